@@ -1,0 +1,1 @@
+"""Exact, actionable recourse for tree models."""

@@ -1,0 +1,37 @@
+"""A raw input column, and how its values stand in a float64 matrix.
+
+A number stands for itself (True is 1), also where it labels a category. A text level stands as its
+position in `Column.levels`, and any other text as `UNSEEN`. A missing value is NaN.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from treecourse.arrays import Floats, floats
+
+Level = str | int | float | bool
+
+UNSEEN = -1.0
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    levels: tuple[Level, ...] | None = None  # None for a quantity
+    allows_missing: bool = True  # whether the model can score a missing value
+    allows_unseen: bool = True  # whether it can score a category outside `levels`
+    low: float = -math.inf  # the range of numbers that it can score
+    high: float = math.inf
+
+    @cached_property
+    def is_text(self) -> bool:
+        return self.levels is not None and any(isinstance(level, str) for level in self.levels)
+
+    @cached_property
+    def codes(self) -> Floats:
+        """What stands in the matrix for each level."""
+        levels = self.levels or ()
+        return floats(np.arange(len(levels)) if self.is_text else levels)

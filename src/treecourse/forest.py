@@ -1,0 +1,124 @@
+"""A model in one flat form: score = bias + one leaf value per tree, higher being better."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from treecourse.arrays import Bools, Floats
+from treecourse.trees import LEAF, Trees, sum_leaves
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """The library's own arithmetic and tie rule, which settle a row at the cutoff.
+
+    Two totals grow leaf by leaf in tree order, and the row passes when
+    `own / divisor - rival / divisor >= floor`. A booster has no rival. A forest that compares two
+    class averages, or a multiclass model, has one.
+    """
+
+    own: Floats  # [nodes]
+    own_start: float
+    floor: float  # a strict comparison is the next float up
+    rival: Floats | None = None  # [nodes]
+    rival_start: float = 0.0
+    divisor: float = 1.0
+    in_float32: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Forest:
+    """One score that a row must lift to the cutoff.
+
+    `tally` decides. `value`, `bias` and `cutoff` say the same in float64, up to `slack`.
+    """
+
+    trees: Trees
+    value: Floats  # [nodes] a leaf's part of the score; 0 at splits
+    bias: float
+    cutoff: float  # infinite when no row, or every row, passes
+    tally: Tally
+
+    @property
+    def n_trees(self) -> int:
+        return len(self.trees.start) - 1
+
+    def score(self, rows: Floats) -> Floats:
+        return sum_leaves(self.trees, rows, self.value, self.bias)
+
+    def passes(self, rows: Floats) -> Bools:
+        tally = self.tally
+        own = sum_leaves(self.trees, rows, tally.own, tally.own_start, tally.in_float32)
+        if tally.rival is None:
+            return own / tally.divisor - tally.rival_start / tally.divisor >= tally.floor
+        rival = sum_leaves(self.trees, rows, tally.rival, tally.rival_start, tally.in_float32)
+        return own / tally.divisor - rival / tally.divisor >= tally.floor
+
+    def flipped(self) -> "Forest":
+        """The forest that passes exactly the rows that this one fails."""
+        tally = self.tally
+        opposite = replace(
+            tally,
+            own=-tally.own,
+            own_start=-tally.own_start,
+            rival=None if tally.rival is None else -tally.rival,
+            rival_start=-tally.rival_start,
+            floor=math.nextafter(-tally.floor, math.inf),
+        )
+        return Forest(self.trees, -self.value, -self.bias, -self.cutoff, opposite)
+
+    @cached_property
+    def slack(self) -> float:
+        """A bound on how far rounding can move the tally's verdict from `score >= cutoff`."""
+        tally = self.tally
+        unit = 2.0**-24 if tally.in_float32 else 2.0**-53
+        error = 0.0
+        for values, start in ((tally.own, tally.own_start), (tally.rival, tally.rival_start)):
+            if values is not None and self.n_trees:
+                # Each addition is off by at most one unit of the partial sum that it gives.
+                leaves = np.where(self.trees.column == LEAF, np.abs(values), 0.0)
+                largest = np.maximum.reduceat(leaves, self.trees.start[:-1])
+                error += unit * float((abs(start) + np.cumsum(largest)).sum()) / tally.divisor
+        # The last term covers the search's own float64 sums.
+        return 1.01 * error + 1e-10 * self.magnitude
+
+    @cached_property
+    def magnitude(self) -> float:
+        """A bound on the size of any partial score."""
+        if not self.n_trees:
+            return abs(self.bias)
+        largest = np.maximum.reduceat(np.abs(self.value), self.trees.start[:-1])
+        return abs(self.bias) + float(largest.sum())
+
+    @cached_property
+    def least_passing(self) -> float:
+        """A score below which no row passes.
+
+        Votes add without rounding, so there it is the first winning count. That spares the
+        search from visiting every tie.
+        """
+        votes = self._votes()
+        if votes is None:
+            return self.cutoff - self.slack
+        sign, tally = votes, self.tally
+        count = np.arange(self.n_trees + 1.0)
+        rival = 0.0 if tally.rival is None else sign * (self.n_trees - count)
+        passing = sign * count / tally.divisor - rival / tally.divisor >= tally.floor
+        return float((sign * count / tally.divisor)[passing].min(initial=np.inf)) - self.slack
+
+    def _votes(self) -> float | None:
+        """1 (or -1 when flipped) if the score is the plain share of trees that vote yes."""
+        tally, leaves = self.tally, self.trees.column == LEAF
+        own = tally.own[leaves]
+        if self.bias or tally.own_start or tally.rival_start:
+            return None
+        for sign in (1.0, -1.0):
+            if (
+                np.isin(own, (0.0, sign)).all()
+                and (tally.rival is None or np.array_equal(tally.rival[leaves], sign - own))
+                and np.allclose(self.value[leaves], own / tally.divisor, rtol=1e-14, atol=0)
+            ):
+                return sign
+        return None

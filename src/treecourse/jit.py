@@ -1,0 +1,63 @@
+"""The decorators behind every compiled function."""
+
+import hashlib
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_PACKAGE = Path(__file__).parent
+_SHARED_SOURCES = (_PACKAGE / "jit.py", _PACKAGE / "trees.py")
+_COMPILED_MARKS = (b"@kernel", b"@helper", b"@inline", b"@allocating_kernel", b"(NamedTuple)")
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls: cached on disk, without the GIL, allocating nothing.
+
+    With allocation off Numba counts no references, which threads would otherwise contend for.
+    """
+    return _cached(function, _nrt=False)
+
+
+def allocating_kernel(function: Function) -> Function:
+    """Like `kernel`, for a function that creates arrays."""
+    return _cached(function, _nrt=True)
+
+
+def helper(function: Function) -> Function:
+    """Compile a function that only other compiled functions call."""
+    return _compiled(function, _nrt=False, no_cpython_wrapper=True)
+
+
+def inline(function: Function) -> Function:
+    """Like `helper`, for a few lines in a hot loop."""
+    return _compiled(function, _nrt=False, no_cpython_wrapper=True, forceinline=True)
+
+
+def _compiled(function: Function, **options: bool) -> Function:
+    compile_ = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
+    return cast(Function, compile_(function))
+
+
+def _cached(function: Function, **options: bool) -> Function:
+    # Numba watches only a kernel's own file, and names the cache entry after the function. A
+    # digest in the name keeps it from serving code compiled before a callee changed.
+    function.__qualname__ += "_" + _sources_digest(Path(function.__code__.co_filename).parent)
+    try:
+        return _compiled(function, cache=True, **options)
+    except RuntimeError:  # no writable cache folder
+        return _compiled(function, **options)
+
+
+@cache
+def _sources_digest(folder: Path) -> str:
+    digest = hashlib.sha256(str(getattr(numba.config, "BOUNDSCHECK", None)).encode())
+    for path in sorted({*folder.glob("*.py"), *_SHARED_SOURCES}):
+        source = path.read_bytes()
+        if any(mark in source for mark in _COMPILED_MARKS):
+            digest.update(source)
+    return digest.hexdigest()[:10]
