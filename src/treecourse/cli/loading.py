@@ -1,0 +1,63 @@
+"""From the shared options to an Explainer and its tables. Import this inside a command."""
+
+import csv
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from treecourse.cli.options import ModelFile, Reading, Setup
+from treecourse.columns import Column
+from treecourse.errors import OptionError
+
+
+def build_explainer(setup: Setup, reading: Reading, **more: Any) -> Any:
+    """The Explainer that the options describe; `more` goes to its constructor."""
+    from treecourse.actions import Actions
+    from treecourse.explainer import Explainer
+
+    actions = Actions.load(setup.actions)
+    reference = load_table(setup.reference, replace(reading, sheet=setup.reference_sheet))
+    return Explainer(
+        setup.model,
+        actions,
+        reference=reference,
+        desired=setup.desired,
+        threshold=setup.threshold,
+        **model_options(setup),
+        **more,
+    )
+
+
+def load_table(
+    path: str, reading: Reading, columns: Sequence[Column] = (), text: Sequence[str] = ()
+) -> pd.DataFrame:
+    """A whole table. `columns` are the model's, and the columns named in `text` stay text."""
+    from treecourse.tables import read_table
+
+    return read_table(path, columns=columns, text=text, **vars(reading))
+
+
+def model_options(given: ModelFile) -> dict[str, Any]:
+    """The keyword arguments of `ModelOptions`."""
+    categories = {}
+    for item in given.categories or ():
+        name, equals, labels = item.partition("=")
+        if not equals:
+            raise OptionError(f"--categories takes NAME=A,B,..., not {item!r}.")
+        categories[name.strip()] = split_list(labels)
+    return {
+        "rounds": given.rounds,
+        "missing": given.missing,
+        "feature_names": split_list(given.feature_names) if given.feature_names else None,
+        "categories": categories or None,
+        "classes": split_list(given.classes) if given.classes else None,
+        "allow_pickle": given.allow_pickle,
+    }
+
+
+def split_list(text: str) -> list[str]:
+    """The items of a comma-separated option; an item holding a comma goes in double quotes."""
+    fields = next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True), [])
+    return [field.strip() for field in fields]

@@ -1,0 +1,35 @@
+"""Printing, with users' text kept as text, and the exit statuses."""
+
+import re
+import sys
+from enum import IntEnum
+
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+class ExitStatus(IntEnum):
+    DONE = 0
+    CHECK_FAILED = 1
+    BAD_INPUT = 2
+    ROW_ERRORS = 3
+    INTERRUPTED = 130
+    BROKEN_PIPE = 141
+
+
+def printable(text: object) -> str:
+    """Text with the characters that would steer a terminal spelled out."""
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], str(text))
+
+
+def say(text: object = "") -> None:
+    """Print a result on standard output."""
+    print(printable(text))
+
+
+def note(text: object) -> None:
+    """Print a remark on standard error, where it stays out of piped results."""
+    print(printable(text), file=sys.stderr)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")
