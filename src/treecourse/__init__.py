@@ -1,1 +1,41 @@
-"""Exact, actionable recourse for tree models."""
+"""Exact, actionable recourse for tree models: advise, account, audit and train."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from treecourse.errors import (
+    ActionsError,
+    DataError,
+    ModelError,
+    OptionError,
+    TreecourseError,
+    TreecourseWarning,
+)
+
+if TYPE_CHECKING:
+    from treecourse.actions.file import Actions as Actions
+
+# Each name loads on first use, so that `--help` and the verifier never wait for Numba.
+_HOMES = {
+    "Actions": "actions.file",
+}
+
+__all__ = [
+    "ActionsError",
+    "DataError",
+    "ModelError",
+    "OptionError",
+    "TreecourseError",
+    "TreecourseWarning",
+]
+__all__ += _HOMES
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'treecourse' has no attribute {name!r}")
+    return getattr(import_module(f"treecourse.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

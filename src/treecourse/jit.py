@@ -7,8 +7,12 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Widens an index in compiled code, so that a function is not compiled again for each width.
+wide = cast(Callable[[Any], int], np.int64)
 
 _PACKAGE = Path(__file__).parent
 _SHARED_SOURCES = (_PACKAGE / "jit.py", _PACKAGE / "trees.py")
@@ -39,8 +43,8 @@ def inline(function: Function) -> Function:
 
 
 def _compiled(function: Function, **options: bool) -> Function:
-    compile_ = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
-    return cast(Function, compile_(function))
+    settings: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    return cast(Function, numba.njit(**settings, **options)(function))
 
 
 def _cached(function: Function, **options: bool) -> Function:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from treecourse.arrays import Bools, Floats, Ints, bools, floats, ints
-from treecourse.jit import helper, inline, kernel
+from treecourse.jit import helper, inline, kernel, wide
 
 LEAF = -1
 _ROWS_PER_BLOCK = 64
@@ -69,14 +69,14 @@ def sum_leaves(
 @helper
 def count_below(ascending: Floats, first: int, end: int, value: float) -> int:
     """How many of ascending[first:end] are less than `value`."""
-    low, high = np.int64(first), np.int64(end)
+    low, high = wide(first), wide(end)
     while low < high:
         middle = (low + high) >> 1
         if ascending[middle] < value:
             low = middle + 1
         else:
             high = middle
-    return int(low - first)
+    return low - first
 
 
 @inline
@@ -110,8 +110,8 @@ def descend(trees: Trees, row: Floats, first: int, end: int, leaves: Ints) -> No
     last = end - 1
     for tree in range(first, end, 4):
         second, third, fourth = min(tree + 1, last), min(tree + 2, last), min(tree + 3, last)
-        a, b = np.int64(trees.start[tree]), np.int64(trees.start[second])
-        c, d = np.int64(trees.start[third]), np.int64(trees.start[fourth])
+        a, b = wide(trees.start[tree]), wide(trees.start[second])
+        c, d = wide(trees.start[third]), wide(trees.start[fourth])
         while (trees.column[a] & trees.column[b] & trees.column[c] & trees.column[d]) != LEAF:
             a, b = _step(trees, a, row), _step(trees, b, row)
             c, d = _step(trees, c, row), _step(trees, d, row)

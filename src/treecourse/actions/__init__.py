@@ -1,0 +1,1 @@
+"""What a person can change, what it costs, and a plain checker of plans."""

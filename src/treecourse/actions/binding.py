@@ -1,0 +1,242 @@
+"""Binding an action file to a model's columns and a reference table."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from graphlib import CycleError, TopologicalSorter
+
+import numpy as np
+import pandas as pd
+
+from treecourse.actions import programs
+from treecourse.actions.builders import MoveBuilder
+from treecourse.actions.features import Feature
+from treecourse.actions.file import Actions
+from treecourse.actions.grammar import ExpressionError, Node, parse
+from treecourse.actions.limits import Limits
+from treecourse.actions.moves import Derived, Move
+from treecourse.actions.rules import Requirement, RuleCompiler
+from treecourse.actions.space import ActionSpace
+from treecourse.actions.spec import FeatureSpec
+from treecourse.arrays import Floats
+from treecourse.columns import Column
+from treecourse.errors import ActionsError, DataError, TreecourseWarning, suggestion
+from treecourse.tables.schema import Schema, describe_column, match_name
+
+
+def bind(actions: Actions, columns: Sequence[Column], reference: pd.DataFrame) -> ActionSpace:
+    """Check `actions` against the model's `columns` and take ranges and scales from `reference`."""
+    if not len(reference):
+        raise DataError("The reference has no rows; it should hold past applicants.")
+    return _Binder(actions, columns, reference).space()
+
+
+class _Binder:
+    def __init__(self, actions: Actions, columns: Sequence[Column], table: pd.DataFrame) -> None:
+        self.actions, self.spec, self.table = actions, actions.spec, table
+        self.columns = {column.name: column for column in columns}
+        self.labels = {str(label): label for label in table.columns}
+        self.named = self._named_features()
+        self.owner: dict[str, str] = {}  # which rule or clock moves a column
+        self.features: dict[str, Feature] = {}
+
+    def space(self) -> ActionSpace:
+        expressions = self._read_rules()
+        schema = Schema(list(self.columns.values()))
+        reference = self._encode_reference(schema)
+        self._make_features(reference)
+        limits = Limits.closed(list(self.features.values()))
+        moves = self._moves(MoveBuilder(limits, self._feature))
+        derived, requirements = self._compile_rules(expressions)
+        features = tuple(self.features.values())
+        space = ActionSpace(
+            self.actions, schema, reference, features, moves, limits, derived, requirements
+        )
+        for one in derived:
+            _warn_if_formula_disagrees(space, one)
+        return space
+
+    @contextmanager
+    def _at(self, place: str) -> Iterator[None]:
+        try:
+            yield
+        except ExpressionError as error:
+            message = f"In {self.actions.source}, {place}: {error}"
+            raise ActionsError(message + "." * (message[-1] not in ".?")) from None
+
+    def _resolve(self, name: str) -> str:
+        found = match_name(name, list(self.columns))
+        found = match_name(name, list(self.labels)) if found is None else found
+        if found is None:
+            hint = suggestion(name, [*self.columns, *self.labels])
+            raise ExpressionError(f"neither the model nor the reference has {name!r}.{hint}")
+        return str(found)
+
+    def _require(self, name: str) -> str:
+        """Resolve a name that a rule reads, adding its column if the model has no use for it."""
+        name = self._resolve(name)
+        if name not in self.columns:
+            self.columns[name] = describe_column(name, self.table[self.labels[name]])
+        return name
+
+    def _feature(self, name: str) -> Feature:
+        return self.features[self._resolve(name)]
+
+    def _named_features(self) -> dict[str, FeatureSpec]:
+        named: dict[str, FeatureSpec] = {}
+        for name, spec in self.spec.features.items():
+            with self._at(f"features.{name}"):
+                resolved = self._resolve(name)
+                if resolved in named:
+                    raise ExpressionError(f"{resolved!r} is named twice")
+                named[resolved] = spec
+        return named
+
+    def _claim(self, name: str, owner: str) -> None:
+        name = self._require(name)
+        if name in self.owner:
+            raise ExpressionError(f"{name!r} is already {self.owner[name]}")
+        self.owner[name] = owner
+        spec = self.named.get(name, FeatureSpec())
+        if owner != "in a group" and spec.change not in (None, "fixed"):
+            raise ExpressionError(
+                f"{name!r} is {owner}, so it cannot also be changeable under [features]"
+            )
+
+    def _read_rules(self) -> dict[tuple[int, str], Node]:
+        expressions = {}
+        for position, rule in enumerate(self.spec.rules):
+            with self._at(f"rule {position + 1}"):
+                for name in rule.one_hot or rule.thermometer or ():
+                    self._claim(name, "in a group")
+                if rule.derive is not None:
+                    self._claim(rule.derive, "derived")
+            for key in ("require", "when", "formula"):
+                if (text := getattr(rule, key)) is not None:
+                    with self._at(f"rule {position + 1}, {key} = {text!r:.100}"):
+                        expressions[position, key] = parse(text)
+                        for name in expressions[position, key].names():
+                            self._require(name)
+        if self.spec.time:
+            with self._at("[time]"):
+                for name in (*self.spec.time.per_month, *self.spec.time.per_year):
+                    self._claim(name, "a clock")
+        return expressions
+
+    def _encode_reference(self, schema: Schema) -> Floats:
+        values, errors = schema.encode(self.table, what="the reference")
+        if errors:
+            row = min(errors)
+            more = f" ({len(errors) - 1:,} more rows have faults.)" if len(errors) > 1 else ""
+            raise DataError(f"Row {row + 1} of the reference: {errors[row]}{more}")
+        return values
+
+    def _make_features(self, reference: Floats) -> None:
+        undeclared = []
+        for index, (name, column) in enumerate(self.columns.items()):
+            spec = self.named.get(name, FeatureSpec())
+            follows = self.owner.get(name) in ("derived", "a clock")
+            change = "fixed" if follows else spec.change or self.spec.default
+            if change is None:
+                undeclared.append(name)
+            special = self.spec.special if spec.special is None else spec.special
+            self.features[name] = Feature(
+                index,
+                column,
+                self._without_unknown_levels(column, spec),
+                change or "fixed",
+                special,
+                reference[:, index],
+            )
+        if undeclared:
+            more = f" and {len(undeclared) - 8} more" if len(undeclared) > 8 else ""
+            raise ActionsError(
+                f"In {self.actions.source}, no `change` is given for "
+                f"{', '.join(map(repr, undeclared[:8]))}{more}. Name every feature under "
+                '[features], or put default = "fixed" at the top.'
+            )
+
+    def _without_unknown_levels(self, column: Column, spec: FeatureSpec) -> FeatureSpec:
+        """A level of the reference that the model never saw is no typo, but is never advised."""
+        if (
+            not column.is_text
+            or column.name not in self.labels
+            or not (spec.levels or spec.allowed)
+        ):
+            return spec
+        unknown = set(self.table[self.labels[column.name]].dropna()) - set(column.levels or ())
+        unknown = {one for one in unknown if match_name(str(one), column.levels or ()) is None}
+        lists = {"levels": spec.levels, "allowed": spec.allowed}
+        kept = {
+            key: tuple(level for level in levels if level not in unknown)
+            for key, levels in lists.items()
+            if levels is not None
+        }
+        return spec.model_copy(update=kept)
+
+    def _moves(self, builder: MoveBuilder) -> tuple[Move, ...]:
+        moves: list[Move | None] = []
+        for name, feature in self.features.items():
+            with self._at(f"features.{name}"):
+                builder.check(feature)
+                if feature.change != "fixed" and name not in self.owner:
+                    moves.append(builder.single(feature))
+        for position, rule in enumerate(self.spec.rules):
+            if rule.one_hot or rule.thermometer:
+                with self._at(f"rule {position + 1}"):
+                    moves.append(builder.group(rule))
+        if self.spec.time:
+            with self._at("[time]"):
+                moves.append(builder.waiting(self.spec.time))
+        return tuple(move for move in moves if move is not None)
+
+    def _compile_rules(
+        self, expressions: dict[tuple[int, str], Node]
+    ) -> tuple[tuple[Derived, ...], tuple[Requirement, ...]]:
+        compiler = RuleCompiler(self._feature)
+        derived, requirements = {}, []
+        for position, rule in enumerate(self.spec.rules):
+            with self._at(f"rule {position + 1}"):
+                if rule.derive is not None:
+                    feature = self._feature(rule.derive)
+                    if feature.column.is_text:
+                        raise ExpressionError(f"{feature.name!r} holds text, not numbers")
+                    formula = compiler.formula(expressions[position, "formula"], rule.decimals)
+                    derived[feature.index] = Derived(feature, formula, str(rule.formula))
+                elif rule.require is not None:
+                    text = rule.require + (f" when {rule.when}" if rule.when else "")
+                    require, when = (expressions.get((position, k)) for k in ("require", "when"))
+                    assert require is not None
+                    requirements += compiler.requirements(
+                        require, when, rule.label or text, position
+                    )
+        with self._at("[[rules]]"):
+            return _in_order(derived), tuple(requirements)
+
+
+def _in_order(derived: dict[int, Derived]) -> tuple[Derived, ...]:
+    try:
+        order = list(TopologicalSorter({i: d.inputs for i, d in derived.items()}).static_order())
+    except CycleError as error:
+        names = " -> ".join(derived[index].feature.name for index in error.args[1])
+        raise ExpressionError(f"derived features depend on each other: {names}") from None
+    return tuple(derived[index] for index in order if index in derived)
+
+
+def _warn_if_formula_disagrees(space: ActionSpace, derived: Derived) -> None:
+    """A formula in the wrong unit would let the smallest change move the feature a long way."""
+    rows = space.reference[:10_000]
+    rows = rows[
+        space.limits.is_known(rows)[:, [*derived.inputs, derived.feature.index]].all(axis=1)
+    ]
+    stored, computed = rows[:, derived.feature.index], programs.run(derived.formula, rows)
+    wrong = np.isfinite(computed) & ~np.isclose(computed, stored, rtol=0.05, atol=1e-9)
+    if len(rows) and wrong.mean() > 0.25:
+        warnings.warn(
+            f"In {space.actions.source}, {derived.text!r} does not give the reference's "
+            f"{derived.feature.name!r} on {wrong.mean():.0%} of rows (for example "
+            f"{computed[wrong][0]:g} against {stored[wrong][0]:g}). Plans use the formula: "
+            "check its unit, or set `decimals`.",
+            TreecourseWarning,
+            stacklevel=2,
+        )

@@ -1,0 +1,78 @@
+"""The four costs, and the scales from the reference that they are measured on."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from treecourse.arrays import Floats
+from treecourse.errors import OptionError, suggestion
+
+Cost = Literal["percentile", "max-percentile", "mad", "changes"]
+COSTS: tuple[Cost, ...] = get_args(Cost)
+
+# A move with no size (to another category, or out of a missing value) costs what flipping a
+# yes/no column does in percentiles, and one typical deviation under "mad".
+JUMP_PERCENTILE = 0.5
+JUMP_MAD = 1.0
+
+# Costs this close (relative to their size, or to 1) differ only by rounding.
+COST_TOLERANCE = 1e-12
+
+
+def checked_cost(cost: object) -> Cost:
+    if not isinstance(cost, str) or cost not in COSTS:
+        raise OptionError(
+            f"cost must be one of {', '.join(map(repr, COSTS))}, not {cost!r}."
+            + suggestion(cost, COSTS)
+        )
+    return cost
+
+
+def jump_cost(cost: Cost, declared: float | None) -> float:
+    """The unweighted cost of a move that has no size."""
+    if cost == "changes":
+        return 1.0
+    if declared is not None:
+        return declared
+    return JUMP_MAD if cost == "mad" else JUMP_PERCENTILE
+
+
+def total(terms: Floats, cost: Cost) -> Floats:
+    """A plan's cost from its terms, one row a plan."""
+    return terms.max(axis=1, initial=0.0) if cost == "max-percentile" else terms.sum(axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Scale:
+    """How one column of the reference is spread, missing and special values left out."""
+
+    knots: Floats  # the distinct values, ascending
+    share_below: Floats  # [knots + 1] the share of values below each knot, then 1
+    median: float
+    deviation: float  # the divisor of the "mad" cost
+
+    @classmethod
+    def of(cls, values: Floats) -> "Scale":
+        if not len(values):
+            return cls(np.empty(0), np.zeros(1), 0.0, 1.0)
+        knots, counts = np.unique(values, return_counts=True)
+        median = float(np.median(values))
+        distance = np.abs(values - median)
+        deviation = float(np.median(distance)) or float(distance.mean()) or 1.0
+        return cls(knots, np.append(0, np.cumsum(counts)) / len(values), median, deviation)
+
+    def percentile(self, values: ArrayLike) -> Floats:
+        """The share of the reference below each value, plus half the share equal to it."""
+        values = np.asarray(values, float)
+        below = self.share_below[self.knots.searchsorted(values, side="left")]
+        return (below + self.share_below[self.knots.searchsorted(values, side="right")]) / 2
+
+    def shift(self, before: Floats, after: Floats, cost: Cost) -> Floats:
+        """The unweighted cost of moving between two quantities."""
+        if cost == "changes":
+            return (before != after).astype(float)
+        if cost == "mad":
+            return np.abs(after - before) / self.deviation
+        return np.abs(self.percentile(after) - self.percentile(before))

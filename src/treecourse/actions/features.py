@@ -1,0 +1,107 @@
+"""One column together with what the action file and the reference say about it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from treecourse.actions.costs import Scale
+from treecourse.actions.grammar import ExpressionError
+from treecourse.actions.spec import Direction, FeatureSpec
+from treecourse.arrays import Bools, Floats, floats
+from treecourse.columns import Column, Level
+from treecourse.errors import suggestion
+
+
+@dataclass(frozen=True, eq=False)
+class Feature:
+    index: int
+    column: Column
+    spec: FeatureSpec
+    change: Direction
+    special_levels: tuple[Level, ...]
+    reference: Floats  # this column of the encoded reference
+
+    @property
+    def name(self) -> str:
+        return self.column.name
+
+    @property
+    def label(self) -> str:
+        return self.spec.label or self.name
+
+    @cached_property
+    def special(self) -> Floats:
+        """The encoded values that are codes, not quantities."""
+        codes = (self.find_code(level) for level in self.special_levels)
+        return floats(sorted({code for code in codes if code is not None}))
+
+    @cached_property
+    def order(self) -> list[float] | None:
+        """The encoded levels from low to high, where the action file orders them."""
+        return None if self.spec.levels is None else [self.code(one) for one in self.spec.levels]
+
+    @cached_property
+    def known(self) -> Floats:
+        """The reference's values, without missing and special ones."""
+        return self.reference[self.is_known(self.reference)]
+
+    @cached_property
+    def scale(self) -> Scale:
+        """The spread of the reference: of ranks for ordered levels, else of the values."""
+        if self.order is None:
+            return Scale.of(self.known)
+        ranks = self.rank(self.known)
+        return Scale.of(ranks[~np.isnan(ranks)])
+
+    @property
+    def magnitude(self) -> float:
+        return float(np.abs(self.known).max(initial=1.0))
+
+    def is_known(self, values: Floats) -> Bools:
+        known = ~np.isnan(values)
+        for code in self.special:
+            known &= values != code
+        return known
+
+    def rank(self, values: Floats) -> Floats:
+        """Each value's place among the ordered levels; NaN for any other value."""
+        ranks = np.full(np.shape(values), np.nan)
+        for rank, code in enumerate(self.order or ()):
+            ranks[values == code] = rank
+        return ranks
+
+    def code(self, level: Level) -> float:
+        """The encoded form of a level that the action file names."""
+        code = self.find_code(level)
+        if code is not None:
+            return code
+        if not self.column.is_text:
+            raise ExpressionError(f"{self.name!r} holds numbers, so {level!r} is not a level of it")
+        levels = self.column.levels or ()
+        hint = suggestion(level, levels) or f" Its levels are {', '.join(map(repr, levels[:12]))}."
+        raise ExpressionError(f"the model knows no level {level!r} of {self.name!r}.{hint}")
+
+    def find_code(self, level: Level) -> float | None:
+        if not self.column.is_text:
+            return _as_number(level)
+        if level in self._codes:
+            return self._codes[level]
+        near = [code for one, code in self._codes.items() if _folded(one) == _folded(level)]
+        return near[0] if len(near) == 1 else None
+
+    @cached_property
+    def _codes(self) -> dict[Level, float]:
+        return {level: float(code) for code, level in enumerate(self.column.levels or ())}
+
+
+def _folded(level: Level) -> str:
+    return " ".join(str(level).casefold().split())
+
+
+def _as_number(level: Level) -> float | None:
+    try:
+        number = float({"true": 1, "false": 0}.get(_folded(level), level))
+    except (ValueError, OverflowError):
+        return None
+    return number if np.isfinite(number) else None

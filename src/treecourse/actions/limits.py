@@ -1,0 +1,66 @@
+"""The range in which each column's new value must lie, person by person."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from treecourse.actions.features import Feature
+from treecourse.arrays import Bools, Floats
+
+_ROUNDING = 1e-12  # so that 0.3 is within 0.2 of 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Limits:
+    """One entry per column. A column that nothing may move has low > high."""
+
+    low: Floats
+    high: Floats
+    may_rise: Bools
+    may_fall: Bools
+    max_change: Floats
+    max_change_share: Floats
+    fillable: Bools
+    special: Floats  # [codes, columns], padded with NaN
+
+    @classmethod
+    def closed(cls, features: Sequence[Feature]) -> "Limits":
+        count = len(features)
+        special = np.full((max((len(f.special) for f in features), default=0), count), np.nan)
+        for feature in features:
+            special[: len(feature.special), feature.index] = feature.special
+        return cls(
+            low=np.full(count, np.inf),
+            high=np.full(count, -np.inf),
+            may_rise=np.ones(count, bool),
+            may_fall=np.ones(count, bool),
+            max_change=np.full(count, np.inf),
+            max_change_share=np.full(count, np.inf),
+            fillable=np.array([feature.spec.fillable for feature in features], bool),
+            special=special,
+        )
+
+    def is_known(self, rows: Floats) -> Bools:
+        """Where a value is neither missing nor special."""
+        known = ~np.isnan(rows)
+        for codes in self.special:
+            known &= rows != codes
+        return known
+
+    def reach(self, rows: Floats) -> Floats:
+        """How far each value may move, either way."""
+        size = np.abs(rows)
+        with np.errstate(invalid="ignore"):  # no limit times a value of 0 is still no limit
+            reach = np.fmin(self.max_change, self.max_change_share * size)
+        return reach + _ROUNDING * (reach + size)
+
+    def bounds(self, rows: Floats) -> tuple[Floats, Floats]:
+        """The least and greatest new value in each cell. Keeping one's value is allowed anyway."""
+        reach, known = self.reach(rows), self.is_known(rows)
+        low = np.maximum(self.low, np.where(self.may_fall, rows - reach, rows))
+        high = np.minimum(self.high, np.where(self.may_rise, rows + reach, rows))
+        return (
+            np.where(known, low, np.where(self.fillable, self.low, np.inf)),
+            np.where(known, high, np.where(self.fillable, self.high, -np.inf)),
+        )
