@@ -14,7 +14,7 @@ from treecourse.errors import OptionError
 
 def build_explainer(setup: Setup, reading: Reading, **more: Any) -> Any:
     """The Explainer that the options describe; `more` goes to its constructor."""
-    from treecourse.actions import Actions
+    from treecourse.actions.file import Actions
     from treecourse.explainer import Explainer
 
     actions = Actions.load(setup.actions)

@@ -89,6 +89,14 @@ class Reading:
         str | None,
         Option("--decimal", metavar=".|,", help="The decimal mark, where 1.234 could be either."),
     ] = None
+    percent: Annotated[
+        str | None,
+        Option(
+            "--percent",
+            metavar="fraction|points",
+            help="Whether 25% is 0.25 or 25. Default: by the size of the model's splits.",
+        ),
+    ] = None
     encoding: Annotated[
         str | None,
         Option(

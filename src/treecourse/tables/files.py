@@ -1,6 +1,7 @@
 """Reading text whatever its encoding, and writing files whole or not at all."""
 
 import codecs
+import hashlib
 import os
 import secrets
 import shutil
@@ -84,6 +85,11 @@ def read_text(path: FilePath, *, max_bytes: int = MAX_TEXT_BYTES) -> str:
     if "\0" in text:
         raise DataError(f"{path} is not a text file.")
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def file_digest(path: FilePath) -> str:
+    with file_errors("read", path), open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def wide_or_marked_encoding(head: bytes) -> str | None:

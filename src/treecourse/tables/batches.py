@@ -1,0 +1,88 @@
+"""Cells as a file holds them, before any is taken for a number."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from treecourse.arrays import Bools, Longs
+from treecourse.errors import DataError
+
+MAX_COLUMNS = 20_000
+
+
+class Stored(str):
+    """The digits of a cell that its file stores as a number, so that its point is a decimal one."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    cells: list[pa.Array]  # per column; text, except in Parquet
+    lines: Longs  # where each row stands in the file, from 1
+    faults: Mapping[int, str] = field(default_factory=dict)  # by line: why it is no proper row
+    stored: Mapping[int, Bools] = field(default_factory=dict)  # by column: the Stored cells
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def row(self, place: int) -> list[str]:
+        return [cells[place].as_py() or "" for cells in self.cells]
+
+    def only(self, keep: Bools) -> "Batch":
+        if keep.all():
+            return self
+        cells = [column.filter(keep) for column in self.cells]
+        stored = {column: marks[keep] for column, marks in self.stored.items()}
+        return Batch(cells, self.lines[keep], self.faults, stored)
+
+    def faulty(self) -> Bools:
+        return np.isin(self.lines, list(self.faults))
+
+    def without_empty_rows(self) -> "Batch":
+        empty = ~self.faulty()
+        for cells in self.cells:
+            if not empty.any():
+                break
+            empty &= mask(pc.equal(pc.utf8_trim_whitespace(cells), ""), nulls=True)
+        return self.only(~empty)
+
+
+@dataclass(frozen=True)
+class Source:
+    """A table in one format, which can be gone through more than once."""
+
+    name: str  # for messages
+    labels: list[str]
+    batches: Callable[[], Iterator[Batch]]
+    unit: str = "line"
+    delimiter: str | None = None
+    is_typed: bool = False  # whether each column declares its type
+
+    def place(self, line: int) -> str:
+        return f"{self.name}, {self.unit} {line}"
+
+
+def batch_of_rows(
+    rows: Sequence[Sequence[str]], lines: Sequence[int], width: int, faults: Mapping[int, str]
+) -> Batch:
+    """Rows of text as a batch, each cut or padded to `width`."""
+    padded = (row if len(row) == width else [*row, *[""] * width][:width] for row in rows)
+    columns = list(zip(*padded, strict=True)) or [()] * width
+    stored = {
+        place: np.array([type(cell) is Stored for cell in column])
+        for place, column in enumerate(columns)
+        if Stored in set(map(type, column))
+    }
+    cells = [pa.array(column, pa.string()) for column in columns]
+    return Batch(cells, np.array(lines, np.int64), faults, stored)
+
+
+def mask(answers: pa.Array, nulls: bool = False) -> Bools:
+    return answers.fill_null(nulls).to_numpy(zero_copy_only=False)
+
+
+def check_width(width: int, name: str) -> None:
+    if width > MAX_COLUMNS:
+        raise DataError(f"{name} has {width:,} columns; the limit is {MAX_COLUMNS:,}.")

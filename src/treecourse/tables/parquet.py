@@ -1,0 +1,51 @@
+"""Reading Parquet."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from pyarrow.parquet import ParquetFile
+
+from treecourse.errors import DataError
+from treecourse.tables.batches import Batch, Source, check_width
+
+_BATCH_CELLS = 2**19
+
+
+def open_parquet(path: Path, name: str) -> Source:
+    with _opened(path, name) as file:
+        labels = list(file.schema_arrow.names)
+    check_width(len(labels), name)
+
+    def batches() -> Iterator[Batch]:
+        first = 1
+        with _opened(path, name) as file:
+            size = _BATCH_CELLS // max(len(labels), 1)
+            for batch in file.iter_batches(size, use_threads=False):
+                batch.validate(full=True)
+                yield Batch(list(map(_plain, batch.columns)), np.arange(first, first + len(batch)))
+                first += len(batch)
+
+    return Source(name, labels, batches, unit="row", delimiter=",", is_typed=True)
+
+
+@contextmanager
+def _opened(path: Path, name: str) -> Iterator[ParquetFile]:
+    try:
+        # With a buffer, a row group is read a page at a time instead of whole.
+        with ParquetFile(path, buffer_size=2**16, pre_buffer=False) as file:
+            yield file
+    except (pa.ArrowException, OSError, ValueError) as error:
+        raise DataError(f"{name} is a damaged Parquet file ({error}).") from error
+
+
+def _plain(cells: pa.Array) -> pa.Array:
+    if pa.types.is_dictionary(cells.type):
+        cells = cells.dictionary_decode()
+    if cells.type in (pa.large_string(), pa.string_view()):
+        return cells.cast(pa.string())
+    if pa.types.is_decimal(cells.type):  # through text, which rounds to the nearest float
+        return cells.cast(pa.string()).cast(pa.float64())
+    return cells
