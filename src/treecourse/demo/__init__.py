@@ -1,0 +1,1 @@
+"""A synthetic loan book with a model and an action file, to try everything on."""
