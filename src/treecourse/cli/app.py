@@ -15,7 +15,7 @@ from typing import Annotated, Any
 
 import typer
 
-from treecourse.cli.terminal import ExitStatus, note, say
+from treecourse.cli.terminal import ExitStatus, note, release, say
 from treecourse.errors import TreecourseError, TreecourseWarning
 
 COMMANDS = ("demo", "init", "explain", "verify", "audit", "judge", "report", "train")
@@ -59,12 +59,7 @@ def _build_app() -> typer.Typer:
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import PackageNotFoundError, version
-
-        try:
-            say(f"treecourse {version('treecourse')}")
-        except PackageNotFoundError:
-            say("treecourse (running from its source, not installed)")
+        say(f"treecourse {release()}")
         raise typer.Exit
 
 

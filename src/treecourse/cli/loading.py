@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any
 
@@ -10,6 +11,8 @@ import pandas as pd
 from treecourse.cli.options import ModelFile, Reading, Setup
 from treecourse.columns import Column
 from treecourse.errors import OptionError
+from treecourse.tables.reading import open_table, read_table
+from treecourse.tables.table import Table
 
 
 def build_explainer(setup: Setup, reading: Reading, **more: Any) -> Any:
@@ -34,9 +37,15 @@ def load_table(
     path: str, reading: Reading, columns: Sequence[Column] = (), text: Sequence[str] = ()
 ) -> pd.DataFrame:
     """A whole table. `columns` are the model's, and the columns named in `text` stay text."""
-    from treecourse.tables import read_table
-
     return read_table(path, columns=columns, text=text, **vars(reading))
+
+
+def open_applicants(
+    path: str, reading: Reading, explainer: Any, text: Sequence[str | None] = ()
+) -> AbstractContextManager[Table]:
+    """A table to go through in chunks, read knowing the explainer's columns."""
+    columns, names = explainer.schema.columns, [name for name in text if name is not None]
+    return open_table(path, columns=columns, text=names, **vars(reading))
 
 
 def model_options(given: ModelFile) -> dict[str, Any]:

@@ -12,6 +12,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+CHUNK_ROWS = 20_000
+
 
 class CostName(StrEnum):
     PERCENTILE = "percentile"
@@ -67,7 +69,7 @@ Scheduler = Annotated[
     str | None, Option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
 ]
 ChunkRows = Annotated[
-    int, Option("--chunk-rows", metavar="N", min=1, help="Rows to read and answer at a time.")
+    int, Option("--chunk-rows", metavar="N", min=1, help="The most rows to answer at a time.")
 ]
 Restart = Annotated[
     bool, Option("--restart", help="Discard an unfinished run instead of resuming it.")

@@ -33,3 +33,12 @@ def note(text: object) -> None:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def release() -> str:
+    from importlib.metadata import PackageNotFoundError, version
+
+    try:
+        return version("treecourse")
+    except PackageNotFoundError:
+        return "(running from its source, not installed)"

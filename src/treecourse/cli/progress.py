@@ -1,0 +1,44 @@
+"""Showing how far a long run has come: a bar on a terminal, and now and then a line in a log."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+
+from treecourse.cli.terminal import note
+
+_SECONDS_BETWEEN_LINES = 60
+
+
+@contextmanager
+def progress(done: int, total: int, with_bar: bool) -> Iterator[Callable[[int], None]]:
+    """Yield a function to call with the number of rows answered so far."""
+    last_line = time.monotonic()
+
+    def log(count: int) -> None:
+        nonlocal last_line
+        if time.monotonic() - last_line > _SECONDS_BETWEEN_LINES:
+            last_line = time.monotonic()
+            note(f"{count:,} of {total:,} rows answered.")
+
+    with ExitStack() as stack:
+        yield _bar(stack, done, total) if with_bar and sys.stderr.isatty() else log
+
+
+def _bar(stack: ExitStack, done: int, total: int) -> Callable[[int], None]:
+    from rich import progress as parts
+    from rich.console import Console
+
+    bar = parts.Progress(
+        parts.SpinnerColumn(),
+        parts.BarColumn(),
+        parts.TextColumn("{task.completed:,} of {task.total:,} rows"),
+        parts.TimeElapsedColumn(),
+        parts.TimeRemainingColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+        refresh_per_second=4,
+    )
+    task = stack.enter_context(bar).add_task("", total=total, completed=done)
+    return lambda count: bar.update(task, completed=count)
