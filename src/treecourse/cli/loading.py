@@ -1,6 +1,7 @@
 """From the shared options to an Explainer and its tables. Import this inside a command."""
 
 import csv
+import os
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -11,6 +12,7 @@ import pandas as pd
 from treecourse.cli.options import ModelFile, Reading, Setup
 from treecourse.columns import Column
 from treecourse.errors import OptionError
+from treecourse.tables.files import FilePath
 from treecourse.tables.reading import open_table, read_table
 from treecourse.tables.table import Table
 
@@ -70,3 +72,11 @@ def split_list(text: str) -> list[str]:
     """The items of a comma-separated option; an item holding a comma goes in double quotes."""
     fields = next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True), [])
     return [field.strip() for field in fields]
+
+
+def refuse_overwriting(output: FilePath | None, *inputs: FilePath | None) -> None:
+    """Stop before a result takes the place of a file that it was made from."""
+    if output is not None and os.path.isfile(output):
+        for path in inputs:
+            if path is not None and os.path.isfile(path) and os.path.samefile(path, output):
+                raise OptionError(f"{output} is one of the inputs. Write to another file.")
