@@ -15,7 +15,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 wide = cast(Callable[[Any], int], np.int64)
 
 _PACKAGE = Path(__file__).parent
-_SHARED_SOURCES = (_PACKAGE / "jit.py", _PACKAGE / "trees.py")
+_SHARED_SOURCES = tuple(
+    _PACKAGE / name
+    for name in ("jit.py", "trees.py", "actions/costs.py", "actions/grid.py", "actions/programs.py")
+)
 _COMPILED_MARKS = (b"@kernel", b"@helper", b"@inline", b"@allocating_kernel", b"(NamedTuple)")
 
 
@@ -62,6 +65,6 @@ def _sources_digest(folder: Path) -> str:
     digest = hashlib.sha256(str(getattr(numba.config, "BOUNDSCHECK", None)).encode())
     for path in sorted({*folder.glob("*.py"), *_SHARED_SOURCES}):
         source = path.read_bytes()
-        if any(mark in source for mark in _COMPILED_MARKS):
+        if path in _SHARED_SOURCES or any(mark in source for mark in _COMPILED_MARKS):
             digest.update(source)
     return digest.hexdigest()[:10]

@@ -1,7 +1,7 @@
 """The four costs, and the scales from the reference that they are measured on."""
 
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -44,6 +44,16 @@ def total(terms: Floats, cost: Cost) -> Floats:
     return terms.max(axis=1, initial=0.0) if cost == "max-percentile" else terms.sum(axis=1)
 
 
+def percentile_among(knots: Floats, share_below: Floats, values: Any) -> Any:
+    """The share of the reference below each value, plus half the share equal to it.
+
+    For an array or one number: the search compiles this same function.
+    """
+    below = np.searchsorted(knots, values)
+    is_knot = (below < len(knots)) & (knots[np.minimum(below, len(knots) - 1)] == values)
+    return (share_below[below] + share_below[below + is_knot]) / 2
+
+
 @dataclass(frozen=True, eq=False)
 class Scale:
     """How one column of the reference is spread, missing and special values left out."""
@@ -56,7 +66,7 @@ class Scale:
     @classmethod
     def of(cls, values: Floats) -> "Scale":
         if not len(values):
-            return cls(np.empty(0), np.zeros(1), 0.0, 1.0)
+            return cls(np.zeros(1), np.zeros(2), 0.0, 1.0)
         knots, counts = np.unique(values, return_counts=True)
         median = float(np.median(values))
         distance = np.abs(values - median)
@@ -64,10 +74,7 @@ class Scale:
         return cls(knots, np.append(0, np.cumsum(counts)) / len(values), median, deviation)
 
     def percentile(self, values: ArrayLike) -> Floats:
-        """The share of the reference below each value, plus half the share equal to it."""
-        values = np.asarray(values, float)
-        below = self.share_below[self.knots.searchsorted(values, side="left")]
-        return (below + self.share_below[self.knots.searchsorted(values, side="right")]) / 2
+        return percentile_among(self.knots, self.share_below, np.asarray(values, float))
 
     def shift(self, before: Floats, after: Floats, cost: Cost) -> Floats:
         """The unweighted cost of moving between two quantities."""

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from decimal import Decimal
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,6 +21,13 @@ def default_step(values: Floats) -> float:
         return 1.0
     spread = float(np.ptp(values)) or abs(float(values[0]))
     return float(f"1e{math.floor(math.log10(spread) + 1e-12) - 3}")
+
+
+def multiple_at_least(values: Any, numerator: float, denominator: float) -> Any:
+    """For an array or one number: the search compiles this same function."""
+    k = np.rint(values * denominator / numerator)
+    k = k + (k * numerator / denominator < values)
+    return k * numerator / denominator + 0.0  # never -0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,19 +59,14 @@ class Grid:
         if self.listed is not None:
             padded = np.concatenate([[-np.inf], self.listed])
             return padded[np.searchsorted(self.listed, values, side="right")]
-        k = np.rint(values * self.denominator / self.numerator)
-        return self._multiple(k - (self._multiple(k) > values))
+        return 0.0 - multiple_at_least(-values, self.numerator, self.denominator)
 
     def at_least(self, values: ArrayLike) -> Floats:
         """The smallest grid value not below each value; inf if there is none."""
         values = np.asarray(values, float)
         if self.listed is not None:
             return np.append(self.listed, np.inf)[np.searchsorted(self.listed, values)]
-        k = np.rint(values * self.denominator / self.numerator)
-        return self._multiple(k + (self._multiple(k) < values))
+        return multiple_at_least(values, self.numerator, self.denominator)
 
     def holds(self, values: Floats) -> Bools:
         return self.at_most(values) == values
-
-    def _multiple(self, k: Floats) -> Floats:
-        return k * self.numerator / self.denominator + 0.0  # never -0.0

@@ -1,0 +1,165 @@
+"""Choosing where to split a node, and applying the split."""
+
+import numpy as np
+
+from treecourse.arrays import Ints
+from treecourse.jit import helper, inline, wide
+from treecourse.search.cutting import NONE
+from treecourse.search.options import above, clip
+from treecourse.search.problem import DERIVED, FIXED, Record, Records, Rules, Variables
+from treecourse.search.tightening import middle_of
+from treecourse.search.workspace import Person, Scratch, Stacks
+
+
+@helper
+def close_twins(variables: Variables, options: Records, first_option: Ints, notes: Records) -> None:
+    """Of neighbouring options that no tree tells apart, keep only the cheapest."""
+    for variable in range(len(variables.table)):
+        if variables.table[variable].in_rules:
+            continue
+        cheapest = wide(first_option[variable])
+        for index in range(cheapest + 1, first_option[variable + 1]):
+            option, other = options[index], options[cheapest]
+            if option.wall or notes[index].fenced:
+                cheapest = index
+            elif _is_no_dearer(other, option):
+                option.alive = False
+            else:
+                other.alive = not _is_no_dearer(option, other)
+                cheapest = index
+
+
+@inline
+def _is_no_dearer(option: Record, other: Record) -> bool:
+    return (
+        option.effort <= other.effort and option.side <= other.side and option.count <= other.count
+    )
+
+
+@helper
+def split_by_tolls(stacks: Stacks, scratch: Scratch, depth: int) -> bool:
+    """Split where the trees disagree most. False if no two open options score differently."""
+    start, frame, notes = stacks.frames[depth - 1], stacks.frames[depth], scratch.notes
+    options, first_option = stacks.options[start.options :], stacks.first_option[depth]
+    mode = scratch.tune[4]
+    for index in range(first_option[-1]):
+        notes[index].weight = 1e-200 if options[index].wall else 0.0
+    for at in range(start.links, frame.links):
+        link = stacks.links[at]
+        edges = stacks.edges[link.first_edge :]
+        for segment in range(1, link.n_segments):
+            jump = abs(edges[segment].best - edges[segment - 1].best)
+            if mode == 1:
+                jump = 1.0
+            notes[edges[segment].option].weight += jump + 1e-200
+    heaviest = 0.0
+    for variable in range(len(first_option) - 1):
+        first, end = wide(first_option[variable]), wide(first_option[variable + 1])
+        before = after = -1.0
+        for step in range(end - first):
+            notes[first + step].least_before = before
+            if options[first + step].alive:
+                before = max(before, notes[first + step].belief)
+            if options[end - 1 - step].alive:
+                after = max(after, notes[end - 1 - step].belief)
+            notes[end - 1 - step].least_after = after
+        total = 0.0
+        for index in range(first, end):
+            note = notes[index]
+            # A split matters as far as both of its sides still look promising.
+            promise = min(note.least_before, note.least_after)
+            note.weight *= (
+                0.0
+                if promise < 0
+                else ((promise + 1e-30) / (after + 1e-30)) ** scratch.tune[7] + 1e-30
+            )
+            total += note.weight
+        if total > heaviest:
+            heaviest, position, passed = total, first, 0.0
+            while passed < total / 2:
+                position += 1
+                passed += notes[position].weight
+            upper = notes[position].least_after > notes[position].least_before
+            _set_split(frame, variable, position, np.nan, upper)
+    return heaviest > 0
+
+
+@inline
+def _set_split(frame: Record, variable: int, position: int, middle: float, upper: bool) -> None:
+    frame.variable, frame.position, frame.middle = variable, position, middle
+    frame.children, frame.upper_next = 2, upper
+
+
+@helper
+def rule_that_misplaces(
+    variables: Variables, rules: Rules, person: Person, options: Records, first_option: Ints
+) -> int:
+    """A formula that takes `person.row` outside the node, or NONE."""
+    for number in range(len(rules.table)):
+        column = rules.table[number].target
+        if column != FIXED:
+            variable, value = variables.columns[column].variable, person.row[column]
+            is_inside = False
+            for index in range(first_option[variable], first_option[variable + 1]):
+                option = options[index]
+                holds = option.low <= value <= option.high or (option.stays and np.isnan(value))
+                is_inside |= option.alive and holds
+            if not is_inside:
+                return number
+    return NONE
+
+
+@helper
+def split_for_rule(
+    variables: Variables, rules: Rules, number: int, stacks: Stacks, depth: int
+) -> bool:
+    """Halve the rule's variable whose cost is most open. False if all of them are settled."""
+    frame, rule = stacks.frames[depth], rules.table[number]
+    options = stacks.options[stacks.frames[depth - 1].options :]
+    widest = -1.0
+    for read in range(rule.first_read, rule.end_source):
+        index = wide(rules.reads[read])
+        variable, first_option = variables.table[index], stacks.first_option[depth]
+        first, last, cheapest = NONE, NONE, NONE
+        for at in range(first_option[index], first_option[index + 1]):
+            if options[at].alive:
+                first, last = (at if first == NONE else first), at
+                if cheapest == NONE or options[at].effort < options[cheapest].effort:
+                    cheapest = at
+        low, high = options[first].low, options[last].high
+        if variable.kind == DERIVED or (first == last and not low < high):
+            continue
+        width = np.inf
+        if first == last or (variable.kind < DERIVED and low < high):
+            width = variable.weight * (high - low) / variable.deviation
+        if width > widest:
+            widest = width
+            if first == last:
+                middle = middle_of(variable, low, high)
+                _set_split(frame, index, first, middle, options[first].value > middle)
+            else:
+                position = (first + last + 1) >> 1
+                _set_split(frame, index, position, np.nan, cheapest >= position)
+    return widest >= 0
+
+
+@helper
+def take_side(
+    variables: Variables,
+    state: Record,
+    person: Person,
+    frame: Record,
+    options: Records,
+    first_option: Ints,
+) -> None:
+    """Close the options on the other side of the frame's split."""
+    upper, index = frame.upper_next, frame.variable
+    frame.upper_next = not upper
+    if np.isnan(frame.middle):
+        for at in range(first_option[index], first_option[index + 1]):
+            options[at].alive &= (at >= frame.position) == upper
+        return
+    variable = variables.table[index]
+    low, high = (above(variable, frame.middle), np.inf) if upper else (-np.inf, frame.middle)
+    field, place = person.fields[variable.column], person.places[index]
+    clip(variables, state, variable, field, place, options[frame.position], low, high)

@@ -1,0 +1,227 @@
+"""Laying out an action space and its forests as the tables of `problem`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from treecourse.actions.costs import Cost
+from treecourse.actions.features import Feature
+from treecourse.actions.grid import Grid, is_whole
+from treecourse.actions.moves import Choice, Derived, Move, Quantity, Waiting
+from treecourse.actions.programs import Program, columns_of
+from treecourse.actions.space import ActionSpace
+from treecourse.arrays import Floats, Ints, floats, ints, offsets
+from treecourse.forest import Forest
+from treecourse.search import problem as tables
+from treecourse.search.problem import FIXED, Model, Problem, Records, Rules, Variables
+from treecourse.trees import Trees, make_trees
+
+_LARGEST = float(np.finfo(np.float64).max)
+
+
+class Layout:
+    """The variables are the space's moves in order, then the derived columns that can change.
+
+    `any_value` drops the steps and requirements, to ask about whatever a person might do.
+    """
+
+    def __init__(self, space: ActionSpace, forests: Sequence[Forest], any_value: bool) -> None:
+        self._space, self._any_value = space, any_value
+        self._derived = [one for one in space.derived if space.changeable[one.feature.index]]
+        self._parts: list[Move | Derived] = [*space.moves, *self._derived]
+        self._variable_of = np.full(len(space.features), FIXED)
+        for variable, part in enumerate(self._parts):
+            self._variable_of[_columns(part)] = variable
+        trees = _joined([forest.trees for forest in forests])
+        cut_column = np.repeat(trees.column, np.diff(trees.cut_start))
+        self.cells = [self._cells(part, trees.cuts, cut_column) for part in self._parts]
+        self.model = _model(trees, forests, self._ranks(trees))
+        self._rules = self._compile_rules()
+        self._problems: dict[Cost, Problem] = {}
+
+    def problem(self, cost: Cost) -> Problem:
+        if cost not in self._problems:
+            self._problems[cost] = Problem(self.model, self._variables(cost), self._rules)
+        return self._problems[cost]
+
+    def grid(self, part: Quantity | Derived) -> Grid | None:
+        """None where every value is possible."""
+        if isinstance(part, Derived):
+            return None
+        if not self._any_value or part.grid.listed is not None:
+            return part.grid
+        return Grid() if is_whole(part.feature.known) and part.grid.step % 1 == 0 else None
+
+    def _cells(self, part: Move | Derived, cuts: Floats, cut_column: Ints) -> Records:
+        if isinstance(part, Choice | Waiting):
+            return np.zeros(0, tables.CELL)
+        feature, grid = part.feature, self.grid(part)
+        if grid is not None and grid.listed is not None:
+            low = high = grid.listed
+        else:
+            low, high = _ranges_between(cuts[cut_column == feature.index], feature, grid)
+        cells = np.zeros(len(low), tables.CELL)
+        cells["low"], cells["high"] = low, high
+        cells["low_share"], cells["high_share"] = map(feature.scale.percentile, (low, high))
+        return cells
+
+    def _ranks(self, trees: Trees) -> Ints:
+        rank = np.zeros(len(trees.column), np.int32)
+        for part, cells in zip(self._parts, self.cells, strict=True):
+            if len(cells):
+                nodes = np.flatnonzero(trees.column == _columns(part)[0])
+                rank[nodes] = np.searchsorted(cells["high"], trees.threshold[nodes], side="right")
+        return rank
+
+    def _variables(self, cost: Cost) -> Variables:
+        table = np.zeros(len(self._parts), tables.VARIABLE)
+        columns = np.zeros(len(self._variable_of), tables.COLUMN)
+        columns["variable"] = self._variable_of
+        members, cells, knots, shares, states, prices = (_Pile() for _ in range(6))
+        for row, part, own_cells in zip(table, self._parts, self.cells, strict=True):
+            own = _columns(part)
+            row["column"], columns["slot"][own] = own[0], range(len(own))
+            row["first_member"], row["end_member"] = members.add(own)
+            row["first_cell"], row["end_cell"] = cells.add(own_cells)
+            if isinstance(part, Quantity | Derived):
+                self._describe_number(row, part, cost)
+                row["first_knot"], row["end_knot"] = knots.add(part.feature.scale.knots)
+                knots.add([np.inf])
+                shares.add(part.feature.scale.share_below)
+                continue
+            row["first_price"], _ = prices.add(_prices(part, cost))
+            if isinstance(part, Choice):
+                row["kind"], row["n_states"] = tables.CHOICE, len(part.states)
+                row["first_state"], _ = states.add(part.states.ravel())
+                continue
+            row["kind"], row["n_states"] = tables.WAIT, part.max_months + 1
+            for clock in part.clocks:
+                column = columns[clock.feature.index]
+                column["rate"], column["period"] = clock.rate, clock.period
+                column["stop_low"], column["stop_high"] = clock.stops
+        table["in_rules"][self._rules.reads] = True
+        return Variables(
+            table,
+            columns,
+            members.array(np.int32),
+            cells.array(tables.CELL),
+            knots.array(np.float64),
+            shares.array(np.float64),
+            states.array(np.float64),
+            prices.array(tables.PRICE),
+            floats(self._space.limits.special),
+        )
+
+    def _describe_number(self, row: Any, part: Quantity | Derived, cost: Cost) -> None:
+        scale, grid = part.feature.scale, self.grid(part)
+        row["kind"] = tables.NUMBER if isinstance(part, Quantity) else tables.DERIVED
+        row["deviation"], row["median"] = scale.deviation, scale.median
+        if grid is not None and grid.listed is None:
+            row["numerator"], row["denominator"] = grid.numerator, grid.denominator
+            row["median"] = grid.at_least(scale.median)
+        if isinstance(part, Quantity):
+            row["weight"] = part.feature.spec.weight
+            row["fill_cost"], row["fill_shift"] = part.fill_cost(cost), part.fill_cost("percentile")
+
+    def _compile_rules(self) -> Rules:
+        entries: list[tuple[Program, int, float]] = [
+            (one.formula, one.feature.index, 0.0) for one in self._derived
+        ]
+        if not self._any_value:
+            entries += [(one.breach, FIXED, one.tolerance) for one in self._space.requirements]
+        table = np.zeros(len(entries), tables.RULE)
+        code, reads = _Pile(), _Pile()
+        sources: dict[int, set[int]] = {}
+        for row, (program, target, tolerance) in zip(table, entries, strict=True):
+            instructions = [(number, op, column) for op, column, number in program]
+            row["first_instruction"], row["end_instruction"] = code.add(
+                np.array(instructions, tables.INSTRUCTION)
+            )
+            direct = set(self._variable_of[columns_of(program)].tolist()) - {FIXED}
+            behind = set().union(*(sources.get(variable, set()) for variable in direct)) - direct
+            if target != FIXED:
+                sources[int(self._variable_of[target])] = direct | behind
+                behind.add(int(self._variable_of[target]))
+            row["first_read"], row["end_read"] = reads.add(sorted(direct))
+            _, row["end_source"] = reads.add(sorted(behind))
+            row["target"], row["tolerance"] = target, tolerance
+        return Rules(table, code.array(tables.INSTRUCTION), reads.array(np.int32))
+
+
+class _Pile:
+    """Ragged lists, laid end to end."""
+
+    def __init__(self) -> None:
+        self._lists: list[Any] = []
+        self._size = 0
+
+    def add(self, values: Any) -> tuple[int, int]:
+        self._lists.append(values)
+        self._size += len(values)
+        return self._size - len(values), self._size
+
+    def array(self, dtype: Any) -> Any:
+        return np.concatenate([np.asarray(one, dtype) for one in [[], *self._lists]], dtype=dtype)
+
+
+def _columns(part: Move | Derived) -> list[int]:
+    return [part.feature.index] if isinstance(part, Derived) else part.columns
+
+
+def _ranges_between(cuts: Floats, feature: Feature, grid: Grid | None) -> tuple[Floats, Floats]:
+    """The ends of each cell that holds a value to advise. A special code is a cell of its own."""
+    special = feature.special
+    cuts = np.unique(np.concatenate([cuts, special, np.nextafter(special, -np.inf)]))
+    cuts = cuts[np.abs(cuts) < _LARGEST]
+    low, high = np.append(-np.inf, np.nextafter(cuts, np.inf)), np.append(cuts, np.inf)
+    if grid is not None:
+        with np.errstate(over="ignore"):
+            low, high = grid.at_least(low), grid.at_most(high)
+    usable = (low <= high) & feature.is_known(low)
+    return low[usable], high[usable]
+
+
+def _prices(move: Choice | Waiting, cost: Cost) -> Records:
+    allowed = move.allowed if isinstance(move, Choice) else True
+    cost_of = np.where(allowed, move.prices(cost), np.inf).ravel()
+    prices = np.zeros(len(cost_of), tables.PRICE)
+    prices["cost"], prices["shift"] = cost_of, move.prices("percentile").ravel()
+    return prices
+
+
+def _joined(parts: Sequence[Trees]) -> Trees:
+    if len(parts) == 1:
+        return parts[0]
+    first_node = offsets([len(part.column) for part in parts])
+    placed = list(zip(parts, first_node, strict=False))
+    return make_trees(
+        start=offsets(np.concatenate([np.diff(part.start) for part in parts])),
+        column=np.concatenate([part.column for part in parts]),
+        left=np.concatenate([part.left + first for part, first in placed]),
+        right=np.concatenate([part.right + first for part, first in placed]),
+        missing_left=np.concatenate([part.missing_left for part in parts]),
+        cut_start=offsets(np.concatenate([np.diff(part.cut_start) for part in parts])),
+        cuts=np.concatenate([part.cuts for part in parts]),
+    )
+
+
+def _model(trees: Trees, forests: Sequence[Forest], rank: Ints) -> Model:
+    goals = np.zeros(len(forests), tables.GOAL)
+    first_tree = offsets([forest.n_trees for forest in forests])
+    goals["first_tree"], goals["end_tree"] = first_tree[:-1], first_tree[1:]
+    for goal, forest in zip(goals, forests, strict=True):
+        goal["base"] = forest.cutoff if np.isfinite(forest.cutoff) else 0.0
+        for name in ("bias", "least_passing", "magnitude"):
+            goal[name] = getattr(forest, name)
+        for name in ("own_start", "rival_start", "divisor", "floor", "in_float32"):
+            goal[name] = getattr(forest.tally, name)
+    rivals = [np.zeros(len(f.value)) if f.tally.rival is None else f.tally.rival for f in forests]
+    return Model(
+        trees,
+        floats(np.concatenate([forest.value for forest in forests])),
+        floats(np.concatenate([forest.tally.own for forest in forests])),
+        floats(np.concatenate(rivals)),
+        ints(rank),
+        goals,
+    )

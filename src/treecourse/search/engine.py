@@ -1,0 +1,195 @@
+"""Running the kernel on a batch: threads, clocks, Ctrl-C and room."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+
+import numpy as np
+
+from treecourse.actions.costs import COSTS
+from treecourse.actions.moves import Choice, Quantity
+from treecourse.actions.space import ActionSpace
+from treecourse.arrays import Floats, bools, floats
+from treecourse.errors import OptionError
+from treecourse.forest import Forest
+from treecourse.search.compiling import Layout
+from treecourse.search.driver import FINISHED, NEW_ROW, OUT_OF_ROOM, advance
+from treecourse.search.problem import Problem
+from treecourse.search.query import Answers, Query, Status, Windows
+from treecourse.search.workspace import Batch, Workspace, grown, make_workspace
+
+Progress = Callable[[int], None]  # told how many more rows are done
+
+_WORK_BETWEEN_PAUSES = 1e7  # about 10 ms
+_MOST_ROWS_A_TASK = 512
+_FIRST_LEVELS = {"percentile": 0.04, "max-percentile": 0.04, "mad": 0.25, "changes": 1.0}
+_LARGEST = float(np.finfo(np.float64).max)
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """As in scikit-learn: None is one thread, -1 one per core, -2 all cores but one."""
+    if n_jobs is None:
+        return 1
+    if isinstance(n_jobs, bool) or not isinstance(n_jobs, int | np.integer) or n_jobs == 0:
+        raise OptionError(f"n_jobs must be a number of threads, or -1 for all, not {n_jobs!r}.")
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(int(n_jobs), 256) if n_jobs > 0 else max((cores or 1) + 1 + int(n_jobs), 1)
+
+
+class Engine:
+    """The exact search for one action space and the forests that must all pass.
+
+    `any_value` lets numbers fall between their steps and drops the requirements.
+    """
+
+    def __init__(
+        self, space: ActionSpace, forests: Sequence[Forest], *, any_value: bool = False
+    ) -> None:
+        self.space = space
+        self.layout = Layout(space, forests, any_value)
+        self._idle: list[Workspace] = []
+        self._is_compiled = False
+        self._weights = [_weight(move) for move in space.moves] or [1.0]
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_idle": [], "_is_compiled": False}
+
+    def windows(self, rows: Floats) -> Windows:
+        """What the action file allows each row."""
+        low, high = self.space.limits.bounds(rows)
+        for derived in self.space.derived:
+            column = derived.feature.column
+            low[:, derived.feature.index] = max(column.low, -_LARGEST)
+            high[:, derived.feature.index] = min(column.high, _LARGEST)
+        return Windows(low, high, np.ones(rows.shape, bool))
+
+    def solve(
+        self,
+        rows: Floats,
+        query: Query,
+        *,
+        n_jobs: int | None = 1,
+        windows: Windows | None = None,
+        progress: Progress | None = None,
+    ) -> Answers:
+        """Answer the query for each encoded row. A row that passes as it is, is ACCEPTED."""
+        rows, count = floats(rows), len(rows)
+        if rows.shape != (count, len(self.space.features)):
+            raise ValueError(f"rows of shape {rows.shape} do not fit the action space")
+        status, after = np.full(count, Status.UNKNOWN, np.int8), rows.copy()
+        lower_bound, work = np.zeros(count), np.zeros(count, np.int64)
+        problem, cancelled = self.layout.problem(query.cost), threading.Event()
+
+        def run(part: slice) -> int:
+            own = self.windows(rows[part]) if windows is None else [w[part] for w in windows]
+            inputs = rows[part], floats(own[0]), floats(own[1]), bools(own[2])
+            batch = Batch(*inputs, status[part], after[part], lower_bound[part], work[part])
+            self._run(problem, query, batch, cancelled, report)
+            return len(batch.rows)
+
+        lock = threading.Lock()
+
+        def report(done: int) -> None:
+            if progress is not None and done:
+                with lock:
+                    progress(done)
+
+        threads = min(thread_count(n_jobs), count)
+        size = _MOST_ROWS_A_TASK if threads <= 1 else count // (32 * threads) + 1
+        size = min(size, _MOST_ROWS_A_TASK)
+        parts = [slice(start, start + size) for start in range(0, count, size)]
+        if threads <= 1:
+            for part in parts:
+                run(part)
+        else:
+            run(slice(0))  # compile here, where Ctrl-C can reach
+            with ThreadPoolExecutor(threads) as pool:
+                try:
+                    for task in as_completed([pool.submit(run, part) for part in parts]):
+                        task.result()
+                finally:
+                    cancelled.set()
+                    pool.shutdown(cancel_futures=True)
+        return self._answers(rows, query, Answers(status, after, lower_bound, lower_bound, work))
+
+    def _answers(self, rows: Floats, query: Query, found: Answers) -> Answers:
+        cost, has_plan = np.where(found.status == Status.ACCEPTED, 0.0, np.nan), found.has_plan
+        if has_plan.any():
+            cost[has_plan] = self.space.cost(rows[has_plan], found.rows[has_plan], query.cost)
+        bound = np.where(found.status == Status.OPTIMAL, cost, np.fmin(found.lower_bound, cost))
+        bound[found.status == Status.IMPOSSIBLE] = np.inf
+        return found._replace(cost=cost, lower_bound=bound)
+
+    def _run(
+        self,
+        problem: Problem,
+        query: Query,
+        batch: Batch,
+        cancelled: threading.Event,
+        report: Progress,
+    ) -> None:
+        workspace = self._workspace(problem, query)
+        state = workspace.state[0]
+        if not self._is_compiled:  # so that no row's time goes on compiling
+            advance(problem, workspace, batch, 0.0)
+            self._is_compiled = True
+        limit = np.inf if query.time_limit is None else query.time_limit
+        work = min(_WORK_BETWEEN_PAUSES, max(limit * 2e8, 1.0))
+        timed_row, deadline, reported = -1, np.inf, 0
+        while not cancelled.is_set():
+            began = time.monotonic()
+            outcome = advance(problem, workspace, batch, work)
+            row = int(state["row"])
+            report(row - reported)
+            reported = row
+            if outcome == FINISHED:
+                break
+            if state["stage"] == NEW_ROW:
+                continue
+            if row != timed_row:
+                timed_row, deadline = row, began + limit
+            if time.monotonic() >= deadline:
+                state["stop"] = True
+            elif outcome == OUT_OF_ROOM:
+                larger = grown(workspace)
+                workspace, state["stop"] = larger or workspace, larger is None
+        self._idle.append(workspace)
+
+    def _workspace(self, problem: Problem, query: Query) -> Workspace:
+        try:
+            workspace = self._idle.pop()
+        except IndexError:
+            workspace = make_workspace(problem)
+        if query.barred or len(workspace.person.barred):
+            barred = np.zeros((len(query.barred), len(problem.variables.table)), bool)
+            for place, moves in enumerate(query.barred):
+                barred[place, list(moves)] = True
+            workspace = workspace._replace(person=workspace.person._replace(barred=barred))
+        counts_changes, least_weight = query.cost == "changes", min(self._weights)
+        settings = {
+            "row": 0,
+            "stage": NEW_ROW,
+            "work": 0.0,
+            "aim": query.aim,
+            "cost": COSTS.index(query.cost),
+            "is_max": query.cost == "max-percentile",
+            "asked_budget": np.inf if query.budget is None else query.budget,
+            "max_changes": np.inf if query.max_changes is None else query.max_changes,
+            "work_limit": np.inf if query.work_limit is None else query.work_limit,
+            "break_ties": query.break_ties and query.cost in ("max-percentile", "changes"),
+            "least_weight": least_weight,
+            "first_level": _FIRST_LEVELS[query.cost] * least_weight,
+            "grain": float(counts_changes and all(weight % 1 == 0 for weight in self._weights)),
+        }
+        state = workspace.state[0]
+        for name, value in settings.items():
+            state[name] = value
+        return workspace
+
+
+def _weight(move: object) -> float:
+    if isinstance(move, Quantity):
+        return move.feature.spec.weight
+    return move.weight if isinstance(move, Choice) else 1.0

@@ -1,0 +1,60 @@
+"""What can be asked of the search, and what it answers."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from treecourse.actions.costs import Cost
+from treecourse.arrays import Bools, Floats, Longs
+
+
+class Aim(IntEnum):
+    CHEAPEST = 0
+    ANY = 1  # stop at the first plan, as FEASIBLE; it may hold needless steps
+    HIGHEST = 2  # the legal row whose worst score is furthest above its cutoff, accepted or not
+
+
+class Status(IntEnum):
+    ACCEPTED = 0
+    OPTIMAL = 1
+    FEASIBLE = 2
+    IMPOSSIBLE = 3
+    UNKNOWN = 4
+    ERROR = 5
+
+
+@dataclass(frozen=True)
+class Query:
+    aim: Aim = Aim.CHEAPEST
+    cost: Cost = "percentile"
+    budget: float | None = None
+    max_changes: int | None = None
+    time_limit: float | None = 10.0  # seconds a row
+    work_limit: float | None = None  # a repeatable limit a row; 1e9 is roughly a second
+    break_ties: bool = True
+    barred: tuple[frozenset[int], ...] = ()  # no plan may make all the moves of one of these
+
+
+class Windows(NamedTuple):
+    """Where each cell may end up, as [rows, columns]."""
+
+    low: Floats  # the range of a new value
+    high: Floats
+    may_stay: Bools
+
+
+class Answers(NamedTuple):
+    """One entry per row."""
+
+    status: NDArray[np.int8]
+    rows: Floats  # after the plan; unchanged where there is none
+    cost: Floats  # NaN without a plan
+    lower_bound: Floats  # inf where impossible
+    work: Longs
+
+    @property
+    def has_plan(self) -> Bools:
+        return (self.status == Status.OPTIMAL) | (self.status == Status.FEASIBLE)
