@@ -16,6 +16,7 @@ from treecourse.tables.files import read_text
 MAX_FILE_CHARACTERS = 5_000_000
 MAX_RULES = 1000
 
+_CODE_FENCE = re.compile(r"\A```\w*|^```\s*\Z", re.MULTILINE)  # copied along from a web page
 _SECTIONS: dict[object, type[BaseModel]] = {
     "features": FeatureSpec,
     "rules": RuleSpec,
@@ -48,7 +49,7 @@ class Actions:
         if len(text) > MAX_FILE_CHARACTERS:
             raise ActionsError(f"{path} is over the limit of {MAX_FILE_CHARACTERS:,} characters.")
         try:
-            data = tomllib.loads(text)
+            data = tomllib.loads(_CODE_FENCE.sub("", text))
         except RecursionError:
             raise ActionsError(f"{path} is nested too deeply to be an action file.") from None
         except ValueError as error:

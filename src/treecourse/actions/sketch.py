@@ -15,7 +15,7 @@ from treecourse.actions.grid import Grid, default_step, is_whole
 from treecourse.arrays import Floats
 from treecourse.errors import TreecourseWarning
 from treecourse.tables.cells import Unreadable
-from treecourse.tables.names import fold
+from treecourse.tables.names import fold, tidy
 
 MAX_LISTED_LEVELS = 60
 
@@ -112,6 +112,7 @@ def _sketch(name: str, cells: pd.Series) -> Sketch:
         return Sketch(name, "other", left_out="holds neither numbers nor categories")
     values = cells.to_numpy(np.float64, na_value=np.nan, copy=True)
     values[np.isinf(values)] = np.nan
+    n_missing = int(np.isnan(values).sum())
     codes = _likely_codes(values[~np.isnan(values)])
     values[np.isin(values, codes)] = np.nan
     if np.isnan(values).all():
@@ -132,7 +133,7 @@ def _levels(cells: pd.Series) -> tuple[str, ...]:
     """Each level in its commonest spelling."""
     spellings: dict[str, str] = {}
     for text in cells.value_counts().index:
-        spellings.setdefault(fold(text), text)
+        spellings.setdefault(fold(text), tidy(text))
     return tuple(spellings[key] for key in sorted(spellings))
 
 

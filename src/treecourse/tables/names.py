@@ -9,6 +9,7 @@ from treecourse.errors import DataError, suggestion
 Label = TypeVar("Label", bound=Hashable)
 
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060"))
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _MOST_NAMED = 8
 
 
@@ -18,7 +19,7 @@ def tidy(name: object) -> str:
 
 
 def fold(name: object) -> str:
-    return tidy(name).casefold()
+    return tidy(name).translate(_FULL_WIDTH).casefold()
 
 
 def loose(name: object) -> str:

@@ -11,6 +11,7 @@ from treecourse.errors import OptionError
 @dataclass(frozen=True, kw_only=True)
 class Request:
     columns: Sequence[Column] = ()  # the model's: which hold numbers, and the levels of the rest
+    needed: Sequence[str] = ()  # further columns that matter, whatever they turn out to hold
     text: Sequence[str] = ()  # columns to keep as they are written, such as an id
     typical: Mapping[str, float] = field(default_factory=dict)  # the size of the model's numbers
     sheet: str | None = None
@@ -34,7 +35,8 @@ class Request:
     @property
     def names(self) -> list[str]:
         """The names that the header should hold."""
-        return list(dict.fromkeys([*(column.name for column in self.columns), *self.text]))
+        own = (column.name for column in self.columns)
+        return list(dict.fromkeys([*own, *self.needed, *self.text]))
 
 
 def _can_separate(delimiter: str) -> bool:

@@ -28,6 +28,7 @@ class Findings:
     """What the cells of one column have shown so far."""
 
     holds_numbers: bool = False  # known beforehand, from the model
+    matters: bool = True  # a column that nobody asked for is never a reason to refuse a table
     numbers: int = 0
     words: int = 0
     truths: int = 0
@@ -107,11 +108,10 @@ def decimal_marks(
     """Each column's decimal mark: by its own cells, else as given, else by the other columns."""
     overall = sum((found.marks for found in findings if found.is_numeric), Counter[str]())
     shared = _leader(overall, margin=10)
-    needed = [found.holds_numbers for found in findings]
     marks = []
     for found, label in zip(findings, labels, strict=True):
         mark = _leader(found.marks, margin=1) or given
-        if mark is None and found.doubts and (found.holds_numbers or not any(needed)):
+        if mark is None and found.doubts and found.matters:
             mark = _settle_doubt(found, label, source, shared, overall) if found.is_numeric else "."
         marks.append(mark or shared or ".")
     return marks

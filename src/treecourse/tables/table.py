@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,7 @@ class Table:
             for place, column in zip(places, request.columns, strict=True)
             if place is not None
         }
+        self._needed = {*self._columns, *find_columns(request.needed, self._labels, self.name)}
         self._verbatim = {
             locate_columns([name], self._labels, self.name)[0] for name in request.text
         }
@@ -45,6 +47,10 @@ class Table:
         self.labels = [self._labels[place] for place in self._kept]
         self.n_rows = 0
         self._converters = self._choose_converters(self._survey())
+
+    def knowing(self, **known: Any) -> "Table":
+        """The same rows, read afresh with more known about them."""
+        return Table(self._source, replace(self._request, **known), self._file)
 
     def digest(self) -> str:
         """Changes whenever the file's contents do."""
@@ -87,7 +93,8 @@ class Table:
         for place in self._kept:
             column = self._columns.get(place)
             if place not in self._verbatim and not (column and column.is_text):
-                findings[place] = Findings(holds_numbers=column is not None)
+                matters = not self._needed or place in self._needed
+                findings[place] = Findings(holds_numbers=column is not None, matters=matters)
         for batch in self._source.batches():
             self.n_rows += len(batch)
             sound = batch.only(~batch.faulty())
@@ -123,7 +130,7 @@ class Table:
         dtype: type = np.int64 if found.all_whole and found.numbers else np.float64
         if found.truths and not (found.numbers or found.has_gaps or found.words):
             dtype = np.bool_
-        explains = column is not None or not self._columns
+        explains = column is not None or not self._needed
         label = self._labels[place]
         return NumberConverter(label, self._source, decimal, percent == "fraction", explains, dtype)
 
