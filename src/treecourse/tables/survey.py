@@ -19,7 +19,6 @@ from treecourse.tables.names import quoted
 from treecourse.tables.spelling import MISSING, TRUTH, parse_number
 
 _ENOUGH = 500  # cells that agree; more could not change a column's verdict in practice
-_CODE = r"^(0\d+|\d{16,})$"  # as a number it would lose its zeros or its last digits
 _EITHER = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 
 
@@ -60,7 +59,10 @@ class Findings:
         whole = mask(pc.ascii_is_decimal(pc.ascii_ltrim(cells, "-")))
         self.numbers += int(whole.sum())
         if not self.holds_numbers:
-            self.has_codes |= bool(mask(pc.match_substring_regex(cells, _CODE)).any())
+            # As a number, a code would lose its leading zeros or its last digits.
+            lengths = pc.binary_length(cells).to_numpy()
+            is_code = (lengths >= 16) | ((lengths > 1) & mask(pc.starts_with(cells, "0")))
+            self.has_codes |= bool((is_code & whole).any())
         if self.all_whole and whole.all():
             try:
                 cells.cast(pa.int64())
