@@ -14,10 +14,12 @@ from treecourse.errors import (
 
 if TYPE_CHECKING:
     from treecourse.actions.file import Actions as Actions
+    from treecourse.models.options import ModelOptions as ModelOptions
 
 # Each name loads on first use, so that `--help` and the verifier never wait for Numba.
 _HOMES = {
     "Actions": "actions.file",
+    "ModelOptions": "models.options",
 }
 
 __all__ = [

@@ -1,0 +1,193 @@
+"""Who is accepted: one or several models, a desired class and a cutoff."""
+
+import hashlib
+import json
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import astuple, dataclass, field, replace
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from treecourse.arrays import Bools, Floats, floats
+from treecourse.columns import Column
+from treecourse.errors import DataError, ModelError, OptionError
+from treecourse.forest import Forest
+from treecourse.models.heads import Goal, Head, Regression
+from treecourse.models.live import Live
+from treecourse.models.sums import Sums
+
+_PROBABILITY_TOLERANCE = 1e-5
+_NOT_AS_READ = (
+    "It may override predict, or come from a library version that treecourse does not know."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Judge:
+    """One model over the raw columns, and what is asked of it."""
+
+    description: str
+    sums: Sums
+    head: Head
+    goal: Goal
+    live: Live | None
+    forests: tuple[Forest, ...] = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "forests", tuple(self.head.forests(self.sums, self.goal)))
+
+    def accepts(self, rows: Floats) -> Bools:
+        accepted = self.forests[0].passes(rows)
+        for forest in self.forests[1:]:
+            accepted &= forest.passes(rows)
+        return accepted
+
+    def probability(self, rows: Floats) -> Floats:
+        return self.head.probability(self.sums, rows, self.goal.position)
+
+    def live_accepts(self, live: Live, frame: pd.DataFrame) -> Bools:
+        goal, accepted = self.goal, np.ones(len(frame), bool)
+        if goal.threshold is None:
+            with self._asking():
+                accepted &= live.predictor.picks(live.restore(frame), goal.position)
+        if (bar := self.head.bar(self.sums, goal)) is not None:
+            accepted &= self.head.reaches(self._live_probability(live, frame), bar, goal.position)
+        return accepted
+
+    def check_against(self, live: Live, frame: pd.DataFrame, rows: Floats) -> None:
+        ours, theirs = self.probability(rows), self._live_probability(live, frame)
+        size = float(np.abs(ours).max()) if isinstance(self.head, Regression) else 1.0
+        apart = ~(np.abs(ours - theirs) <= _PROBABILITY_TOLERANCE * size)
+        if apart.any():
+            row = int(apart.argmax())
+            raise ModelError(
+                f"The model ({self.description}) disagrees with its own trees on {apart.sum()} of "
+                f"{len(rows)} rows: it gives {theirs[row]:.6g} where they give {ours[row]:.6g}. "
+                + _NOT_AS_READ
+            )
+        apart = self.accepts(rows) != self.live_accepts(live, frame)
+        for forest in self.forests:  # a library that adds on several threads rounds as it likes
+            apart[apart] = np.abs(forest.score(rows[apart]) - forest.cutoff) > forest.slack
+        if apart.any():
+            raise ModelError(
+                f"The model ({self.description}) decides {apart.sum()} of {len(rows)} rows "
+                f"otherwise than its own trees do. {_NOT_AS_READ} If it applies a cutoff of its "
+                "own, give that as the threshold."
+            )
+
+    def _live_probability(self, live: Live, frame: pd.DataFrame) -> Floats:
+        with self._asking():
+            if isinstance(self.head, Regression):
+                return live.predictor.predictions(live.restore(frame))
+            return live.predictor.probabilities(live.restore(frame))[:, self.goal.position]
+
+    @contextmanager
+    def _asking(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # each library raises its own kinds
+            cause = (str(error).strip().splitlines() or [type(error).__name__])[0][:300]
+            raise ModelError(
+                f"The model ({self.description}) could not predict: {cause}"
+            ) from error
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Decision:
+    """A row is accepted when it passes every forest. Methods take encoded matrices."""
+
+    columns: tuple[Column, ...]
+    judges: tuple[Judge, ...]
+    desired: Any  # the model's own label, or "high" or "low"
+
+    def __repr__(self) -> str:
+        return f"Decision({self.description}; desired={self.desired!r}, threshold={self.threshold})"
+
+    @cached_property
+    def forests(self) -> tuple[Forest, ...]:
+        return tuple(forest for judge in self.judges for forest in judge.forests)
+
+    @property
+    def threshold(self) -> float | None:
+        return self.judges[0].goal.threshold
+
+    @property
+    def margin(self) -> float:
+        return self.judges[0].goal.margin
+
+    @property
+    def is_regression(self) -> bool:
+        return isinstance(self.judges[0].head, Regression)
+
+    @property
+    def is_live(self) -> bool:
+        return any(judge.live is not None for judge in self.judges)
+
+    @property
+    def description(self) -> str:
+        return " and ".join(judge.description for judge in self.judges)
+
+    @property
+    def score_unit(self) -> str:
+        units = {judge.head.unit for judge in self.judges}
+        return units.pop() if len(units) == 1 else "score"
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A digest of the columns, trees and cutoffs. Not of class labels, which files lose."""
+        digest = hashlib.sha256(json.dumps([astuple(column) for column in self.columns]).encode())
+        for forest in self.forests:
+            tally = forest.tally
+            numbers = [tally.own_start, tally.rival_start, tally.floor, tally.divisor]
+            rival = [] if tally.rival is None else tally.rival
+            for array in (*forest.trees[:-1], tally.own, rival, [*numbers, tally.in_float32]):
+                digest.update(len(array).to_bytes(8, "little"))
+                digest.update((np.asarray(array, np.float64) + 0.0).astype("<f8").tobytes())
+        return digest.hexdigest()
+
+    def accepts(self, X: Floats) -> Bools:
+        rows = self._rows(X)
+        accepted = self.judges[0].accepts(rows)
+        for judge in self.judges[1:]:
+            accepted &= judge.accepts(rows)
+        return accepted
+
+    def probability(self, X: Floats) -> Floats:
+        """P(desired), or a regressor's prediction; of several models, the least favourable."""
+        rows = self._rows(X)
+        worst = np.maximum if self.is_regression and self.desired == "low" else np.minimum
+        return worst.reduce([judge.probability(rows) for judge in self.judges])
+
+    def with_margin(self, margin: float) -> "Decision":
+        """A stricter decision, which wants the probability to clear the cutoff by `margin`."""
+        if isinstance(margin, bool) or not (isinstance(margin, Real) and 0 <= margin < math.inf):
+            raise OptionError(f"margin must be a number of at least 0, not {margin!r}.")
+        if margin == self.margin:
+            return self
+        judges = (replace(j, goal=replace(j.goal, margin=float(margin))) for j in self.judges)
+        return replace(self, judges=tuple(judges))
+
+    def live_accepts(self, frame: pd.DataFrame) -> Bools:
+        """Whether every live model accepts each decoded row. Files have no say."""
+        accepted = np.ones(len(frame), bool)
+        for judge in self.judges:
+            if judge.live is not None and len(frame):
+                accepted &= judge.live_accepts(judge.live, frame)
+        return accepted
+
+    def check_against_live(self, frame: pd.DataFrame, X: Floats) -> None:
+        """Raise ModelError unless the live models score these rows as the forests do."""
+        for judge in self.judges:
+            if judge.live is not None and len(frame):
+                judge.check_against(judge.live, frame, self._rows(X))
+
+    def _rows(self, X: Floats) -> Floats:
+        rows = floats(X)
+        if rows.ndim != 2 or rows.shape[1] < len(self.columns):
+            raise DataError(f"Expected rows of {len(self.columns)} values, not shape {rows.shape}.")
+        return rows

@@ -1,0 +1,154 @@
+"""CatBoost: objects, JSON and, through the library, .cbm files."""
+
+import json
+import math
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from treecourse.arrays import Floats, floats
+from treecourse.errors import ModelError
+from treecourse.models import links
+from treecourse.models.catboost_labels import CatBoostLabeller
+from treecourse.models.catboost_trees import Features, read_nodes
+from treecourse.models.heads import Binary, Head, OneVersusRest, Regression, Softmax
+from treecourse.models.live import BoosterPredictor, Predictor
+from treecourse.models.model import Model, checked_rounds, plain_values
+from treecourse.models.nodes import Damaged, assemble, real_numbers
+from treecourse.models.options import ModelOptions
+from treecourse.models.steps import Domain, Wire
+from treecourse.models.sums import Sums, make_sums
+from treecourse.trees import Trees
+
+_BINARY = {"Logloss", "CrossEntropy", "Focal"}
+_EXPONENTIAL = {"Poisson", "Tweedie"}
+_PLAIN = {
+    *("RMSE", "MAE", "MAPE", "Quantile", "Expectile", "Huber", "Lq", "LogCosh", "FairLoss"),
+    *("YetiRank", "YetiRankPairwise", "PairLogit", "PairLogitPairwise", "QueryRMSE"),
+}
+
+
+class _Generic(BoosterPredictor):
+    """The `CatBoost` class, which must be told what to predict."""
+
+    def picks(self, data: Any, position: int) -> Any:
+        predicted = self.model.predict(data, **{**self.arguments, "prediction_type": "Class"})
+        return np.ravel(predicted) == (list(self.model.classes_) or [0, 1])[position]
+
+
+def from_object(model: Any, options: ModelOptions) -> Model:
+    if not hasattr(model, "is_fitted"):
+        raise ModelError(f"A {type(model).__name__} is not a CatBoost model.")
+    if not model.is_fitted():
+        raise ModelError(f"The {type(model).__name__} has not been fitted.")
+    imported = from_document(_document_of(model), options)
+    arguments: dict[str, Any] = {} if options.rounds is None else {"ntree_end": options.rounds}
+    labels = imported.names if model.get_cat_feature_indices() else None
+    predictor = Predictor(model, labels, arguments)
+    if type(model).__name__ == "CatBoost":
+        kind = "Probability"
+        if isinstance(imported.head, Regression):
+            kind = "Exponent" if imported.head.link is links.exp else "RawFormulaVal"
+        predictor = _Generic(model, labels, {**arguments, "prediction_type": kind})
+    classes = imported.classes and (plain_values(model.classes_) or imported.classes)
+    return replace(imported, predictor=predictor, classes=classes)
+
+
+def from_binary_file(path: str, options: ModelOptions) -> Model:
+    try:
+        import catboost
+    except ImportError:
+        raise ModelError(
+            f"Reading {path} needs CatBoost (pip install catboost). A model saved with "
+            'save_model("model.json", format="json") loads without it.'
+        ) from None
+    try:
+        model = catboost.CatBoost().load_model(path)
+    except catboost.CatBoostError as error:
+        raise Damaged("CatBoost cannot load it") from error
+    return from_document(_document_of(model), options)
+
+
+def _document_of(model: Any) -> dict[str, Any]:
+    if model.get_text_feature_indices() or model.get_embedding_feature_indices():
+        raise ModelError("CatBoost's text and embedding features are not supported.")
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "model.json")
+        try:
+            model.save_model(str(path), format="json")
+        except Exception as error:
+            raise ModelError(f"CatBoost cannot export this model: {str(error)[:200]}") from error
+        return json.loads(path.read_bytes())
+
+
+def from_document(document: dict[str, Any], options: ModelOptions) -> Model:
+    features = Features(document)
+    is_oblivious = "oblivious_trees" in document
+    entries = document["oblivious_trees" if is_oblivious else "trees"]
+    if options.rounds is not None:
+        entries = entries[: checked_rounds(options.rounds, len(entries))]
+    scale, bias = document.get("scale_and_bias", [1, 0])
+    bias = real_numbers(bias if isinstance(bias, list) else [bias])
+    nodes, values = read_nodes(entries, is_oblivious, features)
+    trees, kept = assemble(nodes, len(features.column_of))
+    sums = _sums(trees, values[kept].T, float(scale), bias)
+    head, classes = _head(document["model_info"], len(sums.leaf))
+    return Model(
+        library="CatBoost",
+        names=features.names,
+        width=features.width,
+        wires=tuple(map(Wire, features.column_of)),
+        labeller=CatBoostLabeller(features.tables),
+        intake=(Domain(),),
+        sums=sums,
+        head=head,
+        classes=classes,
+        takes_rounds=True,
+    )
+
+
+def _sums(trees: Trees, leaf: Floats, scale: float, bias: Floats) -> Sums:
+    bias = np.broadcast_to(bias if len(bias) else 0.0, len(leaf))
+    if scale < 0:
+        leaf, scale = -leaf, -scale
+    if (bias == bias[0]).all() or not scale:
+        return make_sums(trees, leaf, 0.0, scale=scale, shift=bias[0])
+    return make_sums(trees, leaf, floats(bias / scale), scale=scale)
+
+
+def _section(info: dict[str, Any], key: str) -> dict[str, Any]:
+    entry = info.get(key, {})
+    return json.loads(entry) if isinstance(entry, str) else entry
+
+
+def _head(info: dict[str, Any], n_outputs: int) -> tuple[Head, tuple[Any, ...] | None]:
+    loss = _section(info, "loss_function") or _section(info, "params")["loss_function"]
+    name = loss["type"]
+    if n_outputs == 1 and name in _PLAIN | _EXPONENTIAL:
+        return Regression(links.exp if name in _EXPONENTIAL else links.identity), None
+    classes = _classes(
+        _section(info, "class_params") or _section(info, "multiclass_params"), max(2, n_outputs)
+    )
+    if n_outputs == 1 and name in _BINARY:
+        cut = float(info.get("binclass_probability_threshold", 0.5))
+        if not 1e-300 < cut < 1:
+            raise Damaged("its probability threshold is not between 0 and 1")
+        return Binary(links.LogisticByScore(border=-math.log(1 / cut - 1))), classes
+    if n_outputs > 1 and name in ("MultiClass", "MultiClassOneVsAll"):
+        return Softmax() if name == "MultiClass" else OneVersusRest(), classes
+    raise ModelError(f"The CatBoost loss function {str(name)[:40]!r} is not supported.")
+
+
+def _classes(settings: dict[str, Any], n_classes: int) -> tuple[Any, ...]:
+    labels = settings.get("class_names") or list(range(n_classes))
+    if len(labels) != n_classes:
+        raise ModelError(
+            f"The CatBoost model names {len(labels)} classes but scores {n_classes}. Train it on "
+            "data that hold every class."
+        )
+    if settings.get("class_label_type") == "Boolean":
+        return tuple(str(label).lower() in ("true", "1") for label in labels)
+    return tuple(labels)

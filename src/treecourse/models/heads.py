@@ -1,0 +1,204 @@
+"""From a model's scores to its decision, and back to the forests that state that decision."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from treecourse.arrays import Bools, Floats, floats
+from treecourse.errors import OptionError
+from treecourse.forest import Forest
+from treecourse.models.links import Link, Reals, Share, identity, sigmoid, softmax
+from treecourse.models.sums import Sums
+
+_JUST_OVER_ZERO = math.nextafter(0.0, 1.0)
+
+
+@dataclass(frozen=True)
+class Goal:
+    position: int  # of the desired class; for a regressor, 1 is high and 0 is low
+    threshold: float | None
+    margin: float = 0.0
+
+
+class Head:
+    @property
+    def unit(self) -> str:
+        raise NotImplementedError
+
+    def probability(self, sums: Sums, rows: Floats, position: int) -> Floats:
+        raise NotImplementedError
+
+    def forests(self, sums: Sums, goal: Goal) -> list[Forest]:
+        raise NotImplementedError
+
+    def cut(self, sums: Sums, position: int) -> float:
+        """The probability of a class at which the model's own rule turns."""
+        if len(sums.leaf) > 2:
+            raise OptionError(
+                "A margin needs a cutoff on the probability, and a multiclass model picks the "
+                "likeliest class without one."
+            )
+        return 0.5
+
+    def bar(self, sums: Sums, goal: Goal) -> float | None:
+        """The probability that a row must reach, if the goal sets one."""
+        if goal.threshold is not None:
+            return goal.threshold + goal.margin
+        return self.cut(sums, goal.position) + goal.margin if goal.margin else None
+
+    def reaches(self, values: Reals, bar: float, position: int) -> Bools:
+        return floats(values) >= bar
+
+
+@dataclass(frozen=True)
+class Binary(Head):
+    """Two classes from one score."""
+
+    link: Link
+    score_unit: str = "log-odds"
+    output: int = 0
+
+    @property
+    def unit(self) -> str:
+        return self.score_unit
+
+    def cut(self, sums: Sums, position: int) -> float:
+        return self.link.cut(position)
+
+    def probability(self, sums: Sums, rows: Floats, position: int) -> Floats:
+        return floats(self.link.probabilities(sums.score(rows, self.output))[:, position])
+
+    def forests(self, sums: Sums, goal: Goal) -> list[Forest]:
+        bar, position = self.bar(sums, goal), goal.position
+
+        def accepts(scores: Floats) -> Bools:
+            accepted = np.ones(len(scores), bool)
+            if goal.threshold is None:
+                accepted &= self.link.picks_second(scores) == bool(position)
+            if bar is not None:
+                accepted &= floats(self.link.probabilities(scores)[:, position]) >= bar
+            return accepted
+
+        low, high = self.link.probabilities(floats([-1e30, 1e30]))[:, position]
+        return [sums.forest_where(accepts, self.output, rising=bool(high >= low))]
+
+
+@dataclass(frozen=True)
+class Shares(Head):
+    """Each class's score is its probability, and the largest wins."""
+
+    tie_winner: int = 0  # of two classes; among more, the first wins
+    score_unit: str = "share of votes"
+
+    @property
+    def unit(self) -> str:
+        return self.score_unit
+
+    def of_class(self, position: int) -> Binary:
+        """The head as a wrapper sees it, which reads the probability of one class."""
+        return Binary(Share(position), self.unit, position)
+
+    def probability(self, sums: Sums, rows: Floats, position: int) -> Floats:
+        return sums.score(rows, position)
+
+    def forests(self, sums: Sums, goal: Goal) -> list[Forest]:
+        own = goal.position
+        if (bar := self.bar(sums, goal)) is not None:
+            return [sums.forest(own, bar)]
+        if len(sums.leaf) > 2:
+            return _against_rivals(sums, own)
+        forest = sums.forest(own, 0.0 if own == self.tie_winner else _JUST_OVER_ZERO, 1 - own)
+        # Two shares add up to 1, so the score can be the desired share alone.
+        return [replace(forest, value=sums.leaf[own] / sums.divisor, cutoff=0.5)]
+
+
+@dataclass(frozen=True)
+class Softmax(Head):
+    """A score per class, and the largest wins."""
+
+    temperature: float = 1.0
+
+    @property
+    def unit(self) -> str:
+        return "log-odds" if self.temperature == 1 else "weighted votes"
+
+    def _probabilities(self, sums: Sums, scores: Floats) -> Reals:
+        scaled = scores / self.temperature
+        return softmax(scaled.astype(np.float32) if sums.in_float32 else scaled)
+
+    def probability(self, sums: Sums, rows: Floats, position: int) -> Floats:
+        scores = np.column_stack([sums.score(rows, k) for k in range(len(sums.leaf))])
+        return floats(self._probabilities(sums, scores)[:, position])
+
+    def forests(self, sums: Sums, goal: Goal) -> list[Forest]:
+        if (bar := self.bar(sums, goal)) is None:
+            return _against_rivals(sums, goal.position)
+        if len(sums.leaf) > 2:
+            raise OptionError(
+                "A threshold on a multiclass booster cannot be searched exactly: its probability "
+                "is not a sum of trees. Leave the threshold out, to ask that the desired class be "
+                "the likeliest, or train a binary model."
+            )
+
+        def accepts(leads: Floats) -> Bools:
+            scores = np.column_stack([leads, np.zeros(len(leads))])
+            return floats(self._probabilities(sums, scores)[:, 0]) >= bar
+
+        return [sums.forest_where(accepts, goal.position, True, rival=1 - goal.position)]
+
+
+@dataclass(frozen=True)
+class OneVersusRest(Head):
+    """A score per class, each with a sigmoid of its own, and the largest wins."""
+
+    steepness: float = 1.0
+
+    @property
+    def unit(self) -> str:
+        return "log-odds"
+
+    def cut(self, sums: Sums, position: int) -> float:
+        raise OptionError("A margin on a one-versus-rest model needs a threshold.")
+
+    def probability(self, sums: Sums, rows: Floats, position: int) -> Floats:
+        return floats(sigmoid(self.steepness * sums.score(rows, position)))
+
+    def forests(self, sums: Sums, goal: Goal) -> list[Forest]:
+        if (bar := self.bar(sums, goal)) is None:
+            return _against_rivals(sums, goal.position)
+        return [
+            sums.forest_where(lambda s: sigmoid(self.steepness * s) >= bar, goal.position, True)
+        ]
+
+
+@dataclass(frozen=True)
+class Regression(Head):
+    """A prediction that rises with the score."""
+
+    link: Callable[[Floats], Reals] = identity
+
+    @property
+    def unit(self) -> str:
+        return "target units" if self.link is identity else "raw score"
+
+    def probability(self, sums: Sums, rows: Floats, position: int) -> Floats:
+        return floats(self.link(sums.score(rows, 0)))
+
+    def bar(self, sums: Sums, goal: Goal) -> float:
+        assert goal.threshold is not None
+        return goal.threshold + (goal.margin if goal.position else -goal.margin)
+
+    def reaches(self, values: Reals, bar: float, position: int) -> Bools:
+        return floats(values) >= bar if position else floats(values) <= bar
+
+    def forests(self, sums: Sums, goal: Goal) -> list[Forest]:
+        bar, high = self.bar(sums, goal), goal.position
+        return [sums.forest_where(lambda s: self.reaches(self.link(s), bar, high), 0, bool(high))]
+
+
+def _against_rivals(sums: Sums, own: int) -> list[Forest]:
+    """One forest per other class. As in argmax, a tie goes to the earlier class."""
+    rivals = (rival for rival in range(len(sums.leaf)) if rival != own)
+    return [sums.forest(own, 0.0 if own < rival else _JUST_OVER_ZERO, rival) for rival in rivals]

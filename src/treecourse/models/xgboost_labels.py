@@ -1,0 +1,99 @@
+"""The labels of an XGBoost model's categories, which it stores from version 3.1 on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from treecourse.arrays import Longs, offsets
+from treecourse.columns import Level
+from treecourse.errors import ModelError, OptionError
+from treecourse.models.labels import advice_on_labels, unlabelled_step
+from treecourse.models.model import Evidence
+from treecourse.models.nodes import Damaged, whole_numbers
+from treecourse.models.steps import Lookup, Step
+from treecourse.tables.names import listing
+from treecourse.tables.schema import describe_column
+
+
+@dataclass(frozen=True)
+class _GarbledText:
+    """Labels outside ASCII as XGBoost 3.2 stores them: counted in characters, cut in bytes."""
+
+    bounds: list[int]
+    data: bytes
+
+    def recovered(self, evidence: Evidence) -> Sequence[Level]:
+        """The labels from outside the model, provided that they would be stored this way."""
+        name, cells, labels = evidence
+        if labels is None and cells is not None:
+            labels = describe_column(name, cells).levels
+        texts = [str(label) for label in labels or ()]
+        bounds = offsets([len(text) for text in texts]).tolist()
+        if bounds != self.bounds or not "".join(texts).encode().startswith(self.data):
+            raise ModelError(
+                f"XGBoost stored the labels of {name!r} cut short, as 3.2 does outside ASCII. "
+                + advice_on_labels(name)
+            )
+        return texts
+
+
+@dataclass(frozen=True)
+class XGBoostLabeller:
+    split_codes: dict[int, list[int]]  # for each categorical feature
+    stored: dict[int, tuple[Level, ...] | _GarbledText]
+    would_store: bool
+
+    @classmethod
+    def read(
+        cls, learner: dict[str, Any], ensemble: dict[str, Any], features: Longs, codes: Longs
+    ) -> "XGBoostLabeller":
+        types = learner.get("feature_types") or ()
+        categorical = {place for place, kind in enumerate(types) if kind == "c"}
+        entries = ensemble.get("cats", {}).get("enc", ())
+        stored = {place: _labels(e) for place, e in enumerate(entries) if len(e.get("values", ()))}
+        split_codes = {
+            feature: np.unique(codes[features == feature]).tolist()
+            for feature in {*categorical, *stored, *np.unique(features).tolist()}
+        }
+        return cls(split_codes, stored, "cats" in ensemble)
+
+    def __call__(self, evidence: Sequence[Evidence]) -> dict[int, Step]:
+        return {
+            f: self._step(f, known) for f, known in enumerate(evidence) if f in self.split_codes
+        }
+
+    def _step(self, feature: int, evidence: Evidence) -> Step:
+        stored = self.stored.get(feature)
+        if stored is None:
+            return unlabelled_step(evidence, self.split_codes[feature], self.would_store)
+        if isinstance(stored, _GarbledText):
+            return Lookup.of_codes(stored.recovered(evidence), None, "category")
+        if evidence.labels not in (None, stored):
+            raise OptionError(
+                f"The model has its own labels for {evidence.name!r}, and they differ: "
+                f"{listing(stored)}."
+            )
+        step = Lookup.of_codes(stored, None, "category")
+        dtype = getattr(evidence.cells, "dtype", None)
+        if isinstance(dtype, pd.CategoricalDtype) and dtype.categories.dtype.kind in "iu":
+            return replace(step, label_dtype=dtype.categories.dtype)  # XGBoost insists on the width
+        return step
+
+
+def _labels(entry: dict[str, Any]) -> tuple[Level, ...] | _GarbledText:
+    values = whole_numbers(entry["values"])
+    labels: list[Any] = values.tolist()
+    if "offsets" in entry:
+        bounds, data = whole_numbers(entry["offsets"]).tolist(), values.astype(np.uint8).tobytes()
+        if bounds[0] != 0 or bounds[-1] != len(data) or bounds != sorted(bounds):
+            raise Damaged("the labels of a category do not match their offsets")
+        if not data.isascii():
+            return _GarbledText(bounds, data)
+        labels = [data[first:end].decode() for first, end in pairwise(bounds)]
+    if len(set(labels)) < len(labels):
+        raise Damaged("a category has the same label twice")
+    return tuple(labels)
