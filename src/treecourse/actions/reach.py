@@ -1,0 +1,174 @@
+"""What each row can reach within a max-percentile budget.
+
+That cost is the largest single shift, so moves do not compete for the budget, and a row's reach is
+a product: one span for each lone quantity, and one menu for each other move or set of moves that
+rules tie together. Every entry of a menu has passed the plain checker.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import product
+
+import numpy as np
+
+from treecourse.actions import programs
+from treecourse.actions.checker import is_legal
+from treecourse.actions.moves import Choice, Move, Quantity, Waiting
+from treecourse.actions.space import ActionSpace, differs
+from treecourse.actions.spans import Span, affordable
+from treecourse.arrays import Floats, Longs
+
+MOST_COMBINATIONS = 128  # of tied moves, for one row
+_FEWEST_OFFERS = 2  # of a thinned move: its two extremes
+
+
+@dataclass(frozen=True, eq=False)
+class Menu:
+    """Columns that move together, to one of several listed states. Rows of a kind share a list."""
+
+    columns: list[int]
+    kind: Longs  # [rows]
+    start: Longs  # [kinds + 1] into `states`
+    states: Floats  # [states, columns]; a row's own state is among its kind's
+
+
+@dataclass(frozen=True, eq=False)
+class Reach:
+    spans: tuple[Span, ...]
+    menus: tuple[Menu, ...]
+    # Rules whose legal combinations were too many to list. Under them a row can reach everything
+    # that its menu says, and perhaps more.
+    thinned: tuple[str, ...]
+
+
+def reach_of(space: ActionSpace, rows: Floats, budget: float) -> Reach:
+    spans, menus, thinned = [], [], []
+    for tie in _ties(space):
+        move = space.moves[min(tie.moves)]
+        if isinstance(move, Quantity) and not tie.rules:
+            spans.append(_span(space, move, rows, budget))
+        else:
+            menu, is_complete = _menu(space, tie, rows, budget)
+            menus.append(menu)
+            thinned += [] if is_complete else tie.rules
+    return Reach(tuple(spans), tuple(menus), tuple(dict.fromkeys(thinned)))
+
+
+@dataclass
+class _Tie:
+    moves: set[int]
+    columns: set[int]  # all that the moves change and the rules read
+    rules: list[str] = field(default_factory=list)
+
+
+def _ties(space: ActionSpace) -> list[_Tie]:
+    ties = [_Tie({place}, set(move.columns)) for place, move in enumerate(space.moves)]
+    links = [
+        (f"{one.feature.name} = {one.text}", {one.feature.index, *one.inputs})
+        for one in space.derived
+    ]
+    links += [(one.text, set(programs.columns_of(one.breach))) for one in space.requirements]
+    for text, columns in links:
+        moving = {column for column in columns if space.changeable[column]}
+        joined = [tie for tie in ties if tie.columns & moving]
+        if joined:
+            ties = [tie for tie in ties if not tie.columns & moving]
+            moves = {move for tie in joined for move in tie.moves}
+            rules = [rule for tie in joined for rule in tie.rules]
+            ties.append(_Tie(moves, columns.union(*(t.columns for t in joined)), [*rules, text]))
+    return ties
+
+
+def _span(space: ActionSpace, move: Quantity, rows: Floats, budget: float) -> Span:
+    column = move.feature.index
+    _, row, back = np.unique(rows[:, column], return_index=True, return_inverse=True)
+    least, most = (bound[back, column] for bound in space.limits.bounds(rows[row]))
+    return Span.of(move, rows[:, column], least, most, budget)
+
+
+def _menu(space: ActionSpace, tie: _Tie, rows: Floats, budget: float) -> tuple[Menu, bool]:
+    """The tie's menu, and whether it lists every legal combination."""
+    read = np.nan_to_num(rows[:, sorted(tie.columns)], nan=np.inf)
+    _, example, kind = np.unique(read, axis=0, return_index=True, return_inverse=True)
+    before = rows[example]
+    offers = [_Offers(space, space.moves[place], before, budget) for place in sorted(tie.moves)]
+    counts = [offer.most for offer in offers]
+    is_complete = not tie.rules or _combinations(counts) <= MOST_COMBINATIONS
+    columns = [column for column in sorted(tie.columns) if space.changeable[column]]
+    owners, states = [np.arange(len(before))], [before[:, columns]]
+    for shares in _every_pick(counts) if is_complete else _some_picks(counts):
+        after = before.copy()
+        for offer, share in zip(offers, shares, strict=True):
+            if share is not None:
+                after[:, offer.move.columns] = offer.at(share)
+        after = space.with_derived(before, after)
+        kept = np.flatnonzero(differs(before, after).any(axis=1))
+        kept = kept[is_legal(space, before[kept], after[kept])]
+        owners.append(kept)
+        states.append(after[kept][:, columns])
+    owner = np.concatenate(owners)
+    order = np.argsort(owner, kind="stable")
+    start = np.searchsorted(owner[order], np.arange(len(before) + 1))
+    return Menu(columns, kind.ravel(), start, np.concatenate(states)[order]), is_complete
+
+
+class _Offers:
+    """The states that one move can afford, row by row, before any rule has its say."""
+
+    def __init__(self, space: ActionSpace, move: Move, before: Floats, budget: float) -> None:
+        self.move, self.before = move, before
+        if isinstance(move, Quantity):
+            self.span = _span(space, move, before, budget)
+            self.most = int(self.span.sizes.max(initial=0))
+            return
+        count = len(move.states) if isinstance(move, Choice) else move.max_months + 1
+        paid = np.empty((len(before), count), bool)
+        for place in range(count):
+            after = before.copy()
+            after[:, move.columns] = self._states(move, np.full(len(before), place))
+            paid[:, place] = differs(before, after).any(axis=1)
+            paid[:, place] &= affordable(move, before, after, budget)
+        self.counts, self.places = paid.sum(axis=1), np.argsort(~paid, axis=1, kind="stable")
+        self.most = int(self.counts.max(initial=0))
+
+    def at(self, share: float) -> Floats:
+        """The state this share of the way through each row's offers; its own if it has none."""
+        own = self.before[:, self.move.columns]
+        if isinstance(self.move, Quantity):
+            return self.span.value_at(np.full(len(own), share), own[:, 0])[:, None]
+        rank = np.rint(share * np.maximum(self.counts - 1, 0)).astype(np.int64)
+        states = self._states(self.move, self.places[np.arange(len(own)), rank])
+        return np.where(self.counts[:, None] > 0, states, own)
+
+    def _states(self, move: Choice | Waiting, places: Longs) -> Floats:
+        return move.states[places] if isinstance(move, Choice) else move.after(self.before, places)
+
+
+Pick = Sequence[float | None]  # for each move, how far through its offers; None leaves it alone
+
+
+def _combinations(counts: Sequence[int]) -> int:
+    return math.prod(count + 1 for count in counts)
+
+
+def _shares(count: int) -> list[float | None]:
+    return [None, *np.linspace(0, 1, count).tolist()]
+
+
+def _every_pick(counts: Sequence[int]) -> Iterator[Pick]:
+    return product(*map(_shares, counts))
+
+
+def _some_picks(counts: Sequence[int]) -> Iterator[Pick]:
+    """A coarser lattice; where even the extremes are too many, each alone and a fixed sample."""
+    counts = [min(count, MOST_COMBINATIONS) for count in counts]
+    while _combinations(counts) > MOST_COMBINATIONS and max(counts) > _FEWEST_OFFERS:
+        counts[counts.index(max(counts))] -= 1
+    if _combinations(counts) <= MOST_COMBINATIONS:
+        yield from _every_pick(counts)
+        return
+    for alone, share in product(range(len(counts)), (0.0, 1.0)):
+        yield [share if place == alone else None for place in range(len(counts))]
+    for draws in np.random.default_rng(0).integers(3, size=(MOST_COMBINATIONS, len(counts))):
+        yield [(None, 0.0, 1.0)[draw] for draw in draws]

@@ -1,0 +1,113 @@
+"""The values to which one quantity can move within a max-percentile budget."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from treecourse.actions.costs import COST_TOLERANCE
+from treecourse.actions.grid import Grid
+from treecourse.actions.moves import Move, Quantity
+from treecourse.arrays import Bools, Floats, Longs
+
+
+def affordable(move: Move, before: Floats, after: Floats, budget: float) -> Bools:
+    cost = move.cost(before, after, "max-percentile")
+    return cost <= budget + COST_TOLERANCE * max(budget, 1.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Span:
+    """A row keeps its value or takes one of its grid's from `low` to `high`, special codes aside.
+
+    Both ends can be taken themselves. A row that cannot move has low > high.
+    """
+
+    move: Quantity
+    low: Floats  # [rows]
+    high: Floats
+
+    @classmethod
+    def of(cls, move: Quantity, own: Floats, least: Floats, most: Floats, budget: float) -> "Span":
+        """For rows with these values, whose limits allow anything from `least` to `most`."""
+        own, row, back = np.unique(own, return_index=True, return_inverse=True)
+        least, most, grid = least[row], most[row], move.grid
+        free = first_value(move, least) <= most
+        own = own[free]
+        first, last = (
+            _place(grid, grid.at_least(least[free])),
+            _place(grid, grid.at_most(most[free])),
+        )
+
+        def too_dear(places: Longs, side: np.ufunc) -> Bools:
+            new = _value(grid, np.clip(places, first, last))
+            dear = ~affordable(move, _as_rows(move, own), _as_rows(move, new), budget)
+            return dear & (side(new, own) | ~move.feature.is_known(own))
+
+        start = _first_where(lambda places: ~too_dear(places, np.less), first, last)
+        end = _first_where(lambda places: too_dear(places, np.greater), first, last)
+        some = start < end
+        free[free] = some
+        low, high = np.full(len(free), np.inf), np.full(len(free), -np.inf)
+        low[free] = first_value(move, _value(grid, start[some]))
+        high[free] = _last_value(move, _value(grid, end[some] - 1))
+        return cls(move, low[back], high[back])
+
+    @property
+    def column(self) -> int:
+        return self.move.feature.index
+
+    @property
+    def sizes(self) -> Longs:
+        """How many grid values each row's span holds."""
+        free, grid = self.low <= self.high, self.move.grid
+        sizes = np.zeros(len(free), np.int64)
+        sizes[free] = _place(grid, self.high[free]) - _place(grid, self.low[free]) + 1
+        return sizes
+
+    def value_at(self, share: Floats, own: Floats) -> Floats:
+        """The grid value that lies this share of the way along each span; `own` for none."""
+        free, grid, values = self.low <= self.high, self.move.grid, own.copy()
+        first, last = _place(grid, self.low[free]), _place(grid, self.high[free])
+        values[free] = _value(grid, first + np.rint(share[free] * (last - first)).astype(np.int64))
+        return values
+
+
+def first_value(move: Quantity, least: Floats) -> Floats:
+    """The smallest value from `least` up that is on the grid and no special code."""
+    values = move.grid.at_least(least)
+    for code in move.feature.special:
+        values[values == code] = move.grid.at_least(np.nextafter(code, np.inf))
+    return values
+
+
+def _last_value(move: Quantity, most: Floats) -> Floats:
+    values = move.grid.at_most(most)
+    for code in move.feature.special[::-1]:
+        values[values == code] = move.grid.at_most(np.nextafter(code, -np.inf))
+    return values
+
+
+def _place(grid: Grid, values: Floats) -> Longs:
+    if grid.listed is not None:
+        return np.searchsorted(grid.listed, values)
+    return np.rint(values / grid.step).astype(np.int64)
+
+
+def _value(grid: Grid, places: Longs) -> Floats:
+    return grid.at_most((places + 0.25) * grid.step) if grid.listed is None else grid.listed[places]
+
+
+def _as_rows(move: Quantity, values: Floats) -> Floats:
+    return np.broadcast_to(values[:, None], (len(values), move.feature.index + 1))
+
+
+def _first_where(holds: Callable[[Longs], Bools], first: Longs, last: Longs) -> Longs:
+    """Bisect for the place from which on `holds` is true; last + 1 if it never is."""
+    low, high = first, last + 1
+    while (unsettled := low < high).any():
+        middle = (low + high) >> 1
+        found = holds(middle)
+        high = np.where(unsettled & found, middle, high)
+        low = np.where(unsettled & ~found, middle + 1, low)
+    return low

@@ -1,0 +1,227 @@
+"""RACT, by Kanamori, Takagi, Kobayashi and Ike (ICML 2024), as scikit-learn estimators."""
+
+import math
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from numbers import Integral, Real
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from treecourse.actions.reach import Reach, reach_of
+from treecourse.arrays import Floats, Ints, ints
+from treecourse.errors import ActionsError, OptionError, TreecourseWarning
+from treecourse.learn import inputs
+from treecourse.learn.bins import MOST_BINS, Binning
+from treecourse.learn.flattening import flatten
+from treecourse.learn.growing import SEEDS, grow
+from treecourse.learn.inputs import checked_count, checked_number
+from treecourse.learn.nodes import Nodes
+from treecourse.learn.problem import Problem, fit_binnings, make_problem
+from treecourse.learn.relabelling import relabel, risk, with_recourse
+from treecourse.learn.splitting import Settings
+from treecourse.tables.names import listing
+from treecourse.tables.schema import Schema
+from treecourse.trees import LEAF, sum_leaves
+
+MOST_TREES = 100_000
+_DEEPEST = 2**30
+
+
+class _Lesson(NamedTuple):
+    """Everything that growing a tree needs."""
+
+    problem: Problem
+    weight: Floats
+    columns: Ints  # those that may be split on
+    settings: Settings
+    binnings: list[Binning]
+
+
+class _RecourseTrees(ClassifierMixin, BaseEstimator):
+    def predict(self, X: Any) -> np.ndarray:
+        """The class that most trees vote for; on a tie, the first of `classes_`."""
+        second = self.predict_proba(X)[:, 1]
+        return self.classes_[(second > 0.5).astype(int)]
+
+    def predict_proba(self, X: Any) -> Floats:
+        """One column for each of `classes_`."""
+        check_is_fitted(self)
+        rows = inputs.read_rows(self, self._schema, X)
+        second = sum_leaves(self._trees, rows, self._second_share, 0) / (len(self._trees.start) - 1)
+        return np.column_stack([1 - second, second])
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def _prepare(self, training: inputs.Training, needs_reach: bool) -> _Lesson:
+        budget = checked_number("budget", self.budget)
+        max_bins = checked_count("max_bins", self.max_bins, 2, MOST_BINS)
+        rows = inputs.encode(Schema(training.columns), training.frame, "the training table")
+        space = inputs.action_space(
+            self.actions, training.columns, training.frame, self.percentiles
+        )
+        columns = np.flatnonzero(space.changeable | (not self.changeable_only))
+        if not len(columns):
+            raise ActionsError(
+                f"changeable_only is set, but {space.actions.source} fix everything."
+            )
+        settings = self._settings(len(columns))
+        used = training.weight > 0
+        rows, desired, weight = rows[used], training.desired[used], training.weight[used]
+        reach = reach_of(space, rows, budget) if needs_reach else Reach((), (), ())
+        if reach.thinned:
+            warnings.warn(
+                f"Too many combinations of values keep to {listing(reach.thinned)} to list them "
+                "all. Training counts on a spread of legal ones, so it may understate recourse.",
+                TreecourseWarning,
+                stacklevel=3,
+            )
+        binnings = fit_binnings(space, rows, desired, weight, max_bins)
+        problem = make_problem(binnings, reach, rows, desired)
+        return _Lesson(problem, weight, ints(columns), settings, binnings)
+
+    def _settings(self, n_columns: int) -> Settings:
+        depth = _DEEPEST if self.max_depth is None else checked_count("max_depth", self.max_depth)
+        return Settings(
+            checked_number("recourse_weight", self.recourse_weight),
+            min(depth, _DEEPEST),
+            min(checked_count("min_samples_leaf", self.min_samples_leaf), _DEEPEST),
+            _feature_count(self.max_features, n_columns),
+            bool(self.split_ties),
+        )
+
+    def _seeds(self, count: int) -> list[int]:
+        try:
+            return check_random_state(self.random_state).randint(1, SEEDS, count).tolist()
+        except ValueError as error:
+            raise OptionError(f"random_state: {error}.") from None
+
+    def _keep(self, training: inputs.Training, lesson: _Lesson, grown: list[Nodes]) -> None:
+        training.describe(self)
+        self._schema = Schema(training.columns)
+        self._trees, self._nodes = flatten(grown, lesson.binnings)
+        self._second_share = (self._nodes.accepts == bool(training.desired_place)).astype(float)
+        splits = self._nodes.column != LEAF
+        gains = np.bincount(
+            self._nodes.column[splits], self._nodes.gain[splits], len(training.columns)
+        )
+        self.feature_importances_ = gains / (gains.sum() or 1.0)
+
+
+class RecourseTreeClassifier(_RecourseTrees):
+    def __init__(
+        self,
+        actions: Any,
+        desired: Any = 0,
+        budget: float = 0.3,
+        recourse_weight: float = 0.1,
+        max_risk: float | None = None,
+        max_depth: int | None = None,
+        random_state: Any = None,
+        *,
+        min_samples_leaf: int = 1,
+        max_features: str | float | None = None,
+        split_ties: bool = False,
+        max_bins: int = 1024,
+        changeable_only: bool = False,
+        percentiles: str = "empirical",
+    ) -> None:
+        self.actions = actions
+        self.desired = desired
+        self.budget = budget
+        self.recourse_weight = recourse_weight
+        self.max_risk = max_risk
+        self.max_depth = max_depth
+        self.random_state = random_state
+        self.min_samples_leaf = min_samples_leaf
+        self.max_features = max_features
+        self.split_ties = split_ties
+        self.max_bins = max_bins
+        self.changeable_only = changeable_only
+        self.percentiles = percentiles
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        max_risk = 1.0 if self.max_risk is None else checked_number("max_risk", self.max_risk, 0, 1)
+        training = inputs.read_training(X, y, sample_weight, self.desired)
+        lesson = self._prepare(training, needs_reach=True)
+        problem, weight = lesson.problem, lesson.weight
+        nodes = grow(problem, weight, lesson.columns, lesson.settings, *self._seeds(1))
+        if max_risk < 1:
+            nodes = relabel(problem, nodes, weight, max_risk)
+        self._keep(training, lesson, [nodes])
+        self.training_risk_ = risk(weight, with_recourse(problem, nodes))
+        return self
+
+
+class RecourseForestClassifier(_RecourseTrees):
+    def __init__(
+        self,
+        actions: Any,
+        desired: Any = 0,
+        budget: float = 0.3,
+        recourse_weight: float = 0.1,
+        n_estimators: int = 100,
+        max_depth: int | None = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        *,
+        min_samples_leaf: int = 1,
+        max_features: str | float | None = "sqrt",
+        split_ties: bool = False,
+        max_bins: int = 1024,
+        changeable_only: bool = False,
+        percentiles: str = "empirical",
+    ) -> None:
+        self.actions = actions
+        self.desired = desired
+        self.budget = budget
+        self.recourse_weight = recourse_weight
+        self.n_estimators = n_estimators
+        self.max_depth = max_depth
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.min_samples_leaf = min_samples_leaf
+        self.max_features = max_features
+        self.split_ties = split_ties
+        self.max_bins = max_bins
+        self.changeable_only = changeable_only
+        self.percentiles = percentiles
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        seeds = self._seeds(checked_count("n_estimators", self.n_estimators, 1, MOST_TREES))
+        threads = self.n_jobs or 1
+        training = inputs.read_training(X, y, sample_weight, self.desired)
+        lesson = self._prepare(training, needs_reach=bool(self.recourse_weight))
+
+        def grow_one(seed: int) -> Nodes:
+            count = len(lesson.weight)
+            drawn = np.random.default_rng(seed).integers(count, size=count)
+            weight = lesson.weight * np.bincount(drawn, minlength=count)
+            return grow(lesson.problem, weight, lesson.columns, lesson.settings, seed)
+
+        grown = [grow_one(seeds[0])]  # compiles here, where Ctrl-C can reach
+        with ThreadPoolExecutor(threads) as pool:
+            grown += pool.map(grow_one, seeds[1:])
+        self._keep(training, lesson, grown)
+        return self
+
+
+def _feature_count(max_features: object, n_columns: int) -> int:
+    if max_features is None:
+        return n_columns
+    if max_features in ("sqrt", "log2"):
+        return max(1, int((math.sqrt if max_features == "sqrt" else math.log2)(n_columns)))
+    if isinstance(max_features, Integral):
+        return min(checked_count("max_features", max_features), n_columns)
+    if isinstance(max_features, Real) and 0 < float(max_features) <= 1:
+        return max(1, int(float(max_features) * n_columns))
+    raise OptionError(
+        f"max_features must be 'sqrt', 'log2', None, a count or a share, not {max_features!r}."
+    )

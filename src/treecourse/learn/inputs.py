@@ -1,0 +1,190 @@
+"""Checking what `fit` and `predict` are given, for every kind of estimator."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, column_or_1d
+
+from treecourse.actions.binding import bind
+from treecourse.actions.file import as_actions
+from treecourse.actions.smoothing import with_smoothed_percentiles
+from treecourse.actions.space import ActionSpace
+from treecourse.arrays import Bools, Floats, floats
+from treecourse.columns import Column
+from treecourse.errors import DataError, OptionError, TreecourseError
+from treecourse.tables.cells import Unreadable, meaning
+from treecourse.tables.names import listing
+from treecourse.tables.schema import Schema, describe_column
+
+PERCENTILES = ("empirical", "smoothed")
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """A checked training table."""
+
+    frame: pd.DataFrame  # under the columns' names
+    has_names: bool  # whether those are the user's own
+    columns: tuple[Column, ...]
+    classes: np.ndarray  # the two labels, sorted
+    desired_place: int  # in `classes`
+    desired: Bools  # [rows]
+    weight: Floats  # [rows]
+
+    def describe(self, estimator: Any) -> None:
+        """Give an estimator the fitted attributes that scikit-learn looks for."""
+        estimator.classes_, estimator.n_features_in_ = self.classes, len(self.columns)
+        estimator.desired_ = self.classes[self.desired_place]
+        if self.has_names:
+            estimator.feature_names_in_ = np.array(self.frame.columns, object)
+        else:
+            vars(estimator).pop("feature_names_in_", None)
+
+
+def read_training(X: Any, y: Any, sample_weight: Any, desired: object) -> Training:
+    frame, has_names = as_frame(X)
+    labels = read_labels(y, len(frame))
+    with _as_data_error():
+        check_classification_targets(labels)
+    classes = np.unique(labels)
+    if len(classes) > 2:
+        raise DataError(
+            f"Only binary classification is supported. The target has {len(classes):,} classes: "
+            f"{listing(classes.tolist())}. Group them into the desired one and the rest."
+        )
+    if len(classes) < 2:
+        raise DataError(f"The target has only one class, {listing(classes.tolist())}.")
+    place = place_of_class(desired, classes)
+    columns = tuple(describe_column(name, cells) for name, cells in frame.items())
+    weight = _read_weights(sample_weight, len(frame))
+    return Training(frame, has_names, columns, classes, place, labels == classes[place], weight)
+
+
+def as_frame(X: Any) -> tuple[pd.DataFrame, bool]:
+    """A table with text for column names, and whether it came with names."""
+    if not isinstance(X, pd.DataFrame) and hasattr(X, "to_pandas"):  # Arrow and Polars
+        X = X.to_pandas()
+    if not isinstance(X, pd.DataFrame):
+        X = pd.DataFrame(_as_array(X))
+    if not X.size:
+        raise DataError(f"The table has {X.shape[0]} rows and {X.shape[1]} columns.")
+    if X.columns.tolist() == list(range(X.shape[1])):
+        return X.set_axis([f"x{place}" for place in X.columns], axis=1), False
+    names = pd.Index([str(label) for label in X.columns], dtype=object)
+    if names.has_duplicates:
+        raise DataError(f"More than one column is named {listing(names[names.duplicated()])}.")
+    for name, kind in zip(names, X.dtypes, strict=True):
+        if kind.kind in "mM":
+            raise DataError(f"Column {name!r} holds dates or times; turn it into a number.")
+    return X.set_axis(names, axis=1), True
+
+
+def read_rows(estimator: Any, schema: Schema, X: Any) -> Floats:
+    """Encode rows for a fitted estimator: a frame by name, an array by position."""
+    if not isinstance(X, pd.DataFrame) and not hasattr(X, "to_pandas"):
+        X = _as_array(X)
+        if X.shape[1] != len(schema):
+            raise DataError(
+                f"X has {X.shape[1]} features, but {type(estimator).__name__} is expecting "
+                f"{len(schema)} features as input."
+            )
+    return encode(schema, X, "X")
+
+
+def encode(schema: Schema, table: Any, what: str) -> Floats:
+    values, errors = schema.encode(table, what)
+    if errors:
+        row = min(errors)
+        raise DataError(f"Row {row + 1} of {what}: {errors[row]}")
+    return values
+
+
+def read_labels(y: Any, count: int) -> np.ndarray:
+    if y is None:
+        raise DataError("This requires y to be passed, but the target y is None.")
+    with _as_data_error():
+        labels = column_or_1d(y, warn=True)
+    if len(labels) != count:
+        raise DataError(f"The table has {count:,} rows, but there are {len(labels):,} labels.")
+    if (missing := pd.isna(labels)).any():
+        raise DataError(f"The target is missing (NaN) in row {missing.argmax() + 1}.")
+    if labels.dtype == object:
+        for label in labels:
+            if isinstance(label, Unreadable):
+                raise DataError(label.reason)
+        if len({isinstance(label, str) for label in labels}) > 1:
+            raise DataError("The target mixes text and numbers.")
+    return labels
+
+
+def place_of_class(desired: object, classes: Sequence[Any] | np.ndarray) -> int:
+    labels = np.asarray(classes, object).tolist()
+    for same in (lambda label: label == desired, lambda label: meaning(label) == meaning(desired)):
+        if len(found := [place for place, label in enumerate(labels) if same(label)]) == 1:
+            return found[0]
+    raise OptionError(f"desired is {desired!r}, but the classes are {listing(labels)}.")
+
+
+def action_space(
+    actions: object, columns: Sequence[Column], reference: pd.DataFrame, percentiles: str
+) -> ActionSpace:
+    if percentiles not in PERCENTILES:
+        raise OptionError(f"percentiles must be 'empirical' or 'smoothed', not {percentiles!r}.")
+    space = bind(as_actions(actions), columns, reference)
+    return with_smoothed_percentiles(space) if percentiles == "smoothed" else space
+
+
+def checked_number(name: str, value: object, low: float = 0, high: float = math.inf) -> float:
+    number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
+    if not (low <= number <= high and math.isfinite(number)):
+        raise OptionError(f"{name} must be a number {_range(low, high)}, not {value!r}.")
+    return number
+
+
+def checked_count(name: str, value: object, low: int = 1, high: float = math.inf) -> int:
+    if not isinstance(value, Integral) or isinstance(value, bool) or not low <= int(value) <= high:
+        raise OptionError(f"{name} must be a whole number {_range(low, high)}, not {value!r}.")
+    return int(value)
+
+
+def _range(low: float, high: float) -> str:
+    return f"of at least {low:,}" if high == math.inf else f"from {low:,} to {high:,}"
+
+
+def _as_array(X: Any) -> np.ndarray:
+    if isinstance(X, list | tuple) and any(isinstance(c, str) for c in np.array(X, object).flat):
+        X = np.array(X, object)  # or NumPy would turn the numbers into text too
+    with _as_data_error():
+        return check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
+
+
+def _read_weights(sample_weight: Any, count: int) -> Floats:
+    if sample_weight is None:
+        return np.ones(count)
+    with _as_data_error():
+        weight = np.asarray(sample_weight, np.float64)
+    weight = floats(np.full(count, weight) if weight.ndim == 0 else weight)
+    if weight.shape != (count,):
+        raise DataError(f"sample_weight has shape {weight.shape}, for {count:,} rows.")
+    if not (np.isfinite(weight) & (weight >= 0)).all():
+        raise DataError("sample_weight must hold finite numbers, none of them negative.")
+    if not weight.any():
+        raise DataError("Every sample weight is zero.")
+    return weight
+
+
+@contextmanager
+def _as_data_error() -> Iterator[None]:
+    try:
+        yield
+    except TreecourseError:
+        raise
+    except (ValueError, TypeError) as error:
+        raise DataError(str(error)) from None

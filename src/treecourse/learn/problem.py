@@ -1,0 +1,106 @@
+"""The training rows and their reach, as bins in flat arrays."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from treecourse.actions.moves import Quantity
+from treecourse.actions.reach import Menu, Reach
+from treecourse.actions.space import ActionSpace
+from treecourse.actions.spans import Span, first_value
+from treecourse.arrays import Bools, Floats, Ints, Longs, bools, ints, offsets
+from treecourse.learn.bins import Binning, Bins, LevelBins, NumberBins
+
+NONE = -1
+
+
+class Problem(NamedTuple):
+    desired: Bools  # [rows] whether the label is the desired class
+    bin: Bins  # [columns, rows]
+    n_bins: Ints  # [columns]
+    span: Ints  # [columns] the span that moves a column, or NONE
+    span_low: Bins  # [spans, rows]; above span_high for a row that cannot move
+    span_high: Bins
+    open_above: Bins  # [spans, bins + 2] the nearest bin from here up that holds an allowed value
+    open_below: Bins
+    menu: Ints  # [columns] the menu that moves a column, or NONE
+    menu_start: Ints  # [menus + 1] into `menu_columns`
+    menu_columns: Ints
+    state_start: Longs  # [menus, rows] into `states`
+    state_end: Longs
+    states: Bins  # each state is one bin for each of its menu's columns
+
+
+def fit_binnings(
+    space: ActionSpace, rows: Floats, desired: Bools, weight: Floats, max_bins: int
+) -> list[Binning]:
+    quantities = {move.feature.index for move in space.moves if isinstance(move, Quantity)}
+    return [
+        LevelBins.fit(feature, values, desired, weight, max_bins)
+        if feature.column.levels and feature.index not in quantities
+        else NumberBins.fit(values, max_bins)
+        for feature, values in zip(space.features, rows.T, strict=True)
+    ]
+
+
+def make_problem(
+    binnings: Sequence[Binning], reach: Reach, rows: Floats, desired: Bools
+) -> Problem:
+    n_bins = ints([binning.count for binning in binnings])
+    span_of, menu_of = np.full((2, len(binnings)), NONE)
+    low, high = np.empty((2, len(reach.spans), len(rows)), np.int16)
+    above, below = np.empty((2, len(reach.spans), n_bins.max() + 2), np.int16)
+    for place, span in enumerate(reach.spans):
+        binning = binnings[span.column]
+        assert isinstance(binning, NumberBins)
+        span_of[span.column], free = place, span.low <= span.high
+        low[place] = np.where(free, binning.of(span.low), binning.count + 1)
+        high[place] = np.where(free, binning.of(span.high), 0)
+        above[place], below[place] = _nearest_open(span, binning, above.shape[1])
+
+    state_start, state_end = np.empty((2, len(reach.menus), len(rows)), np.int64)
+    states = np.empty(0, np.int16)
+    for place, menu in enumerate(reach.menus):
+        menu_of[menu.columns] = place
+        start, binned = _binned_states(menu, binnings)
+        start = len(states) + start * len(menu.columns)
+        state_start[place], state_end[place] = start[menu.kind], start[menu.kind + 1]
+        states = np.append(states, binned)
+
+    return Problem(
+        desired=bools(desired),
+        bin=np.array([one.of(values) for one, values in zip(binnings, rows.T, strict=True)]),
+        n_bins=n_bins,
+        span=ints(span_of),
+        span_low=low,
+        span_high=high,
+        open_above=above,
+        open_below=below,
+        menu=ints(menu_of),
+        menu_start=offsets([len(menu.columns) for menu in reach.menus]),
+        menu_columns=ints([column for menu in reach.menus for column in menu.columns]),
+        state_start=state_start,
+        state_end=state_end,
+        states=states,
+    )
+
+
+def _nearest_open(span: Span, binning: NumberBins, size: int) -> tuple[Longs, Longs]:
+    """A bin narrower than the step may hold no value that can be advised."""
+    is_open = np.zeros(size, bool)
+    is_open[binning.of(first_value(span.move, np.nextafter(binning.cuts, np.inf)))] = True
+    is_open[1] = True  # a span that touches an outermost bin has its own end there
+    bins = np.arange(size)
+    above = np.minimum.accumulate(np.where(is_open, bins, size - 1)[::-1])[::-1]
+    return above, np.maximum.accumulate(np.where(is_open, bins, 0))
+
+
+def _binned_states(menu: Menu, binnings: Sequence[Binning]) -> tuple[Longs, Bins]:
+    """The menu's `start` and `states` in bins, without the states that bins cannot tell apart."""
+    kinds = np.arange(len(menu.start))
+    kind = np.repeat(kinds[:-1], np.diff(menu.start))
+    bins = np.array([binnings[c].of(v) for c, v in zip(menu.columns, menu.states.T, strict=True)])
+    bins = bins[:, np.lexsort([*bins, kind])]
+    is_new = np.append(True, (np.diff(bins) != 0).any(axis=0) | (np.diff(kind) != 0))
+    return np.searchsorted(kind[is_new], kinds), bins.T[is_new]
