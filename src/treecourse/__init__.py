@@ -15,11 +15,23 @@ from treecourse.errors import (
 if TYPE_CHECKING:
     from treecourse.actions.file import Actions as Actions
     from treecourse.models.options import ModelOptions as ModelOptions
+    from treecourse.explainer.training import plot_tree as plot_tree
+    from treecourse.explainer.training import trade_off as trade_off
+    from treecourse.learn.estimators import RecourseForestClassifier as RecourseForestClassifier
+    from treecourse.learn.estimators import RecourseTreeClassifier as RecourseTreeClassifier
+    from treecourse.learn.evaluation import evaluate as evaluate
+    from treecourse.learn.evaluation import recourse_scorer as recourse_scorer
 
 # Each name loads on first use, so that `--help` and the verifier never wait for Numba.
 _HOMES = {
     "Actions": "actions.file",
     "ModelOptions": "models.options",
+    "RecourseForestClassifier": "learn.estimators",
+    "RecourseTreeClassifier": "learn.estimators",
+    "evaluate": "learn.evaluation",
+    "plot_tree": "explainer.training",
+    "recourse_scorer": "learn.evaluation",
+    "trade_off": "explainer.training",
 }
 
 __all__ = [

@@ -1,5 +1,7 @@
 """Exact (Clopper-Pearson) limits on a share, from a count of independent rows."""
 
+from numbers import Real
+
 from treecourse.errors import OptionError
 
 
@@ -20,8 +22,12 @@ def interval(count: int, total: int, confidence: float = 0.95) -> tuple[float, f
     return 1 - upper_limit(total - count, total, each_side), upper_limit(count, total, each_side)
 
 
-def _check(count: int, total: int, confidence: float) -> None:
-    if not 0 < confidence < 1:
+def check_confidence(confidence: object) -> None:
+    if not (isinstance(confidence, Real) and 0 < float(confidence) < 1):
         raise OptionError(f"confidence must lie between 0 and 1, such as 0.95, not {confidence!r}.")
+
+
+def _check(count: int, total: int, confidence: float) -> None:
+    check_confidence(confidence)
     if not 0 <= count <= total:
         raise OptionError(f"A count of {count} out of {total} is not possible.")

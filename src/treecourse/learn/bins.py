@@ -29,9 +29,7 @@ class NumberBins:
         last = np.arange(len(distinct) - 1)
         if len(distinct) > max_bins:
             last = np.flatnonzero(np.diff(_equal_shares(counts, max_bins)))
-        below, above = distinct[last], distinct[last + 1]
-        middle = below / 2 + above / 2
-        return cls(np.where((below <= middle) & (middle < above), middle, below))
+        return cls(_between(distinct[last], distinct[last + 1]))
 
     @property
     def count(self) -> int:
@@ -90,6 +88,18 @@ class LevelBins:
 
 
 Binning = NumberBins | LevelBins
+
+
+def _between(below: Floats, above: Floats) -> Floats:
+    """A short decimal near the middle of each gap, so that a printed rule is the rule."""
+    middle, quarter = below / 2 + above / 2, above / 4 - below / 4
+    cuts = np.where((below <= middle) & (middle < above), middle, below)
+    for decimals in range(12, -1, -1):
+        with np.errstate(over="ignore", invalid="ignore"):
+            short = np.round(middle, decimals) + 0.0
+        fits = (np.abs(short - middle) <= quarter) & (below <= short) & (short < above)
+        cuts[fits] = short[fits]
+    return cuts
 
 
 def _equal_shares(counts: np.ndarray, groups: int) -> np.ndarray:

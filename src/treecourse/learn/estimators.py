@@ -3,6 +3,7 @@
 import math
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, NamedTuple, Self
 
@@ -12,10 +13,10 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from treecourse.actions.reach import Reach, reach_of
-from treecourse.arrays import Floats, Ints, ints
+from treecourse.arrays import Floats, Ints, floats, ints
 from treecourse.errors import ActionsError, OptionError, TreecourseWarning
 from treecourse.learn import inputs
-from treecourse.learn.bins import MOST_BINS, Binning
+from treecourse.learn.bins import MISSING, MOST_BINS, Binning
 from treecourse.learn.flattening import flatten
 from treecourse.learn.growing import SEEDS, grow
 from treecourse.learn.inputs import checked_count, checked_number
@@ -23,12 +24,18 @@ from treecourse.learn.nodes import Nodes
 from treecourse.learn.problem import Problem, fit_binnings, make_problem
 from treecourse.learn.relabelling import relabel, risk, with_recourse
 from treecourse.learn.splitting import Settings
+from treecourse.learn.outline import as_text, outline
+from treecourse.learn.pac import PacBound, log_hypotheses
+from treecourse.models.native import VotingForest, save_voting_forest
+from treecourse.search.engine import thread_count
+from treecourse.tables.files import FilePath
 from treecourse.tables.names import listing
 from treecourse.tables.schema import Schema
 from treecourse.trees import LEAF, sum_leaves
 
 MOST_TREES = 100_000
 _DEEPEST = 2**30
+_EDGE = 1e-6
 
 
 class _Lesson(NamedTuple):
@@ -42,6 +49,8 @@ class _Lesson(NamedTuple):
 
 
 class _RecourseTrees(ClassifierMixin, BaseEstimator):
+    """What a tree and a forest share."""
+
     def predict(self, X: Any) -> np.ndarray:
         """The class that most trees vote for; on a tie, the first of `classes_`."""
         second = self.predict_proba(X)[:, 1]
@@ -50,9 +59,18 @@ class _RecourseTrees(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> Floats:
         """One column for each of `classes_`."""
         check_is_fitted(self)
-        rows = inputs.read_rows(self, self._schema, X)
-        second = sum_leaves(self._trees, rows, self._second_share, 0) / (len(self._trees.start) - 1)
+        rows, model = inputs.read_rows(self, self._schema, X), self._model
+        values = floats(model.vote) if model.share is None else model.share
+        second = sum_leaves(model.trees, rows, values, 0) / (len(model.trees.start) - 1)
         return np.column_stack([1 - second, second])
+
+    def save(self, path: FilePath) -> None:
+        """Write the model as versioned JSON, which `Explainer` and the commands read."""
+        save_voting_forest(self.__treecourse_model__(), path)
+
+    def __treecourse_model__(self) -> VotingForest:
+        check_is_fitted(self)
+        return self._model
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -105,17 +123,53 @@ class _RecourseTrees(ClassifierMixin, BaseEstimator):
 
     def _keep(self, training: inputs.Training, lesson: _Lesson, grown: list[Nodes]) -> None:
         training.describe(self)
+        trees, nodes = flatten(grown, lesson.binnings)
+        vote = ints(nodes.accepts == bool(training.desired_place))
         self._schema = Schema(training.columns)
-        self._trees, self._nodes = flatten(grown, lesson.binnings)
-        self._second_share = (self._nodes.accepts == bool(training.desired_place)).astype(float)
-        splits = self._nodes.column != LEAF
-        gains = np.bincount(
-            self._nodes.column[splits], self._nodes.gain[splits], len(training.columns)
-        )
+        self._model = VotingForest(training.columns, training.classes.tolist(), trees, vote, 0)
+        splits = nodes.column != LEAF
+        gains = np.bincount(nodes.column[splits], nodes.gain[splits], len(training.columns))
         self.feature_importances_ = gains / (gains.sum() or 1.0)
 
 
 class RecourseTreeClassifier(_RecourseTrees):
+    """A decision tree grown on error rate + `recourse_weight` * recourse risk.
+
+    The risk is the share of rows that are rejected, and have no plan that `actions` allow at a
+    max-percentile cost within `budget`.
+
+    Parameters
+    ----------
+    actions : Actions, dictionary or path
+        What a person can change. Percentiles and ranges come from the training table.
+    desired : label
+        The class that means accepted.
+    budget : float
+        The largest percentile shift that a plan may ask for.
+    recourse_weight : float
+        The price of a row without recourse, in misclassified rows. 0 is a plain tree.
+    max_risk : float, optional
+        After growing, accept further leaves until the training risk is at most this.
+    max_depth, min_samples_leaf, max_features, random_state
+        As in scikit-learn. Growth is random only where `max_features` leaves features out.
+    split_ties : bool
+        Where no split lowers the objective, split on Gini impurity instead of stopping.
+    max_bins : int
+        A column with more distinct values is cut only between this many equal shares of its rows.
+    changeable_only : bool
+        Split only on features that a plan can alter.
+    percentiles : "empirical" or "smoothed"
+        The search's percentiles, or the kernel-smoothed ones of the RACT paper.
+
+    Attributes
+    ----------
+    training_risk_ : float
+        The weighted share of training rows without recourse.
+    feature_importances_ : array
+        Each feature's share of the fall in the objective.
+    n_leaves_, classes_, desired_, n_features_in_, feature_names_in_
+    """
+
     def __init__(
         self,
         actions: Any,
@@ -156,11 +210,39 @@ class RecourseTreeClassifier(_RecourseTrees):
         if max_risk < 1:
             nodes = relabel(problem, nodes, weight, max_risk)
         self._keep(training, lesson, [nodes])
+        share = _second_share(nodes, training.desired_place)
+        self._model, self._nodes = replace(self._model, share=share), nodes
+        self._has_gaps = (problem.bin == MISSING).any(axis=1)
+        self._n_tests = 2 * int(problem.n_bins[lesson.columns].sum())
+        self._n_rows = float(weight.sum() ** 2 / (weight**2).sum())
         self.training_risk_ = risk(weight, with_recourse(problem, nodes))
+        self.n_leaves_ = int((nodes.column == LEAF).sum())
         return self
+
+    def pac_bound(self, confidence: float = 0.95) -> PacBound:
+        """The paper's bound on the true recourse risk, from the training rows alone."""
+        check_is_fitted(self)
+        size = log_hypotheses(self.n_leaves_ - 1, self._n_tests)
+        return PacBound(self.training_risk_, size, self._n_rows, confidence)
+
+    def rules(self, max_depth: int | None = None) -> str:
+        """The tree as indented rules, down to `max_depth` if given."""
+        return as_text(self.__treecourse_outline__(max_depth))
+
+    def __treecourse_outline__(self, max_depth: int | None) -> list[dict[str, Any]]:
+        check_is_fitted(self)
+        depth = _DEEPEST if max_depth is None else checked_count("max_depth", max_depth)
+        return outline(self._model, self._nodes, self._has_gaps, depth)
 
 
 class RecourseForestClassifier(_RecourseTrees):
+    """A majority vote of recourse trees, each grown on a bootstrap sample.
+
+    The parameters are those of `RecourseTreeClassifier`, with `n_estimators` trees grown on
+    `n_jobs` threads. The number of threads never changes the result. `predict_proba` gives the
+    share of the votes.
+    """
+
     def __init__(
         self,
         actions: Any,
@@ -196,7 +278,7 @@ class RecourseForestClassifier(_RecourseTrees):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         seeds = self._seeds(checked_count("n_estimators", self.n_estimators, 1, MOST_TREES))
-        threads = self.n_jobs or 1
+        threads = thread_count(self.n_jobs)
         training = inputs.read_training(X, y, sample_weight, self.desired)
         lesson = self._prepare(training, needs_reach=bool(self.recourse_weight))
 
@@ -211,6 +293,13 @@ class RecourseForestClassifier(_RecourseTrees):
             grown += pool.map(grow_one, seeds[1:])
         self._keep(training, lesson, grown)
         return self
+
+
+def _second_share(nodes: Nodes, desired_place: int) -> Floats:
+    """Each leaf's share of the second class, held on its label's side of a half."""
+    share = nodes.good / (nodes.good + nodes.bad)
+    share = np.where(nodes.accepts, np.maximum(share, 0.5 + _EDGE), np.minimum(share, 0.5 - _EDGE))
+    return share if desired_place else 1 - share
 
 
 def _feature_count(max_features: object, n_columns: int) -> int:

@@ -49,7 +49,7 @@ class Training:
 
 
 def read_training(X: Any, y: Any, sample_weight: Any, desired: object) -> Training:
-    frame, has_names = as_frame(X)
+    frame, has_names = _named(as_table(X))
     labels = read_labels(y, len(frame))
     with _as_data_error():
         check_classification_targets(labels)
@@ -67,14 +67,17 @@ def read_training(X: Any, y: Any, sample_weight: Any, desired: object) -> Traini
     return Training(frame, has_names, columns, classes, place, labels == classes[place], weight)
 
 
-def as_frame(X: Any) -> tuple[pd.DataFrame, bool]:
-    """A table with text for column names, and whether it came with names."""
-    if not isinstance(X, pd.DataFrame) and hasattr(X, "to_pandas"):  # Arrow and Polars
-        X = X.to_pandas()
-    if not isinstance(X, pd.DataFrame):
-        X = pd.DataFrame(_as_array(X))
+def as_table(X: Any) -> pd.DataFrame:
+    """Any table as a frame that is not empty. An array's columns are numbered."""
+    if not isinstance(X, pd.DataFrame):  # Arrow and Polars convert themselves
+        X = X.to_pandas() if hasattr(X, "to_pandas") else pd.DataFrame(_as_array(X))
     if not X.size:
         raise DataError(f"The table has {X.shape[0]} rows and {X.shape[1]} columns.")
+    return X
+
+
+def _named(X: pd.DataFrame) -> tuple[pd.DataFrame, bool]:
+    """The table with text for column names, and whether it came with names."""
     if X.columns.tolist() == list(range(X.shape[1])):
         return X.set_axis([f"x{place}" for place in X.columns], axis=1), False
     names = pd.Index([str(label) for label in X.columns], dtype=object)

@@ -5,6 +5,7 @@ the low end of its reach is left of the cut, and the right child when the high e
 So histograms of the two ends price every cut in one sweep, beside the classes' histograms.
 """
 
+import math
 from typing import NamedTuple
 
 from treecourse.arrays import Floats, Ints
@@ -95,7 +96,7 @@ def sweep(
         if previous != MISSING and settings.min_samples_leaf <= rows <= most_rows:
             left = bad + node.good - good + settings.recourse_weight * (node.stake - reach_left)
             right = good + node.bad - bad + settings.recourse_weight * only_left
-            objective = min(left, right, node.as_leaf)
+            objective = min(left, right, node.as_leaf if settings.split_ties else math.inf)
             if objective <= best.objective + node.tie:
                 impurity = gini(good, bad) + gini(node.good - good, node.bad - bad)
                 if objective < best.objective - node.tie or impurity < best.impurity - node.tie:

@@ -1,0 +1,234 @@
+"""`treecourse train`"""
+
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from treecourse.cli.options import ActionsPath, Jobs, Reading, TimeLimit
+from treecourse.cli.terminal import counted, note, say
+from treecourse.errors import DataError, OptionError
+
+
+class Kind(StrEnum):
+    TREE = "tree"
+    FOREST = "forest"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source:
+    table: Annotated[str, Argument(metavar="TABLE", help="Past applicants and their outcomes.")]
+    target: Annotated[str, Option("--target", metavar="COLUMN", help="The outcome to predict.")]
+    id: Annotated[
+        str | None, Option("--id", metavar="COLUMN", help="A column that names each applicant.")
+    ] = None
+    drop: Annotated[
+        list[str] | None,
+        Option("--drop", metavar="A,B,...", help="Columns that the model must not read."),
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    actions: ActionsPath
+    desired: Annotated[
+        str | None,
+        Option("--desired", metavar="CLASS", help="The class that means accepted. Default: 0."),
+    ] = None
+    kind: Annotated[Kind, Option("--kind", help="The kind of model.")] = Kind.FOREST
+    budget: Annotated[
+        float,
+        Option("--budget", metavar="SHIFT", min=0, help="The largest percentile shift in a plan."),
+    ] = 0.3
+    recourse_weight: Annotated[
+        float,
+        Option(
+            "--recourse-weight",
+            metavar="LAMBDA",
+            min=0,
+            help="The price of a person without recourse, in errors.",
+        ),
+    ] = 0.1
+    max_risk: Annotated[
+        float | None,
+        Option(
+            "--max-risk",
+            metavar="SHARE",
+            min=0,
+            max=1,
+            help="The largest share of people that may be left without recourse.",
+        ),
+    ] = None
+    trees: Annotated[
+        int | None, Option("--trees", metavar="N", min=1, help="How many trees. Default: 100.")
+    ] = None
+    max_depth: Annotated[
+        int | None, Option("--max-depth", metavar="N", min=1, help="The deepest that a tree grows.")
+    ] = None
+    min_leaf: Annotated[
+        int | None, Option("--min-leaf", metavar="N", min=1, help="The fewest rows in a leaf.")
+    ] = None
+    split_ties: Annotated[
+        bool, Option("--split-ties", help="Grow on by Gini impurity where nothing else helps.")
+    ] = False
+    changeable_only: Annotated[
+        bool, Option("--changeable-only", help="Split only on features that a plan can alter.")
+    ] = False
+    seed: Annotated[
+        int, Option("--seed", metavar="N", min=0, max=2**32 - 1, help="Fixes the random choices.")
+    ] = 0
+    jobs: Jobs = -1
+
+
+def command(
+    source: Source,
+    recipe: Recipe,
+    reading: Reading,
+    out: Annotated[
+        Path, Option("--out", "-o", metavar="FILE", help="Where to save the model.")
+    ] = Path("recourse-model.json"),
+    hold_out: Annotated[
+        float, Option("--hold-out", metavar="SHARE", help="The share of rows kept for measuring.")
+    ] = 0.25,
+    time_limit: TimeLimit = 1.0,
+    sweep: Annotated[
+        str | None,
+        Option("--sweep", metavar="A,B,...", help="Also measure these recourse weights."),
+    ] = None,
+    plot: Annotated[
+        Path | None,
+        Option("--plot", metavar="FILE", help="Save a plot of the sweep: .png, .svg or .pdf."),
+    ] = None,
+    rules: Annotated[bool, Option("--rules", help="Print a tree's rules.")] = False,
+) -> None:
+    """Train a model that leaves rejected people a way out."""
+    from treecourse.learn.sweep import fit_and_evaluate, splits
+
+    if not 0 < hold_out < 1:
+        raise OptionError(f"--hold-out takes a share between 0 and 1, not {hold_out:g}.")
+    estimator = _estimator(recipe)
+    if rules and not hasattr(estimator, "rules"):
+        raise OptionError("--rules goes with --kind tree.")
+    weights = _weights(sweep) if sweep is not None or plot else None
+    _check_outputs(out, plot, source.table, recipe.actions)
+    X, labels = _read(source, reading, recipe.desired)
+    (split,) = splits(X, labels, hold_out, recipe.seed)
+    options: dict[str, Any] = {"time_limit": time_limit, "n_jobs": recipe.jobs}
+
+    model, found, _ = fit_and_evaluate(estimator, X, labels, split, **options)
+    model.save(out)
+    results = {"This model": found}
+    if recipe.recourse_weight or recipe.max_risk is not None:
+        plain = _estimator(replace(recipe, recourse_weight=0, max_risk=None))
+        results["Weight 0"] = fit_and_evaluate(plain, X, labels, split, **options)[1]
+    trained_on = f"{counted(len(split[0]), 'row')} and {counted(X.shape[1], 'feature')}"
+    say(f"Trained a {recipe.kind} on {trained_on}. Class {model.desired_} means accepted.\n")
+    _say_figures(results)
+    if hasattr(model, "pac_bound"):
+        say(f"\n{model.pac_bound()}")
+    if rules:
+        say(f"\n{model.rules()}")
+    if weights is not None:
+        from treecourse.explainer.training import trade_off
+
+        say(f"\n{trade_off(estimator, X, labels, weights, cv=[split], plot=plot, **options)}")
+    say(f"\nSaved {out}" + (f" and {plot}." if plot else "."))
+
+
+def _estimator(recipe: Recipe) -> Any:
+    from treecourse.actions.file import Actions
+    from treecourse.learn.estimators import RecourseForestClassifier, RecourseTreeClassifier
+
+    kinds = {Kind.TREE: RecourseTreeClassifier, Kind.FOREST: RecourseForestClassifier}
+    estimator = kinds[recipe.kind](
+        Actions.load(recipe.actions),
+        desired="0" if recipe.desired is None else recipe.desired,
+        budget=recipe.budget,
+        recourse_weight=recipe.recourse_weight,
+        random_state=recipe.seed,
+    )
+    for flag, name, value in (
+        ("--max-risk", "max_risk", recipe.max_risk),
+        ("--trees", "n_estimators", recipe.trees),
+        ("--max-depth", "max_depth", recipe.max_depth),
+        ("--min-leaf", "min_samples_leaf", recipe.min_leaf),
+        ("--split-ties", "split_ties", recipe.split_ties or None),
+        ("--changeable-only", "changeable_only", recipe.changeable_only or None),
+    ):
+        if value is not None:
+            if name not in estimator.get_params():
+                raise OptionError(f"{flag} does not go with --kind {recipe.kind}.")
+            estimator.set_params(**{name: value})
+    if "n_jobs" in estimator.get_params():
+        estimator.set_params(n_jobs=recipe.jobs)
+    return estimator
+
+
+def _weights(text: str | None) -> list[float]:
+    from treecourse.cli.loading import split_list
+    from treecourse.learn.inputs import checked_number
+    from treecourse.learn.sweep import WEIGHTS
+
+    try:
+        items = WEIGHTS if text is None else split_list(text) or [""]
+        return [checked_number("weight", float(item)) for item in items]
+    except ValueError:
+        raise OptionError(f"--sweep takes weights such as 0,0.1,0.5, not {text!r}.") from None
+
+
+def _check_outputs(out: Path, plot: Path | None, *inputs: str | Path) -> None:
+    """Before the work, not after it."""
+    from treecourse.cli.loading import refuse_overwriting
+    from treecourse.report.figures import check_figure_path
+
+    if plot is not None:
+        check_figure_path(plot)
+        if plot.resolve() == out.resolve():
+            raise OptionError("--plot and --out name the same file.")
+    for path in filter(None, (out, plot)):
+        refuse_overwriting(path, *inputs)
+        if path.is_dir() or not path.parent.is_dir():
+            cause = "it is a folder" if path.is_dir() else "there is no such folder"
+            raise DataError(f"Cannot write {path}: {cause}.")
+
+
+def _read(source: Source, reading: Reading, desired: str | None) -> tuple[Any, Any]:
+    """The features and the labels, checked while rows still have their places in the file."""
+    from treecourse.actions.sketch import sketch_columns
+    from treecourse.cli.loading import split_list
+    from treecourse.learn import inputs
+    from treecourse.tables import read_table
+    from treecourse.tables.names import locate_columns
+    from treecourse.tables.schema import Schema
+    from treecourse.tables.sources import display_name
+
+    unread = [name for item in source.drop or () for name in split_list(item)]
+    unread += [] if source.id is None else [source.id]
+    name = display_name(source.table)
+    table = read_table(source.table, needed=[source.target], text=unread, **vars(reading))
+    if not len(table):
+        raise DataError(f"{name} has no rows below its header.")
+    places = locate_columns([source.target, *unread], table.columns.tolist(), name)
+    X = table.iloc[:, [place for place in range(table.shape[1]) if place not in places]]
+    if source.id is None:
+        for sketch in sketch_columns(X):
+            if sketch.left_out == "looks like an id":
+                note(f"Note: {sketch.name!r} looks like an id, and is left out. See --id.")
+                X = X.drop(columns=sketch.name)
+    labels = inputs.read_labels(table.iloc[:, places[0]], len(table))
+    training = inputs.read_training(X, labels, None, "0" if desired is None else desired)
+    inputs.encode(Schema(training.columns), training.frame, name)
+    if desired is None:
+        note("Note: class 0 is taken to mean accepted. To say so or otherwise, give --desired.")
+    return X, labels
+
+
+def _say_figures(results: dict[str, Any]) -> None:
+    from treecourse.learn.evaluation import labelled
+
+    columns = [labelled(found) for found in results.values()]
+    say(f"{'On held-out rows':<32}" + "".join(f"{title:>12}" for title in results))
+    for name in columns[0]:
+        say(f"{name:<32}" + "".join(f"{column[name]:>12}" for column in columns))

@@ -1,0 +1,194 @@
+"""Held-out figures for any model that imports, with recourse decided by the exact search."""
+
+import math
+from dataclasses import dataclass
+from html import escape
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import roc_auc_score
+
+from treecourse.arrays import Bools, Floats
+from treecourse.binomial import check_confidence, upper_limit
+from treecourse.errors import OptionError, suggestion
+from treecourse.learn import inputs
+from treecourse.models.decision import Decision
+from treecourse.models.loading import load_decision
+from treecourse.search.engine import Engine
+from treecourse.search.query import Aim, Query, Status
+from treecourse.tables.cells import meaning
+from treecourse.tables.names import listing
+
+FIGURES = ("accuracy", "auc", "recourse_ratio", "acceptance_rate", "rejected_with_recourse")
+PERCENT, RATIO = ".1%", ".3f"
+
+
+@dataclass(frozen=True, repr=False)
+class Evaluation:
+    """How a model does on some rows. An undecided row counts as one without recourse."""
+
+    accepted: int
+    with_recourse: int  # rejected, with a plan within the budget
+    without_recourse: int  # rejected, with a proof that there is none
+    unknown: int
+    accuracy: float  # NaN without labels
+    auc: float
+    budget: float
+    confidence: float
+
+    @property
+    def rows(self) -> int:
+        return self.accepted + self.with_recourse + self.without_recourse + self.unknown
+
+    @property
+    def acceptance_rate(self) -> float:
+        return self.accepted / self.rows
+
+    @property
+    def recourse_ratio(self) -> float:
+        """The share of rows that are accepted or have a plan."""
+        return (self.accepted + self.with_recourse) / self.rows
+
+    @property
+    def rejected_with_recourse(self) -> float:
+        """The share of rejected rows that have a plan; NaN if none is rejected."""
+        rejected = self.rows - self.accepted
+        return self.with_recourse / rejected if rejected else math.nan
+
+    @property
+    def risk_limit(self) -> float:
+        """The exact upper limit on the true recourse risk, if the rows were a fresh sample."""
+        return upper_limit(self.without_recourse + self.unknown, self.rows, self.confidence)
+
+    def to_dict(self) -> dict[str, float]:
+        return {name: getattr(self, name) for name in (*FIGURES, "risk_limit", "unknown", "rows")}
+
+    def __repr__(self) -> str:
+        return "\n".join(f"{name:<30}{text:>8}" for name, text in labelled(self).items())
+
+    def _repr_html_(self) -> str:
+        cells = (f"<th>{escape(k)}</th><td>{escape(v)}</td>" for k, v in labelled(self).items())
+        return "<table>" + "".join(f"<tr>{row}</tr>" for row in cells) + "</table>"
+
+
+def shown(value: float, form: str = PERCENT) -> str:
+    return "-" if math.isnan(value) else format(value, form)
+
+
+def labelled(found: Evaluation) -> dict[str, str]:
+    """The figures as they are printed."""
+    return {
+        "Rows": f"{found.rows:,}",
+        "Accuracy": shown(found.accuracy, RATIO),
+        "AUC": shown(found.auc, RATIO),
+        "Accepted": shown(found.acceptance_rate),
+        "Rejected people with recourse": shown(found.rejected_with_recourse),
+        f"Recourse ratio (budget {found.budget:g})": shown(found.recourse_ratio),
+        f"Risk at most ({100 * found.confidence:g}% confidence)": shown(found.risk_limit),
+        "Undecided rows": f"{found.unknown:,}",
+    }
+
+
+def evaluate(
+    model: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    reference: Any,
+    actions: Any = None,
+    desired: Any = None,
+    budget: float | None = None,
+    percentiles: str | None = None,
+    threshold: float | None = None,
+    confidence: float = 0.95,
+    time_limit: float = 1.0,
+    n_jobs: int | None = None,
+) -> Evaluation:
+    """Accuracy, AUC and recourse on the rows `X`, with an exact upper limit on the recourse risk.
+
+    `model` is anything that `Explainer` takes, and `reference` is its training table. `actions`,
+    `desired`, `budget` and `percentiles` default to a recourse-aware estimator's own; other models
+    need the first two, and get a budget of 0.3. `time_limit` is in seconds for each row.
+    """
+    check_confidence(confidence)
+    budget = inputs.checked_number("budget", _setting(model, "budget", budget, 0.3))
+    time_limit = inputs.checked_number("time_limit", time_limit)
+    reference, X = inputs.as_table(reference), inputs.as_table(X)
+    decision = load_decision(model, reference, _setting(model, "desired", desired), threshold)
+    percentiles = _setting(model, "percentiles", percentiles, "empirical")
+    actions = _setting(model, "actions", actions)
+    space = inputs.action_space(actions, decision.columns, reference, percentiles)
+    rows = inputs.encode(space.schema, X, "the held-out rows")
+    accuracy, auc = (math.nan, math.nan) if y is None else _skill(decision, rows, y)
+
+    query = Query(aim=Aim.ANY, cost="max-percentile", budget=budget, time_limit=time_limit)
+    answers = Engine(space, decision.forests).solve(rows, query, n_jobs=n_jobs)
+    decision.check_against_live(space.schema.decode(answers.rows, like=X), answers.rows)
+    count = np.bincount(answers.status, minlength=len(Status)).tolist()
+    return Evaluation(
+        accepted=count[Status.ACCEPTED],
+        with_recourse=int(answers.has_plan.sum()),
+        without_recourse=count[Status.IMPOSSIBLE],
+        unknown=count[Status.UNKNOWN],
+        accuracy=accuracy,
+        auc=auc,
+        budget=budget,
+        confidence=confidence,
+    )
+
+
+def recourse_scorer(figure: str | None = None, *, reference: Any, **options: Any) -> "_Scorer":
+    """A `scoring=` for scikit-learn's searches. `options` go to `evaluate`.
+
+    It gives accuracy, auc, recourse_ratio, acceptance_rate and rejected_with_recourse from one
+    search, or just the `figure` named.
+    """
+    if figure is not None and figure not in FIGURES:
+        raise OptionError(
+            f"figure must be one of {listing(FIGURES)}, not {figure!r}.{suggestion(figure, FIGURES)}"
+        )
+    # Checked now, since a search would turn the error into a warning and a score of NaN.
+    known = evaluate.__kwdefaults__ or {}
+    for name in options.keys() - known:
+        raise OptionError(f"The scorer has no option {name!r}.{suggestion(name, known)}")
+    return _Scorer(figure, options | {"reference": reference})
+
+
+@dataclass(frozen=True, eq=False)
+class _Scorer:
+    figure: str | None
+    options: dict[str, Any]
+
+    def __call__(self, estimator: Any, X: Any, y: Any = None) -> float | dict[str, float]:
+        found = evaluate(estimator, X, y, **self.options)
+        figures = {name: getattr(found, name) for name in FIGURES}
+        return figures if self.figure is None else figures[self.figure]
+
+    def __repr__(self) -> str:
+        return f"recourse_scorer({self.figure!r})"
+
+
+def _setting(model: Any, name: str, given: Any, default: Any = None) -> Any:
+    own = getattr(model, name, default) if hasattr(model, "__treecourse_model__") else default
+    if given is None and own is None:
+        raise OptionError(f"Give {name}=; a {type(model).__name__} does not carry its own.")
+    return own if given is None else given
+
+
+def _skill(decision: Decision, rows: Floats, y: Any) -> tuple[float, float]:
+    """Accuracy and AUC in telling the desired class from the rest."""
+    if decision.is_regression:
+        raise OptionError("Accuracy and AUC are for classifiers; leave out y for a regressor.")
+    desired = _is_desired(inputs.read_labels(y, len(rows)), decision.desired)
+    accuracy = float((decision.accepts(rows) == desired).mean())
+    if desired.all() or not desired.any():
+        return accuracy, math.nan
+    return accuracy, float(roc_auc_score(desired, decision.probability(rows)))
+
+
+def _is_desired(labels: np.ndarray, desired: object) -> Bools:
+    which, classes = pd.factorize(labels)
+    if len(classes) == 1:
+        return np.full(len(labels), meaning(classes[0]) == meaning(desired))
+    return which == inputs.place_of_class(desired, classes)
