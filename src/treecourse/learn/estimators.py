@@ -10,7 +10,6 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_random_state
-from sklearn.utils.validation import check_is_fitted
 
 from treecourse.actions.reach import Reach, reach_of
 from treecourse.arrays import Floats, Ints, floats, ints
@@ -58,7 +57,7 @@ class _RecourseTrees(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> Floats:
         """One column for each of `classes_`."""
-        check_is_fitted(self)
+        inputs.check_fitted(self)
         rows, model = inputs.read_rows(self, self._schema, X), self._model
         values = floats(model.vote) if model.share is None else model.share
         second = sum_leaves(model.trees, rows, values, 0) / (len(model.trees.start) - 1)
@@ -69,7 +68,7 @@ class _RecourseTrees(ClassifierMixin, BaseEstimator):
         save_voting_forest(self.__treecourse_model__(), path)
 
     def __treecourse_model__(self) -> VotingForest:
-        check_is_fitted(self)
+        inputs.check_fitted(self)
         return self._model
 
     def __sklearn_tags__(self) -> Tags:
@@ -221,7 +220,7 @@ class RecourseTreeClassifier(_RecourseTrees):
 
     def pac_bound(self, confidence: float = 0.95) -> PacBound:
         """The paper's bound on the true recourse risk, from the training rows alone."""
-        check_is_fitted(self)
+        inputs.check_fitted(self)
         size = log_hypotheses(self.n_leaves_ - 1, self._n_tests)
         return PacBound(self.training_risk_, size, self._n_rows, confidence)
 
@@ -230,7 +229,7 @@ class RecourseTreeClassifier(_RecourseTrees):
         return as_text(self.__treecourse_outline__(max_depth))
 
     def __treecourse_outline__(self, max_depth: int | None) -> list[dict[str, Any]]:
-        check_is_fitted(self)
+        inputs.check_fitted(self)
         depth = _DEEPEST if max_depth is None else checked_count("max_depth", max_depth)
         return outline(self._model, self._nodes, self._has_gaps, depth)
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.exceptions import NotFittedError
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
@@ -18,7 +19,7 @@ from treecourse.actions.smoothing import with_smoothed_percentiles
 from treecourse.actions.space import ActionSpace
 from treecourse.arrays import Bools, Floats, floats
 from treecourse.columns import Column
-from treecourse.errors import DataError, OptionError, TreecourseError
+from treecourse.errors import DataError, ModelError, OptionError, TreecourseError
 from treecourse.tables.cells import Unreadable, meaning
 from treecourse.tables.names import listing
 from treecourse.tables.schema import Schema, describe_column
@@ -46,6 +47,15 @@ class Training:
             estimator.feature_names_in_ = np.array(self.frame.columns, object)
         else:
             vars(estimator).pop("feature_names_in_", None)
+
+
+class NotFitted(ModelError, NotFittedError):
+    """Ours and scikit-learn's."""
+
+
+def check_fitted(estimator: Any) -> None:
+    if not hasattr(estimator, "classes_"):
+        raise NotFitted(f"This {type(estimator).__name__} is not fitted yet. Call fit first.")
 
 
 def read_training(X: Any, y: Any, sample_weight: Any, desired: object) -> Training:

@@ -14,7 +14,9 @@ from treecourse.trees import LEAF, Trees
 _MOST_LEVELS_SHOWN = 8
 
 
-def outline(model: VotingForest, nodes: Nodes, has_gaps: Bools, max_depth: int) -> list[dict[str, Any]]:
+def outline(
+    model: VotingForest, nodes: Nodes, has_gaps: Bools, max_depth: int
+) -> list[dict[str, Any]]:
     """The nodes, each before its children and left before right.
 
     `feature` and `condition` say what leads to a node from its parent. `accepts` is None at a

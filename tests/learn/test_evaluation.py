@@ -1,0 +1,94 @@
+import math
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib import pyplot
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.tree import DecisionTreeClassifier
+
+import treecourse as tc
+from treecourse.binomial import upper_limit
+
+
+@pytest.fixture
+def tree(loan_actions):
+    return tc.RecourseTreeClassifier(loan_actions, max_depth=4)
+
+
+def test_figures_for_another_librarys_model():
+    # Accepted from 70 up, and a budget of 0.2 is 20 points: 50 to 69 have a plan.
+    X = np.arange(100.0)[:, None]
+    y = np.where(X[:, 0] >= 70, "yes", "no")
+    model = DecisionTreeClassifier().fit(X, y)
+    options = {"reference": X, "actions": {"default": "increase"}, "desired": "yes", "budget": 0.2}
+    found = tc.evaluate(model, X, y, confidence=0.9, **options)
+    assert (found.accepted, found.with_recourse, found.without_recourse) == (30, 20, 50)
+    assert (found.recourse_ratio, found.acceptance_rate) == (0.5, 0.3)
+    assert found.rejected_with_recourse == 20 / 70
+    assert found.risk_limit == upper_limit(50, 100, 0.9)
+    assert math.isnan(tc.evaluate(model, X[70:], y[70:], **options).rejected_with_recourse)
+    for text in (repr(found), found._repr_html_()):
+        assert all(share in text for share in ("30.0%", "28.6%", "50.0%"))
+    with pytest.raises(tc.OptionError, match="Give desired="):
+        tc.evaluate(model, X, y, reference=X)
+
+
+def test_accuracy_and_auc_are_the_models_own(tree, loans):
+    X, y, X_test, y_test = loans
+    found = tc.evaluate(tree.fit(X, y), X_test, y_test, reference=X)
+    assert found.accuracy == tree.score(X_test, y_test)
+    assert found.auc == pytest.approx(roc_auc_score(y_test, tree.predict_proba(X_test)[:, 1]))
+
+
+def test_an_undecided_row_counts_as_without_recourse(loans, loan_actions):
+    X, y, X_test, _ = loans
+    forest = tc.RecourseForestClassifier(loan_actions, n_estimators=30, random_state=0).fit(X, y)
+    settled = tc.evaluate(forest, X_test, reference=X)
+    hurried = tc.evaluate(forest, X_test, reference=X, time_limit=0)
+    assert hurried.unknown > settled.unknown == 0
+    assert hurried.recourse_ratio < settled.recourse_ratio
+    assert hurried.risk_limit > settled.risk_limit
+
+
+def test_grid_search_with_the_scorer(tree, loans):
+    X, y = loans[:2]
+    grid, scoring = {"recourse_weight": [0, 0.5]}, tc.recourse_scorer(reference=X)
+    search = GridSearchCV(tree, grid, scoring=scoring, refit="recourse_ratio", cv=2).fit(X, y)
+    assert search.best_params_ == {"recourse_weight": 0.5}
+    one = tc.recourse_scorer("acceptance_rate", reference=X)
+    rates = cross_val_score(search.best_estimator_, X, y, scoring=one, cv=2)
+    assert rates.mean() == pytest.approx(search.cv_results_["mean_test_acceptance_rate"][1])
+
+
+def test_the_scorer_checks_its_options_at_once(loans):
+    with pytest.raises(tc.OptionError, match="Did you mean 'recourse_ratio'"):
+        tc.recourse_scorer("recourse_rate", reference=loans[0])
+    with pytest.raises(tc.OptionError, match="Did you mean 'budget'"):
+        tc.recourse_scorer(reference=loans[0], budgett=1)
+
+
+def test_one_call_sweeps_and_plots(tree, loans, tmp_path):
+    X, y = pd.concat(loans[::2]), pd.concat(loans[1::2])
+    split = [(np.arange(1200), np.arange(1200, 1600))]
+    result = tc.trade_off(tree, X, y, [0.5, 0], cv=split, plot=tmp_path / "sweep.svg")
+    table = result.to_frame().set_index("recourse_weight")
+    alone = tree.set_params(recourse_weight=0.5).fit(*loans[:2])
+    assert (
+        table.recourse_ratio[0.5] == tc.evaluate(alone, loans[2], reference=loans[0]).recourse_ratio
+    )
+    assert table.recourse_ratio.is_monotonic_increasing
+    assert "Rejected people with recourse" in (tmp_path / "sweep.svg").read_text()
+    assert f"{table.acceptance_rate[0]:.1%}" in repr(result)
+    assert not pyplot.get_fignums()
+
+
+def test_a_tree_plots_with_names_as_they_are():
+    X = pd.DataFrame({"$_{ cost $": [1, 2, 3, 4]})
+    tree = tc.RecourseTreeClassifier({"default": "fixed"}).fit(X, [0, 0, 1, 1])
+    figure = tc.plot_tree(tree)
+    figure.canvas.draw()
+    texts = [text.get_text() for text in figure.axes[0].texts]
+    pyplot.close(figure)
+    assert texts[1:3] == ["$_{ cost $ <= 2.5", "Accept\n2 rows, 100% desired"]
