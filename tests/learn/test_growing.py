@@ -64,7 +64,11 @@ def test_every_split_is_the_best_one(small, reachable_points, recourse_weight, s
     space = action_space(actions, model.columns, X, "empirical")
     points = reachable_points(space, space.reference, 0.3)
     oracle = Oracle(space.reference, points, y == 0, weight, recourse_weight)
-    ranks = space.features[3].rank(np.arange(4.0))
+    savings = space.features[3]
+    ranks = savings.rank(np.arange(4.0))
+    if savings.order is None:
+        shares = [np.average(y == 0, weights=weight * (savings.reference == c)) for c in range(4)]
+        ranks = np.argsort(np.argsort(shares))
 
     def replay(node, inside, accepted, level):
         unsplit = oracle.best_labels(accepted, inside, True)

@@ -95,8 +95,8 @@ class _RecourseTrees(ClassifierMixin, BaseEstimator):
         reach = reach_of(space, rows, budget) if needs_reach else Reach((), (), ())
         if reach.thinned:
             warnings.warn(
-                f"Too many combinations of values keep to {listing(reach.thinned)} to list them "
-                "all. Training counts on a spread of legal ones, so it may understate recourse.",
+                "These rules allow too many combinations to list, so training counts on a spread "
+                f"of legal ones and may overstate its own risk: {listing(reach.thinned)}.",
                 TreecourseWarning,
                 stacklevel=3,
             )

@@ -127,18 +127,20 @@ def ends(problem: Problem, region: Region, column: int, row: int) -> tuple[int, 
 @helper
 def _menu_ends(problem: Problem, region: Region, column: int, row: int) -> tuple[int, int, bool]:
     menu = problem.menu[column]
-    first, width = problem.menu_start[menu], problem.menu_start[menu + 1] - problem.menu_start[menu]
+    columns = problem.menu_columns[problem.menu_start[menu] : problem.menu_start[menu + 1]]
+    slot = 0
+    while columns[slot] != column:
+        slot += 1
     low, high, stays_missing = BEYOND, 0, False
-    for state in range(problem.state_start[menu, row], problem.state_end[menu, row], width):
-        inside, own = True, 0
-        for place in range(width):
-            member, value = problem.menu_columns[first + place], wide(problem.states[state + place])
-            if value == MISSING:
-                inside &= region.has_missing[member]
-            else:
-                inside &= region.low[member] <= value <= region.high[member]
-            if member == column:
-                own = value
+    for state in range(problem.state_start[menu, row], problem.state_end[menu, row], len(columns)):
+        own = wide(problem.states[state + slot])
+        if low <= own <= high:
+            continue
+        inside = True
+        for place in range(len(columns)):
+            member, value = columns[place], problem.states[state + place]
+            within = (region.low[member] <= value) & (value <= region.high[member])
+            inside &= region.has_missing[member] if value == MISSING else within
         if inside and own == MISSING:
             stays_missing = True
         elif inside:

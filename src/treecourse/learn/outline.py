@@ -78,7 +78,7 @@ def _condition(column: Column, trees: Trees, node: int, is_left: bool, has_gaps:
     levels = [level for level, goes_left in sides if goes_left == is_left]
     if not levels:
         return "is missing"
-    shown = " or ".join(_plain(str(level)) for level in levels[:_MOST_LEVELS_SHOWN])
+    shown = " or ".join(map(quoted, levels[:_MOST_LEVELS_SHOWN]))
     more = len(levels) - _MOST_LEVELS_SHOWN
     return f"is {shown}" + (f" or one of {more:,} more" if more > 0 else "") + or_missing
 

@@ -21,7 +21,8 @@ def draw_trade_off(figure: Any, table: Mapping[str, Sequence[float]]) -> None:
     panels = figure.subplots(1, 3)
     names = [f"{weight:g}" for weight in table["recourse_weight"]]
     for axes, key, title in ((panels[0], "accuracy", "Accuracy"), (panels[1], "auc", "AUC")):
-        axes.plot(table["recourse_ratio"], table[key], "o-", color=_BLUE)
+        axes.plot(table["recourse_ratio"], table[key], "-", color=_BLUE, alpha=0.35)
+        axes.plot(table["recourse_ratio"], table[key], "o", color=_BLUE)
         axes.set(xlabel="Recourse ratio", ylabel=title)
         axes.xaxis.set_major_formatter(PercentFormatter(1))
         axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
