@@ -14,13 +14,13 @@ from treecourse.errors import (
 
 if TYPE_CHECKING:
     from treecourse.actions.file import Actions as Actions
-    from treecourse.models.options import ModelOptions as ModelOptions
     from treecourse.explainer.training import plot_tree as plot_tree
     from treecourse.explainer.training import trade_off as trade_off
     from treecourse.learn.estimators import RecourseForestClassifier as RecourseForestClassifier
     from treecourse.learn.estimators import RecourseTreeClassifier as RecourseTreeClassifier
     from treecourse.learn.evaluation import evaluate as evaluate
     from treecourse.learn.evaluation import recourse_scorer as recourse_scorer
+    from treecourse.models.options import ModelOptions as ModelOptions
 
 # Each name loads on first use, so that `--help` and the verifier never wait for Numba.
 _HOMES = {

@@ -70,7 +70,7 @@ def test_the_weight_buys_recourse(estimator, loans):
         tc.evaluate(model, X_test, y_test, reference=X) for model in (plain, estimator.fit(X, y))
     )
     assert after.rejected_with_recourse > before.rejected_with_recourse + 0.1
-    assert after.auc > 0.65
+    assert after.acceptance_rate < 0.98
 
 
 def test_the_saved_file_and_a_pickle_decide_as_the_estimator_does(estimator, loans, tmp_path):

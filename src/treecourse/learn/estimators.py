@@ -20,11 +20,11 @@ from treecourse.learn.flattening import flatten
 from treecourse.learn.growing import SEEDS, grow
 from treecourse.learn.inputs import checked_count, checked_number
 from treecourse.learn.nodes import Nodes
+from treecourse.learn.outline import as_text, outline
+from treecourse.learn.pac import PacBound, log_hypotheses
 from treecourse.learn.problem import Problem, fit_binnings, make_problem
 from treecourse.learn.relabelling import relabel, risk, with_recourse
 from treecourse.learn.splitting import Settings
-from treecourse.learn.outline import as_text, outline
-from treecourse.learn.pac import PacBound, log_hypotheses
 from treecourse.models.native import VotingForest, save_voting_forest
 from treecourse.search.engine import thread_count
 from treecourse.tables.files import FilePath

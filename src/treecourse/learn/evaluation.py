@@ -145,9 +145,8 @@ def recourse_scorer(figure: str | None = None, *, reference: Any, **options: Any
     search, or just the `figure` named.
     """
     if figure is not None and figure not in FIGURES:
-        raise OptionError(
-            f"figure must be one of {listing(FIGURES)}, not {figure!r}.{suggestion(figure, FIGURES)}"
-        )
+        hint = suggestion(figure, FIGURES)
+        raise OptionError(f"figure must be one of {listing(FIGURES)}, not {figure!r}.{hint}")
     # Checked now, since a search would turn the error into a warning and a score of NaN.
     known = evaluate.__kwdefaults__ or {}
     for name in options.keys() - known:

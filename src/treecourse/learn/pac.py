@@ -9,7 +9,7 @@ from treecourse.binomial import check_confidence
 def log_hypotheses(n_splits: int, n_tests: int) -> float:
     """ln|H| for trees with this many splits, each taking one of `n_tests` tests.
 
-    There are Catalan(k) shapes, n_tests^k ways to fill the splits and 2^(k + 1) to label the leaves.
+    There are Catalan(k) shapes, n_tests^k ways to fill the splits and 2^(k + 1) to label leaves.
     The size was not fixed in advance, so each size k gets 1 / ((k + 1)(k + 2)) of the doubt, which
     adds up to 1 and multiplies |H| by (k + 1)(k + 2).
     """
