@@ -103,8 +103,8 @@ def _keys_of_labels(evidence: Evidence, known: set[int]) -> dict[Level, int]:
     if known - own and own - known and given is None:
         warn(
             f"The CatBoost model knows {len(known - own)} categories of {name!r} that the "
-            "reference lacks, or spells differently. It holds only their hashes, so list their labels: "
-            f"--categories {name}=A,B or ModelOptions(categories=)."
+            "reference lacks, or spells differently. It holds only their hashes, so list "
+            f"their labels: --categories {name}=A,B or ModelOptions(categories=)."
         )
     return keys
 

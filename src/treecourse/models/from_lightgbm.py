@@ -36,7 +36,7 @@ _EXPONENTIAL = {"poisson", "gamma", "tweedie"}
 
 
 def from_object(model: Any, options: ModelOptions) -> Model:
-    is_wrapper = hasattr(model, "get_params")
+    is_wrapper = hasattr(model, "set_params")
     if not (is_wrapper or hasattr(model, "model_to_string")):
         raise ModelError(f"A {type(model).__name__} is not a LightGBM model.")
     if is_wrapper and getattr(model, "_Booster", None) is None:
