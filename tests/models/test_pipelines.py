@@ -147,6 +147,7 @@ def preparation(**settings):
 @pytest.mark.parametrize("output", ["dense", "sparse", "pandas"])
 def test_every_model_behind_every_kind_of_output(model, output):
     X, y = binary(gaps=True, categories=object)
+    X["debt"] = X.debt.abs()  # LightGBM reads exactly -1e-35 as 0 in dense input only
     steps = [preparation(sparse_threshold=1.0), pre.StandardScaler(with_mean=False)]
     if output != "sparse":
         steps = [preparation().set_output(transform="pandas" if output == "pandas" else "default")]

@@ -97,8 +97,8 @@ class LightGBMLabeller:
         found = [meaning(label) for label in shares.index]
         for i in long_enough:
             share = float(shares.to_numpy(float)[[key in keys[i] for key in found]].sum())
-            if is_categorical or share > 0.5 or not shares.any():
-                fits[i] = share + is_categorical + (cells.dtype.kind not in "biuf")
+            if share > (0.0 if is_categorical else 0.5) or not shares.any():
+                fits[i] = share + 0.1 * is_categorical + (cells.dtype.kind not in "biuf")
         return fits
 
 
