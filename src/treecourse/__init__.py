@@ -20,6 +20,10 @@ if TYPE_CHECKING:
     from treecourse.learn.estimators import RecourseTreeClassifier as RecourseTreeClassifier
     from treecourse.learn.evaluation import evaluate as evaluate
     from treecourse.learn.evaluation import recourse_scorer as recourse_scorer
+    from treecourse.explainer.front import Explainer as Explainer
+    from treecourse.explainer.plan import Plan as Plan
+    from treecourse.explainer.plans import Plans as Plans
+    from treecourse.explainer.steps import Change as Change
     from treecourse.models.options import ModelOptions as ModelOptions
 
 # Each name loads on first use, so that `--help` and the verifier never wait for Numba.
@@ -32,6 +36,10 @@ _HOMES = {
     "plot_tree": "explainer.training",
     "recourse_scorer": "learn.evaluation",
     "trade_off": "explainer.training",
+    "Change": "explainer.steps",
+    "Explainer": "explainer.front",
+    "Plan": "explainer.plan",
+    "Plans": "explainer.plans",
 }
 
 __all__ = [

@@ -9,6 +9,8 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 
+from treecourse.linking import pipeline
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Widens an index in compiled code, so that a function is not compiled again for each width.
@@ -47,7 +49,8 @@ def inline(function: Function) -> Function:
 
 def _compiled(function: Function, **options: bool) -> Function:
     settings: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    return cast(Function, numba.njit(**settings, **options)(function))
+    settings |= options | {"pipeline_class": pipeline("no_cpython_wrapper" not in options)}
+    return cast(Function, numba.njit(**settings)(function))
 
 
 def _cached(function: Function, **options: bool) -> Function:

@@ -31,8 +31,20 @@ def bind(actions: Actions, columns: Sequence[Column], reference: pd.DataFrame) -
     return _Binder(actions, columns, reference).space()
 
 
+def rebind(space: ActionSpace, actions: Actions, reference: pd.DataFrame) -> ActionSpace:
+    """Other actions over the same columns and reference, without measuring the reference again."""
+    return _Binder(actions, space.schema.columns, reference, space).space()
+
+
 class _Binder:
-    def __init__(self, actions: Actions, columns: Sequence[Column], table: pd.DataFrame) -> None:
+    def __init__(
+        self,
+        actions: Actions,
+        columns: Sequence[Column],
+        table: pd.DataFrame,
+        earlier: ActionSpace | None = None,
+    ) -> None:
+        self.earlier = earlier
         self.actions, self.spec, self.table = actions, actions.spec, table
         self.columns = {column.name: column for column in columns}
         self.labels = {str(label): label for label in table.columns}
@@ -43,7 +55,7 @@ class _Binder:
     def space(self) -> ActionSpace:
         expressions = self._read_rules()
         schema = Schema(list(self.columns.values()))
-        reference = self._encode_reference(schema)
+        reference = self.earlier.reference if self.earlier else self._encode_reference(schema)
         self._make_features(reference)
         limits = Limits.closed(list(self.features.values()))
         moves = self._moves(MoveBuilder(limits, self._feature))
@@ -52,7 +64,7 @@ class _Binder:
         space = ActionSpace(
             self.actions, schema, reference, features, moves, limits, derived, requirements
         )
-        for one in derived:
+        for one in () if self.earlier else derived:
             _warn_if_formula_disagrees(space, one)
         return space
 
@@ -148,6 +160,10 @@ class _Binder:
                 special,
                 reference[:, index],
             )
+            if self.earlier:
+                new, old = self.features[name], self.earlier.features[index]
+                if (new.spec, new.change) == (old.spec, old.change):
+                    self.features[name] = old
         if undeclared:
             more = f" and {len(undeclared) - 8} more" if len(undeclared) > 8 else ""
             raise ActionsError(

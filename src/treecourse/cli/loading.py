@@ -20,7 +20,7 @@ from treecourse.tables.table import Table
 def build_explainer(setup: Setup, reading: Reading, **more: Any) -> Any:
     """The Explainer that the options describe; `more` goes to its constructor."""
     from treecourse.actions.file import Actions
-    from treecourse.explainer import Explainer
+    from treecourse.explainer.front import Explainer
 
     actions = Actions.load(setup.actions)
     reference = load_table(setup.reference, replace(reading, sheet=setup.reference_sheet))

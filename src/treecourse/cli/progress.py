@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
 from treecourse.cli.terminal import note
+from treecourse.printing import start_bar
 
 _SECONDS_BETWEEN_LINES = 60
 
@@ -22,23 +23,4 @@ def progress(done: int, total: int, with_bar: bool) -> Iterator[Callable[[int], 
             note(f"{count:,} of {total:,} rows answered.")
 
     with ExitStack() as stack:
-        yield _bar(stack, done, total) if with_bar and sys.stderr.isatty() else log
-
-
-def _bar(stack: ExitStack, done: int, total: int) -> Callable[[int], None]:
-    from rich import progress as parts
-    from rich.console import Console
-
-    bar = parts.Progress(
-        parts.SpinnerColumn(),
-        parts.BarColumn(),
-        parts.TextColumn("{task.completed:,} of {task.total:,} rows"),
-        parts.TimeElapsedColumn(),
-        parts.TimeRemainingColumn(),
-        console=Console(stderr=True),
-        transient=True,
-        redirect_stdout=False,
-        refresh_per_second=4,
-    )
-    task = stack.enter_context(bar).add_task("", total=total, completed=done)
-    return lambda count: bar.update(task, completed=count)
+        yield start_bar(stack, done, total) if with_bar and sys.stderr.isatty() else log

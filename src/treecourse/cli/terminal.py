@@ -1,10 +1,9 @@
 """Printing, with users' text kept as text, and the exit statuses."""
 
-import re
 import sys
 from enum import IntEnum
 
-_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+from treecourse.printing import printable
 
 
 class ExitStatus(IntEnum):
@@ -14,11 +13,6 @@ class ExitStatus(IntEnum):
     ROW_ERRORS = 3
     INTERRUPTED = 130
     BROKEN_PIPE = 141
-
-
-def printable(text: object) -> str:
-    """Text with the characters that would steer a terminal spelled out."""
-    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], str(text))
 
 
 def say(text: object = "") -> None:

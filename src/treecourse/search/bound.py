@@ -20,6 +20,7 @@ from treecourse.search.workspace import Person, Scratch, Stacks
 
 # Prices stay within this many times the score's size, so that rounding stays within its slack.
 _DEAREST = 100.0
+_PRICE_STEP = 2.5
 
 
 @helper
@@ -69,10 +70,10 @@ def sweep(
         count_room -= places[variable].least_count
     if gap >= 0:
         share.effort_price = _repriced(
-            share.effort_price, gap, effort, state.effort_sum, effort_room, magnitude, scratch.tune
+            share.effort_price, gap, effort, state.effort_sum, effort_room, magnitude
         )
         share.count_price = _repriced(
-            share.count_price, gap, count, state.count_sum, count_room, magnitude, scratch.tune
+            share.count_price, gap, count, state.count_sum, count_room, magnitude
         )
     return gap
 
@@ -84,16 +85,14 @@ def _price(share: Record, option: Record) -> float:
 
 @inline
 def _repriced(
-    price: float, gap: float, used: float, limit: float, committed: float, magnitude: float, tune
+    price: float, gap: float, used: float, limit: float, committed: float, magnitude: float
 ) -> float:
     """Raise the price of a limit that the variables' choices overspend, else lower it."""
     room = limit + committed
     if not 0 < room < np.inf:
         return 0.0
     excess = used - limit
-    step = tune[0] * gap * excess / max(abs(excess), room) ** 2
-    if price > 0:
-        step += tune[1] * price * min(excess / room, 1.0)
+    step = _PRICE_STEP * gap * excess / max(abs(excess), room) ** 2
     return min(max(price + step, price / 2), _DEAREST * magnitude / limit)
 
 

@@ -6,9 +6,11 @@ from treecourse.arrays import Ints
 from treecourse.jit import helper, inline, wide
 from treecourse.search.cutting import NONE
 from treecourse.search.options import above, clip
-from treecourse.search.problem import DERIVED, FIXED, Record, Records, Rules, Variables
+from treecourse.search.problem import DERIVED, FIXED, NUMBER, Record, Records, Rules, Variables
 from treecourse.search.tightening import middle_of
 from treecourse.search.workspace import Person, Scratch, Stacks
+
+_TRACE = 1e-200  # the weight of a split that only rounding may care about
 
 
 @helper
@@ -41,45 +43,36 @@ def split_by_tolls(stacks: Stacks, scratch: Scratch, depth: int) -> bool:
     """Split where the trees disagree most. False if no two open options score differently."""
     start, frame, notes = stacks.frames[depth - 1], stacks.frames[depth], scratch.notes
     options, first_option = stacks.options[start.options :], stacks.first_option[depth]
-    mode = scratch.tune[4]
     for index in range(first_option[-1]):
-        notes[index].weight = 1e-200 if options[index].wall else 0.0
+        notes[index].weight = _TRACE if options[index].wall else 0.0
     for at in range(start.links, frame.links):
         link = stacks.links[at]
         edges = stacks.edges[link.first_edge :]
         for segment in range(1, link.n_segments):
             jump = abs(edges[segment].best - edges[segment - 1].best)
-            if mode == 1:
-                jump = 1.0
-            notes[edges[segment].option].weight += jump + 1e-200
+            notes[edges[segment].option].weight += jump + _TRACE
     heaviest = 0.0
     for variable in range(len(first_option) - 1):
         first, end = wide(first_option[variable]), wide(first_option[variable + 1])
         before = after = -1.0
         for step in range(end - first):
-            notes[first + step].least_before = before
+            notes[first + step].before = before
             if options[first + step].alive:
                 before = max(before, notes[first + step].belief)
             if options[end - 1 - step].alive:
                 after = max(after, notes[end - 1 - step].belief)
-            notes[end - 1 - step].least_after = after
+            notes[end - 1 - step].after = after
         total = 0.0
         for index in range(first, end):
             note = notes[index]
-            # A split matters as far as both of its sides still look promising.
-            promise = min(note.least_before, note.least_after)
-            note.weight *= (
-                0.0
-                if promise < 0
-                else ((promise + 1e-30) / (after + 1e-30)) ** scratch.tune[7] + 1e-30
-            )
+            note.weight *= min(note.before, note.after) >= 0  # both sides need an open option
             total += note.weight
         if total > heaviest:
             heaviest, position, passed = total, first, 0.0
             while passed < total / 2:
                 position += 1
                 passed += notes[position].weight
-            upper = notes[position].least_after > notes[position].least_before
+            upper = notes[position].after > notes[position].before
             _set_split(frame, variable, position, np.nan, upper)
     return heaviest > 0
 
@@ -129,8 +122,8 @@ def split_for_rule(
         low, high = options[first].low, options[last].high
         if variable.kind == DERIVED or (first == last and not low < high):
             continue
-        width = np.inf
-        if first == last or (variable.kind < DERIVED and low < high):
+        width = np.inf  # states and missing values have no width, and go first
+        if variable.kind == NUMBER and low < high:
             width = variable.weight * (high - low) / variable.deviation
         if width > widest:
             widest = width

@@ -49,9 +49,10 @@ class Layout:
         """None where every value is possible."""
         if isinstance(part, Derived):
             return None
-        if not self._any_value or part.grid.listed is not None:
+        if not self._any_value or part.feature.column.levels is not None:
             return part.grid
-        return Grid() if is_whole(part.feature.known) and part.grid.step % 1 == 0 else None
+        steps = floats([part.grid.step]) if part.grid.listed is None else part.grid.listed
+        return Grid() if is_whole(part.feature.known) and is_whole(steps) else None
 
     def _cells(self, part: Move | Derived, cuts: Floats, cut_column: Ints) -> Records:
         if isinstance(part, Choice | Waiting):
@@ -162,7 +163,8 @@ class _Pile:
         return self._size - len(values), self._size
 
     def array(self, dtype: Any) -> Any:
-        return np.concatenate([np.asarray(one, dtype) for one in [[], *self._lists]], dtype=dtype)
+        parts = [np.asarray(one, dtype) for one in self._lists]
+        return np.concatenate(parts, dtype=dtype) if parts else np.zeros(0, dtype)
 
 
 def _columns(part: Move | Derived) -> list[int]:
@@ -219,9 +221,13 @@ def _model(trees: Trees, forests: Sequence[Forest], rank: Ints) -> Model:
     rivals = [np.zeros(len(f.value)) if f.tally.rival is None else f.tally.rival for f in forests]
     return Model(
         trees,
-        floats(np.concatenate([forest.value for forest in forests])),
-        floats(np.concatenate([forest.tally.own for forest in forests])),
-        floats(np.concatenate(rivals)),
+        _end_to_end([forest.value for forest in forests]),
+        _end_to_end([forest.tally.own for forest in forests]),
+        _end_to_end(rivals),
         ints(rank),
         goals,
     )
+
+
+def _end_to_end(parts: list[Floats]) -> Floats:
+    return floats(parts[0] if len(parts) == 1 else np.concatenate(parts))

@@ -30,14 +30,14 @@ def note_least_use(
                 before = min(before, (rising.effort if by_effort else rising.count) - least)
             if falling.alive:
                 after = min(after, (falling.effort if by_effort else falling.count) - least)
-            notes[first + step].least_before, notes[end - 1 - step].least_after = before, after
+            notes[first + step].before, notes[end - 1 - step].after = before, after
     return min(max(room, 0.0), 1e300)
 
 
 @inline
 def least_use(notes: Records, first: int, end: int) -> float:
     """At least how much more than its cheapest a variable uses in a range of its options."""
-    return max(notes[first].least_after, notes[end - 1].least_before)
+    return max(notes[first].after, notes[end - 1].before)
 
 
 @helper

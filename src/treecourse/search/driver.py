@@ -26,7 +26,9 @@ _CHEAPEST, _ANY, _HIGHEST = int(Aim.CHEAPEST), int(Aim.ANY), int(Aim.HIGHEST)
 _ACCEPTED, _OPTIMAL, _FEASIBLE = int(Status.ACCEPTED), int(Status.OPTIMAL), int(Status.FEASIBLE)
 _IMPOSSIBLE, _UNKNOWN = int(Status.IMPOSSIBLE), int(Status.UNKNOWN)
 
+# Work is counted in rough nanoseconds, from sizes and not from a clock, so that it repeats.
 _TIE_BREAK_WORK = 5e7
+_GROWTH, _CHEAP_GROWTH = 1.6, 2.0
 
 
 @kernel
@@ -45,7 +47,7 @@ def advance(problem: Problem, workspace: Workspace, batch: Batch, work: float) -
             if not _start_level(problem, state, person, stacks, scratch):
                 return OUT_OF_ROOM
         elif state.depth == 0 or is_answered(state):
-            _finish_level(problem, state, person, scratch)
+            _finish_level(problem, state, person)
         elif stacks.frames[state.depth].children == 0:
             state.depth -= 1
         elif not has_room_for_child(stacks, wide(state.depth)):
@@ -121,7 +123,7 @@ def _start_level(
 
 
 @inline
-def _finish_level(problem: Problem, state: Record, person: Person, scratch: Scratch) -> None:
+def _finish_level(problem: Problem, state: Record, person: Person) -> None:
     """Settle the row, or choose the next level."""
     state.stage = _ROW_DONE
     if state.breaking_ties or (state.aim == _ANY and state.has_plan):
@@ -138,16 +140,13 @@ def _finish_level(problem: Problem, state: Record, person: Person, scratch: Scra
             _start_tie_break(state, person)
         return
     state.stage = _NEW_LEVEL
-    n_nodes = len(problem.model.value)
-    if (
-        not (state.has_plan or state.scouted)
-        and state.work - state.row_start > scratch.tune[9] * n_nodes + 1e6
-    ):
+    spent, scouting_work = state.work - state.row_start, 1e6 + 10 * len(problem.model.value)
+    if not (state.has_plan or state.scouted) and spent > scouting_work:
         state.scouting = state.scouted = True
         state.level = state.budget
         return
-    is_cheap = state.work - state.level_start < scratch.tune[10] * len(person.leaves) + 1e5
-    growth = 2.0 if is_cheap and not state.scouting else scratch.tune[6]
+    was_cheap = state.work - state.level_start < 1e5 + 1000 * len(person.leaves)
+    growth = _CHEAP_GROWTH if was_cheap and not state.scouting else _GROWTH
     state.scouting = False
     state.level = min(
         max(state.lower_bound * growth, state.lower_bound + state.grain), state.budget

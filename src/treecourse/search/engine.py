@@ -47,7 +47,7 @@ class Engine:
     def __init__(
         self, space: ActionSpace, forests: Sequence[Forest], *, any_value: bool = False
     ) -> None:
-        self.space = space
+        self.space, self._forests = space, forests
         self.layout = Layout(space, forests, any_value)
         self._idle: list[Workspace] = []
         self._is_compiled = False
@@ -55,6 +55,11 @@ class Engine:
 
     def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"_idle": [], "_is_compiled": False}
+
+    def margin(self, rows: Floats) -> Floats:
+        """How far each row's worst score is above its cutoff: what `Aim.HIGHEST` raises."""
+        bases = zip(self._forests, self.layout.model.goals["base"], strict=True)
+        return np.min([forest.score(rows) - base for forest, base in bases], axis=0)
 
     def windows(self, rows: Floats) -> Windows:
         """What the action file allows each row."""
@@ -82,12 +87,11 @@ class Engine:
         lower_bound, work = np.zeros(count), np.zeros(count, np.int64)
         problem, cancelled = self.layout.problem(query.cost), threading.Event()
 
-        def run(part: slice) -> int:
-            own = self.windows(rows[part]) if windows is None else [w[part] for w in windows]
-            inputs = rows[part], floats(own[0]), floats(own[1]), bools(own[2])
+        def run(part: slice) -> None:
+            own = self.windows(rows[part]) if windows is None else windows.take(part)
+            inputs = rows[part], floats(own.low), floats(own.high), bools(own.may_stay)
             batch = Batch(*inputs, status[part], after[part], lower_bound[part], work[part])
             self._run(problem, query, batch, cancelled, report)
-            return len(batch.rows)
 
         lock = threading.Lock()
 
@@ -137,9 +141,12 @@ class Engine:
             self._is_compiled = True
         limit = np.inf if query.time_limit is None else query.time_limit
         work = min(_WORK_BETWEEN_PAUSES, max(limit * 2e8, 1.0))
+        last_moment = np.inf if query.deadline is None else query.deadline
         timed_row, deadline, reported = -1, np.inf, 0
         while not cancelled.is_set():
             began = time.monotonic()
+            if began > last_moment and state["stage"] == NEW_ROW:
+                break
             outcome = advance(problem, workspace, batch, work)
             row = int(state["row"])
             report(row - reported)
@@ -149,7 +156,7 @@ class Engine:
             if state["stage"] == NEW_ROW:
                 continue
             if row != timed_row:
-                timed_row, deadline = row, began + limit
+                timed_row, deadline = row, min(began + limit, last_moment)
             if time.monotonic() >= deadline:
                 state["stop"] = True
             elif outcome == OUT_OF_ROOM:

@@ -21,6 +21,8 @@ from treecourse.search.tightening import tighten
 from treecourse.search.workspace import Person, Scratch, Stacks
 
 _ANY = int(Aim.ANY)
+_MOST_SWEEPS = 20
+_SWEEPS_WORTH_A_SPLIT = 4
 
 
 @helper
@@ -38,7 +40,6 @@ def open_child(
     if not tighten(variables, rules, state, person, scratch.trial, first_option):
         return False
     narrow(state, person.places, stacks, scratch, depth)
-    state.nodes += 1
 
     depth += 1
     options, first_option = stacks.options[parent.options :], stacks.first_option[depth]
@@ -73,17 +74,14 @@ def _may_reach_goals(
 ) -> bool:
     """Sweep for as long as the bound falls fast enough to close the node soon."""
     previous = np.inf
-    for _ in range(int(scratch.tune[3])):
+    for _ in range(_MOST_SWEEPS):
         gap = np.inf
-        state.sweeps += 1
         for goal in range(len(person.need)):
             magnitude = problem.model.goals[goal].magnitude
             gap = min(gap, sweep(state, person, stacks, scratch, depth, goal, magnitude))
             if gap < 0:
                 return False
-        if (previous - gap) * (
-            scratch.tune[2] if depth > 2 else scratch.tune[8] + scratch.tune[2]
-        ) <= gap:
+        if (previous - gap) * _SWEEPS_WORTH_A_SPLIT <= gap:
             break
         previous = gap
     return True

@@ -49,10 +49,9 @@ def place_point(variables: Variables, rules: Rules, person: Person) -> int:
         value, _, is_kept = formula_range(rules.code, rule, fields, person.operands)
         row[rule.target] = value = field.own if is_kept else value
         pin(field, value)
-        if not differs(field.own, value):
-            if not field.may_stay:
-                return number
-        elif not (field.low <= value <= field.high) or not is_known(variables.special, wide(rule.target), value):
+        is_usable = is_known(variables.special, wide(rule.target), value)
+        is_usable &= field.low <= value <= field.high
+        if not (is_usable if differs(field.own, value) else field.may_stay):
             return number
     for bar in range(len(person.barred)):
         spared = False

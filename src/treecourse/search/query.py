@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,6 +33,7 @@ class Query:
     budget: float | None = None
     max_changes: int | None = None
     time_limit: float | None = 10.0  # seconds a row
+    deadline: float | None = None  # for the whole batch, on the clock of `time.monotonic`
     work_limit: float | None = None  # a repeatable limit a row; 1e9 is roughly a second
     break_ties: bool = True
     barred: tuple[frozenset[int], ...] = ()  # no plan may make all the moves of one of these
@@ -44,6 +45,9 @@ class Windows(NamedTuple):
     low: Floats  # the range of a new value
     high: Floats
     may_stay: Bools
+
+    def take(self, places: Any) -> "Windows":
+        return Windows(self.low[places], self.high[places], self.may_stay[places])
 
 
 class Answers(NamedTuple):
@@ -58,3 +62,17 @@ class Answers(NamedTuple):
     @property
     def has_plan(self) -> Bools:
         return (self.status == Status.OPTIMAL) | (self.status == Status.FEASIBLE)
+
+    @classmethod
+    def accepted(cls, rows: Floats) -> "Answers":
+        """Every row ACCEPTED, to be overwritten with `put`."""
+        count = len(rows)
+        status = np.full(count, Status.ACCEPTED, np.int8)
+        return cls(status, rows.copy(), np.zeros(count), np.zeros(count), np.zeros(count, np.int64))
+
+    def take(self, places: Any) -> "Answers":
+        return Answers(*(part[places] for part in self))
+
+    def put(self, places: Any, others: "Answers") -> None:
+        for name in self._fields:
+            getattr(self, name)[places] = getattr(others, name)

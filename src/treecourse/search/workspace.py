@@ -12,7 +12,6 @@ from treecourse.arrays import Bools, Floats, Ints, Longs
 from treecourse.search.problem import Problem, Records, record
 
 MAX_STACK_BYTES = 2**31
-TUNE = np.array([0.5, 0.0, 4, 20, 0, 0.3, 1.3, 0, 0, 0, 0, 0, 0, 0, 0, 0], float)
 
 # `value` is the cheapest between `low` and `high`, or the number of a state. `effort` is what is
 # being minimised. `side` is the tie-break, and they swap once the cost is proved. `wall` says that
@@ -91,9 +90,9 @@ STEP = record(
     ints="variable parent shadowed first_run end_run node waiting slot next",
     floats="extra total",
 )
-NOTE = record(
-    ints="rank", floats="least_before least_after weight belief", flags="fenced"
-)  # per option
+# Per option: its number in the child, running extremes from either end of its variable, how much a
+# split before it is worth, its own bound, and whether a tree of the frame splits before it.
+NOTE = record(ints="rank", floats="before after weight belief", flags="fenced")
 
 
 class Scratch(NamedTuple):
@@ -107,15 +106,14 @@ class Scratch(NamedTuple):
     first_link: Ints  # [goals, variables]
     steps: Records
     runs: Ints  # [steps, 2] ranges of options
-    numbers: Floats  # [3, steps] for one tree at a time
-    indexes: Ints  # [4, steps]
-    tune: Floats
+    numbers: Floats  # [2, steps] for one tree at a time
+    indexes: Ints  # [3, steps]
 
 
 STATE = record(
     ints="row stage depth aim cost",
-    floats="asked_budget max_changes least_weight budget first_level grain work_limit "  # the question
-    "level lower_bound incumbent work nodes sweeps row_start level_start stop_at "  # progress
+    floats="asked_budget max_changes least_weight budget first_level grain work_limit "  # asked
+    "level lower_bound incumbent work row_start level_start stop_at "  # progress
     "effort_sum effort_each side_sum side_each count_sum",  # what a plan must keep within
     flags="break_ties is_max breaking_ties scouting scouted has_plan is_proved is_accepted stop",
 )
@@ -171,9 +169,8 @@ def make_workspace(problem: Problem) -> Workspace:
         first_link=np.zeros((n_goals, n_variables), np.int32),
         steps=np.zeros(n_steps, STEP),
         runs=np.zeros((n_steps, 2), np.int32),
-        numbers=np.zeros((3, n_steps)),
-        indexes=np.zeros((4, n_steps), np.int32),
-        tune=TUNE,
+        numbers=np.zeros((2, n_steps)),
+        indexes=np.zeros((3, n_steps), np.int32),
     )
     size, n_frames = 2**15, 64
     stacks = Stacks(

@@ -1,0 +1,1 @@
+"""The front that users call, and the results that they hold."""

@@ -1,0 +1,186 @@
+"""The Explainer: the one object through which a model is questioned."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from treecourse.actions.binding import bind
+from treecourse.actions.costs import Cost
+from treecourse.actions.file import Actions, as_actions
+from treecourse.arrays import Floats
+from treecourse.errors import DataError
+from treecourse.explainer import planning
+from treecourse.explainer.plan import Plan
+from treecourse.explainer.plans import Plans
+from treecourse.models.loading import load_decision
+from treecourse.models.options import ModelOptions
+from treecourse.search.advisor import Advisor
+from treecourse.search.request import Request, checked_count
+from treecourse.tables.schema import Schema
+
+_ROWS_CHECKED = 500
+
+
+class Explainer:
+    """Recourse for one tree model, or for a list of models that must all accept.
+
+    `model` is a fitted object or the path of its file, and `reference` a table of past applicants.
+    `desired` is the class that means accepted. With a `threshold`, a row is accepted when the
+    probability of that class reaches it; without one, when the model predicts that class.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        actions: Actions | dict[str, Any] | str | os.PathLike[str],
+        reference: Any,
+        desired: Any,
+        threshold: float | None = None,
+        *,
+        model_options: ModelOptions | None = None,
+    ) -> None:
+        actions, table = as_actions(actions), _as_reference(reference)
+        decision = load_decision(model, table, desired, threshold, model_options or ModelOptions())
+        if _is_unnamed(table) and table.shape[1] == len(decision.columns):
+            table = table.set_axis([column.name for column in decision.columns], axis=1)
+        space = bind(actions, decision.columns, table)
+        if decision.is_live:
+            sample = np.unique(np.linspace(0, len(table) - 1, _ROWS_CHECKED).astype(int))
+            rows = space.reference[sample]
+            decision.check_against_live(space.schema.decode(rows, table.iloc[sample]), rows)
+        self._advisor = Advisor(space, decision, table)
+
+    @property
+    def actions(self) -> Actions:
+        return self._advisor.space.actions
+
+    @property
+    def schema(self) -> Schema:
+        """The columns that a row must have. Only `schema.names` is public."""
+        return self._advisor.space.schema
+
+    def probability(self, X: Any) -> Floats:
+        """The probability of the desired class for each row; a regressor's prediction."""
+        return self._advisor.decision.probability(self._encode(X))
+
+    def accepts(self, X: Any) -> np.ndarray:
+        """Whether each row is accepted."""
+        return self._advisor.decision.accepts(self._encode(X))
+
+    def recourse(
+        self,
+        row: Any,
+        cost: Cost = "percentile",
+        budget: float | None = None,
+        max_changes: int | None = None,
+        time_limit: float | None = 10,
+        *,
+        margin: float = 0.0,
+        max_distance: float | None = None,
+        method: str = "exact",
+    ) -> Plan:
+        """The cheapest plan that gets one applicant accepted, or a proof that there is none.
+
+        `time_limit` is in seconds. `margin` asks for that much probability above the cutoff, and
+        `max_distance` keeps the planned row that near some accepted reference row.
+        """
+        request = Request(cost, budget, max_changes, time_limit, margin, max_distance)
+        return planning.plan_one(self._advisor, row, request, method)
+
+    def recourse_many(
+        self,
+        X: Any,
+        cost: Cost = "percentile",
+        budget: float | None = None,
+        max_changes: int | None = None,
+        time_limit: float | None = 10,
+        *,
+        margin: float = 0.0,
+        max_distance: float | None = None,
+        method: str = "exact",
+        n_jobs: int | None = -1,
+        progress: bool = True,
+    ) -> Plans:
+        """`recourse` for every row, on `n_jobs` threads. An unreadable row gets the status "error".
+
+        With `progress`, a long batch shows a bar in a terminal or a notebook.
+        """
+        request = Request(cost, budget, max_changes, time_limit, margin, max_distance)
+        return planning.plan_many(self._advisor, X, request, method, n_jobs, progress)
+
+    def alternatives(
+        self,
+        row: Any,
+        k: int = 3,
+        cost: Cost = "percentile",
+        budget: float | None = None,
+        max_changes: int | None = None,
+        time_limit: float | None = 10,
+        *,
+        margin: float = 0.0,
+        max_distance: float | None = None,
+    ) -> Plans:
+        """The `k` cheapest plans over different sets of features, none containing another.
+
+        Fewer come back when no more exist. Without any plan, the one entry says why.
+        """
+        request = Request(cost, budget, max_changes, time_limit, margin, max_distance)
+        return planning.plan_alternatives(self._advisor, row, request, checked_count("k", k, 1))
+
+    def realism_tradeoff(
+        self,
+        row: Any,
+        distances: Sequence[float] | None = None,
+        cost: Cost = "percentile",
+        budget: float | None = None,
+        max_changes: int | None = None,
+        time_limit: float | None = 10,
+        *,
+        margin: float = 0.0,
+    ) -> pd.DataFrame:
+        """The cheapest plan without `max_distance` and then under each of `distances`.
+
+        By default they fall in tenths from the first plan's own distance.
+        """
+        request = Request(cost, budget, max_changes, time_limit, margin)
+        return planning.realism_tradeoff(self._advisor, row, request, distances)
+
+    def __repr__(self) -> str:
+        decision, space = self._advisor.decision, self._advisor.space
+        return (
+            f"<Explainer: {decision.description}; desired {decision.desired!r}; "
+            f"{int(space.changeable.sum())} of {len(space.features)} features can change; "
+            f"{len(space.reference):,} reference rows>"
+        )
+
+    def _encode(self, X: Any) -> Floats:
+        if isinstance(X, pd.Series | dict) or (isinstance(X, np.ndarray) and X.ndim == 1):
+            return self.schema.encode_row(X)[None]
+        values, errors = self.schema.encode(X, what="the table")
+        if errors:
+            raise DataError(f"Row {min(errors) + 1} of the table: {errors[min(errors)]}")
+        return values
+
+
+def _as_reference(reference: Any) -> pd.DataFrame:
+    if isinstance(reference, pd.DataFrame):
+        return reference.copy(deep=False)
+    if isinstance(reference, str | os.PathLike):
+        from treecourse.tables import read_table
+
+        return read_table(reference)
+    if hasattr(reference, "to_pandas"):
+        return reference.to_pandas()
+    if isinstance(reference, list | tuple) or np.ndim(reference) == 2:
+        return pd.DataFrame(reference)
+    raise DataError(
+        "The reference must be a data frame or a 2-D array of past applicants, "
+        f"not {type(reference).__name__}."
+    )
+
+
+def _is_unnamed(table: pd.DataFrame) -> bool:
+    return table.columns.tolist() == list(range(table.shape[1]))

@@ -1,0 +1,76 @@
+"""A plan in plain words."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from treecourse.actions.moves import Waiting
+from treecourse.actions.space import differs
+from treecourse.explainer.steps import range_text, value_text
+from treecourse.search.request import Request
+
+if TYPE_CHECKING:
+    from treecourse.explainer.plan import Plan
+
+
+def describe(plan: "Plan", with_ranges: bool, with_why_not: bool) -> str:
+    if plan.status == "error":
+        return f"Error: {plan.message}"
+    request, is_regression = plan._case.request, plan._case.advisor.decision.is_regression
+    measure = "prediction" if is_regression else "probability"
+    now = f"({measure} {plan.probability_before:.3f})"
+    if plan.status == "accepted":
+        return f"Accepted {now}. There is nothing to change."
+    if plan.status == "impossible":
+        verdict = f"Rejected {now}. It is proved that no allowed plan exists{_within(request)}."
+        return f"{verdict}\n{plan.why_not}" if with_why_not else verdict
+    bound = f" No plan costs less than {plan.lower_bound:.3g}." if plan.lower_bound else ""
+    if plan.status == "unknown":
+        return f"Rejected {now}. No plan was found, and none is ruled out.{bound}"
+    if plan.status == "optimal":
+        lines = [f"Rejected {now}. The cheapest plan{_within(request)}, proved:"]
+        bound = ""
+    else:
+        lines = [f"Rejected {now}. A plan that works, though a cheaper one may exist:"]
+    for number, (place, text) in enumerate(zip(plan._moves, steps(plan, with_ranges), strict=True)):
+        lines.append(f"  {number + 1}. {text}")
+        move = plan._case.advisor.space.moves[place]
+        if isinstance(move, Waiting):
+            lines += [f"       {line}" for line in _consequences(plan, move.columns)]
+    derived = [one.feature.index for one in plan._case.advisor.space.derived]
+    lines += [f"  As a result, {line}" for line in _consequences(plan, derived)]
+    cost = f"Cost {plan.cost:.3g} ({request.cost})"
+    return "\n".join([*lines, f"{cost}; the {measure} becomes {plan.probability:.3f}.{bound}"])
+
+
+def steps(plan: "Plan", with_ranges: bool) -> list[str]:
+    space, ranges = plan._case.advisor.space, plan._ranges if with_ranges else {}
+    return [
+        f"{text} ({range_text(space, space.moves[place], *ranges[place])})"
+        if place in ranges
+        else text
+        for place, text in zip(plan._moves, plan.steps, strict=True)
+    ]
+
+
+def _consequences(plan: "Plan", columns: list[int]) -> Iterator[str]:
+    space, before, after = plan._case.advisor.space, plan._case.before, plan._case.after
+    for index in np.array(columns, int)[differs(before[columns], after[columns])].tolist():
+        feature = space.features[index]
+        old, new = (value_text(space, feature, row[index], True) for row in (before, after))
+        yield f"{feature.label} goes from {old} to {new}"
+
+
+def _within(request: Request) -> str:
+    limits = [
+        text.format(value)
+        for text, value in (
+            (f"a {request.cost} budget of {{:g}}", request.budget),
+            ("at most {} change" + "s" * (request.max_changes != 1), request.max_changes),
+            ("a margin of {:g}", request.margin or None),
+            ("a distance of at most {:g}", request.max_distance),
+        )
+        if value is not None
+    ]
+    return f" with {' and '.join(limits)}" if limits else ""

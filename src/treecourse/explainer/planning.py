@@ -1,0 +1,122 @@
+"""From users' rows to confirmed plans."""
+
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from treecourse.arrays import Floats
+from treecourse.columns import UNSEEN
+from treecourse.errors import OptionError, suggestion
+from treecourse.explainer.plan import Case, Plan
+from treecourse.explainer.plans import Plans, make_plan
+from treecourse.explainer.rows import as_frame, edited_row
+from treecourse.printing import progress_bar
+from treecourse.search.advisor import Advisor
+from treecourse.search.alternatives import alternatives
+from treecourse.search.engine import Progress, thread_count
+from treecourse.search.query import Answers, Status
+from treecourse.search.request import Request
+
+METHODS = ("exact",)
+
+
+def plan_one(advisor: Advisor, row: Any, request: Request, method: str) -> Plan:
+    before = advisor.space.schema.encode_row(row)[None]
+    like = _row_as_frame(advisor, row) if _has_unseen(advisor, before) else None
+    answers = _answer(advisor, before, request, method, 1, None)
+    answers = advisor.confirmed(before, answers, request, like)
+    case = Case(advisor, request, method, before[0], answers.rows[0], copy(row))
+    return make_plan(case, answers, 0, _probabilities(advisor, before, answers)[0])
+
+
+def plan_many(
+    advisor: Advisor, table: Any, request: Request, method: str, n_jobs: int | None, progress: bool
+) -> Plans:
+    thread_count(n_jobs)
+    before, errors = advisor.space.schema.encode(table)
+    given = as_frame(advisor.space.schema, table)
+    messages = np.full(len(before), None, object)
+    messages[list(errors)] = list(errors.values())
+    readable = np.delete(np.arange(len(before)), list(errors))
+    rows = before[readable]
+    with progress_bar(len(rows), progress) as advance:
+        found = _answer(advisor, rows, request, method, n_jobs, advance)
+    like = given.iloc[readable] if _has_unseen(advisor, rows) else None
+    found = advisor.confirmed(rows, found, request, like)
+
+    answers, probabilities = Answers.accepted(before), np.full((len(before), 2), np.nan)
+    answers.status[:], answers.cost[:], answers.lower_bound[:] = Status.ERROR, np.nan, np.nan
+    answers.put(readable, found)
+    probabilities[readable] = _probabilities(advisor, rows, found)
+    return Plans(advisor, request, method, given, before, answers, probabilities, messages, n_jobs)
+
+
+def plan_alternatives(advisor: Advisor, row: Any, request: Request, count: int) -> Plans:
+    encoded = advisor.space.schema.encode_row(row)
+    answers = alternatives(advisor, encoded, request, count)
+    size = len(answers.status)
+    before = np.repeat(encoded[None], size, axis=0)
+    given = _row_as_frame(advisor, row).iloc[[0] * size].set_axis(range(1, size + 1))
+    answers = advisor.confirmed(before, answers, request, given)
+    probabilities, messages = _probabilities(advisor, before, answers), np.full(size, None, object)
+    return Plans(
+        advisor, request, "alternatives", given, before, answers, probabilities, messages, 1
+    )
+
+
+def realism_tradeoff(
+    advisor: Advisor, row: Any, request: Request, distances: Sequence[float] | None
+) -> pd.DataFrame:
+    free = plan_one(advisor, row, request, "exact")
+    if distances is None:
+        steps = np.linspace(1, 0, 10, endpoint=False)[1:]
+        distances = np.unique((steps * (free.distance or 0)).round(3))[::-1].tolist()
+        distances = distances if free.has_plan else []
+    plans = {np.inf: free}
+    for limit in distances:
+        plans[limit] = plan_one(advisor, row, replace(request, max_distance=limit), "exact")
+    lines = [
+        (limit, plan.status, plan.cost, plan.distance, plan.n_changes, "; ".join(plan.steps))
+        for limit, plan in plans.items()
+    ]
+    names = ["max_distance", "status", "cost", "distance", "n_changes", "plan"]
+    return pd.DataFrame(lines, columns=names).astype({"cost": float, "distance": float})
+
+
+def _answer(
+    advisor: Advisor,
+    rows: Floats,
+    request: Request,
+    method: str,
+    n_jobs: int | None,
+    progress: Progress | None,
+) -> Answers:
+    if method not in METHODS:
+        known = ", ".join(map(repr, METHODS))
+        hint = suggestion(method, METHODS)
+        raise OptionError(f"method must be one of {known}, not {method!r}.{hint}")
+    return advisor.solve(rows, request, n_jobs=n_jobs, progress=progress)
+
+
+def _probabilities(advisor: Advisor, before: Floats, answers: Answers) -> Floats:
+    """[rows, 2] before and after."""
+    planned = answers.has_plan
+    scored = advisor.decision.probability(np.vstack([before, answers.rows[planned]]))
+    both = np.repeat(scored[: len(before), None], 2, axis=1)
+    both[planned, 1] = scored[len(before) :]
+    return both
+
+
+def _has_unseen(advisor: Advisor, rows: Floats) -> bool:
+    texts = [index for index, column in enumerate(advisor.space.schema.columns) if column.is_text]
+    return bool(texts) and bool((rows[:, texts] == UNSEEN).any())
+
+
+def _row_as_frame(advisor: Advisor, row: Any) -> pd.DataFrame:
+    if isinstance(row, pd.DataFrame):
+        return row
+    return pd.DataFrame([edited_row(advisor.space.schema, row, {})])

@@ -1,0 +1,93 @@
+"""A batch of answers."""
+
+import html
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import cast, overload
+
+import numpy as np
+import pandas as pd
+
+from treecourse.arrays import Floats
+from treecourse.explainer.plan import Case, Plan, StatusName
+from treecourse.explainer.plan_table import plan_table
+from treecourse.explainer.rows import edited_frame
+from treecourse.search.advisor import Advisor
+from treecourse.search.query import Answers, Status
+from treecourse.search.request import Request
+
+STATUS_NAMES = tuple(cast(StatusName, status.name.lower()) for status in Status)
+_ROWS_SHOWN = 10
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Plans(Sequence[Plan]):
+    """One plan per row, in the order given."""
+
+    _advisor: Advisor
+    _request: Request
+    _method: str
+    _given: pd.DataFrame
+    _before: Floats
+    _answers: Answers
+    _probabilities: Floats  # [rows, 2] before and after
+    _messages: np.ndarray
+    _n_jobs: int | None
+
+    def __len__(self) -> int:
+        return len(self._before)
+
+    @overload
+    def __getitem__(self, index: int) -> Plan: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Plans": ...
+    def __getitem__(self, index: int | slice) -> "Plan | Plans":
+        if isinstance(index, slice):
+            return replace(
+                self,
+                _given=self._given.iloc[index],
+                _before=self._before[index],
+                _answers=self._answers.take(index),
+                _probabilities=self._probabilities[index],
+                _messages=self._messages[index],
+            )
+        row = range(len(self))[index]
+        rows = self._before[row], self._answers.rows[row]
+        case = Case(self._advisor, self._request, self._method, *rows, self._given, row)
+        return make_plan(case, self._answers, row, self._probabilities[row], self._messages[row])
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """How many rows have each status."""
+        counts = np.bincount(self._answers.status, minlength=len(Status))
+        return dict(zip(STATUS_NAMES, counts.tolist(), strict=True))
+
+    @property
+    def rows(self) -> pd.DataFrame:
+        """The table as it was given, with each plan's changes made."""
+        schema = self._advisor.space.schema
+        return edited_frame(schema, self._given, self._before, self._answers.rows)
+
+    def to_frame(
+        self, *, safe_ranges: bool = False, why_not: bool = False, distance: bool = False
+    ) -> pd.DataFrame:
+        """One row per applicant, under the table's own index. Each option adds its columns."""
+        return plan_table(self, safe_ranges, why_not, distance)
+
+    def __repr__(self) -> str:
+        counts = ", ".join(f"{count:,} {name}" for name, count in self.counts.items() if count)
+        return f"<Plans: {counts or 'none'}>"
+
+    def _repr_html_(self) -> str:
+        shown = self[:_ROWS_SHOWN].to_frame()[["status", "cost", "probability", "plan"]]
+        with pd.option_context("display.max_colwidth", None):
+            table = shown.to_html(escape=True, na_rep="", float_format="{:.3f}".format)
+        return f"<p>{html.escape(repr(self)[1:-1])}</p>{table}"
+
+
+def make_plan(
+    case: Case, answers: Answers, row: int, probabilities: Floats, message: str | None = None
+) -> Plan:
+    figures = answers.cost[row], answers.lower_bound[row], probabilities[1], probabilities[0]
+    cost, bound, after, before = (None if np.isnan(one) else float(one) for one in figures)
+    return Plan(STATUS_NAMES[answers.status[row]], cost, bound, after, before, message, case)

@@ -1,0 +1,104 @@
+"""A plan's changes, column by column and step by step."""
+
+import math
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Literal
+
+import numpy as np
+
+from treecourse.actions.features import Feature
+from treecourse.actions.moves import Choice, Move, Quantity, Waiting
+from treecourse.actions.space import ActionSpace, differs
+from treecourse.arrays import Floats
+from treecourse.columns import Level
+
+Kind = Literal["direct", "wait", "derived"]
+
+
+@dataclass(frozen=True)
+class Change:
+    """One feature's value before and after a plan.
+
+    `kind` is "direct" for what the person changes, "wait" for what time changes, and "derived"
+    for what follows from a formula.
+    """
+
+    before: Level
+    after: Level
+    label: str
+    unit: str | None
+    kind: Kind
+
+
+def changes_between(space: ActionSpace, before: Floats, after: Floats) -> dict[str, Change]:
+    changes = {}
+    for index in np.flatnonzero(differs(before, after)).tolist():
+        feature, place = space.features[index], space.move_of_column.get(index)
+        kind: Kind = "derived" if place is None else "direct"
+        if place is not None and isinstance(space.moves[place], Waiting):
+            kind = "wait"
+        old, new = (_plain(space, index, row[index]) for row in (before, after))
+        changes[feature.name] = Change(old, new, feature.label, feature.spec.unit, kind)
+    return changes
+
+
+def _plain(space: ActionSpace, index: int, value: float) -> Level:
+    level = space.schema.decode_value(index, value)
+    is_count = isinstance(level, float) and level.is_integer() and abs(level) < 2**53
+    return int(level) if is_count else level
+
+
+def step_text(space: ActionSpace, move: Move, before: Floats, after: Floats) -> str:
+    """One move in words, as an instruction."""
+    if isinstance(move, Waiting):
+        return f"Wait {months_text(move.months(before[None], after[None])[0])}"
+    if isinstance(move, Choice) and len(move.columns) > 1:
+        names = (*move.state_names, "no listed level")
+        old, new = (names[state] for state in move.state_of(np.array([before, after])))
+        return f"{move.label}: change from {old} to {new}"
+    feature = space.features[move.columns[0]]
+    old_value, new_value = before[feature.index], after[feature.index]
+    old, new = (value_text(space, feature, value) for value in (old_value, new_value))
+    verb = "change"
+    is_quantity = isinstance(move, Quantity) and feature.column.levels is None
+    if is_quantity and not (math.isnan(old_value) or old_value in feature.special):
+        verb = "raise" if new_value > old_value else "lower"
+    return f"{move.label}: {verb} from {old} to {new}"
+
+
+def range_text(space: ActionSpace, move: Move, low: float, high: float) -> str:
+    if isinstance(move, Waiting):
+        first, last = f"{low:g}", months_text(high)
+    else:
+        feature = space.features[move.columns[0]]
+        first, last = number_text(low), value_text(space, feature, high)
+    return f"exactly {last}" if low == high else f"anything from {first} to {last} works"
+
+
+def months_text(months: float) -> str:
+    return f"{months:g} month" + ("" if months == 1 else "s")
+
+
+def value_text(space: ActionSpace, feature: Feature, value: float, rounded: bool = False) -> str:
+    """Every digit is printed unless `rounded`, so that the printed value is the checked one."""
+    if math.isnan(value):
+        return "missing"
+    level = space.schema.decode_value(feature.index, value)
+    if isinstance(level, str | bool):
+        return str(level)
+    if value in feature.special:
+        return f"the code {number_text(value)}"
+    shown = round(value, max(3 - math.floor(math.log10(abs(value) or 1)), 0)) if rounded else value
+    unit = feature.spec.unit or ""
+    text = number_text(shown) + (unit if unit in ("", "%") else f" {unit}")
+    return text if shown == value else f"about {text}"
+
+
+def number_text(value: float) -> str:
+    value = float(value)
+    if value.is_integer() and abs(value) < 2**53:
+        return f"{int(value):,}" if abs(value) >= 10_000 else str(int(value))
+    if not 1e-9 < abs(value) < 1e15:
+        return repr(value)
+    return format(Decimal(repr(value)), ",f" if abs(value) >= 10_000 else "f")

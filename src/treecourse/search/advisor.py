@@ -1,0 +1,147 @@
+"""A model, its actions and its reference together: the one place that plans come from."""
+
+import warnings
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from treecourse.actions.checker import is_legal
+from treecourse.actions.space import ActionSpace
+from treecourse.arrays import Bools, Floats
+from treecourse.errors import TreecourseWarning
+from treecourse.models.decision import Decision
+from treecourse.search.engine import Engine, Progress
+from treecourse.search.query import Aim, Answers, Query, Status
+from treecourse.search.realism import Neighbours, solve_near
+from treecourse.search.request import Request
+
+_MOST_MARGINS = 8
+_SAFETY_MARGIN = 1e-5  # above the rounding of any float32 probability
+
+
+class Advisor:
+    """Its methods take encoded rows."""
+
+    def __init__(self, space: ActionSpace, decision: Decision, table: pd.DataFrame) -> None:
+        self.space, self.decision = space, decision
+        self.table = table  # the reference as it was given
+        self._engines: dict[float, Engine] = {}
+        self._shared: list[Neighbours] = []
+
+    def __reduce__(self) -> tuple[type["Advisor"], tuple[ActionSpace, Decision, pd.DataFrame]]:
+        return Advisor, (self.space, self.decision, self.table)
+
+    def with_space(self, space: ActionSpace) -> "Advisor":
+        """The same model and reference under other actions."""
+        other = Advisor(space, self.decision, self.table)
+        other._shared = self._shared
+        return other
+
+    @cached_property
+    def reference_accepted(self) -> Bools:
+        return self.decision.accepts(self.space.reference)
+
+    @property
+    def neighbours(self) -> Neighbours:
+        """The accepted reference rows, which realism is measured against."""
+        if not self._shared:
+            features = self.space.features[: len(self.decision.columns)]
+            accepted = self.space.reference[self.reference_accepted]
+            self._shared.append(Neighbours(features, accepted))
+        return self._shared[0]
+
+    @cached_property
+    def refuters(self) -> list[Engine]:
+        """Searches for a rejected row, one per forest."""
+        forests = self.decision.forests
+        return [Engine(self.space, [forest.flipped()], any_value=True) for forest in forests]
+
+    def engine(self, margin: float = 0.0) -> Engine:
+        engine = self._engines.get(margin)
+        if engine is None:
+            decision = self.decision.with_margin(margin) if margin else self.decision
+            engine = Engine(self.space, decision.forests)
+            if len(self._engines) < _MOST_MARGINS:
+                self._engines[margin] = engine
+        return engine
+
+    def solve(
+        self,
+        rows: Floats,
+        request: Request,
+        query: Query | None = None,
+        *,
+        n_jobs: int | None = 1,
+        progress: Progress | None = None,
+    ) -> Answers:
+        """Search under the request, by default for the cheapest plan. See also `confirmed`."""
+        query, engine = query or request.query(), self.engine(request.margin)
+        if not request.margin and request.max_distance is None:
+            return engine.solve(rows, query, n_jobs=n_jobs, progress=progress)
+        # A margin or a distance is asked of plans, not of those who are accepted already.
+        answers = Answers.accepted(rows)
+        pending = np.flatnonzero((query.aim == Aim.HIGHEST) | ~self.decision.accepts(rows))
+        if progress:
+            progress(len(rows) - len(pending))
+        if request.max_distance is None:
+            found = engine.solve(rows[pending], query, n_jobs=n_jobs, progress=progress)
+            answers.put(pending, found)
+            return answers
+        for row in pending:
+            near = self.neighbours, request.max_distance
+            answers.put([row], solve_near(engine, rows[row], query, *near, n_jobs))
+            if progress:
+                progress(1)
+        return answers
+
+    def holds_up(self, before: Floats, after: Floats, like: pd.DataFrame | None = None) -> Bools:
+        """Whether the checker and the model, the live one if there is one, accept each plan.
+
+        `like` holds the rows as they were given, for the labels of unseen categories.
+        """
+        if not self.decision.is_live:
+            accepted = self.decision.accepts(after)
+        else:
+            accepted = self.decision.live_accepts(self.space.schema.decode(after, like))
+        return accepted & is_legal(self.space, before, after)
+
+    def confirmed(
+        self, rows: Floats, answers: Answers, request: Request, like: pd.DataFrame | None = None
+    ) -> Answers:
+        """The answers, with no plan left that the checker or the model turns down."""
+        claims = np.flatnonzero(answers.has_plan | (answers.status == Status.ACCEPTED))
+        if not len(claims):
+            return answers
+        own = None if like is None else like.iloc[claims]
+        failed = claims[~self.holds_up(rows[claims], answers.rows[claims], own)]
+        if len(failed):
+            self._replace_failed(rows, answers, request, failed, like)
+        return answers
+
+    def _replace_failed(
+        self,
+        rows: Floats,
+        answers: Answers,
+        request: Request,
+        failed: np.ndarray,
+        like: pd.DataFrame | None,
+    ) -> None:
+        warnings.warn(
+            f"The model's own predict turned down {len(failed)} row(s) that its trees accept, "
+            "most likely by rounding at the cutoff. They get a plan with a little room instead, "
+            "without a proof, or the status 'unknown'.",
+            TreecourseWarning,
+            stacklevel=2,
+        )
+        safer = replace(request, margin=request.margin + _SAFETY_MARGIN)
+        if request.max_distance is None:
+            again = self.engine(safer.margin).solve(rows[failed], safer.query())
+        else:
+            again = self.solve(rows[failed], safer)
+        own = None if like is None else like.iloc[failed]
+        works = again.has_plan & self.holds_up(rows[failed], again.rows, own)
+        answers.status[failed] = np.where(works, Status.FEASIBLE, Status.UNKNOWN)
+        answers.rows[failed] = np.where(works[:, None], again.rows, rows[failed])
+        answers.cost[failed] = np.where(works, again.cost, np.nan)

@@ -1,0 +1,115 @@
+"""How far each step of a plan can be overshot or undershot, all at once, and still be accepted."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from treecourse.actions.moves import Quantity, Waiting
+from treecourse.arrays import Floats
+from treecourse.search.advisor import Advisor
+from treecourse.search.query import Aim, Query, Status, Windows
+
+# A box that is not proved safe within this work counts as unsafe, so ranges are repeatable.
+_REFUTE = Query(Aim.ANY, time_limit=None, work_limit=2e8)
+_EVEN_STOPS = 64  # for a feature that moves a derived one, whose thresholds are not its own
+
+
+@dataclass
+class _End:
+    """One end of one step's range, on its way out along the values where a tree can change."""
+
+    move: int
+    side: int  # 0 for the low end
+    stops: Floats  # those not yet known to be safe or unsafe, nearest first
+    stride: int = 1
+
+
+def safe_ranges(advisor: Advisor, before: Floats, after: Floats) -> dict[int, tuple[float, float]]:
+    """By move, a range of values (of months, for waiting). Every row in their box is accepted.
+
+    The ends take turns to widen, those beyond the plan before those short of it.
+    """
+    space, box = advisor.space, {}
+    beyond: list[_End] = []
+    short: list[_End] = []
+    for place in np.flatnonzero(space.moves_made(before[None], after[None])).tolist():
+        move = space.moves[place]
+        if isinstance(move, Waiting):
+            own, value = 0.0, float(move.months(before[None], after[None])[0])
+            stops = np.arange(1.0, move.max_months + 1)
+        elif isinstance(move, Quantity) and move.feature.column.levels is None:
+            own, value = before[move.feature.index], after[move.feature.index]
+            stops = _stops(advisor, place, move, before)
+        else:
+            continue
+        box[place] = [value, value]
+        down, up = _End(place, 0, stops[stops < value][::-1]), _End(place, 1, stops[stops > value])
+        beyond.append(down if value < own else up)
+        short.append(up if value < own else down)
+    for ends in (beyond, short):
+        _widen(advisor, before, after, box, [end for end in ends if len(end.stops)])
+    return {place: (float(low), float(high)) for place, (low, high) in box.items()}
+
+
+def _stops(advisor: Advisor, place: int, move: Quantity, before: Floats) -> Floats:
+    """Grid values across the feature's range, short of the person's own."""
+    space, index = advisor.space, move.feature.index
+    cells = advisor.engine().layout.cells[place]
+    low, high = space.limits.low[index], space.limits.high[index]
+    marks = [cells["low"], cells["high"], move.grid.at_least([low]), move.grid.at_most([high])]
+    if any(index in derived.inputs for derived in space.derived):
+        marks.append(move.grid.at_most(np.linspace(low, high, _EVEN_STOPS)))
+    stops = np.unique(np.concatenate(marks))
+    return stops[(low <= stops) & (stops <= high) & move.feature.is_known(stops)]
+
+
+def _widen(
+    advisor: Advisor, before: Floats, after: Floats, box: dict[int, list[float]], ends: list[_End]
+) -> None:
+    widest = {place: list(bounds) for place, bounds in box.items()}
+    for end in ends:
+        widest[end.move][end.side] = end.stops[-1]
+    if ends and _is_safe(advisor, before, after, widest):
+        box.update(widest)
+        return
+    while ends := [end for end in ends if len(end.stops)]:
+        for end in ends:
+            at, held = min(end.stride, len(end.stops)) - 1, box[end.move][end.side]
+            box[end.move][end.side] = end.stops[at]
+            if _is_safe(advisor, before, after, box):
+                end.stops, end.stride = end.stops[at + 1 :], 2 * end.stride
+            else:
+                box[end.move][end.side] = held
+                end.stops, end.stride = end.stops[:at], max(at // 2, 1)
+
+
+def _is_safe(advisor: Advisor, before: Floats, after: Floats, box: dict[int, list[float]]) -> bool:
+    space, before = advisor.space, before[None]
+    corners = np.array([after, after])
+    for place, bounds in box.items():
+        move = space.moves[place]
+        if isinstance(move, Waiting):
+            corners[:, move.columns] = move.after(np.repeat(before, 2, 0), np.array(bounds, int))
+        else:
+            corners[:, move.columns[0]] = bounds
+    low, high = corners.min(axis=0, keepdims=True), corners.max(axis=0, keepdims=True)
+    may_stay = np.isnan(low) | ((low <= before) & (before <= high))
+    windows = Windows(np.nan_to_num(low, nan=np.inf), np.nan_to_num(high, nan=-np.inf), may_stay)
+    if space.derived:
+        columns = [derived.feature.index for derived in space.derived]
+        for narrow, wide in zip(windows, advisor.refuters[0].windows(before), strict=True):
+            narrow[:, columns] = wide[:, columns]
+        if not _formulas_hold(advisor, before, after, corners):
+            return False
+    return all(
+        refuter.solve(before, _REFUTE, windows=windows).status[0] == Status.IMPOSSIBLE
+        for refuter in advisor.refuters
+    )
+
+
+def _formulas_hold(advisor: Advisor, before: Floats, after: Floats, corners: Floats) -> bool:
+    """Whether every derived column stays a number at the ends, where a divisor could reach 0."""
+    alone = np.eye(len(after), dtype=bool)
+    rows = np.vstack([corners, *(np.where(alone, corner, after) for corner in corners)])
+    rows = advisor.space.with_derived(np.repeat(before, len(rows), axis=0), rows)
+    return bool(np.isfinite(rows[:, np.isfinite(after)]).all())
