@@ -5,7 +5,7 @@ python -m benchmarks.ract --data FOLDER
 
 import math
 import multiprocessing
-import resource
+import re
 import time
 import tracemalloc
 from pathlib import Path
@@ -160,7 +160,8 @@ def peak_megabytes(options):
     """Of a whole process that loads the table and fits the forest."""
     estimator, X, y = fico_forest(options)
     estimator.fit(X, y)
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    # Linux only. `getrusage` would report the parent's peak, where that is higher.
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
 
 
 def speed(options):

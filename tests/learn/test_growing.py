@@ -153,3 +153,11 @@ def test_relabelling_takes_the_leaf_that_covers_most_for_its_error():
         {"default": "fixed"}, recourse_weight=0, max_risk=0.25, split_ties=True
     )
     assert tree.fit(x, y).predict([[0], [1], [2], [3]]).tolist() == [0, 0, 0, 1]
+
+
+def test_rows_may_be_prepared_in_pieces(small, monkeypatch):
+    X, y, actions = small
+    tree = tc.RecourseTreeClassifier(actions, recourse_weight=0.4)
+    whole = tree.fit(X, y).rules()
+    monkeypatch.setattr("treecourse.learn.problem._ROWS_AT_A_TIME", 64)
+    assert tree.fit(X, y).rules() == whole

@@ -122,13 +122,11 @@ class _Offers:
             self.span = _span(space, move, before, budget)
             self.most = int(self.span.sizes.max(initial=0))
             return
-        count = len(move.states) if isinstance(move, Choice) else move.max_months + 1
-        paid = np.empty((len(before), count), bool)
-        for place in range(count):
-            after = before.copy()
-            after[:, move.columns] = self._states(move, np.full(len(before), place))
-            paid[:, place] = differs(before, after).any(axis=1)
-            paid[:, place] &= affordable(move, before, after, budget)
+        paid = affordable(move.prices("max-percentile"), budget)
+        if isinstance(move, Choice):
+            paid = (paid & move.allowed & ~np.eye(*paid.shape, dtype=bool))[move.state_of(before)]
+        else:
+            paid = np.tile(paid & (np.arange(len(paid)) > 0), (len(before), 1))
         self.counts, self.places = paid.sum(axis=1), np.argsort(~paid, axis=1, kind="stable")
         self.most = int(self.counts.max(initial=0))
 

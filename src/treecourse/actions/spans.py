@@ -7,12 +7,11 @@ import numpy as np
 
 from treecourse.actions.costs import COST_TOLERANCE
 from treecourse.actions.grid import Grid
-from treecourse.actions.moves import Move, Quantity
+from treecourse.actions.moves import Quantity
 from treecourse.arrays import Bools, Floats, Longs
 
 
-def affordable(move: Move, before: Floats, after: Floats, budget: float) -> Bools:
-    cost = move.cost(before, after, "max-percentile")
+def affordable(cost: Floats, budget: float) -> Bools:
     return cost <= budget + COST_TOLERANCE * max(budget, 1.0)
 
 
@@ -41,8 +40,8 @@ class Span:
 
         def too_dear(places: Longs, side: np.ufunc) -> Bools:
             new = _value(grid, np.clip(places, first, last))
-            dear = ~affordable(move, _as_rows(move, own), _as_rows(move, new), budget)
-            return dear & (side(new, own) | ~move.feature.is_known(own))
+            cost = move.cost(_as_rows(move, own), _as_rows(move, new), "max-percentile")
+            return ~affordable(cost, budget) & (side(new, own) | ~move.feature.is_known(own))
 
         start = _first_where(lambda places: ~too_dear(places, np.less), first, last)
         end = _first_where(lambda places: too_dear(places, np.greater), first, last)

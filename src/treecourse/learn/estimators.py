@@ -11,7 +11,6 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_random_state
 
-from treecourse.actions.reach import Reach, reach_of
 from treecourse.arrays import Floats, Ints, floats, ints
 from treecourse.errors import ActionsError, OptionError, TreecourseWarning
 from treecourse.learn import inputs
@@ -92,16 +91,17 @@ class _RecourseTrees(ClassifierMixin, BaseEstimator):
         settings = self._settings(len(columns))
         used = training.weight > 0
         rows, desired, weight = rows[used], training.desired[used], training.weight[used]
-        reach = reach_of(space, rows, budget) if needs_reach else Reach((), (), ())
-        if reach.thinned:
+        binnings = fit_binnings(space, rows, desired, weight, max_bins)
+        problem, thinned = make_problem(
+            space, budget if needs_reach else None, binnings, rows, desired
+        )
+        if thinned:
             warnings.warn(
                 "These rules allow too many combinations to list, so training counts on a spread "
-                f"of legal ones and may overstate its own risk: {listing(reach.thinned)}.",
+                f"of legal ones and may overstate its own risk: {listing(thinned)}.",
                 TreecourseWarning,
                 stacklevel=3,
             )
-        binnings = fit_binnings(space, rows, desired, weight, max_bins)
-        problem = make_problem(binnings, reach, rows, desired)
         return _Lesson(problem, weight, ints(columns), settings, binnings)
 
     def _settings(self, n_columns: int) -> Settings:
@@ -213,7 +213,7 @@ class RecourseTreeClassifier(_RecourseTrees):
         self._model, self._nodes = replace(self._model, share=share), nodes
         self._has_gaps = (problem.bin == MISSING).any(axis=1)
         self._n_tests = 2 * int(problem.n_bins[lesson.columns].sum())
-        self._n_rows = float(weight.sum() ** 2 / (weight**2).sum())
+        self._n_rows = 1 / float(((weight / weight.sum()) ** 2).sum())
         self.training_risk_ = risk(weight, with_recourse(problem, nodes))
         self.n_leaves_ = int((nodes.column == LEAF).sum())
         return self

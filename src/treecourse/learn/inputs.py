@@ -134,6 +134,8 @@ def read_labels(y: Any, count: int) -> np.ndarray:
                 raise DataError(label.reason)
         if len({isinstance(label, str) for label in labels}) > 1:
             raise DataError("The target mixes text and numbers.")
+        if count and not isinstance(labels[0], str):
+            return np.array(labels.tolist())
     return labels
 
 

@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from treecourse.actions.moves import Quantity
-from treecourse.actions.reach import Menu, Reach
+from treecourse.actions.reach import Menu, Reach, reach_of
 from treecourse.actions.space import ActionSpace
 from treecourse.actions.spans import Span, first_value
 from treecourse.arrays import Bools, Floats, Ints, Longs, bools, ints, offsets
 from treecourse.learn.bins import Binning, Bins, LevelBins, NumberBins
 
 NONE = -1
+_ROWS_AT_A_TIME = 16_384  # a menu is several times larger before it is binned
 
 
 class Problem(NamedTuple):
@@ -45,8 +46,23 @@ def fit_binnings(
 
 
 def make_problem(
-    binnings: Sequence[Binning], reach: Reach, rows: Floats, desired: Bools
-) -> Problem:
+    space: ActionSpace,
+    budget: float | None,
+    binnings: Sequence[Binning],
+    rows: Floats,
+    desired: Bools,
+) -> tuple[Problem, list[str]]:
+    """The problem, and the rules that were thinned. Without a budget no row can move."""
+    parts, thinned = [], []
+    for start in range(0, len(rows), _ROWS_AT_A_TIME):
+        some = slice(start, start + _ROWS_AT_A_TIME)
+        reach = Reach((), (), ()) if budget is None else reach_of(space, rows[some], budget)
+        parts.append(_binned(binnings, reach, rows[some], desired[some]))
+        thinned += reach.thinned
+    return _joined(parts), list(dict.fromkeys(thinned))
+
+
+def _binned(binnings: Sequence[Binning], reach: Reach, rows: Floats, desired: Bools) -> Problem:
     n_bins = ints([binning.count for binning in binnings])
     span_of, menu_of = np.full((2, len(binnings)), NONE)
     low, high = np.empty((2, len(reach.spans), len(rows)), np.int16)
@@ -83,6 +99,19 @@ def make_problem(
         state_start=state_start,
         state_end=state_end,
         states=states,
+    )
+
+
+def _joined(parts: Sequence[Problem]) -> Problem:
+    """One problem from those of consecutive rows."""
+    before = np.cumsum([0, *(len(part.states) for part in parts[:-1])])
+    parts = [
+        part._replace(state_start=part.state_start + shift, state_end=part.state_end + shift)
+        for part, shift in zip(parts, before, strict=True)
+    ]
+    growing = ("desired", "bin", "span_low", "span_high", "state_start", "state_end", "states")
+    return parts[0]._replace(
+        **{name: np.concatenate([getattr(p, name) for p in parts], axis=-1) for name in growing}
     )
 
 
