@@ -144,7 +144,7 @@ class Decision:
         for forest in self.forests:
             tally = forest.tally
             numbers = [tally.own_start, tally.rival_start, tally.floor, tally.divisor]
-            rival = [] if tally.rival is None else tally.rival
+            rival = np.empty(0) if tally.rival is None else tally.rival
             for array in (*forest.trees[:-1], tally.own, rival, [*numbers, tally.in_float32]):
                 digest.update(len(array).to_bytes(8, "little"))
                 digest.update((np.asarray(array, np.float64) + 0.0).astype("<f8").tobytes())

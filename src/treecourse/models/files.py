@@ -16,7 +16,8 @@ from treecourse.tables.files import FilePath, file_errors, wide_or_marked_encodi
 _UBJSON = re.compile(rb"\{[iUIlL#]")
 # A pickle, or one of joblib's compressions: zlib, gzip, bzip2, xz, lzma and lz4.
 _PICKLE = re.compile(
-    rb"\x80[\x02-\x05]|x[\x01^\x9c\xda]|\x1f\x8b|BZh|\xfd7zXZ|]\x00\x00|\x04\"M\x18"
+    rb"c[\w.]+\n\w+\n|\x80[\x02-\x05]|"
+    rb"x[\x01^\x9c\xda]|\x1f\x8b|BZh|\xfd7zXZ|]\x00\x00|\x04\"M\x18"
 )
 _XGBOOST_DUMP = re.compile(r'booster\[\d+\]|0:(\[|leaf=)|\[\s*"?\s*\{\s*\\?"nodeid')
 _SAVE_XGBOOST = 'Save the model with save_model("model.json").'

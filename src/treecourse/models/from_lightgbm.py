@@ -102,6 +102,8 @@ def _sections(text: str) -> tuple[Fields, list[Fields], str]:
         body, end, footer = text.partition("\nfeature importances:")
     if not end:
         raise Damaged("it ends before its last tree")
+    if "\nparameters:" in footer and "\nend of parameters" not in footer:
+        raise Damaged("it ends before the labels of its categories")
     first, *blocks = body.split("\nTree=")
     limits.within(len(blocks), limits.MAX_TREES, "trees")
     header = _fields(first)

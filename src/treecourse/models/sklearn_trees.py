@@ -99,6 +99,7 @@ def from_histogram_boosting(model: Any) -> Model:
     n_outputs = model.n_trees_per_iteration_
     leaf = by_output(trees, table["value"][kept], np.arange(len(predictors)) % n_outputs, n_outputs)
     sums = make_sums(trees, leaf, np.ravel(model._baseline_prediction))
+    head: Head
     if _classes(model):
         head = Softmax() if n_outputs > 1 else Binary(links.LogisticByScore())
     else:

@@ -69,7 +69,7 @@ class Domain(Step):
 
     @property
     def edges(self) -> Floats:
-        return floats([below(self.low), self.high])
+        return np.append(below(self.low), self.high)
 
 
 def float32_domain(allows_missing: bool = True) -> Domain:
@@ -104,7 +104,7 @@ class Blank(Step):
 
     @property
     def edges(self) -> Floats:
-        return floats([below(self.low), self.high])
+        return np.append(below(self.low), self.high)
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,8 @@ _FLAG = "--allow-pickle or ModelOptions(allow_pickle=True)"
 
 # Beyond what skops trusts by itself: the parts of the models that treecourse reads.
 _TRUSTED = {
+    "catboost.core.CatBoostClassifier",
+    "catboost.core.CatBoostRegressor",
     "collections.OrderedDict",
     "functools.partial",
     "imblearn.pipeline.Pipeline",
@@ -42,6 +44,7 @@ _TRUSTED_MODULES = (
     "sklearn.metrics._ranking.",
     "sklearn.metrics._scorer.",
     "sklearn.model_selection._split.",
+    "sklearn.utils._metadata_requests.",
 )
 
 
