@@ -120,3 +120,9 @@ def test_an_existing_file_is_replaced_only_when_asked(demo_folder, treecourse):
     assert (demo_folder / "actions.toml").read_text() == before
     assert "15 features, all fixed" in treecourse("init", "train.csv", "--force").out
     assert_binds((demo_folder / "actions.toml").read_text(), read_table("train.csv"))
+
+
+def test_a_model_chooses_the_features(demo_folder, treecourse):
+    text = treecourse("init", "train.csv", "--model", "model.json", "--out", "-").out
+    assert len(uncommented(text)["features"]) == 13 and "per_year" not in text
+    assert "'age' is not one of the model's features" in text

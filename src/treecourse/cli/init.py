@@ -29,17 +29,23 @@ def command(
     from treecourse.actions.draft import draft
     from treecourse.actions.sketch import sketch_columns
     from treecourse.actions.suggest import suggest
-    from treecourse.cli.loading import load_table, refuse_overwriting
+    from treecourse.cli.loading import refuse_overwriting
+    from treecourse.tables import read_table
     from treecourse.tables.files import replacing
+    from treecourse.tables.names import locate_columns
     from treecourse.tables.sources import display_name
 
     refuse_overwriting(out, table, model)
     if out != "-" and os.path.isfile(out) and not force:
         raise OptionError(f"{out} exists already. Give --force to replace it, or another --out.")
-    frame = load_table(table, reading)
+    names = None if model is None else _feature_names(model)
+    frame = read_table(table, needed=names or (), **vars(reading))
     if not len(frame):
         raise DataError(f"{display_name(table)} has no rows below its header.")
-    sketches = sketch_columns(frame)
+    if names is not None:
+        places = locate_columns(names, frame.columns.tolist(), display_name(table))
+        names = frame.columns[places].tolist()
+    sketches = sketch_columns(frame, names)
     if all(one.left_out for one in sketches):
         raise DataError(f"No column of {display_name(table)} looks like a feature.")
     suggestions = suggest(sketches)
@@ -53,3 +59,12 @@ def command(
     rules = counted(len(suggestions.rules) + bool(suggestions.clocks), "suggestion")
     say(f"Wrote {out} from {counted(len(frame), 'row')}: {features}, all fixed, and {rules}.")
     say("Edit it to say what a person can change, then run: treecourse explain --help")
+
+
+def _feature_names(model: Path) -> list[str]:
+    from treecourse.models.loading import feature_names
+
+    names = feature_names(model)
+    if names is None:
+        raise OptionError(f"{model} was saved without feature names. Leave out --model.")
+    return names

@@ -5,7 +5,8 @@ import os
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -16,23 +17,24 @@ from treecourse.tables.files import FilePath
 from treecourse.tables.reading import open_table, read_table
 from treecourse.tables.table import Table
 
-
-def build_explainer(setup: Setup, reading: Reading, **more: Any) -> Any:
-    """The Explainer that the options describe; `more` goes to its constructor."""
-    from treecourse.actions.file import Actions
+if TYPE_CHECKING:
     from treecourse.explainer.front import Explainer
 
-    actions = Actions.load(setup.actions)
-    reference = load_table(setup.reference, replace(reading, sheet=setup.reference_sheet))
-    return Explainer(
-        setup.model,
-        actions,
-        reference=reference,
-        desired=setup.desired,
-        threshold=setup.threshold,
-        **model_options(setup),
-        **more,
-    )
+
+def build_explainer(setup: Setup, reading: Reading, also: Sequence[Path] = ()) -> "Explainer":
+    """The Explainer that the options describe. The models in `also` must accept as well."""
+    from treecourse.actions.file import Actions
+    from treecourse.explainer.front import Explainer
+    from treecourse.explainer.reference import read_reference
+    from treecourse.models.dispatch import import_model
+    from treecourse.models.options import ModelOptions
+
+    actions, options = Actions.load(setup.actions), ModelOptions(**model_options(setup))
+    models = [import_model(path, options) for path in (setup.model, *also)]
+    goal = (setup.desired, setup.threshold)
+    known = vars(replace(reading, sheet=setup.reference_sheet))
+    reference = read_reference(setup.reference, models, actions, *goal, options, **known)
+    return Explainer(models, actions, reference, *goal, model_options=options)
 
 
 def load_table(
@@ -43,11 +45,14 @@ def load_table(
 
 
 def open_applicants(
-    path: str, reading: Reading, explainer: Any, text: Sequence[str | None] = ()
+    path: str, reading: Reading, explainer: "Explainer", text: Sequence[str | None] = ()
 ) -> AbstractContextManager[Table]:
     """A table to go through in chunks, read knowing the explainer's columns."""
-    columns, names = explainer.schema.columns, [name for name in text if name is not None]
-    return open_table(path, columns=columns, text=names, **vars(reading))
+    from treecourse.explainer.reference import known_from
+
+    known = known_from(explainer._advisor.decision) | {"columns": explainer.schema.columns}
+    names = [name for name in text if name is not None]
+    return open_table(path, text=names, **known, **vars(reading))
 
 
 def model_options(given: ModelFile) -> dict[str, Any]:

@@ -68,6 +68,14 @@ Jobs = Annotated[int, Option("--jobs", "-j", metavar="N", help="Threads; -1 for 
 Scheduler = Annotated[
     str | None, Option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
 ]
+OutputFormat = Annotated[
+    str | None,
+    Option(
+        "--format",
+        metavar="NAME",
+        help="csv, csv-semicolon (decimal commas), tsv, xlsx, parquet or jsonl. Default: by name.",
+    ),
+]
 ChunkRows = Annotated[
     int, Option("--chunk-rows", metavar="N", min=1, help="The most rows to answer at a time.")
 ]

@@ -51,7 +51,7 @@ def answered(
     kept, and rows are answered as the frames are asked for.
     """
     if not table.n_rows or output is None or not _is_file(output):
-        with_bar = output != STANDARD_OUTPUT or not sys.stdout.isatty()
+        with_bar = not sys.stdout.isatty()  # or the results would be printed through it
         with closing(_pieces(table, answer, 0, chunk_rows, with_bar)) as frames:
             yield frames
         return

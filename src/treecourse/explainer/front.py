@@ -15,6 +15,7 @@ from treecourse.errors import DataError
 from treecourse.explainer import planning
 from treecourse.explainer.plan import Plan
 from treecourse.explainer.plans import Plans
+from treecourse.explainer.reference import read_reference
 from treecourse.models.loading import load_decision
 from treecourse.models.options import ModelOptions
 from treecourse.search.advisor import Advisor
@@ -42,7 +43,10 @@ class Explainer:
         *,
         model_options: ModelOptions | None = None,
     ) -> None:
-        actions, table = as_actions(actions), _as_reference(reference)
+        actions = as_actions(actions)
+        if isinstance(reference, str | os.PathLike):
+            reference = read_reference(reference, model, actions, desired, threshold, model_options)
+        table = _as_reference(reference)
         decision = load_decision(model, table, desired, threshold, model_options or ModelOptions())
         if _is_unnamed(table) and table.shape[1] == len(decision.columns):
             table = table.set_axis([column.name for column in decision.columns], axis=1)
@@ -168,10 +172,6 @@ class Explainer:
 def _as_reference(reference: Any) -> pd.DataFrame:
     if isinstance(reference, pd.DataFrame):
         return reference.copy(deep=False)
-    if isinstance(reference, str | os.PathLike):
-        from treecourse.tables import read_table
-
-        return read_table(reference)
     if hasattr(reference, "to_pandas"):
         return reference.to_pandas()
     if isinstance(reference, list | tuple) or np.ndim(reference) == 2:

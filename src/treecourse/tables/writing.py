@@ -36,6 +36,8 @@ def output_format(path: FilePath, given: str | None = None, n_rows: int = 0) -> 
     """The format to write. Call it before long work, to refuse a wrong name at once."""
     suffix = Path(path).suffix.lower().removeprefix(".")
     chosen = given or _BY_SUFFIX.get(suffix, suffix)
+    if given and given not in FORMATS:
+        raise OptionError(f"--format takes one of {', '.join(FORMATS)}, not {given!r}.")
     if chosen not in FORMATS:
         raise OptionError(
             f"Cannot tell which format {path} should have. End its name in .csv, .tsv, .xlsx, "

@@ -1,0 +1,61 @@
+"""Reading a reference file knowing the model's columns, which in turn depend on the reference."""
+
+import warnings
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from treecourse.actions.file import Actions
+from treecourse.actions.grammar import ExpressionError, parse
+from treecourse.errors import TreecourseWarning
+from treecourse.models.decision import Decision
+from treecourse.models.loading import feature_names, load_decision
+from treecourse.models.options import ModelOptions
+from treecourse.tables.files import FilePath
+from treecourse.tables.reading import open_table
+
+
+def read_reference(
+    path: FilePath,
+    model: Any,
+    actions: Actions,
+    desired: Any,
+    threshold: float | None,
+    options: ModelOptions | None,
+    **reading: Any,
+) -> pd.DataFrame:
+    """A first reading, by the contents alone, ties the model to its columns; the second counts."""
+    names = feature_names(model, options)
+    needed = [] if names is None else [*names, *_names_in_rules(actions)]
+    with open_table(path, needed=needed, **reading) as table:
+        first = table.whole()
+        with warnings.catch_warnings(action="ignore", category=TreecourseWarning):
+            decision = load_decision(model, first, desired, threshold, options)
+        del first
+        return table.knowing(**known_from(decision)).whole()
+
+
+def known_from(decision: Decision) -> dict[str, Any]:
+    """What a model tells a table's reader: its columns, and the size of the numbers in each."""
+    trees = [forest.trees for forest in decision.forests]
+    owners = np.concatenate([np.repeat(one.column, np.diff(one.cut_start)) for one in trees])
+    sizes = np.abs(np.concatenate([one.cuts for one in trees]))
+    typical = {
+        column.name: float(np.median(own))
+        for index, column in enumerate(decision.columns)
+        if len(own := sizes[(owners == index) & (sizes < 1e30)])
+    }
+    return {"columns": decision.columns, "typical": typical}
+
+
+def _names_in_rules(actions: Actions) -> list[str]:
+    time = actions.spec.time
+    names = [*time.per_month, *time.per_year] if time else []
+    for rule in actions.spec.rules:
+        names += [*(rule.one_hot or rule.thermometer or ()), *filter(None, [rule.derive])]
+        for text in filter(None, (rule.require, rule.when, rule.formula)):
+            with suppress(ExpressionError):  # binding the actions reports it, with its place
+                names += parse(text).names()
+    return names
