@@ -14,16 +14,19 @@ from treecourse.errors import (
 
 if TYPE_CHECKING:
     from treecourse.actions.file import Actions as Actions
+    from treecourse.explainer.front import Explainer as Explainer
+    from treecourse.explainer.ledger import Ledger as Ledger
+    from treecourse.explainer.plan import Plan as Plan
+    from treecourse.explainer.plans import Plans as Plans
+    from treecourse.explainer.reasons import Reason as Reason
+    from treecourse.explainer.reasons import Reasons as Reasons
+    from treecourse.explainer.steps import Change as Change
     from treecourse.explainer.training import plot_tree as plot_tree
     from treecourse.explainer.training import trade_off as trade_off
     from treecourse.learn.estimators import RecourseForestClassifier as RecourseForestClassifier
     from treecourse.learn.estimators import RecourseTreeClassifier as RecourseTreeClassifier
     from treecourse.learn.evaluation import evaluate as evaluate
     from treecourse.learn.evaluation import recourse_scorer as recourse_scorer
-    from treecourse.explainer.front import Explainer as Explainer
-    from treecourse.explainer.plan import Plan as Plan
-    from treecourse.explainer.plans import Plans as Plans
-    from treecourse.explainer.steps import Change as Change
     from treecourse.models.options import ModelOptions as ModelOptions
 
 # Each name loads on first use, so that `--help` and the verifier never wait for Numba.
@@ -38,6 +41,9 @@ _HOMES = {
     "trade_off": "explainer.training",
     "Change": "explainer.steps",
     "Explainer": "explainer.front",
+    "Ledger": "explainer.ledger",
+    "Reason": "explainer.reasons",
+    "Reasons": "explainer.reasons",
     "Plan": "explainer.plan",
     "Plans": "explainer.plans",
 }

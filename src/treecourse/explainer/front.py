@@ -12,10 +12,13 @@ from treecourse.actions.costs import Cost
 from treecourse.actions.file import Actions, as_actions
 from treecourse.arrays import Floats
 from treecourse.errors import DataError
-from treecourse.explainer import planning
+from treecourse.explainer import accounting, planning
+from treecourse.explainer.ledger import Ledger
 from treecourse.explainer.plan import Plan
 from treecourse.explainer.plans import Plans
+from treecourse.explainer.reasons import Reasons
 from treecourse.explainer.reference import read_reference
+from treecourse.ledger.reasons import Against
 from treecourse.models.loading import load_decision
 from treecourse.models.options import ModelOptions
 from treecourse.search.advisor import Advisor
@@ -151,6 +154,29 @@ class Explainer:
         """
         request = Request(cost, budget, max_changes, time_limit, margin)
         return planning.realism_tradeoff(self._advisor, row, request, distances)
+
+    def contrast(
+        self, row: Any, other: Any = None, *, score: int | None = None, reveal: bool = False
+    ) -> Ledger:
+        """The exact ledger from `row` to another row, a plan, or the best-ranked comparator.
+
+        The other row's values and identity are shown only with `reveal`. Of several scores, the
+        default is the one on which `row` stands worst.
+        """
+        return accounting.contrast(self._advisor, row, other, score, reveal)
+
+    def reasons(
+        self, row: Any, k: int = 4, *, against: Against = "cutoff", score: int | None = None
+    ) -> Reasons:
+        """The `k` principal reasons for a rejection, fixed features included.
+
+        The ledger is averaged over the accepted reference rows near the "cutoff", or over "all".
+        """
+        return accounting.reasons(self._advisor, row, k, against, score)
+
+    def leaf_vectors(self, X: Any, *, score: int = 0) -> pd.DataFrame:
+        """For each row, the bias and the value of its leaf in every tree: its score, unsummed."""
+        return accounting.leaf_vectors(self._advisor, self._encode(X), X, score)
 
     def __repr__(self) -> str:
         decision, space = self._advisor.decision, self._advisor.space

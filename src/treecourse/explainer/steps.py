@@ -38,12 +38,12 @@ def changes_between(space: ActionSpace, before: Floats, after: Floats) -> dict[s
         kind: Kind = "derived" if place is None else "direct"
         if place is not None and isinstance(space.moves[place], Waiting):
             kind = "wait"
-        old, new = (_plain(space, index, row[index]) for row in (before, after))
+        old, new = (plain_value(space, index, row[index]) for row in (before, after))
         changes[feature.name] = Change(old, new, feature.label, feature.spec.unit, kind)
     return changes
 
 
-def _plain(space: ActionSpace, index: int, value: float) -> Level:
+def plain_value(space: ActionSpace, index: int, value: float) -> Level:
     level = space.schema.decode_value(index, value)
     is_count = isinstance(level, float) and level.is_integer() and abs(level) < 2**53
     return int(level) if is_count else level

@@ -1,0 +1,53 @@
+"""From users' rows to ledgers, reasons and leaf vectors."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from treecourse.arrays import Floats
+from treecourse.errors import OptionError
+from treecourse.explainer.ledger import Ledger
+from treecourse.explainer.plan import Plan
+from treecourse.explainer.reasons import Reasons
+from treecourse.ledger.comparators import comparators_of
+from treecourse.ledger.contrast import Contrast
+from treecourse.ledger.reasons import Against, mean_ledger
+from treecourse.search.advisor import Advisor
+from treecourse.search.request import checked_count
+
+
+def contrast(advisor: Advisor, row: Any, other: Any, score: int | None, reveal: bool) -> Ledger:
+    if not isinstance(reveal, bool):
+        raise OptionError(f"reveal must be True or False, not {reveal!r}.")
+    schema, pool = advisor.space.schema, comparators_of(advisor)
+    own = schema.encode_row(row)
+    chosen, position = pool.score_for(own, score), None
+    if isinstance(other, Plan):
+        if other.row is None:
+            raise OptionError(f"A plan with the status {other.status!r} has no row to contrast.")
+        other, reveal = other.row, True
+    if other is None:
+        pool.require_some()
+        position = int(pool.positions[pool.ranked(own, chosen)[0]])
+        theirs = advisor.space.reference[position]
+    else:
+        theirs = schema.encode_row(other, "the other row")
+    return Ledger(advisor, Contrast(chosen, np.array([own, theirs])), position, reveal)
+
+
+def reasons(advisor: Advisor, row: Any, k: int, against: Against, score: int | None) -> Reasons:
+    most, pool = checked_count("k", k, 1), comparators_of(advisor)
+    own = advisor.space.schema.encode_row(row)
+    chosen = pool.score_for(own, score)
+    ledger = mean_ledger(pool, own, chosen, against)
+    is_accepted = bool(advisor.decision.accepts(own[None])[0])
+    return Reasons(advisor.space, own, ledger, most, is_accepted, against, chosen.name, chosen.unit)
+
+
+def leaf_vectors(advisor: Advisor, rows: Floats, given: Any, score: int) -> pd.DataFrame:
+    chosen = comparators_of(advisor).score_for(rows[:0], checked_count("score", score))
+    index = given.index if isinstance(given, pd.DataFrame) else None
+    table = pd.DataFrame(chosen.forest.value[chosen.leaves(rows)], index, chosen.tree_numbers)
+    table.insert(0, "bias", chosen.forest.bias)
+    return table

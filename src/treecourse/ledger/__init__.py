@@ -1,0 +1,1 @@
+"""Leaf values as coordinates: exact ledgers, comparators, plans copied from them, and reasons."""

@@ -1,0 +1,143 @@
+"""The accepted reference rows, indexed once and ranked for each applicant."""
+
+from functools import cached_property
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from treecourse.actions.space import ActionSpace, differs
+from treecourse.arrays import Bools, Floats, Longs
+from treecourse.errors import DataError, OptionError
+from treecourse.ledger.scores import Score, scores_of
+from treecourse.models.decision import Decision
+from treecourse.search.advisor import Advisor
+from treecourse.search.request import checked_count
+
+MAX_COMPARATORS = 100_000
+ROWS_AT_A_TIME = 4096
+_FINALISTS = 64
+_MOST_DEVIATIONS = 3.0
+_CELLS_AT_A_TIME = 2**19  # so that a comparison stays in the cache
+
+
+class Comparators:
+    """A comparator is known by its place in `rows`."""
+
+    def __init__(self, space: ActionSpace, decision: Decision, accepted: Bools) -> None:
+        self.space, self.n_columns = space, len(decision.columns)
+        self.scores = scores_of(decision)
+        self.accepted = np.flatnonzero(accepted)  # positions in the reference
+        kept = min(len(self.accepted), MAX_COMPARATORS)
+        self.positions = self.accepted[np.arange(kept) * len(self.accepted) // max(kept, 1)]
+        self.rows = space.reference[self.positions]
+        self.baselines: dict[tuple[int, str], Longs] = {}  # filled by `reasons`
+        self._leaves: dict[int, np.ndarray] = {}
+
+    def score_for(self, row: Floats, index: int | None = None) -> Score:
+        """The score asked for, or else the one on which the row stands worst."""
+        if index is None:
+            return min(self.scores, key=lambda s: s.forest.score(row[None])[0] - s.forest.cutoff)
+        if checked_count("score", index) >= len(self.scores):
+            known = "; ".join(f"{score.index} is {score.name}" for score in self.scores)
+            raise OptionError(f"There is no score {index}: {known}.")
+        return self.scores[int(index)]
+
+    def require_some(self) -> None:
+        if not len(self.rows):
+            raise DataError(
+                "The model accepts no row of the reference, so there is nobody to compare with. "
+                "Check `desired` and `threshold`, or give a reference with accepted applicants."
+            )
+
+    def ranked(self, row: Floats, score: Score) -> Longs:
+        """The leading comparators, best first.
+
+        Shared leaves and closeness pick the finalists, and concentration is added to order them.
+        """
+        own = score.leaves(row[None])[0]
+        merit = self._shared_leaves(own, score) + 1 / (1 + self._distance(row))
+        finalists = best_of(merit, _FINALISTS)
+        value = score.forest.value
+        gaps = value[score.leaves(self.rows[finalists])] - value[own]
+        return finalists[np.argsort(-(merit[finalists] + _concentration(gaps)), kind="stable")]
+
+    def _shared_leaves(self, own: np.ndarray, score: Score) -> Floats:
+        """The share of trees in which each comparator reaches the applicant's leaf."""
+        leaves = self._leaves_of(score)
+        own = (own - score.forest.trees.start[:-1]).astype(leaves.dtype)[:, None]
+        count, size = np.zeros(len(self.rows), np.int32), _CELLS_AT_A_TIME // len(self.rows)
+        size = min(max(size, 16), 255)  # a byte can count 255 trees
+        for first in range(0, len(leaves), size):
+            same = leaves[first : first + size] == own[first : first + size]
+            count += same.view(np.uint8).sum(axis=0, dtype=np.uint8)
+        return count / max(len(leaves), 1)
+
+    def _leaves_of(self, score: Score) -> np.ndarray:
+        """[trees, comparators], numbered within each tree, in the narrowest type."""
+        if score.index not in self._leaves:
+            start = score.forest.trees.start
+            dtype = np.min_scalar_type(int(np.diff(start).max(initial=1)) - 1)
+            leaves = np.empty((score.forest.n_trees, len(self.rows)), dtype)
+            for first in range(0, len(self.rows), ROWS_AT_A_TIME):
+                part = slice(first, first + ROWS_AT_A_TIME)
+                leaves[:, part] = (score.leaves(self.rows[part]) - start[:-1]).astype(dtype).T
+            self._leaves[score.index] = leaves
+        return self._leaves[score.index]
+
+    def _distance(self, row: Floats) -> Floats:
+        """The mean gap in standard deviations; where one has no size, 1 for any difference."""
+        total = np.zeros(len(self.rows), np.float32)
+        for index, own in enumerate(self._standardised(row[None])[:, 0]):
+            if np.isnan(own):
+                total += differs(self.rows[:, index], row[index])
+                continue
+            gap = np.minimum(np.abs(self._standard_rows[index] - own), _MOST_DEVIATIONS)
+            gap[np.isnan(gap)] = 1.0
+            total += gap
+        return total.astype(float) / self.n_columns
+
+    def _standardised(self, rows: Floats) -> np.ndarray:
+        """[columns, rows], with NaN for a category or a missing or special value."""
+        standard = np.full((self.n_columns, len(rows)), np.nan, np.float32)
+        for index, (mean, deviation) in self._moments.items():
+            values = rows[:, index]
+            scaled = np.clip((values - mean) / deviation, -1e30, 1e30)
+            standard[index] = np.where(self.space.features[index].is_known(values), scaled, np.nan)
+        return standard
+
+    @cached_property
+    def _standard_rows(self) -> np.ndarray:
+        return self._standardised(self.rows)
+
+    @cached_property
+    def _moments(self) -> dict[int, tuple[float, float]]:
+        return {
+            feature.index: (float(feature.known.mean()), float(feature.known.std()) or 1.0)
+            for feature in self.space.features[: self.n_columns]
+            if feature.column.levels is None and len(feature.known)
+        }
+
+
+def best_of(merit: Floats, count: int) -> Longs:
+    """The places of the highest merits, best first; a tie goes to the earlier place."""
+    places = np.arange(len(merit))
+    if len(merit) > count:
+        places = np.flatnonzero(merit >= np.partition(merit, -count)[-count])
+    return places[np.argsort(-merit[places], kind="stable")[:count]]
+
+
+def _concentration(gaps: Floats) -> Floats:
+    """The share of each row's absolute gaps that lies in its largest tenth of trees."""
+    sizes = np.sort(np.abs(gaps), axis=1)
+    largest, total = sizes[:, -max(sizes.shape[1] // 10, 1) :].sum(axis=1), sizes.sum(axis=1)
+    return np.divide(largest, total, out=np.ones(len(gaps)), where=total > 0)
+
+
+_INDEXED: WeakKeyDictionary[Advisor, Comparators] = WeakKeyDictionary()
+
+
+def comparators_of(advisor: Advisor) -> Comparators:
+    """Made on first use, and kept for as long as the advisor lives."""
+    if advisor not in _INDEXED:
+        _INDEXED[advisor] = Comparators(advisor.space, advisor.decision, advisor.reference_accepted)
+    return _INDEXED[advisor]

@@ -1,0 +1,56 @@
+"""The gap between two rows, tree by tree and feature by feature."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from treecourse.arrays import Floats, Ints, floats
+from treecourse.ledger.scores import Score, exact_sums
+
+
+@dataclass(frozen=True, eq=False)
+class Contrast:
+    score: Score
+    rows: Floats  # [2, columns] the applicant, then the other
+
+    @cached_property
+    def leaves(self) -> Ints:
+        return self.score.leaves(self.rows)
+
+    @cached_property
+    def totals(self) -> tuple[float, float]:
+        return self.score.total(self.leaves[0]), self.score.total(self.leaves[1])
+
+    @cached_property
+    def values(self) -> Floats:
+        """[2, trees]"""
+        return self.score.forest.value[self.leaves]
+
+    @property
+    def by_tree(self) -> Floats:
+        return self.values[1] - self.values[0]
+
+    @cached_property
+    def splits(self) -> Ints:
+        return self.score.partings(*self.leaves)
+
+    @property
+    def columns(self) -> Ints:
+        """The column that each tree is booked to; LEAF where both rows reach the same leaf."""
+        return self.score.forest.trees.column[self.splits]
+
+    @property
+    def by_column(self) -> Floats:
+        return exact_sums(self.columns, self.by_tree, self.rows.shape[1])
+
+    @property
+    def effects_alone(self) -> Floats:
+        """What the applicant's score would gain from each one of the other's values."""
+        own, other = self.rows
+        effects, decisive = np.zeros(len(own)), np.unique(self.columns[self.columns >= 0])
+        edited = np.where(decisive[:, None] == np.arange(len(own)), other, own)
+        gains = self.score.forest.value[self.score.leaves(edited)] - self.values[0]
+        effects[decisive] = floats([math.fsum(trees) for trees in gains.tolist()])
+        return effects

@@ -1,0 +1,101 @@
+"""What one person may copy of other people's values."""
+
+import numpy as np
+
+from treecourse.actions.moves import Choice, Move, Quantity, Waiting
+from treecourse.actions.space import ActionSpace, differs
+from treecourse.arrays import Bools, Floats, Longs
+
+
+class Copyable:
+    """Each move on its own: the rules that join moves are left to the caller."""
+
+    def __init__(self, space: ActionSpace, row: Floats) -> None:
+        self.space, self.row = space, row
+        self._low, self._high = (bound[0] for bound in space.limits.bounds(row[None]))
+
+    def values(self, move: Move, others: Floats) -> Floats:
+        """[others, the move's columns] as near to theirs as the move can get."""
+        if isinstance(move, Quantity):
+            return self._quantity(move, others[:, move.feature.index])[:, None]
+        if isinstance(move, Choice):
+            return self._choice(move, others)
+        return self._waits(move)[self._months(move, others)]
+
+    def changeable(self) -> Bools:
+        """Per column, whether this person has any other value within reach."""
+        changeable = np.zeros(len(self.row), bool)
+        for move in self.space.moves:
+            reached = differs(self._extremes(move), self.row[move.columns])
+            changeable[move.columns] = reached.any(axis=0)
+        known = self.space.limits.is_known(self.row[None])[0]
+        for derived in self.space.derived:
+            inputs = derived.inputs
+            is_due = changeable[inputs].any() and (known | changeable)[inputs].all()
+            changeable[derived.feature.index] = is_due
+        return changeable
+
+    def _extremes(self, move: Move) -> Floats:
+        if isinstance(move, Quantity):
+            index = move.feature.index
+            ends = np.array([self._low[index], self._high[index]])
+            inner = np.array([ends.mean()]) if np.isfinite(ends).all() else ends[:0]
+            return self._quantity(move, np.append(ends, inner))[:, None]
+        if isinstance(move, Choice):
+            return move.states[self._open_states(move)]
+        return self._waits(move)
+
+    def _quantity(self, move: Quantity, theirs: Floats) -> Floats:
+        feature, grid = move.feature, move.grid
+        own, low, high = (part[feature.index] for part in (self.row, self._low, self._high))
+        if low > high:
+            return np.full(len(theirs), own)
+        low, high = self._usable(move, low, 1), self._usable(move, high, -1)
+        new = np.clip(
+            np.where(theirs < own, grid.at_most(theirs), grid.at_least(theirs)), low, high
+        )
+        usable = (low <= high) & feature.is_known(theirs) & feature.is_known(new) & (theirs != own)
+        if feature.is_known(self.row[[feature.index]])[0]:
+            usable &= (new > own) == (theirs > own)
+        return np.where(usable, new, own)
+
+    @staticmethod
+    def _usable(move: Quantity, end: float, inwards: int) -> float:
+        """The first grid value from one end of a range that is not a special code."""
+        snap = move.grid.at_least if inwards > 0 else move.grid.at_most
+        value = float(snap(end))
+        for _ in move.feature.special:
+            if value in move.feature.special:
+                value = float(snap(np.nextafter(value, inwards * np.inf)))
+        return value
+
+    def _open_states(self, move: Choice) -> Bools:
+        states, columns = move.states, move.columns
+        fits = (self._low[columns] <= states) & (states <= self._high[columns])
+        fits |= ~differs(states, self.row[columns])
+        return move.allowed[move.state_of(self.row[None])[0]] & fits.all(axis=1)
+
+    def _choice(self, move: Choice, others: Floats) -> Floats:
+        count, own = len(move.states), int(move.state_of(self.row[None])[0])
+        is_open = self._open_states(move)
+        target = np.append(np.where(is_open, np.arange(count), count), count)  # count: stay
+        if move.scale is not None and own < count:  # ordered: go as far towards theirs as allowed
+            for step, end in ((1, count), (-1, -1)):
+                for state in range(own + 2 * step, end, step):
+                    target[state] = state if is_open[state] else target[state - step]
+        return np.vstack([move.states, self.row[move.columns]])[target[move.state_of(others)]]
+
+    def _waits(self, move: Waiting) -> Floats:
+        months = np.arange(move.max_months + 1)
+        return move.after(np.repeat(self.row[None], len(months), axis=0), months)
+
+    def _months(self, move: Waiting, others: Floats) -> Longs:
+        """Long enough for every clock to catch up with theirs, or else the horizon."""
+        months = np.zeros(len(others))
+        for clock in move.clocks:
+            feature = clock.feature
+            if clock.rate and feature.is_known(self.row[[feature.index]])[0]:
+                theirs = others[:, feature.index]
+                needed = np.ceil((theirs - self.row[feature.index]) / clock.rate) * clock.period
+                months = np.maximum(months, np.where(feature.is_known(theirs), needed, 0))
+        return np.minimum(months, move.max_months).astype(np.int64)

@@ -1,0 +1,60 @@
+"""The feature ledger, averaged over many accepted rows."""
+
+import math
+from typing import Literal, NamedTuple, get_args
+
+import numpy as np
+
+from treecourse.arrays import Floats, Longs, ints
+from treecourse.errors import OptionError, suggestion
+from treecourse.ledger.comparators import ROWS_AT_A_TIME, Comparators
+from treecourse.ledger.scores import Score, exact_sums
+
+Against = Literal["cutoff", "all"]
+
+_SHARE_NEAR_THE_CUTOFF = 0.1
+_FEWEST_NEAR_THE_CUTOFF = 30
+
+
+class MeanLedger(NamedTuple):
+    by_column: Floats
+    score: float
+    mean_score: float
+    n_rows: int
+
+
+def mean_ledger(pool: Comparators, row: Floats, score: Score, against: Against) -> MeanLedger:
+    """A tree's entry depends only on its two leaves, so counting rows per leaf is enough."""
+    if not isinstance(against, str) or against not in get_args(Against):
+        hint = suggestion(against, get_args(Against))
+        raise OptionError(f"against must be 'cutoff' or 'all', not {against!r}.{hint}")
+    pool.require_some()
+    if (score.index, against) not in pool.baselines:
+        pool.baselines[score.index, against] = _rows_per_leaf(pool, score, against)
+    counts, forest = pool.baselines[score.index, against], score.forest
+    leaves, own = ints(np.flatnonzero(counts)), score.leaves(row[None])[0]
+    beside = own[np.searchsorted(forest.trees.start, leaves, side="right") - 1]
+    n_rows = _group_size(pool, against)
+    shares = counts[leaves] / n_rows
+    amounts = shares * (forest.value[leaves] - forest.value[beside])
+    by_column = exact_sums(score.booked_to(beside, leaves), amounts, pool.n_columns)
+    mean = math.fsum([forest.bias, *(shares * forest.value[leaves]).tolist()])
+    return MeanLedger(by_column, score.total(own), mean, n_rows)
+
+
+def _group_size(pool: Comparators, against: Against) -> int:
+    count = len(pool.accepted)
+    near = max(math.ceil(_SHARE_NEAR_THE_CUTOFF * count), _FEWEST_NEAR_THE_CUTOFF)
+    return count if against == "all" else min(near, count)
+
+
+def _rows_per_leaf(pool: Comparators, score: Score, against: Against) -> Longs:
+    reference, group = pool.space.reference, pool.accepted
+    if against == "cutoff":
+        lowest_first = np.argsort(score.forest.score(reference[group]), kind="stable")
+        group = group[lowest_first[: _group_size(pool, against)]]
+    counts = np.zeros(len(score.forest.value), np.int64)
+    for first in range(0, len(group), ROWS_AT_A_TIME):
+        leaves = score.leaves(reference[group[first : first + ROWS_AT_A_TIME]])
+        counts += np.bincount(leaves.ravel(), minlength=len(counts))
+    return counts

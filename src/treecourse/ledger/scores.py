@@ -1,0 +1,111 @@
+"""One score of a decision as a vector of leaf values, and the booking of a gap to features."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from treecourse.arrays import Floats, Ints, Longs, floats
+from treecourse.forest import Forest
+from treecourse.models.decision import Decision, Judge
+from treecourse.trees import LEAF, leaves_of, sum_leaves
+
+
+@dataclass(frozen=True, eq=False)
+class Score:
+    """Leaves and splits are node numbers in `forest.trees`."""
+
+    forest: Forest
+    index: int  # among the decision's forests
+    name: str
+    unit: str
+    tree_numbers: Longs  # each tree's place in its model
+    scale: float
+
+    def leaves(self, rows: Floats) -> Ints:
+        return leaves_of(self.forest.trees, rows)
+
+    def total(self, leaves: Ints) -> float:
+        """One row's score, rounded only once."""
+        return math.fsum([self.forest.bias, *self.forest.value[leaves].tolist()])
+
+    def as_the_library_adds(self, rows: Floats) -> Floats:
+        forest, tally = self.forest, self.forest.tally
+        if not tally.in_float32:
+            return forest.score(rows)
+        lead = sum_leaves(forest.trees, rows, tally.own, tally.own_start, True)
+        if tally.rival is not None:
+            lead -= sum_leaves(forest.trees, rows, tally.rival, tally.rival_start, True)
+        factor = self.scale / tally.divisor
+        return factor * lead + (forest.bias - factor * (tally.own_start - tally.rival_start))
+
+    def partings(self, leaves: Ints, others: Ints) -> Ints:
+        """The split at which the paths to two leaves part; the leaf itself if they do not."""
+        low, high = np.minimum(leaves, others).ravel(), np.maximum(leaves, others).ravel()
+        apart = np.flatnonzero(low != high)
+        while len(apart):
+            # A child comes after its parent, so the later node is never the common ancestor.
+            stays, climbs = low[apart], self._parent[high[apart]]
+            low[apart], high[apart] = np.minimum(stays, climbs), np.maximum(stays, climbs)
+            apart = apart[stays != climbs]
+        return low.reshape(np.broadcast_shapes(leaves.shape, others.shape))
+
+    def booked_to(self, leaves: Ints, others: Ints) -> Ints:
+        """The column that each pair of leaves is booked to; LEAF where they are the same."""
+        return self.forest.trees.column[self.partings(leaves, others)]
+
+    def lies_left(self, splits: Ints, leaves: Ints) -> np.ndarray:
+        """Whether each leaf is under the left child of a split above it."""
+        nodes = leaves.copy()
+        while (deeper := self._parent[nodes] > splits).any():
+            nodes[deeper] = self._parent[nodes[deeper]]
+        return nodes == self.forest.trees.left[splits]
+
+    @cached_property
+    def _parent(self) -> Ints:
+        trees = self.forest.trees
+        parent = np.full(len(trees.column), -1, np.int32)
+        splits = np.flatnonzero(trees.column != LEAF)
+        parent[trees.left[splits]] = parent[trees.right[splits]] = splits
+        return parent
+
+
+def exact_sums(columns: Ints, amounts: Floats, n_columns: int) -> Floats:
+    """The amounts booked to each column, every sum rounded only once."""
+    order = np.argsort(columns, kind="stable")
+    ends = np.searchsorted(columns[order], np.arange(n_columns + 1)).tolist()
+    listed = amounts[order].tolist()
+    return floats([math.fsum(listed[ends[c] : ends[c + 1]]) for c in range(n_columns)])
+
+
+def scores_of(decision: Decision) -> tuple[Score, ...]:
+    """Every score that a row must lift to its cutoff."""
+    scores: list[Score] = []
+    for number, judge in enumerate(decision.judges, 1):
+        model = f"model {number}" if len(decision.judges) > 1 else "the model"
+        for forest, (name, trees) in zip(judge.forests, _parts(judge, model), strict=True):
+            trees = trees if len(trees) == forest.n_trees else np.arange(forest.n_trees)
+            scores.append(
+                Score(forest, len(scores), name, judge.head.unit, trees, judge.sums.scale)
+            )
+    return tuple(scores)
+
+
+def _parts(judge: Judge, model: str) -> Iterator[tuple[str, Longs]]:
+    sums, own = judge.sums, judge.goal.position
+
+    def trees_of(outputs: list[int]) -> Longs:
+        if len(sums.leaf) <= 2:
+            return np.arange(sums.n_trees)
+        counts = (sums.leaf[outputs] != 0).any(axis=0)
+        return np.flatnonzero(np.logical_or.reduceat(counts, sums.trees.start[:-1]))
+
+    if len(judge.forests) == 1:
+        yield f"{model}'s score for the desired outcome", trees_of([own])
+        return
+    for rival in range(len(sums.leaf)):
+        if rival != own:
+            name = f"{model}'s lead of the desired class over the class at position {rival}"
+            yield name, trees_of([own, rival])
