@@ -178,6 +178,18 @@ def test_a_category_that_the_model_has_not_seen_is_pointed_out(saved):
         read_table(saved(CLEAN.replace("é", "e")), columns=COLUMNS)
 
 
+def test_a_column_that_an_export_left_empty_is_pointed_out(saved):
+    with pytest.warns(TreecourseWarning, match="income is missing in every row"):
+        read_table(saved("income,home,cards\n" + ",01,1\n" * 5), columns=COLUMNS)
+
+
+def test_only_a_column_that_matters_can_be_a_reason_to_refuse(saved):
+    path = saved("a;b\n1.234;5\n")
+    assert read_table(path, needed=["b"]).b[0] == 5
+    with pytest.raises(DataError, match="--decimal"):
+        read_table(path, needed=["a"])
+
+
 def test_another_encoding_can_be_named(saved):
     assert read_table(saved("a,b\nжизнь,1\n".encode("cp1251")), encoding="cp1251").a[0] == "жизнь"
 

@@ -59,9 +59,9 @@ class Adviser:
         if self._id_place is None:
             results.insert(0, "row", rows.index + 1)
         else:
-            ids = rows.iloc[:, self._id_place]
-            label = f"applicant_{ids.name}" if ids.name in results else ids.name
-            results.insert(0, label, ids.astype("string"))
+            name = self._details.id
+            label = f"applicant_{name}" if name in results else name
+            results.insert(0, label, rows.iloc[:, self._id_place].astype("string"))
         return results
 
     def words(self, rows: pd.DataFrame) -> pd.DataFrame:

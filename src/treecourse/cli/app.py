@@ -1,5 +1,6 @@
 """The `treecourse` command."""
 
+import gc
 import importlib
 import importlib.util
 import io
@@ -15,19 +16,28 @@ from typing import Annotated, Any
 
 import typer
 
+from treecourse.cli.options import ModelFile, Reading
 from treecourse.cli.terminal import ExitStatus, note, release, say
 from treecourse.errors import TreecourseError, TreecourseWarning
 
 COMMANDS = ("demo", "init", "explain", "verify", "audit", "judge", "report", "train")
 
+_SELDOM_NEEDED = {*Reading.__annotations__, *ModelFile.__annotations__, "reference_sheet"} - {
+    "model"
+}
+
 
 def main() -> None:
+    # Looking for garbage among the libraries' objects, as they load and again at exit, would take
+    # a third of a short run.
+    gc.set_threshold(50_000)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     status = run(sys.argv[1:])
     if status == ExitStatus.BROKEN_PIPE:  # or Python would complain when it flushes at exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    gc.freeze()
     sys.exit(status)
 
 
@@ -92,6 +102,7 @@ def _for_typer(command: Callable[..., None]) -> Callable[..., None]:
         for name, parameter in own.items()
         for field in groups.get(name, {name: parameter}).values()
     ]
+    flat.sort(key=lambda field: field.name in _SELDOM_NEEDED)  # the order of --help
     spread.__signature__ = Signature(flat)  # type: ignore[attr-defined]
     spread.__annotations__ = {field.name: field.annotation for field in flat}
     return spread

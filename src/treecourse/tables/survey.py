@@ -19,6 +19,7 @@ from treecourse.tables.names import quoted
 from treecourse.tables.spelling import MISSING, TRUTH, parse_number
 
 _ENOUGH = 500  # cells that agree; more could not change a column's verdict in practice
+_NAME_WITH_DIGITS = r"^[A-Za-z].*\d"  # ids, which are too many to look at one by one
 _EITHER = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 
 
@@ -72,7 +73,9 @@ class Findings:
 
     def _add_others(self, cells: pa.Array, lines: Longs) -> None:
         either = mask(pc.match_substring_regex(cells, _EITHER))
-        rest = ~either
+        named = mask(pc.match_substring_regex(cells, _NAME_WITH_DIGITS))
+        rest = ~either & ~named
+        self.words += int(named.sum())
         self.numbers += int(either.sum())
         for mark in ".,":
             if (doubted := either & mask(pc.match_substring(cells, mark))).any():

@@ -1,6 +1,7 @@
 """An open table, which hands out its rows as data frames."""
 
 import re
+import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from treecourse.columns import Column
-from treecourse.errors import DataError
+from treecourse.errors import DataError, TreecourseWarning
 from treecourse.tables.batches import Batch, Source, batch_of_rows
 from treecourse.tables.cells import Unreadable
 from treecourse.tables.conversion import Converter, LevelConverter, NumberConverter, TextConverter
@@ -21,6 +22,7 @@ from treecourse.tables.request import Request
 from treecourse.tables.survey import Findings, decimal_marks
 
 _UNNAMED = re.compile(r"Unnamed: \d+|__index_level_\d+__")
+_TOO_MANY_GAPS_FOR_CHANCE = 5
 _LARGEST_FRACTION = 1.5  # a model whose splits typically lie above this counts percent in points
 
 
@@ -130,6 +132,10 @@ class Table:
         dtype: type = np.int64 if found.all_whole and found.numbers else np.float64
         if found.truths and not (found.numbers or found.has_gaps or found.words):
             dtype = np.bool_
+        is_empty = found.has_gaps and not (found.numbers or found.truths or found.words)
+        if column is not None and is_empty and self.n_rows >= _TOO_MANY_GAPS_FOR_CHANCE:
+            message = f"In {self.name}, {self._labels[place]} is missing in every row."
+            warnings.warn(message, TreecourseWarning, stacklevel=2)
         explains = column is not None or not self._needed
         label = self._labels[place]
         return NumberConverter(label, self._source, decimal, percent == "fraction", explains, dtype)
