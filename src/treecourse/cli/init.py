@@ -1,6 +1,7 @@
 """`treecourse init`"""
 
 import os
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -51,7 +52,7 @@ def command(
     suggestions = suggest(sketches)
     text = draft(sketches, suggestions)
     if out == "-":
-        say(text.rstrip())
+        sys.stdout.buffer.write(text.encode())  # TOML is UTF-8, whatever the locale
         return
     with replacing(out) as temporary:
         temporary.write_text(text, "utf-8")

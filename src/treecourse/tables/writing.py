@@ -96,6 +96,9 @@ def _destination(path: FilePath) -> Iterator[IO[bytes]]:
 
 def _plain(cells: pd.Series) -> list[Any]:
     """Python's own numbers and text, with None for a missing cell."""
+    is_finite = cells.dtype.kind == "f" and not cells.isin([math.inf, -math.inf]).any()
+    if is_finite or cells.dtype.kind in "biu" or isinstance(cells.dtype, pd.StringDtype):
+        return cells.to_numpy(object, na_value=None).tolist()
     return [None if is_missing(cell) else _plain_cell(cell) for cell in cells.tolist()]
 
 
@@ -128,7 +131,11 @@ def _write_delimited(
         writer = csv.writer(text, delimiter=delimiter, lineterminator="\n")
         writer.writerow(map(field, header))
         for frame in frames:
-            writer.writerows(map(field, row) for row in _rows(frame))
+            columns = (
+                [cell if cell is None else field(cell) for cell in _plain(cells)]
+                for _, cells in frame.items()
+            )
+            writer.writerows(zip(*columns, strict=True))
             text.flush()
     finally:
         text.detach()
