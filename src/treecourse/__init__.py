@@ -14,6 +14,7 @@ from treecourse.errors import (
 
 if TYPE_CHECKING:
     from treecourse.actions.file import Actions as Actions
+    from treecourse.explainer.audit import Audit as Audit
     from treecourse.explainer.front import Explainer as Explainer
     from treecourse.explainer.ledger import Ledger as Ledger
     from treecourse.explainer.plan import Plan as Plan
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 # Each name loads on first use, so that `--help` and the verifier never wait for Numba.
 _HOMES = {
     "Actions": "actions.file",
+    "Audit": "explainer.audit",
     "ModelOptions": "models.options",
     "RecourseForestClassifier": "learn.estimators",
     "RecourseTreeClassifier": "learn.estimators",

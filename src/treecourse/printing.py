@@ -15,6 +15,19 @@ def printable(text: object) -> str:
     return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], str(text))
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def release() -> str:
+    from importlib.metadata import PackageNotFoundError, version
+
+    try:
+        return version("treecourse")
+    except PackageNotFoundError:
+        return "(running from its source, not installed)"
+
+
 @contextmanager
 def progress_bar(total: int, wanted: bool) -> Iterator[Callable[[int], None] | None]:
     """Yield a function to call with each further count of rows; None if nobody is watching."""

@@ -3,7 +3,9 @@
 import sys
 from enum import IntEnum
 
+from treecourse.printing import counted as counted
 from treecourse.printing import printable
+from treecourse.printing import release as release
 
 
 class ExitStatus(IntEnum):
@@ -23,16 +25,3 @@ def say(text: object = "") -> None:
 def note(text: object) -> None:
     """Print a remark on standard error, where it stays out of piped results."""
     print(printable(text), file=sys.stderr)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + ("" if count == 1 else "s")
-
-
-def release() -> str:
-    from importlib.metadata import PackageNotFoundError, version
-
-    try:
-        return version("treecourse")
-    except PackageNotFoundError:
-        return "(running from its source, not installed)"

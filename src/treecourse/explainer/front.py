@@ -1,8 +1,8 @@
 """The Explainer: the one object through which a model is questioned."""
 
 import os
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -11,8 +11,8 @@ from treecourse.actions.binding import bind
 from treecourse.actions.costs import Cost
 from treecourse.actions.file import Actions, as_actions
 from treecourse.arrays import Floats
-from treecourse.errors import DataError
-from treecourse.explainer import accounting, planning
+from treecourse.errors import DataError, OptionError
+from treecourse.explainer import accounting, distributed, planning
 from treecourse.explainer.ledger import Ledger
 from treecourse.explainer.plan import Plan
 from treecourse.explainer.plans import Plans
@@ -24,6 +24,9 @@ from treecourse.models.options import ModelOptions
 from treecourse.search.advisor import Advisor
 from treecourse.search.request import Request, checked_count
 from treecourse.tables.schema import Schema
+
+if TYPE_CHECKING:
+    from treecourse.explainer.audit import Audit
 
 _ROWS_CHECKED = 500
 
@@ -113,9 +116,12 @@ class Explainer:
     ) -> Plans:
         """`recourse` for every row, on `n_jobs` threads. An unreadable row gets the status "error".
 
-        With `progress`, a long batch shows a bar in a terminal or a notebook.
+        With `progress`, a long batch shows a bar in a terminal or a notebook. A Dask frame gives a
+        lazy Dask frame, with the columns of `Plans.to_frame`.
         """
         request = Request(cost, budget, max_changes, time_limit, margin, max_distance)
+        if distributed.is_dask(X):
+            return distributed.plan_partitions(self._advisor, X, request, method)
         return planning.plan_many(self._advisor, X, request, method, n_jobs, progress)
 
     def alternatives(
@@ -177,6 +183,43 @@ class Explainer:
     def leaf_vectors(self, X: Any, *, score: int = 0) -> pd.DataFrame:
         """For each row, the bias and the value of its leaf in every tree: its score, unsummed."""
         return accounting.leaf_vectors(self._advisor, self._encode(X), X, score)
+
+    def audit(
+        self,
+        X: Any,
+        groups: Any = None,
+        cost: Cost = "max-percentile",
+        budget: float | None = 0.3,
+        max_changes: int | None = None,
+        time_limit: float | None = 10,
+        *,
+        margin: float = 0.0,
+        max_distance: float | None = None,
+        bands: Mapping[str, Sequence[float]] | None = None,
+        cross: bool = False,
+        baseline: "Explainer | None" = None,
+        decide_only: bool = False,
+        confidence: float = 0.95,
+        small_group: int = 30,
+        sample: int = 1000,
+        seed: int = 0,
+        n_jobs: int | None = -1,
+        progress: bool = True,
+    ) -> "Audit":
+        """Who has a way out, overall and by `groups`: column names, a Series or a frame.
+
+        `X` may be a Dask frame. `baseline` is another model's explainer, to compare with on the
+        same people. `decide_only` skips effort, realism and blocking limits, and is much faster.
+        """
+        from treecourse.audit.scope import Scope
+        from treecourse.explainer.auditing import run_audit
+
+        if not isinstance(baseline, Explainer | None):
+            raise OptionError(f"baseline must be an Explainer, not a {type(baseline).__name__}.")
+        request = Request(cost, budget, max_changes, time_limit, margin, max_distance)
+        scope = Scope(request, bool(decide_only), confidence, small_group, sample, seed)
+        advisors = tuple(one._advisor for one in (self, baseline) if one is not None)
+        return run_audit(advisors, scope, X, groups, bands, cross, n_jobs, progress)
 
     def __repr__(self) -> str:
         decision, space = self._advisor.decision, self._advisor.space

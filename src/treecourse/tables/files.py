@@ -69,6 +69,12 @@ def replacing(path: FilePath) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
+def write_text(path: FilePath, text: str) -> None:
+    """Write UTF-8, whole or not at all."""
+    with replacing(path) as temporary:
+        temporary.write_bytes(text.encode(errors="replace"))
+
+
 def read_text(path: FilePath, *, max_bytes: int = MAX_TEXT_BYTES) -> str:
     """The text of a file in UTF-8, UTF-16 or Windows-1252, with every line ending in a newline."""
     with file_errors("read", path), open(path, "rb") as file:

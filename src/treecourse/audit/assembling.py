@@ -1,0 +1,140 @@
+"""From a finished tally to the audit's record."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from treecourse.arrays import Floats
+from treecourse.audit.declared import declared_actions, model_facts
+from treecourse.audit.findings import Examiner, Outcome
+from treecourse.audit.record import Effort, Figures, Group, Point, Record, RowError, Settings, Use
+from treecourse.audit.rounding import quantile, round_steps
+from treecourse.audit.samples import blockers_of, realism_of, spread_of
+from treecourse.audit.scope import Scope
+from treecourse.audit.shares import MEASURES, change_between, figures_of, gap_between
+from treecourse.audit.tally import EVERYONE, ModelTally, Tally
+from treecourse.printing import release
+from treecourse.search.advisor import Advisor
+
+_POINTS, _BINS = 50, 20
+
+
+def assemble(tally: Tally, examiner: Examiner) -> Record:
+    budgets = _budgets(tally)
+    record, *others = (
+        _record(advisor, own, examiner, budgets)
+        for advisor, own in zip(examiner.advisors, tally.models, strict=True)
+    )
+    if not others:
+        return record
+    change = change_between(tally.transitions, examiner.scope.confidence)
+    return record.model_copy(update={"baseline": others[0], "change": change})
+
+
+def _record(
+    advisor: Advisor, tally: ModelTally, examiner: Examiner, budgets: list[float]
+) -> Record:
+    scope, efforts = examiner.scope, dict[tuple[int, int], Counter[Any]]()
+    for (grouping, code, cost), count in tally.efforts.items():
+        efforts.setdefault((grouping, code), Counter())[cost] = count
+
+    def figures(grouping: int, code: int) -> Figures:
+        counts = [tally.outcomes[grouping, code, outcome] for outcome in Outcome]
+        costs = efforts.get((grouping, code))
+        median = quantile(*_sorted(costs), 0.5) if costs else None
+        return figures_of(counts, median, scope.confidence)
+
+    groups, gaps, seen = [], [], {key[:2] for key in tally.outcomes}
+    for grouping, (column, labels) in enumerate(examiner.groups.labels.items()):
+        found = [(n, figures(grouping, c)) for c, n in enumerate(labels) if (grouping, c) in seen]
+        own = [
+            Group(**vars(one), column=column, group=name, small=one.rejected < scope.small_group)
+            for name, one in found
+        ]
+        groups += own
+        gaps += [gap_between(own, measure, scope.confidence) for measure in MEASURES]
+    summary = figures(EVERYONE, 0)
+    depth: dict[str, Any] = {}
+    if summary.rejected and not scope.decide_only:
+        planned, stuck = tally.sample(Outcome.WITH_RECOURSE), tally.sample(Outcome.WITHOUT_RECOURSE)
+        depth = {
+            "curve": _curve(tally, summary, budgets, scope.request.budget),
+            "effort": _effort(tally, efforts.get((EVERYONE, 0)), scope),
+            "features": _features(advisor, tally, summary.with_recourse),
+            "realism": realism_of(advisor, planned, summary.with_recourse, scope.seed),
+            "blockers": blockers_of(
+                advisor, stuck, summary.without_recourse, scope.request, examiner.n_jobs
+            ),
+        }
+    return Record(
+        release=release(),
+        summary=summary,
+        groups=tuple(groups),
+        gaps=tuple(gap for gap in gaps if gap is not None),
+        first_errors=tuple(RowError(row=row + 1, message=text) for row, text in tally.errors),
+        settings=Settings(**vars(scope.request), **vars(scope)),
+        model=model_facts(advisor),
+        actions=declared_actions(advisor.space),
+        **depth,
+    )
+
+
+def _sorted(counts: Counter[Any]) -> tuple[Floats, Floats]:
+    values = sorted(counts)
+    return np.array(values, float), np.array([counts[value] for value in values], float)
+
+
+def _steps(top: float, most: int, scope: Scope) -> list[float]:
+    return round_steps(top, most, least_step=float(scope.request.cost == "changes"))
+
+
+def _budgets(tally: Tally) -> list[float]:
+    """Round budgets that reach nearly every plan. Costs rounded up compare with them exactly."""
+    costs, asked = (
+        sum((model.costs for model in tally.models), Counter()),
+        tally.scope.request.budget,
+    )
+    top = quantile(*_sorted(costs), 0.99) if costs else 0.0
+    return _steps(max(top, min(asked or 0.0, 1e9) * 1.25), _POINTS, tally.scope)
+
+
+def _curve(
+    tally: ModelTally, summary: Figures, budgets: list[float], asked: float | None
+) -> tuple[Point, ...]:
+    def within(counts: Counter[Any], budget: float) -> int:
+        return sum(count for cost, count in counts.items() if cost <= budget * (1 + 1e-12))
+
+    points = []
+    for budget in sorted({*budgets, np.inf if asked is None else asked, np.inf}):
+        proved, possible = within(tally.costs, budget), within(tally.bounds, budget)
+        if budget == asked:  # which may have more digits than the tally keeps
+            proved, possible = summary.with_recourse, summary.with_recourse + summary.unknown
+        points.append(
+            Point(
+                budget=None if budget == np.inf else budget,
+                with_recourse=proved,
+                unknown=possible - proved,
+                rejected_with_recourse=proved / summary.rejected,
+                rejected_with_recourse_max=possible / summary.rejected,
+            )
+        )
+    return tuple(points)
+
+
+def _effort(tally: ModelTally, costs: Counter[Any] | None, scope: Scope) -> Effort | None:
+    if not costs:
+        return None
+    values, counts = _sorted(costs)
+    spread = spread_of(values, counts, _steps(quantile(values, counts, 0.995), _BINS, scope))
+    changes = tally.moves.total() / spread.count
+    return Effort(**vars(spread), proved_cheapest=tally.proved, mean_changes=changes)
+
+
+def _features(advisor: Advisor, tally: ModelTally, n_plans: int) -> tuple[Use, ...]:
+    uses = [
+        Use(feature=move.name, label=move.label, plans=count, share=count / n_plans)
+        for place, move in enumerate(advisor.space.moves)
+        if (count := tally.moves[place])
+    ]
+    return tuple(sorted(uses, key=lambda use: -use.plans))

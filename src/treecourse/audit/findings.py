@@ -1,0 +1,145 @@
+"""What the search finds for each row. A row's findings do not depend on its chunk."""
+
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from treecourse.arrays import Floats, Longs
+from treecourse.audit.groups import Groups
+from treecourse.audit.scope import Scope, SideRequest
+from treecourse.search.advisor import Advisor
+from treecourse.search.engine import Progress
+from treecourse.search.query import Aim, Answers, Status
+
+
+class Outcome(IntEnum):
+    ACCEPTED = 0
+    WITH_RECOURSE = 1
+    WITHOUT_RECOURSE = 2
+    UNKNOWN = 3
+    ERROR = 4
+
+
+OUTCOME_NAMES = tuple(outcome.name.lower() for outcome in Outcome)
+SAMPLED = (Outcome.WITH_RECOURSE, Outcome.WITHOUT_RECOURSE)
+PREFIXES = ("", "baseline_")
+
+_OUTCOME_OF_STATUS = np.array([0, 1, 1, 2, 3, 4], np.int8)
+
+
+@dataclass(frozen=True)
+class Examiner:
+    """Turns a chunk into findings: a frame that can be saved, and tallied later or elsewhere.
+
+    For each model it has `outcome` and `message`. Unless the audit only decides, it also has
+    `cost` and `lower_bound` (beyond the budget too), `proved`, a flag `move_N` per move, and in
+    `kept` the rows that may end up in a sample.
+    """
+
+    advisors: tuple[Advisor, ...]  # the audited model, then any baseline
+    scope: Scope
+    groups: Groups
+    n_jobs: int | None = 1
+
+    def __call__(
+        self,
+        rows: pd.DataFrame,
+        groups: pd.DataFrame,
+        first: int,
+        progress: Progress | None = None,
+    ) -> pd.DataFrame:
+        """`first` is the position of the chunk in the whole table."""
+        positions = pd.RangeIndex(first, first + len(rows))
+        codes = self.groups.codes(groups)
+        columns = {f"group_{number}": code.astype(np.int32) for number, code in enumerate(codes)}
+        for prefix, advisor in zip(PREFIXES, self.advisors, strict=False):
+            found = self._examine(advisor, rows, positions.to_numpy(), progress)
+            columns |= {prefix + name: cells for name, cells in found.items()}
+        return pd.DataFrame(columns, positions)
+
+    def _examine(
+        self, advisor: Advisor, table: pd.DataFrame, positions: Longs, progress: Progress | None
+    ) -> dict[str, Any]:
+        before, errors = advisor.space.schema.encode(table)
+        readable, request = np.delete(np.arange(len(before)), list(errors)), self.scope.request
+        if errors and progress:
+            progress(len(errors))
+        rows, like = before[readable], table.iloc[readable] if errors else table
+        query = request.query(Aim.ANY if self.scope.decide_only else Aim.CHEAPEST)
+        found = advisor.solve(rows, request, query, n_jobs=self.n_jobs, progress=progress)
+        found = advisor.confirmed(rows, found, request, like)
+
+        def spread(values: np.ndarray, blank: Any) -> np.ndarray:
+            cells = np.full(len(before), blank, values.dtype)
+            cells[readable] = values
+            return cells
+
+        outcomes, messages = _OUTCOME_OF_STATUS[found.status], np.full(len(before), None, object)
+        messages[list(errors)] = list(errors.values())
+        columns = {
+            "outcome": spread(outcomes, Outcome.ERROR),
+            "message": pd.array(messages, "string"),
+        }
+        if self.scope.decide_only:
+            return columns
+        cost, bound = self._costs_beyond_budget(advisor, rows, found, like)
+        moves = advisor.space.moves_made(rows, found.rows)
+        return columns | {
+            "cost": spread(cost, np.nan),
+            "lower_bound": spread(bound, np.nan),
+            "proved": spread(found.status == Status.OPTIMAL, False),
+            "kept": spread(self._kept(found.rows, outcomes, positions[readable]), None),
+            **{f"move_{number}": spread(made, False) for number, made in enumerate(moves.T)},
+        }
+
+    def _costs_beyond_budget(
+        self, advisor: Advisor, rows: Floats, found: Answers, like: pd.DataFrame
+    ) -> tuple[Floats, Floats]:
+        cost, bound, request = found.cost.copy(), found.lower_bound.copy(), self.scope.request
+        stuck = np.flatnonzero(found.status == Status.IMPOSSIBLE)
+        if request.budget is not None and len(stuck):
+            unlimited = replace(SideRequest(**vars(request)), budget=None)
+            more = advisor.solve(rows[stuck], unlimited, n_jobs=self.n_jobs)
+            planned = stuck[more.has_plan]
+            holds = advisor.holds_up(rows[planned], more.rows[more.has_plan], like.iloc[planned])
+            cost[planned] = np.where(holds, more.cost[more.has_plan], np.nan)
+            bound[stuck] = np.maximum(more.lower_bound, request.budget * (1 + 1e-10) + 1e-12)
+        return cost, bound
+
+    def _kept(self, after: Floats, outcomes: np.ndarray, positions: Longs) -> np.ndarray:
+        """The whole table's sample can only hold rows that are in their own chunk's."""
+        kept = np.full(len(after), None, object)
+        for outcome in SAMPLED:
+            places = np.flatnonzero(outcomes == outcome)
+            order = np.argsort(lottery(positions[places], self.scope.seed))
+            for place in places[order[: self.scope.sample]]:
+                kept[place] = after[place].astype("<f8").tobytes()
+        return kept
+
+
+def lottery(positions: Longs, seed: int) -> np.ndarray:
+    """A different ticket for each position, by SplitMix64. A sample is the lowest tickets."""
+    start = np.random.SeedSequence(seed).generate_state(1, np.uint64)
+    tickets = start + positions.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
+        tickets = (tickets ^ (tickets >> np.uint64(shift))) * np.uint64(factor)
+    return tickets
+
+
+def per_person(findings: pd.DataFrame, groups: Groups) -> pd.DataFrame:
+    """The findings as users see them."""
+    table: dict[str, Any] = {}
+    for prefix in PREFIXES:
+        if f"{prefix}outcome" in findings:
+            names = np.array(OUTCOME_NAMES, object)[findings[f"{prefix}outcome"]]
+            table[f"{prefix}outcome"] = pd.array(names, "string")
+        for name in ("cost", "lower_bound", "message"):
+            if prefix + name in findings:
+                table[prefix + name] = findings[prefix + name].array
+    for number, one in enumerate(groups.columns):
+        labels = np.array(one.labels, object)[findings[f"group_{number}"]]
+        table[f"group_{one.name}"] = pd.array(labels, "string")
+    return pd.DataFrame(table, findings.index)

@@ -1,0 +1,80 @@
+"""Pass or fail, for a release pipeline. Every doubt counts against the model."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from numbers import Real
+
+from treecourse.audit.groups import MISSING
+from treecourse.audit.record import Group, Record
+from treecourse.audit.shares import MEASURES, Measure, fraction, widest
+from treecourse.errors import OptionError, suggestion
+
+_ROUNDING = 1e-12
+_NAMES = {
+    "rejected_with_recourse": "share of rejected people with recourse",
+    "recourse_ratio": "recourse ratio",
+}
+
+
+@dataclass(frozen=True)
+class Gates:
+    min_recourse: float | None = None
+    max_gap: float | None = None
+    measure: Measure = "rejected_with_recourse"
+    skip_small: bool = False
+
+    def __post_init__(self) -> None:
+        for name, value in (("min_recourse", self.min_recourse), ("max_gap", self.max_gap)):
+            if value is not None and not (isinstance(value, Real) and 0 <= value <= 1):
+                raise OptionError(f"{name} is a share from 0 to 1, such as 0.8, not {value!r}.")
+        if self.measure not in MEASURES:
+            raise OptionError(
+                f"measure must be {' or '.join(map(repr, MEASURES))}, not {self.measure!r}."
+                + suggestion(self.measure, MEASURES)
+            )
+
+    def failures(self, record: Record) -> list[str]:
+        """One sentence for each gate that the audit does not pass."""
+        found = list(self._too_few(record))
+        if self.max_gap is not None:
+            if not record.groups:
+                raise OptionError("max_gap compares groups, and this audit has none.")
+            for column, groups in record.groups_by_column().items():
+                found += self._too_far_apart(column, groups, self.max_gap)
+        return found
+
+    def _too_few(self, record: Record) -> Iterator[str]:
+        part = fraction(record.summary, self.measure, record.summary.errors)
+        if (
+            self.min_recourse is not None
+            and part.total
+            and part.low < self.min_recourse - _ROUNDING
+        ):
+            doubt = f", counting {part.open:,} unknown or unreadable as without" * bool(part.open)
+            yield (
+                f"The {_NAMES[self.measure]} is {part.low:.2%} ({part.proved:,} of "
+                f"{part.total:,}{doubt}), below the minimum of {100 * self.min_recourse:g}%."
+            )
+
+    def _too_far_apart(self, column: str, groups: list[Group], limit: float) -> Iterator[str]:
+        # An unreadable row without a group could belong to any.
+        strays = sum(group.errors for group in groups if MISSING in group.group)
+        compared = []
+        for group in groups:
+            errors = 0 if MISSING in group.group else group.errors
+            is_skipped = self.skip_small and group.small and not errors
+            if fraction(group, self.measure, errors).total and not is_skipped:
+                compared.append((group, fraction(group, self.measure, errors + strays)))
+        if len(compared) < 2:
+            if any(fraction(group, self.measure, group.errors).total for group in groups):
+                yield f"The gap by {column} cannot be measured without two groups to compare."
+            return
+        gap, *ends = widest([(part.low, part.high) for _, part in compared])
+        if gap > limit + _ROUNDING:
+            above, below = (compared[end] for end in ends)
+            names = (one.group + " (a small group)" * one.small for one, _ in (above, below))
+            size = "could be" if above[1].open or below[1].open else "is"
+            yield (
+                f"By {column}, the gap in the {_NAMES[self.measure]} {size} {100 * gap:.2f} "
+                f"points, between {' and '.join(names)}; the most allowed is {100 * limit:g}."
+            )

@@ -1,0 +1,229 @@
+"""An audit as plain data: what its JSON file holds, and what its report is made from."""
+
+import json
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from treecourse.actions.costs import Cost
+from treecourse.errors import DataError
+from treecourse.tables.files import FilePath, read_text
+
+FORMAT = "treecourse-audit"
+FORMAT_VERSION = 1
+
+Count = Annotated[int, Field(ge=0, lt=2**63)]
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class Figures(Part):
+    """A share counts the proved cases; its `_max` adds the unknown ones. Errors are in neither."""
+
+    rows: Count
+    accepted: Count
+    rejected: Count
+    with_recourse: Count
+    without_recourse: Count
+    unknown: Count
+    errors: Count
+    acceptance_rate: Share | None
+    recourse_ratio: Share | None
+    recourse_ratio_max: Share | None
+    recourse_ratio_ci_low: Share | None
+    recourse_ratio_ci_high: Share | None
+    rejected_with_recourse: Share | None
+    rejected_with_recourse_max: Share | None
+    rejected_with_recourse_ci_low: Share | None
+    rejected_with_recourse_ci_high: Share | None
+    median_cost: float | None
+
+
+class Group(Figures):
+    column: str
+    group: str
+    small: bool
+
+
+class Gap(Part):
+    """The widest difference between two groups of one column."""
+
+    column: str
+    measure: Literal["rejected_with_recourse", "recourse_ratio"]
+    highest: str
+    lowest: str
+    gap: Share  # between the proved shares
+    gap_min: Share  # however the unknown rows fall
+    gap_max: Share
+    ci_low: Share
+    ci_high: Share
+    small: bool  # whether small groups took part, for want of two large ones
+
+
+class Point(Part):
+    budget: float | None  # None for no limit
+    with_recourse: Count
+    unknown: Count
+    rejected_with_recourse: Share
+    rejected_with_recourse_max: Share
+
+
+class Bin(Part):
+    low: float
+    high: float
+    count: Count
+
+
+class Spread(Part):
+    count: Count
+    median: float
+    p90: float
+    bins: Annotated[tuple[Bin, ...], Field(min_length=1)]
+
+
+class Effort(Spread):
+    proved_cheapest: Count
+    mean_changes: float
+
+
+class Realism(Spread):
+    """Distances to the nearest accepted reference row, for `count` of the plans."""
+
+    out_of: Count
+    real: Spread  # the same for real accepted applicants
+    unusual: Share  # of the plans: further out than 95% of those
+
+
+class Use(Part):
+    feature: str
+    label: str
+    plans: Count
+    share: Share
+
+
+class Blocker(Part):
+    subject: str
+    key: str
+    text: str
+    opens: Count
+    undecided: Count
+    share: Share
+
+
+class Blockers(Part):
+    """What lifting each limit alone would do for `count` of the people without recourse."""
+
+    count: Count
+    out_of: Count
+    no_single_limit: Count
+    limits: tuple[Blocker, ...]
+
+
+class Settings(Part):
+    cost: Cost
+    budget: float | None
+    max_changes: int | None
+    time_limit: float | None
+    margin: float
+    max_distance: float | None
+    decide_only: bool
+    confidence: Share
+    small_group: Count
+    sample: Count
+    seed: Count
+
+
+class ModelFacts(Part):
+    description: str
+    fingerprint: str
+    desired: str
+    threshold: float | None
+    is_regression: bool
+    confirmed_by_library: bool
+    reference_rows: Count
+
+
+class Action(Part):
+    label: str
+    text: str
+
+
+class Declared(Part):
+    """The action file in words."""
+
+    changeable: tuple[Action, ...]
+    fixed: tuple[str, ...]
+    rules: tuple[str, ...]
+    fingerprint: str
+
+
+class Change(Part):
+    """From the baseline model to the audited one, on the rows that both could score."""
+
+    transitions: dict[str, dict[str, Count]]  # outcome before: outcome now: people
+    rows: Count
+    gained: Count  # proved without a way out before; accepted or with recourse now
+    lost: Count
+    recourse_ratio_change_min: float  # however the unknown rows fall
+    recourse_ratio_change_max: float
+    ci_low: float
+    ci_high: float
+
+
+class RowError(Part):
+    row: Count  # from 1
+    message: str
+
+
+class Record(Part):
+    format: str = FORMAT
+    version: int = FORMAT_VERSION
+    release: str
+    summary: Figures
+    groups: tuple[Group, ...]
+    gaps: tuple[Gap, ...]
+    curve: tuple[Point, ...] = ()
+    effort: Effort | None = None
+    realism: Realism | None = None
+    features: tuple[Use, ...] = ()
+    blockers: Blockers | None = None
+    first_errors: tuple[RowError, ...]
+    settings: Settings
+    model: ModelFacts
+    actions: Declared
+    change: Change | None = None
+    baseline: "Record | None" = None
+
+    def groups_by_column(self) -> dict[str, list[Group]]:
+        found: dict[str, list[Group]] = {}
+        for group in self.groups:
+            found.setdefault(group.column, []).append(group)
+        return found
+
+
+def as_json(record: Part) -> str:
+    return json.dumps(record.model_dump(), indent=2, allow_nan=False) + "\n"
+
+
+def read_record(path: FilePath) -> Record:
+    text = read_text(path)
+    try:
+        data = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise DataError(f"{path} is not valid JSON: {error}.") from None
+    if not isinstance(data, dict) or data.get("format") != FORMAT:
+        raise DataError(f"{path} is not a saved audit.")
+    if data.get("version") != FORMAT_VERSION:
+        raise DataError(
+            f"{path} has version {data.get('version')!r:.20}, and this release reads version "
+            f"{FORMAT_VERSION}. Upgrade treecourse."
+        )
+    try:
+        return Record.model_validate(data)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"][:8]))
+        raise DataError(f"{path} is damaged at {place}: {first['msg']}.") from None

@@ -1,0 +1,75 @@
+"""The two costly figures, which come from a seeded sample: realism and blocking limits."""
+
+import numpy as np
+
+from treecourse.arrays import Floats
+from treecourse.audit.record import Bin, Blocker, Blockers, Realism, Spread
+from treecourse.audit.rounding import quantile, round_steps
+from treecourse.audit.scope import SideRequest
+from treecourse.search.advisor import Advisor
+from treecourse.search.blockers import lift_each
+from treecourse.search.query import Status
+from treecourse.search.realism import Neighbours
+from treecourse.search.request import Request
+
+_MOST_HELD_OUT = 500
+_USUAL = 0.95
+_BINS = 25
+
+
+def spread_of(values: Floats, counts: Floats, edges: list[float]) -> Spread:
+    """`values` ascend. A bin holds its upper edge, and the last one all that lies beyond."""
+    which = np.searchsorted(edges[1:-1], values * (1 - 1e-12))
+    heights = np.bincount(which, counts, len(edges) - 1)
+    return Spread(
+        count=int(counts.sum()),
+        median=quantile(values, counts, 0.5),
+        p90=quantile(values, counts, 0.9),
+        bins=tuple(
+            Bin(low=edges[place], high=edges[place + 1], count=int(height))
+            for place, height in enumerate(heights)
+        ),
+    )
+
+
+def real_distances(advisor: Advisor, seed: int) -> Floats:
+    """How far some real accepted applicants are from the others: the yardstick for realism."""
+    rows = advisor.neighbours.rows
+    if len(rows) < 2:
+        return np.zeros(0)
+    size = min(max(len(rows) // 10, 1), _MOST_HELD_OUT)
+    held = np.random.default_rng(seed).choice(len(rows), size, replace=False)
+    others = Neighbours(advisor.space.features[: rows.shape[1]], np.delete(rows, held, axis=0))
+    return np.sort(others.distance(rows[held]))
+
+
+def realism_of(advisor: Advisor, planned: Floats, out_of: int, seed: int) -> Realism | None:
+    real = real_distances(advisor, seed)
+    if not (len(planned) and len(real)):
+        return None
+    own = np.sort(advisor.neighbours.distance(planned))
+    edges = round_steps(max(own[-1], real[-1]), _BINS)
+    return Realism(
+        **vars(spread_of(own, np.ones(len(own)), edges)),
+        out_of=out_of,
+        real=spread_of(real, np.ones(len(real)), edges),
+        unusual=float((own > quantile(real, np.ones(len(real)), _USUAL)).mean()),
+    )
+
+
+def blockers_of(
+    advisor: Advisor, stuck: Floats, out_of: int, request: Request, n_jobs: int | None
+) -> Blockers | None:
+    if not len(stuck):
+        return None
+    closed, limits = np.ones(len(stuck), bool), []
+    for limit, status in lift_each(advisor, stuck, SideRequest(**vars(request)), n_jobs).items():
+        closed &= status == Status.IMPOSSIBLE
+        opens, undecided = (int((status == one).sum()) for one in (Status.FEASIBLE, Status.UNKNOWN))
+        if opens or undecided:
+            share = opens / len(stuck)
+            limits.append(Blocker(**vars(limit), opens=opens, undecided=undecided, share=share))
+    limits.sort(key=lambda blocker: -blocker.opens)
+    return Blockers(
+        count=len(stuck), out_of=out_of, no_single_limit=int(closed.sum()), limits=tuple(limits)
+    )

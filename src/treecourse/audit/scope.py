@@ -1,0 +1,32 @@
+"""What an audit is asked, checked."""
+
+from dataclasses import dataclass, replace
+
+from treecourse.binomial import check_confidence
+from treecourse.search.query import Aim, Query
+from treecourse.search.request import Request, checked_count
+
+_WORK_FOR_A_SIDE_QUESTION = 2e7  # about 20 ms, and the same on every machine
+
+
+@dataclass(frozen=True)
+class Scope:
+    request: Request
+    decide_only: bool = False
+    confidence: float = 0.95
+    small_group: int = 30
+    sample: int = 1000
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_confidence(self.confidence)
+        for name, least in (("small_group", 0), ("sample", 1), ("seed", 0)):
+            count = checked_count(name, getattr(self, name), least)
+            object.__setattr__(self, name, min(count, 2**62))
+
+
+class SideRequest(Request):
+    """A question beyond the audit's own, which gets little work and may stay undecided."""
+
+    def query(self, aim: Aim = Aim.CHEAPEST) -> Query:
+        return replace(super().query(aim), work_limit=_WORK_FOR_A_SIDE_QUESTION, break_ties=False)

@@ -1,0 +1,132 @@
+"""From counts to shares, gaps and changes, with the unknown rows kept as a range."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NamedTuple
+
+from treecourse.audit.findings import OUTCOME_NAMES, Outcome
+from treecourse.audit.record import Change, Figures, Gap, Group
+from treecourse.binomial import interval
+
+Measure = Literal["rejected_with_recourse", "recourse_ratio"]
+MEASURES: tuple[Measure, ...] = ("rejected_with_recourse", "recourse_ratio")
+
+
+class Fraction(NamedTuple):
+    proved: int
+    open: int  # could go either way
+    total: int
+
+    @property
+    def low(self) -> float:
+        return self.proved / self.total
+
+    @property
+    def high(self) -> float:
+        return (self.proved + self.open) / self.total
+
+    def interval(self, confidence: float) -> tuple[float, float]:
+        """Wide enough for the open rows to fall either way."""
+        return (
+            interval(self.proved, self.total, confidence)[0],
+            interval(self.proved + self.open, self.total, confidence)[1],
+        )
+
+
+def fraction(figures: Figures, measure: Measure, errors: int = 0) -> Fraction:
+    """`errors` is how many rows that could not be scored to count as open."""
+    accepted = figures.accepted if measure == "recourse_ratio" else 0
+    total = accepted + figures.rejected + errors
+    return Fraction(accepted + figures.with_recourse, figures.unknown + errors, total)
+
+
+def figures_of(counts: Sequence[int], median_cost: float | None, confidence: float) -> Figures:
+    """`counts` has one entry per `Outcome`."""
+    accepted, helped, stuck, unknown, errors = counts
+    rejected = helped + stuck + unknown
+    shares: dict[str, Any] = {}
+    for measure, extra in zip(MEASURES, (0, accepted), strict=True):
+        part = Fraction(helped + extra, unknown, rejected + extra)
+        values = (part.low, part.high, *part.interval(confidence)) if part.total else (None,) * 4
+        names = (measure + ending for ending in ("", "_max", "_ci_low", "_ci_high"))
+        shares |= zip(names, values, strict=True)
+    return Figures(
+        rows=sum(counts),
+        accepted=accepted,
+        rejected=rejected,
+        with_recourse=helped,
+        without_recourse=stuck,
+        unknown=unknown,
+        errors=errors,
+        acceptance_rate=accepted / (accepted + rejected) if accepted + rejected else None,
+        median_cost=median_cost,
+        **shares,
+    )
+
+
+def widest(ranges: Sequence[tuple[float, float]]) -> tuple[float, int, int]:
+    """The greatest gap that two of these ranges allow, and which is above and which below."""
+    places = range(len(ranges))
+    tops = sorted(places, key=lambda place: -ranges[place][1])[:2]
+    bottoms = sorted(places, key=lambda place: ranges[place][0])[:2]
+    pairs = [(ranges[a][1] - ranges[b][0], a, b) for a in tops for b in bottoms if a != b]
+    return max(pairs, key=lambda pair: pair[0])
+
+
+def gap_between(groups: Sequence[Group], measure: Measure, confidence: float) -> Gap | None:
+    """Over the groups that are not small, unless there are fewer than two of those."""
+    usable = [group for group in groups if fraction(group, measure).total]
+    large = [group for group in usable if not group.small]
+    compared = large if len(large) > 1 else usable
+    if len(compared) < 2:
+        return None
+    parts = [fraction(group, measure) for group in compared]
+    gap, highest, lowest = widest([(part.low, part.low) for part in parts])
+    ranges = [(part.low, part.high) for part in parts]
+    # The two ends were picked after looking, so every group's interval must hold at once.
+    intervals = [part.interval(1 - (1 - confidence) / len(parts)) for part in parts]
+    return Gap(
+        column=compared[0].column,
+        measure=measure,
+        highest=compared[highest].group,
+        lowest=compared[lowest].group,
+        gap=gap,
+        gap_min=_narrowest(ranges),
+        gap_max=widest(ranges)[0],
+        ci_low=_narrowest(intervals),
+        ci_high=widest(intervals)[0],
+        small=len(large) < 2,
+    )
+
+
+def _narrowest(ranges: Sequence[tuple[float, float]]) -> float:
+    return max(max(low for low, _ in ranges) - min(high for _, high in ranges), 0.0)
+
+
+def change_between(transitions: Mapping[tuple[int, int], int], confidence: float) -> Change:
+    """The same people under two models. Only those whose outcome differs move the ratio."""
+    out = (Outcome.ACCEPTED, Outcome.WITH_RECOURSE)
+    stuck, unknown = (Outcome.WITHOUT_RECOURSE,), (Outcome.UNKNOWN,)
+
+    def people(before: Sequence[Outcome], now: Sequence[Outcome]) -> int:
+        return sum(transitions.get((one, other), 0) for one in before for other in now)
+
+    total = people(out + stuck + unknown, out + stuck + unknown)
+    gained, lost = people(stuck, out), people(out, stuck)
+    gains = Fraction(gained, people(stuck + unknown, out + unknown) - gained, total)
+    losses = Fraction(lost, people(out + unknown, stuck + unknown) - lost, total)
+    (least_gain, most_gain), (least_loss, most_loss) = (
+        part.interval((1 + confidence) / 2) for part in (gains, losses)
+    )
+    return Change(
+        transitions={
+            before: {now: transitions.get((a, b), 0) for b, now in enumerate(OUTCOME_NAMES)}
+            for a, before in enumerate(OUTCOME_NAMES)
+        },
+        rows=total,
+        gained=gained,
+        lost=lost,
+        recourse_ratio_change_min=(gained - lost - losses.open) / total if total else -1.0,
+        recourse_ratio_change_max=(gained + gains.open - lost) / total if total else 1.0,
+        ci_low=least_gain - most_loss,
+        ci_high=most_gain - least_loss,
+    )

@@ -1,0 +1,180 @@
+"""From a user's table and groups to an audit."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from treecourse.audit.assembling import assemble
+from treecourse.audit.findings import Examiner, per_person
+from treecourse.audit.groups import Census, decide_groups, take_census
+from treecourse.audit.scope import Scope
+from treecourse.audit.tally import Tally
+from treecourse.errors import DataError, OptionError
+from treecourse.explainer import distributed
+from treecourse.explainer.audit import Audit
+from treecourse.explainer.rows import as_frame
+from treecourse.printing import progress_bar
+from treecourse.search.advisor import Advisor
+from treecourse.search.engine import thread_count
+from treecourse.tables.names import locate_columns, match_name
+
+Bands = Mapping[str, Sequence[float]] | None
+
+_ROWS_AT_A_TIME = 50_000
+
+
+def run_audit(
+    advisors: tuple[Advisor, ...],
+    scope: Scope,
+    table: Any,
+    groups: Any,
+    bands: Bands,
+    cross: bool,
+    n_jobs: int | None,
+    progress: bool,
+) -> Audit:
+    thread_count(n_jobs)
+    prepare = partial(examiner_for, advisors, scope, bands=bands, cross=cross, n_jobs=n_jobs)
+    if distributed.is_dask(table):
+        return _audit_partitions(prepare, table, groups)
+    rows = frame_of(advisors[0], table)
+    if not len(rows):
+        raise no_rows("the table")
+    columns = _group_columns(rows, groups)
+    examiner, tally, people = prepare([take_census(columns)]), Tally(scope, len(advisors)), []
+    with progress_bar(len(rows) * len(advisors), progress) as advance:
+        for first in range(0, len(rows), _ROWS_AT_A_TIME):
+            part = slice(first, first + _ROWS_AT_A_TIME)
+            findings = examiner(rows.iloc[part], columns.iloc[part], first, advance)
+            tally.add(findings)
+            people.append(per_person(findings, examiner.groups))
+    return Audit(assemble(tally, examiner), pd.concat(people).set_axis(rows.index))
+
+
+def examiner_for(
+    advisors: tuple[Advisor, ...],
+    scope: Scope,
+    censuses: Iterable[list[Census]],
+    *,
+    bands: Bands,
+    cross: bool,
+    n_jobs: int | None,
+) -> Examiner:
+    """`censuses` has one entry per chunk of the group columns."""
+    whole: list[Census] = []
+    for chunk in censuses:
+        for own, more in zip(whole, chunk, strict=False):
+            own.merge(more)
+        whole = whole or chunk
+    features = advisors[0].space.features
+    special = {one.name: one.special.tolist() for one in features if not one.column.is_text}
+    return Examiner(advisors, scope, decide_groups(whole, bands, special, cross), n_jobs)
+
+
+def frame_of(advisor: Advisor, table: Any) -> pd.DataFrame:
+    if isinstance(table, pd.DataFrame):
+        return table
+    advisor.space.schema.encode(table)  # for its message, if this is no table
+    return as_frame(advisor.space.schema, table)
+
+
+def named_columns(table: Any, names: Sequence[Any], what: str = "the table") -> Any:
+    places = locate_columns([str(name) for name in names], list(table.columns), what)
+    return table.iloc[:, places]
+
+
+def no_rows(what: str) -> DataError:
+    return DataError(f"There are no applicants in {what}.")
+
+
+def _names_in(groups: Any, table: Any, n_rows: int | None) -> list[Any] | None:
+    """The column names, if that is what `groups` gives. A list may also hold a value per row."""
+    if groups is None or isinstance(groups, str | int):
+        return [] if groups is None else [groups]
+    if not isinstance(groups, list | tuple | pd.Index):
+        return None
+    if len(groups) == n_rows and any(match_name(one, table.columns) is None for one in groups):
+        return None
+    return list(groups)
+
+
+def _group_columns(rows: pd.DataFrame, groups: Any) -> pd.DataFrame:
+    if (names := _names_in(groups, rows, len(rows))) is not None:
+        return named_columns(rows, names)
+    if isinstance(groups, pd.Series):
+        groups = groups.to_frame("group" if groups.name is None else groups.name)
+    if isinstance(groups, pd.DataFrame):
+        return _aligned(groups, rows.index)
+    if np.ndim(groups) != 1:
+        raise OptionError(
+            f"groups takes column names, a Series or a frame, not a {type(groups).__name__}."
+        )
+    return _aligned(pd.DataFrame({"group": groups}), pd.RangeIndex(len(rows)))
+
+
+def _aligned(groups: pd.DataFrame, index: pd.Index) -> pd.DataFrame:
+    """By label where the groups have the table's labels, and by position where they have none."""
+    if groups.index.equals(index):
+        return groups
+    has_no_labels = groups.index.equals(pd.RangeIndex(len(groups)))
+    is_counted = has_no_labels and index.equals(pd.RangeIndex(len(index)))
+    if not is_counted and groups.index.is_unique and index.isin(groups.index).all():
+        return groups.loc[index]
+    if len(groups) != len(index):
+        raise DataError(f"There are {len(index):,} applicants, but groups for {len(groups):,}.")
+    if not has_no_labels:
+        raise DataError(
+            "The groups are indexed otherwise than the applicants. Give them the same index, or "
+            "reset theirs to match by position."
+        )
+    return groups
+
+
+def _audit_partitions(prepare: Any, table: Any, groups: Any) -> Audit:
+    import dask
+
+    if (names := _names_in(groups, table, None)) is not None:
+        named_columns(table._meta, names)
+        parts = table.to_delayed()
+        columns = [dask.delayed(named_columns)(part, names) for part in parts]
+    elif distributed.is_dask(groups) and groups.npartitions == table.npartitions:
+        if groups.ndim == 1:
+            groups = groups.to_frame("group" if groups.name is None else groups.name)
+        parts, columns = table.to_delayed(), groups.to_delayed()
+    else:
+        raise OptionError(
+            "With a Dask frame, groups takes column names, or a Dask Series or frame with the "
+            "same partitions."
+        )
+    surveys = dask.compute(*map(dask.delayed(_survey), parts, columns))
+    *firsts, n_rows = accumulate((count for count, _ in surveys), initial=0)
+    if not n_rows:
+        raise no_rows("the table")
+    examiner = prepare(census for _, census in surveys)
+    shipped = distributed.ship(partial(_tally, replace(examiner, n_jobs=1)))
+    tallies = map(partial(distributed.call_later, shipped), parts, columns, firsts)
+    return Audit(assemble(distributed.fold(list(tallies), _merged), examiner))
+
+
+def _survey(rows: pd.DataFrame, groups: pd.DataFrame) -> tuple[int, list[Census]]:
+    return len(rows), take_census(_aligned(groups, rows.index))
+
+
+def _tally(examiner: Examiner, rows: pd.DataFrame, groups: pd.DataFrame, first: int) -> Tally:
+    tally, groups = Tally(examiner.scope, len(examiner.advisors)), _aligned(groups, rows.index)
+    for start in range(0, len(rows), _ROWS_AT_A_TIME):
+        part = slice(start, start + _ROWS_AT_A_TIME)
+        tally.add(examiner(rows.iloc[part], groups.iloc[part], first + start))
+    return tally
+
+
+def _merged(*tallies: Tally) -> Tally:
+    whole = Tally(tallies[0].scope, len(tallies[0].models))  # Dask may use its inputs again
+    for tally in tallies:
+        whole.merge(tally)
+    return whole

@@ -1,0 +1,1 @@
+"""Pages, plots and letters, made from plain data."""

@@ -1,0 +1,105 @@
+"""An audit as a few paragraphs for a terminal."""
+
+import textwrap
+from collections.abc import Iterator, Sequence
+
+from rich.cells import cell_len
+
+from treecourse.audit.record import Figures, Record
+from treecourse.printing import printable
+from treecourse.report import wording
+from treecourse.report.wording import interval_of, percent, share_of
+
+_WIDTH = 100
+_MOST_LISTED = 5
+_MOST_GROUPS = 40
+
+
+def audit_text(record: Record) -> str:
+    return printable("\n\n".join("\n".join(lines) for lines in _paragraphs(record)))
+
+
+def wrapped(text: str) -> str:
+    return textwrap.fill(text, _WIDTH)
+
+
+def table_lines(rows: Sequence[Sequence[str]]) -> list[str]:
+    """The first column to the left, the others to the right."""
+    rows = [[printable(" ".join(cell.splitlines())) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    lines = []
+    for row in rows:
+        pads = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
+        rest = (pad + cell for pad, cell in zip(pads[1:], row[1:], strict=True))
+        lines.append("  ".join([row[0] + pads[0], *rest]).rstrip())
+    return lines
+
+
+def _paragraphs(record: Record) -> Iterator[list[str]]:
+    summary, level = record.summary, wording.level(record.settings)
+    yield [wrapped(wording.finding(record)), wrapped(wording.conditions(record.settings))]
+    yield _table(record)
+    ratio = f"{share_of(summary, 'recourse_ratio')} ({level} interval "
+    ratio += f"{interval_of(summary, 'recourse_ratio')})"
+    lines = [f"Recourse ratio, which counts the accepted too: {ratio}."]
+    lines += [wording.gap_sentence(record, gap) for gap in wording.main_gaps(record)]
+    if record.change is not None:
+        lines.append(wording.change_sentence(record))
+    yield list(map(wrapped, lines))
+    if lines := list(_depth(record)):
+        yield lines
+    if summary.errors:
+        examples = (f"  Row {error.row}: {error.message}" for error in record.first_errors)
+        yield [wording.errors_sentence(record), *examples]
+
+
+def _table(record: Record) -> list[str]:
+    def line(name: str, figures: Figures) -> list[str]:
+        counts = figures.accepted, figures.with_recourse, figures.without_recourse, figures.unknown
+        return [name, *map("{:,}".format, counts), share_of(figures), interval_of(figures)]
+
+    interval = f"{wording.level(record.settings)} interval"
+    rows = [["", "Accepted", "Recourse", "None", "Unknown", "Of rejected", interval]]
+    rows.append(line("Everyone", record.summary))
+    if record.baseline is not None:
+        rows.append(line("  under the baseline", record.baseline.summary))
+    notes = []
+    for column, groups in record.groups_by_column().items():
+        rows.append([column, *[""] * 6])
+        rows += [line(f"  {one.group}{' *' * one.small}", one) for one in groups[:_MOST_GROUPS]]
+        if len(groups) > _MOST_GROUPS:
+            notes.append(f"Only {_MOST_GROUPS} of the {len(groups)} groups of {column} are shown.")
+    if any(group.small for group in record.groups):
+        notes.append(f"* A small group: fewer than {record.settings.small_group} are rejected.")
+    return table_lines(rows) + notes
+
+
+def _depth(record: Record) -> Iterator[str]:
+    if record.curve and record.settings.budget is not None:
+        last = record.curve[-1]
+        share = wording.span(last.rejected_with_recourse, last.rejected_with_recourse_max)
+        yield f"Without any budget, {share} of the rejected would have recourse."
+    if effort := record.effort:
+        yield (
+            f"Effort: the median plan costs {effort.median:g}, and nine in ten at most "
+            f"{effort.p90:g}; a plan has {effort.mean_changes:.1f} steps on average."
+        )
+    if realism := record.realism:
+        yield wrapped(
+            f"Realism, from {wording.basis(realism, 'plans')}: the median plan ends "
+            f"{realism.median:.2f} from an accepted applicant, where real ones are "
+            f"{realism.real.median:.2f} from each other."
+        )
+    if record.features:
+        yield "Plans most often use:"
+        for use in record.features[:_MOST_LISTED]:
+            yield f"  {percent(use.share):>6}  {use.label}"
+    if blockers := record.blockers:
+        whom = wording.basis(blockers, "without recourse")
+        yield f"Lifting one limit would open a way for, of {whom}:"
+        for limit in blockers.limits[:_MOST_LISTED]:
+            undecided = f" ({limit.undecided:,} more undecided)" * bool(limit.undecided)
+            yield f"  {percent(limit.share):>6}  {limit.text}{undecided}"
+        if blockers.no_single_limit:
+            share = percent(blockers.no_single_limit / blockers.count)
+            yield f"  For {share}, no single limit would."
