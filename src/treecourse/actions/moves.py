@@ -121,10 +121,13 @@ class Waiting:
         """The shortest wait that explains each row's clocks; -1 if none within the horizon does."""
         months = np.full(len(before), -1)
         target = after[:, self.columns]
-        for wait in range(self.max_months + 1):
-            values = self.after(before, wait)
-            same = np.isclose(values, target, rtol=1e-12, atol=0, equal_nan=True).all(axis=1)
-            months[same & (months < 0)] = wait
+        at_once = 1 + 256 // (len(before) + 1)  # for a few rows, NumPy's calls are the cost
+        for first in range(0, self.max_months + 1, at_once):
+            waits = np.arange(first, min(first + at_once, self.max_months + 1))
+            values = self.after(np.tile(before, (len(waits), 1)), waits.repeat(len(before)))
+            values = values.reshape(len(waits), *target.shape)
+            same = np.isclose(values, target, rtol=1e-12, atol=0, equal_nan=True).all(axis=2)
+            months = np.where(same.any(axis=0) & (months < 0), waits[same.argmax(axis=0)], months)
             if (months >= 0).all():
                 break
         return months
