@@ -16,15 +16,13 @@ from typing import Annotated, Any
 
 import typer
 
-from treecourse.cli.options import ModelFile, Reading
+from treecourse.cli.options import ModelFacts, Reading
 from treecourse.cli.terminal import ExitStatus, note, release, say
 from treecourse.errors import TreecourseError, TreecourseWarning
 
 COMMANDS = ("demo", "init", "explain", "verify", "audit", "judge", "report", "train")
 
-_SELDOM_NEEDED = {*Reading.__annotations__, *ModelFile.__annotations__, "reference_sheet"} - {
-    "model"
-}
+_SELDOM_NEEDED = {*Reading.__annotations__, *ModelFacts.__annotations__, "reference_sheet"}
 
 
 def main() -> None:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from treecourse.cli.options import ModelFile, Reading, Setup
+from treecourse.cli.options import ModelFacts, Reading, Setup
 from treecourse.columns import Column
 from treecourse.errors import OptionError
 from treecourse.tables.files import FilePath
@@ -31,10 +31,11 @@ def build_explainer(setup: Setup, reading: Reading, also: Sequence[Path] = ()) -
 
     actions, options = Actions.load(setup.actions), ModelOptions(**model_options(setup))
     models = [import_model(path, options) for path in (setup.model, *also)]
-    goal = (setup.desired, setup.threshold)
     known = vars(replace(reading, sheet=setup.reference_sheet))
-    reference = read_reference(setup.reference, models, actions, *goal, options, **known)
-    return Explainer(models, actions, reference, *goal, model_options=options)
+    reference = read_reference(setup.reference, models, actions, options, **known)
+    return Explainer(
+        models, actions, reference, setup.desired, setup.threshold, model_options=options
+    )
 
 
 def load_table(
@@ -50,12 +51,13 @@ def open_applicants(
     """A table to go through in chunks, read knowing the explainer's columns."""
     from treecourse.explainer.reference import known_from
 
-    known = known_from(explainer._advisor.decision) | {"columns": explainer.schema.columns}
+    trees = [forest.trees for forest in explainer._advisor.decision.forests]
+    known = known_from(explainer.schema.columns, trees)
     names = [name for name in text if name is not None]
     return open_table(path, text=names, **known, **vars(reading))
 
 
-def model_options(given: ModelFile) -> dict[str, Any]:
+def model_options(given: ModelFacts) -> dict[str, Any]:
     """The keyword arguments of `ModelOptions`."""
     categories = {}
     for item in given.categories or ():

@@ -118,10 +118,9 @@ class Reading:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ModelFile:
-    """A model, and what its file may leave open."""
+class ModelFacts:
+    """What a model's file may leave open."""
 
-    model: ModelPath
     rounds: Annotated[
         int | None, Option("--rounds", metavar="N", help="Use the first N boosting rounds.")
     ] = None
@@ -152,9 +151,10 @@ class ModelFile:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Setup(ModelFile):
+class Setup(ModelFacts):
     """Everything that `loading.build_explainer` needs."""
 
+    model: ModelPath
     actions: ActionsPath
     reference: Reference
     desired: Desired

@@ -51,7 +51,7 @@ class Explainer:
     ) -> None:
         actions = as_actions(actions)
         if isinstance(reference, str | os.PathLike):
-            reference = read_reference(reference, model, actions, desired, threshold, model_options)
+            reference = read_reference(reference, model, actions, model_options)
         table = _as_reference(reference)
         decision = load_decision(model, table, desired, threshold, model_options or ModelOptions())
         if _is_unnamed(table) and table.shape[1] == len(decision.columns):

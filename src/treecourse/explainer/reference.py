@@ -1,6 +1,7 @@
 """Reading a reference file knowing the model's columns, which in turn depend on the reference."""
 
 import warnings
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -9,45 +10,43 @@ import pandas as pd
 
 from treecourse.actions.file import Actions
 from treecourse.actions.grammar import ExpressionError, parse
+from treecourse.columns import Column
 from treecourse.errors import TreecourseWarning
-from treecourse.models.decision import Decision
-from treecourse.models.loading import feature_names, load_decision
+from treecourse.models.loading import feature_names, raw_trees
 from treecourse.models.options import ModelOptions
 from treecourse.tables.files import FilePath
 from treecourse.tables.reading import open_table
+from treecourse.trees import Trees
 
 
 def read_reference(
     path: FilePath,
     model: Any,
-    actions: Actions,
-    desired: Any,
-    threshold: float | None,
+    actions: Actions | None,
     options: ModelOptions | None,
     **reading: Any,
 ) -> pd.DataFrame:
     """A first reading, by the contents alone, ties the model to its columns; the second counts."""
     names = feature_names(model, options)
-    needed = [] if names is None else [*names, *_names_in_rules(actions)]
-    with open_table(path, needed=needed, **reading) as table:
+    in_rules = [] if actions is None else _names_in_rules(actions)
+    with open_table(path, needed=[] if names is None else [*names, *in_rules], **reading) as table:
         first = table.whole()
         with warnings.catch_warnings(action="ignore", category=TreecourseWarning):
-            decision = load_decision(model, first, desired, threshold, options)
+            columns, trees = raw_trees(model, first, options)
         del first
-        return table.knowing(**known_from(decision)).whole()
+        return table.knowing(**known_from(columns, trees)).whole()
 
 
-def known_from(decision: Decision) -> dict[str, Any]:
+def known_from(columns: Sequence[Column], trees: Sequence[Trees]) -> dict[str, Any]:
     """What a model tells a table's reader: its columns, and the size of the numbers in each."""
-    trees = [forest.trees for forest in decision.forests]
     owners = np.concatenate([np.repeat(one.column, np.diff(one.cut_start)) for one in trees])
     sizes = np.abs(np.concatenate([one.cuts for one in trees]))
     typical = {
         column.name: float(np.median(own))
-        for index, column in enumerate(decision.columns)
+        for index, column in enumerate(columns)
         if len(own := sizes[(owners == index) & (sizes < 1e30)])
     }
-    return {"columns": decision.columns, "typical": typical}
+    return {"columns": columns, "typical": typical}
 
 
 def _names_in_rules(actions: Actions) -> list[str]:

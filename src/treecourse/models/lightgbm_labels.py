@@ -89,7 +89,8 @@ class LightGBMLabeller:
         """How well each list suits a feature."""
         is_categorical = feature in self.split_codes
         fits = np.full(len(keys), -np.inf)
-        long_enough = [i for i, own in enumerate(keys) if self.highest_code[feature] < len(own)]
+        lists = enumerate(self.lists or ())
+        long_enough = [i for i, own in lists if self.highest_code[feature] < len(own)]
         if cells is None or not long_enough:
             fits[long_enough] = 0.0 if is_categorical else -np.inf
             return fits

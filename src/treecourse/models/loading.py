@@ -20,6 +20,7 @@ from treecourse.models.options import ModelOptions
 from treecourse.models.raw_columns import feed_of, raw_column
 from treecourse.models.steps import Wire
 from treecourse.tables import names as spelling
+from treecourse.trees import Trees
 
 _DEFAULTS = ModelOptions()
 
@@ -42,6 +43,16 @@ def load_decision(
     _check_categories(columns, options)
     judges = (_judge(bound, goal, columns) for bound, (goal, _) in zip(bounds, goals, strict=True))
     return Decision(columns, tuple(judges), goals[0][1])
+
+
+def raw_trees(
+    model: Any, reference: pd.DataFrame, options: ModelOptions | None = _DEFAULTS
+) -> tuple[tuple[Column, ...], list[Trees]]:
+    """The raw columns, and each model's trees over them, whichever class is desired."""
+    options = _checked(options)
+    bounds = _same_spelling([bind(one, reference, options) for one in _imported(model, options)])
+    columns = _columns(bounds)
+    return columns, [_folded(bound, columns) for bound in bounds]
 
 
 def feature_names(model: Any, options: ModelOptions | None = _DEFAULTS) -> list[str] | None:
@@ -113,11 +124,16 @@ def _check_categories(columns: Sequence[Column], options: ModelOptions) -> None:
             )
 
 
-def _judge(bound: Bound, goal: Goal, columns: tuple[Column, ...]) -> Judge:
-    model = bound.model
+def _folded(bound: Bound, columns: tuple[Column, ...]) -> Trees:
     place: dict[str | None, int] = {column.name: index for index, column in enumerate(columns)}
     wires = [Wire(place[bound.names[wire.column]], wire.steps) for wire in bound.wires]
-    sums = replace(model.sums, trees=fold(model.sums.trees, wires, columns))
+    return fold(bound.model.sums.trees, wires, columns)
+
+
+def _judge(bound: Bound, goal: Goal, columns: tuple[Column, ...]) -> Judge:
+    model = bound.model
+    place = {column.name: index for index, column in enumerate(columns)}
+    sums = replace(model.sums, trees=_folded(bound, columns))
     live = None
     if model.predictor is not None:
         inputs = zip(bound.names, _wires_by_input(bound), strict=True)
