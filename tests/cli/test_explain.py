@@ -143,6 +143,14 @@ def test_a_table_without_rows_gives_a_header(explain):
     assert explain("--format", "csv", table="none.csv").out.splitlines() == [header]
 
 
+def test_a_cluster_gives_the_same_table(explain):
+    distributed = pytest.importorskip("distributed")
+    settings = {"processes": False, "protocol": "inproc", "dashboard_address": None}
+    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **settings) as cluster:
+        shared = explain("--format", "csv", "--scheduler", cluster.scheduler_address)
+    assert shared.status == 0 and shared.out == explain("--format", "csv").out
+
+
 def test_a_killed_process_resumes_to_the_same_output(explain, demo_folder):
     whole = explain("--format", "csv", table="applicants.csv").out
     arguments = ["explain", "model.json", "applicants.csv", *INPUTS, "--out", "plans.csv"]

@@ -89,6 +89,7 @@ def command(
         Option("--also-model", metavar="FILE", help="Another model that must accept. Repeatable."),
     ] = None,
     jobs: options.Jobs = -1,
+    scheduler: options.Scheduler = None,
     chunk_rows: options.ChunkRows = options.CHUNK_ROWS,
     restart: options.Restart = False,
 ) -> None:
@@ -100,10 +101,11 @@ def command(
     from treecourse.cli.advising import Adviser, Tally
     from treecourse.cli.loading import build_explainer, open_applicants, refuse_overwriting
     from treecourse.cli.resumable import answered, run_settings
+    from treecourse.explainer.distributed import on_cluster
     from treecourse.tables.writing import STANDARD_OUTPUT, output_format, write_table
 
     out = STANDARD_OUTPUT if format and out is None else out
-    _check(setup, applicants, search, details)
+    _check(setup, applicants, search, details, scheduler)
     refuse_overwriting(
         out, applicants, setup.model, setup.actions, setup.reference, *also_model or ()
     )
@@ -111,30 +113,33 @@ def command(
         output_format(out, format)
     explainer, tally = build_explainer(setup, reading, also_model or ()), Tally()
     with open_applicants(applicants, reading, explainer, [details.id]) as table:
-        adviser = Adviser(explainer, search, details, jobs, table, in_words=out is None)
-        if out is None:
-            with answered(table, adviser.words, output=None, settings={}) as frames:
+        output_format(out or STANDARD_OUTPUT, format, table.n_rows)
+        threads = jobs if scheduler is None else 1  # a cluster brings its own
+        adviser = Adviser(explainer, search, details, threads, table, in_words=out is None)
+        cases = details.save_cases and str(details.save_cases.resolve())
+        given = {**vars(search), **vars(details), "save_cases": cases, "also_model": also_model}
+        settings = {} if out is None else run_settings(setup, reading, **given)
+        with (
+            on_cluster(adviser.words if out is None else adviser.table, scheduler) as answer,
+            answered(
+                table, answer, output=out, settings=settings, chunk_rows=chunk_rows, restart=restart
+            ) as frames,
+        ):
+            if out is None:
                 tally.print_words(frames)
-        else:
-            output_format(out, format, table.n_rows)
-            cases = details.save_cases and str(details.save_cases.resolve())
-            given = {**vars(search), **vars(details), "save_cases": cases, "also_model": also_model}
-            with answered(
-                table,
-                adviser.table,
-                output=out,
-                settings=run_settings(setup, reading, **given),
-                chunk_rows=chunk_rows,
-                restart=restart,
-            ) as frames:
+            else:
                 write_table(tally.counting(frames), out, format=format)
     tally.summarise(out)
     if tally.counts["error"]:
         raise Exit(ExitStatus.ROW_ERRORS)
 
 
-def _check(setup: Setup, applicants: str, search: Search, details: Details) -> None:
+def _check(
+    setup: Setup, applicants: str, search: Search, details: Details, scheduler: str | None
+) -> None:
     if applicants == setup.reference == "-":
         raise OptionError("Only one table can come from standard input.")
+    if scheduler is not None and details.save_cases is not None:
+        raise OptionError("--save-cases writes on this machine, so it cannot go with --scheduler.")
     if details.alternatives > 1 and search.method != Method.EXACT:
         raise OptionError("--alternatives goes with the exact search, not with --method coach.")
