@@ -24,6 +24,9 @@ if TYPE_CHECKING:
     from treecourse.explainer.steps import Change as Change
     from treecourse.explainer.training import plot_tree as plot_tree
     from treecourse.explainer.training import trade_off as trade_off
+    from treecourse.learn.boosting.estimator import (
+        RecourseBoostingClassifier as RecourseBoostingClassifier,
+    )
     from treecourse.learn.estimators import RecourseForestClassifier as RecourseForestClassifier
     from treecourse.learn.estimators import RecourseTreeClassifier as RecourseTreeClassifier
     from treecourse.learn.evaluation import evaluate as evaluate
@@ -35,6 +38,7 @@ _HOMES = {
     "Actions": "actions.file",
     "Audit": "explainer.audit",
     "ModelOptions": "models.options",
+    "RecourseBoostingClassifier": "learn.boosting.estimator",
     "RecourseForestClassifier": "learn.estimators",
     "RecourseTreeClassifier": "learn.estimators",
     "evaluate": "learn.evaluation",

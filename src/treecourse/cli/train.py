@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from treecourse.cli import boosters
 from treecourse.cli.options import ActionsPath, Jobs, Reading, TimeLimit
 from treecourse.cli.terminal import counted, note, say
 from treecourse.errors import DataError, OptionError
@@ -15,6 +16,12 @@ from treecourse.errors import DataError, OptionError
 class Kind(StrEnum):
     TREE = "tree"
     FOREST = "forest"
+    XGBOOST = "xgboost"
+    LIGHTGBM = "lightgbm"
+
+    @property
+    def is_booster(self) -> bool:
+        return self in (Kind.XGBOOST, Kind.LIGHTGBM)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +55,7 @@ class Recipe:
             "--recourse-weight",
             metavar="LAMBDA",
             min=0,
-            help="The price of a person without recourse, in errors.",
+            help="The price of a person without recourse, in errors; for a booster, in rows.",
         ),
     ] = 0.1
     max_risk: Annotated[
@@ -76,6 +83,17 @@ class Recipe:
     changeable_only: Annotated[
         bool, Option("--changeable-only", help="Split only on features that a plan can alter.")
     ] = False
+    threshold: Annotated[
+        float | None,
+        Option("--threshold", metavar="P", help="Boosters: accept from this probability up."),
+    ] = None
+    no_monotone: Annotated[
+        bool, Option("--no-monotone", help="Boosters: add no monotone constraints.")
+    ] = False
+    param: Annotated[
+        list[str] | None,
+        Option("--param", metavar="NAME=VALUE", help="Boosters: a setting of the library's own."),
+    ] = None
     seed: Annotated[
         int, Option("--seed", metavar="N", min=0, max=2**32 - 1, help="Fixes the random choices.")
     ] = 0
@@ -87,8 +105,14 @@ def command(
     recipe: Recipe,
     reading: Reading,
     out: Annotated[
-        Path, Option("--out", "-o", metavar="FILE", help="Where to save the model.")
-    ] = Path("recourse-model.json"),
+        Path | None,
+        Option(
+            "--out",
+            "-o",
+            metavar="FILE",
+            help="Where to save the model. Default: recourse-model.json, or .txt for LightGBM.",
+        ),
+    ] = None,
     hold_out: Annotated[
         float, Option("--hold-out", metavar="SHARE", help="The share of rows kept for measuring.")
     ] = 0.25,
@@ -104,7 +128,7 @@ def command(
     rules: Annotated[bool, Option("--rules", help="Print a tree's rules.")] = False,
 ) -> None:
     """Train a model that leaves rejected people a way out."""
-    from treecourse.learn.sweep import fit_and_evaluate, splits
+    from treecourse.learn.sweep import splits
 
     if not 0 < hold_out < 1:
         raise OptionError(f"--hold-out takes a share between 0 and 1, not {hold_out:g}.")
@@ -112,20 +136,23 @@ def command(
     if rules and not hasattr(estimator, "rules"):
         raise OptionError("--rules goes with --kind tree.")
     weights = _weights(sweep) if sweep is not None or plot else None
+    out = out or Path("recourse-model" + (".txt" if recipe.kind == Kind.LIGHTGBM else ".json"))
     _check_outputs(out, plot, source.table, recipe.actions)
     X, labels = _read(source, reading, recipe.desired)
+    if recipe.kind.is_booster:
+        X = boosters.with_categories(X)
     (split,) = splits(X, labels, hold_out, recipe.seed)
     options: dict[str, Any] = {"time_limit": time_limit, "n_jobs": recipe.jobs}
 
-    model, found, _ = fit_and_evaluate(estimator, X, labels, split, **options)
+    if recipe.kind.is_booster:
+        model, figures = boosters.fit_and_compare(estimator, X, labels, split)
+    else:
+        model, figures = _fit_and_compare(recipe, X, labels, split, options)
     model.save(out)
-    results = {"This model": found}
-    if recipe.recourse_weight or recipe.max_risk is not None:
-        plain = _estimator(replace(recipe, recourse_weight=0, max_risk=None))
-        results["Weight 0"] = fit_and_evaluate(plain, X, labels, split, **options)[1]
     trained_on = f"{counted(len(split[0]), 'row')} and {counted(X.shape[1], 'feature')}"
-    say(f"Trained a {recipe.kind} on {trained_on}. Class {model.desired_} means accepted.\n")
-    _say_figures(results)
+    kind = boosters.CLASSES.get(recipe.kind, f"a {recipe.kind}")
+    say(f"Trained {kind} on {trained_on}. Class {model.desired_} means accepted.\n")
+    say(figures)
     if hasattr(model, "pac_bound"):
         say(f"\n{model.pac_bound()}")
     if rules:
@@ -135,6 +162,23 @@ def command(
 
         say(f"\n{trade_off(estimator, X, labels, weights, cv=[split], plot=plot, **options)}")
     say(f"\nSaved {out}" + (f" and {plot}." if plot else "."))
+    if recipe.kind.is_booster:
+        boosters.finish(model)
+
+
+def _fit_and_compare(
+    recipe: Recipe, X: Any, labels: Any, split: Any, options: dict[str, Any]
+) -> tuple[Any, str]:
+    """The model, and its held-out figures beside those without a recourse weight."""
+    from treecourse.learn.evaluation import labelled, side_by_side
+    from treecourse.learn.sweep import fit_and_evaluate
+
+    model, found, _ = fit_and_evaluate(_estimator(recipe), X, labels, split, **options)
+    results = {"This model": labelled(found)}
+    if recipe.recourse_weight or recipe.max_risk is not None:
+        plain = _estimator(replace(recipe, recourse_weight=0, max_risk=None))
+        results["Weight 0"] = labelled(fit_and_evaluate(plain, X, labels, split, **options)[1])
+    return model, side_by_side("On held-out rows", results)
 
 
 def _estimator(recipe: Recipe) -> Any:
@@ -142,7 +186,8 @@ def _estimator(recipe: Recipe) -> Any:
     from treecourse.learn.estimators import RecourseForestClassifier, RecourseTreeClassifier
 
     kinds = {Kind.TREE: RecourseTreeClassifier, Kind.FOREST: RecourseForestClassifier}
-    estimator = kinds[recipe.kind](
+    make = kinds.get(recipe.kind) or boosters.maker(recipe.kind, recipe.seed, recipe.jobs)
+    estimator = make(
         Actions.load(recipe.actions),
         desired="0" if recipe.desired is None else recipe.desired,
         budget=recipe.budget,
@@ -156,11 +201,19 @@ def _estimator(recipe: Recipe) -> Any:
         ("--min-leaf", "min_samples_leaf", recipe.min_leaf),
         ("--split-ties", "split_ties", recipe.split_ties or None),
         ("--changeable-only", "changeable_only", recipe.changeable_only or None),
+        ("--threshold", "threshold", recipe.threshold),
+        ("--no-monotone", "monotone", False if recipe.no_monotone else None),
     ):
         if value is not None:
+            if recipe.kind.is_booster:
+                name = boosters.SETTINGS.get(name, name)
             if name not in estimator.get_params():
                 raise OptionError(f"{flag} does not go with --kind {recipe.kind}.")
             estimator.set_params(**{name: value})
+    if recipe.param:
+        if not recipe.kind.is_booster:
+            raise OptionError(f"--param does not go with --kind {recipe.kind}.")
+        estimator.booster.set_params(**dict(map(boosters.read_setting, recipe.param)))
     if "n_jobs" in estimator.get_params():
         estimator.set_params(n_jobs=recipe.jobs)
     return estimator
@@ -223,12 +276,3 @@ def _read(source: Source, reading: Reading, desired: str | None) -> tuple[Any, A
     if desired is None:
         note("Note: class 0 is taken to mean accepted. To say so or otherwise, give --desired.")
     return X, labels
-
-
-def _say_figures(results: dict[str, Any]) -> None:
-    from treecourse.learn.evaluation import labelled
-
-    columns = [labelled(found) for found in results.values()]
-    say(f"{'On held-out rows':<32}" + "".join(f"{title:>12}" for title in results))
-    for name in columns[0]:
-        say(f"{name:<32}" + "".join(f"{column[name]:>12}" for column in columns))

@@ -9,14 +9,14 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags
 
 from treecourse.arrays import Floats, Ints, floats, ints
 from treecourse.errors import ActionsError, OptionError, TreecourseWarning
 from treecourse.learn import inputs
 from treecourse.learn.bins import MISSING, MOST_BINS, Binning
 from treecourse.learn.flattening import flatten
-from treecourse.learn.growing import SEEDS, grow
+from treecourse.learn.growing import grow
 from treecourse.learn.inputs import checked_count, checked_number
 from treecourse.learn.nodes import Nodes
 from treecourse.learn.outline import as_text, outline
@@ -114,12 +114,6 @@ class _RecourseTrees(ClassifierMixin, BaseEstimator):
             bool(self.split_ties),
         )
 
-    def _seeds(self, count: int) -> list[int]:
-        try:
-            return check_random_state(self.random_state).randint(1, SEEDS, count).tolist()
-        except ValueError as error:
-            raise OptionError(f"random_state: {error}.") from None
-
     def _keep(self, training: inputs.Training, lesson: _Lesson, grown: list[Nodes]) -> None:
         training.describe(self)
         trees, nodes = flatten(grown, lesson.binnings)
@@ -205,7 +199,9 @@ class RecourseTreeClassifier(_RecourseTrees):
         training = inputs.read_training(X, y, sample_weight, self.desired)
         lesson = self._prepare(training, needs_reach=True)
         problem, weight = lesson.problem, lesson.weight
-        nodes = grow(problem, weight, lesson.columns, lesson.settings, *self._seeds(1))
+        nodes = grow(
+            problem, weight, lesson.columns, lesson.settings, *inputs.seeds(self.random_state, 1)
+        )
         if max_risk < 1:
             nodes = relabel(problem, nodes, weight, max_risk)
         self._keep(training, lesson, [nodes])
@@ -276,7 +272,9 @@ class RecourseForestClassifier(_RecourseTrees):
         self.percentiles = percentiles
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        seeds = self._seeds(checked_count("n_estimators", self.n_estimators, 1, MOST_TREES))
+        seeds = inputs.seeds(
+            self.random_state, checked_count("n_estimators", self.n_estimators, 1, MOST_TREES)
+        )
         threads = thread_count(self.n_jobs)
         training = inputs.read_training(X, y, sample_weight, self.desired)
         lesson = self._prepare(training, needs_reach=bool(self.recourse_weight))

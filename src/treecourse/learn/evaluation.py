@@ -16,7 +16,7 @@ from treecourse.learn import inputs
 from treecourse.models.decision import Decision
 from treecourse.models.loading import load_decision
 from treecourse.search.engine import Engine
-from treecourse.search.query import Aim, Query, Status
+from treecourse.search.query import Aim, Answers, Query, Status
 from treecourse.tables.cells import meaning
 from treecourse.tables.names import listing
 
@@ -90,6 +90,14 @@ def labelled(found: Evaluation) -> dict[str, str]:
     }
 
 
+def side_by_side(heading: str, columns: dict[str, dict[str, str]]) -> str:
+    """Labelled figures as a table, with a column for each title."""
+    lines = [f"{heading:<32}" + "".join(f"{title:>12}" for title in columns)]
+    for name in next(iter(columns.values())):
+        lines.append(f"{name:<32}" + "".join(f"{one[name]:>12}" for one in columns.values()))
+    return "\n".join(lines)
+
+
 def evaluate(
     model: Any,
     X: Any,
@@ -101,6 +109,7 @@ def evaluate(
     budget: float | None = None,
     percentiles: str | None = None,
     threshold: float | None = None,
+    acceptance_rate: float | None = None,
     confidence: float = 0.95,
     time_limit: float = 1.0,
     n_jobs: int | None = None,
@@ -110,6 +119,7 @@ def evaluate(
     `model` is anything that `Explainer` takes, and `reference` is its training table. `actions`,
     `desired`, `budget` and `percentiles` default to a recourse-aware estimator's own; other models
     need the first two, and get a budget of 0.3. `time_limit` is in seconds for each row.
+    `acceptance_rate` moves the cutoff until that share of `X` is accepted, as nearly as ties allow.
     """
     check_confidence(confidence)
     budget = inputs.checked_number("budget", _setting(model, "budget", budget, 0.3))
@@ -120,11 +130,38 @@ def evaluate(
     actions = _setting(model, "actions", actions)
     space = inputs.action_space(actions, decision.columns, reference, percentiles)
     rows = inputs.encode(space.schema, X, "the held-out rows")
-    accuracy, auc = (math.nan, math.nan) if y is None else _skill(decision, rows, y)
+    if acceptance_rate is not None:
+        if threshold is not None:
+            raise OptionError("Give threshold or acceptance_rate, not both.")
+        rate = inputs.checked_number("acceptance_rate", acceptance_rate, 0, 1)
+        threshold = threshold_for(decision.probability(rows), rate)
+        decision = load_decision(model, reference, decision.desired, threshold)
+    outcomes = None if y is None else _outcomes(decision, y, len(rows))
 
     query = Query(aim=Aim.ANY, cost="max-percentile", budget=budget, time_limit=time_limit)
     answers = Engine(space, decision.forests).solve(rows, query, n_jobs=n_jobs)
     decision.check_against_live(space.schema.decode(answers.rows, like=X), answers.rows)
+    return summarise(decision, rows, outcomes, answers, budget, confidence)
+
+
+def threshold_for(chances: Floats, rate: float) -> float:
+    """The cutoff on these probabilities that accepts the share nearest to `rate`."""
+    values, counts = np.unique(chances, return_counts=True)
+    accepted = len(chances) - np.append(0, np.cumsum(counts))
+    cutoffs = (np.append(0.0, values) + np.append(values, 1.0)) / 2
+    return float(cutoffs[np.abs(accepted - rate * len(chances)).argmin()])
+
+
+def summarise(
+    decision: Decision,
+    rows: Floats,
+    desired: Bools | None,
+    answers: Answers,
+    budget: float,
+    confidence: float,
+) -> Evaluation:
+    """`desired` holds the rows' real outcomes, if they are known."""
+    accuracy, auc = (math.nan, math.nan) if desired is None else _skill(decision, rows, desired)
     count = np.bincount(answers.status, minlength=len(Status)).tolist()
     return Evaluation(
         accepted=count[Status.ACCEPTED],
@@ -175,11 +212,14 @@ def _setting(model: Any, name: str, given: Any, default: Any = None) -> Any:
     return own if given is None else given
 
 
-def _skill(decision: Decision, rows: Floats, y: Any) -> tuple[float, float]:
-    """Accuracy and AUC in telling the desired class from the rest."""
+def _outcomes(decision: Decision, y: Any, count: int) -> Bools:
     if decision.is_regression:
         raise OptionError("Accuracy and AUC are for classifiers; leave out y for a regressor.")
-    desired = _is_desired(inputs.read_labels(y, len(rows)), decision.desired)
+    return _is_desired(inputs.read_labels(y, count), decision.desired)
+
+
+def _skill(decision: Decision, rows: Floats, desired: Bools) -> tuple[float, float]:
+    """Accuracy and AUC in telling the desired class from the rest."""
     accuracy = float((decision.accepts(rows) == desired).mean())
     if desired.all() or not desired.any():
         return accuracy, math.nan

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.exceptions import NotFittedError
+from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
@@ -20,6 +21,7 @@ from treecourse.actions.space import ActionSpace
 from treecourse.arrays import Bools, Floats, floats
 from treecourse.columns import Column
 from treecourse.errors import DataError, ModelError, OptionError, TreecourseError
+from treecourse.learn.growing import SEEDS
 from treecourse.tables.cells import Unreadable, meaning
 from treecourse.tables.names import listing
 from treecourse.tables.schema import Schema, describe_column
@@ -73,7 +75,7 @@ def read_training(X: Any, y: Any, sample_weight: Any, desired: object) -> Traini
         raise DataError(f"The target has only one class, {listing(classes.tolist())}.")
     place = place_of_class(desired, classes)
     columns = tuple(describe_column(name, cells) for name, cells in frame.items())
-    weight = _read_weights(sample_weight, len(frame))
+    weight = read_weights(sample_weight, len(frame))
     return Training(frame, has_names, columns, classes, place, labels == classes[place], weight)
 
 
@@ -169,6 +171,13 @@ def checked_count(name: str, value: object, low: int = 1, high: float = math.inf
     return int(value)
 
 
+def seeds(random_state: Any, count: int) -> list[int]:
+    try:
+        return check_random_state(random_state).randint(1, SEEDS, count).tolist()
+    except ValueError as error:
+        raise OptionError(f"random_state: {error}.") from None
+
+
 def _range(low: float, high: float) -> str:
     return f"of at least {low:,}" if high == math.inf else f"from {low:,} to {high:,}"
 
@@ -180,7 +189,7 @@ def _as_array(X: Any) -> np.ndarray:
         return check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
 
 
-def _read_weights(sample_weight: Any, count: int) -> Floats:
+def read_weights(sample_weight: Any, count: int) -> Floats:
     if sample_weight is None:
         return np.ones(count)
     with _as_data_error():

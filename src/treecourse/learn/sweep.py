@@ -52,15 +52,21 @@ def sweep(
     weights = sorted({inputs.checked_number("Each weight", weight) for weight in weights})
     if not weights:
         raise OptionError("Give at least one weight.")
+    is_booster = hasattr(estimator, "booster")
+    if is_booster:  # the goal would choose the weight itself
+        estimator = clone(estimator).set_params(max_risk=None)
     X = inputs.as_table(X)
     labels = inputs.read_labels(y, len(X))
     parts = splits(X, labels, cv)
 
     def runs() -> Iterator[dict[str, float]]:
-        for weight in weights:
-            candidate = clone(estimator).set_params(recourse_weight=weight)
-            for part in parts:
-                _, found, seconds = fit_and_evaluate(candidate, X, labels, part, **options)
+        for part in parts:
+            own = dict(options)
+            for weight in weights:
+                candidate = clone(estimator).set_params(recourse_weight=weight)
+                _, found, seconds = fit_and_evaluate(candidate, X, labels, part, **own)
+                if is_booster and options.get("threshold") is None:  # its cutoff moves freely
+                    own.setdefault("acceptance_rate", found.acceptance_rate)
                 yield {"recourse_weight": weight, "fit_seconds": seconds} | found.to_dict()
 
     totals = dict.fromkeys(FIGURES, "mean") | {"unknown": "sum", "fit_seconds": "mean"}

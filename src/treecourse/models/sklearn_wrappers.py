@@ -99,8 +99,16 @@ def from_thresholded(model: Any, options: ModelOptions) -> Model:
     reads_score = model.response_method == "decision_function"
     if isinstance(threshold, str):  # "auto"
         threshold = 0.0 if reads_score else 0.5
-    link = _Thresholded(_response(inner, head, position, reads_score), threshold)
-    return _wrapped(model, inner, replace(head, link=link), f"threshold {threshold:.4g}")
+    return with_threshold(model, replace(inner, head=head), position, threshold, reads_score)
+
+
+def with_threshold(
+    wrapper: Any, inner: Model, position: int, threshold: Any, reads_score: bool = False
+) -> Model:
+    """A binary model as read by a wrapper that picks the class at `position` from a threshold."""
+    assert isinstance(inner.head, Binary)
+    link = _Thresholded(_response(inner, inner.head, position, reads_score), threshold)
+    return _wrapped(wrapper, inner, replace(inner.head, link=link), f"threshold {threshold:.4g}")
 
 
 def _inside(

@@ -1,0 +1,303 @@
+"""Recourse-aware boosting as a scikit-learn estimator."""
+
+import warnings
+from copy import deepcopy
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+
+from treecourse.arrays import Floats, floats
+from treecourse.binomial import check_confidence
+from treecourse.errors import ModelError, OptionError, TreecourseWarning
+from treecourse.learn import inputs
+from treecourse.learn.boosting.calibration import cross_fitted, measure_calibration
+from treecourse.learn.boosting.comparison import Comparison, Examiner
+from treecourse.learn.boosting.goal import Goal, lightest
+from treecourse.learn.boosting.libraries import library_of, save_model
+from treecourse.learn.boosting.monotone import Constraint, choose_constraints
+from treecourse.learn.boosting.report import Report
+from treecourse.learn.boosting.sample import Framer, Parts, Sample, divide, only_pair, read_sample
+from treecourse.learn.boosting.teaching import Classroom, Draft, Teacher
+from treecourse.learn.evaluation import threshold_for
+from treecourse.learn.inputs import Training, checked_count, checked_number
+from treecourse.models.dispatch import import_model
+from treecourse.models.loading import load_decision
+from treecourse.models.model import Model, plain_values
+from treecourse.models.options import ModelOptions
+from treecourse.models.sklearn_wrappers import with_threshold
+from treecourse.search.engine import thread_count
+from treecourse.tables.files import FilePath
+from treecourse.tables.schema import Schema
+
+MOST_REFITS = 100
+_RESCALING_TOLERANCE = 1e-3  # in log-odds, for float32 sums
+
+
+class RecourseBoostingClassifier(ClassifierMixin, BaseEstimator):
+    """The user's own XGBoost or LightGBM classifier, refitted to leave people a way out.
+
+    For each rejected row without a plan, the exact search finds the best point that it can reach.
+    Those points join the training rows as lightly weighted accepted examples. The result is
+    recalibrated on real held-out rows, inside its own trees.
+
+    Parameters
+    ----------
+    booster : XGBClassifier or LGBMClassifier
+        Only its settings are read; it is never changed.
+    actions, desired, budget, percentiles
+        As for `RecourseTreeClassifier`.
+    recourse_weight : float
+        The weight of an added point, as a share of its row's own. At 0 the model is only
+        constrained and recalibrated.
+    max_risk : float, optional
+        Use the lightest weight that, with this `confidence`, leaves at most this share of all
+        people rejected without recourse. `recourse_weight` is then not read.
+    threshold : float, optional
+        Accept when the probability of the desired class reaches this. By default, a half.
+    refits : int
+        How often to search and fit again.
+    monotone : bool
+        Constrain each changeable number that the booster does not constrain itself.
+    max_distance : "auto", float or None
+        Leave out a point that is further than this from every real row with the desired outcome,
+        and further than its own row was. "auto" is how far 95% of such rows are from the others.
+    validation_fraction : float
+        The share of rows held out for recalibration and early stopping, unless `fit` gets an
+        `eval_set`. `max_risk` holds out as many again.
+    n_jobs : int, optional
+        Threads for the search. The booster keeps its own setting.
+    random_state
+        Chooses the held-out rows.
+
+    Attributes
+    ----------
+    estimator_ : XGBClassifier or LGBMClassifier
+        An ordinary model of that library. Its classes 0 and 1 are `classes_`, in order.
+    plain_estimator_ : XGBClassifier or LGBMClassifier
+        The booster as given, fitted to the same rows.
+    report_
+        Constraints, calibration, the goal, and the two models side by side on the held-out rows.
+    recourse_weight_ : float
+        The weight that was used.
+    feature_importances_, classes_, desired_, n_features_in_, feature_names_in_
+    """
+
+    def __init__(
+        self,
+        booster: Any,
+        actions: Any,
+        desired: Any = 0,
+        budget: float = 0.3,
+        recourse_weight: float = 0.1,
+        max_risk: float | None = None,
+        *,
+        threshold: float | None = None,
+        refits: int = 2,
+        monotone: bool = True,
+        max_distance: float | str | None = "auto",
+        validation_fraction: float = 0.1,
+        confidence: float = 0.95,
+        percentiles: str = "empirical",
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.booster = booster
+        self.actions = actions
+        self.desired = desired
+        self.budget = budget
+        self.recourse_weight = recourse_weight
+        self.max_risk = max_risk
+        self.threshold = threshold
+        self.refits = refits
+        self.monotone = monotone
+        self.max_distance = max_distance
+        self.validation_fraction = validation_fraction
+        self.confidence = confidence
+        self.percentiles = percentiles
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        eval_set: Any = None,
+        eval_sample_weight: Any = None,
+    ) -> Self:
+        """`eval_set` is a pair (X, y) of real rows to use in place of holding some out."""
+        self._check_options()
+        training = inputs.read_training(X, y, sample_weight, self.desired)
+        library = library_of(self.booster, training.classes)
+        framer = Framer(training.frame, training.columns)
+        room = Classroom(library, framer, training.frame, training.desired_place)
+        (seed,) = inputs.seeds(self.random_state, 1)
+        teacher, plain, constraints = self._prepare(
+            room, training, seed, eval_set, eval_sample_weight
+        )
+        examiner = Examiner(teacher.space, room.table, self.budget, self.confidence, self.n_jobs)
+        draft, goal = self._chosen(teacher, examiner)
+        model = _recalibrated(teacher, draft)
+
+        held_out = teacher.parts.held_out
+        outcomes = held_out.desired, held_out.weight
+        both = held_out.plus(teacher.parts.unseen)
+        self.report_ = Report(
+            recourse_weight=float(goal.recourse_weight if goal else self.recourse_weight),
+            added_points=draft.added,
+            dropped_points=draft.dropped,
+            max_distance=teacher.distance_limit,
+            constraints={teacher.space.schema.names[i]: one for i, one in constraints.items()},
+            plain_calibration=measure_calibration(teacher.judged(plain).log_odds, *outcomes),
+            calibration_before=measure_calibration(draft.log_odds, *outcomes),
+            calibration_after=measure_calibration(
+                cross_fitted(draft.log_odds, *outcomes), *outcomes
+            ),
+            comparison=_compared(plain, model, room.place, self.threshold, examiner, both),
+            goal=goal,
+        )
+        training.describe(self)
+        self.estimator_, self.plain_estimator_ = model, plain
+        self.recourse_weight_ = self.report_.recourse_weight
+        self._schema, self._framer = teacher.space.schema, framer
+        self._place, self._threshold = room.place, self.threshold
+        if goal is not None and not goal.met:
+            warnings.warn(repr(goal), TreecourseWarning, stacklevel=2)
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        """One column for each of `classes_`, straight from `estimator_`."""
+        inputs.check_fitted(self)
+        frame = self._framer(self._schema, inputs.read_rows(self, self._schema, X))
+        return floats(self.estimator_.predict_proba(frame))
+
+    def predict(self, X: Any) -> np.ndarray:
+        chances = self.predict_proba(X)
+        if self._threshold is None:
+            return self.classes_[(chances[:, 1] > 0.5).astype(int)]
+        accepted = chances[:, self._place] >= self._threshold
+        return self.classes_[np.where(accepted, self._place, 1 - self._place)]
+
+    def compare(self, X: Any, y: Any, *, reference: Any) -> Comparison:
+        """This model against the plain one on other rows. `reference` is the training table."""
+        inputs.check_fitted(self)
+        table = inputs.as_table(reference)
+        space = inputs.action_space(self.actions, self._schema.columns, table, self.percentiles)
+        sample = read_sample(space.schema, X, y, None, self.classes_, self._place, "X")
+        examiner = Examiner(space, table, self.budget, self.confidence, self.n_jobs)
+        models = self.plain_estimator_, self.estimator_
+        return _compared(*models, self._place, self._threshold, examiner, sample)
+
+    def save(self, path: FilePath) -> None:
+        """Write `estimator_` as its library's own file, which does not hold `threshold`."""
+        inputs.check_fitted(self)
+        save_model(self.estimator_, path)
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        inputs.check_fitted(self)
+        return self.estimator_.feature_importances_
+
+    def __treecourse_model__(self) -> Model:
+        inputs.check_fitted(self)
+        model = import_model(self.estimator_, ModelOptions())
+        if self._threshold is not None:
+            model = with_threshold(self, model, self._place, np.float64(self._threshold))
+        return replace(model, classes=plain_values(self.classes_), takes_rounds=False)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def _check_options(self) -> None:
+        checked_number("budget", self.budget)
+        checked_number("recourse_weight", self.recourse_weight)
+        checked_count("refits", self.refits, 1, MOST_REFITS)
+        checked_number("validation_fraction", self.validation_fraction, 0.01, 0.4)
+        check_confidence(self.confidence)
+        thread_count(self.n_jobs)
+        if self.max_risk is not None:
+            checked_number("max_risk", self.max_risk, 0, 1)
+        if self.max_distance not in (None, "auto"):
+            checked_number("max_distance", self.max_distance)
+        if self.threshold is not None and not 0 < checked_number("threshold", self.threshold) < 1:
+            raise OptionError(f"threshold must lie between 0 and 1, not {self.threshold!r}.")
+        if not isinstance(self.monotone, bool | np.bool_):
+            raise OptionError(
+                "monotone is True or False. Give your own signs as the booster's "
+                "monotone_constraints."
+            )
+
+    def _parts(
+        self, training: Training, schema: Schema, seed: int, eval_set: Any, eval_weight: Any
+    ) -> Parts:
+        rows = inputs.encode(schema, training.frame, "the training table")
+        sample, given = Sample(rows, training.desired, training.weight), None
+        if eval_set is not None:
+            labelling = training.classes, training.desired_place
+            given = read_sample(schema, *only_pair(eval_set), eval_weight, *labelling, "eval_set")
+        elif eval_weight is not None:
+            raise OptionError("eval_sample_weight goes with eval_set.")
+        tests_risk, rng = self.max_risk is not None, np.random.default_rng(seed)
+        return divide(sample, given, self.validation_fraction, tests_risk, rng)
+
+    def _prepare(
+        self, room: Classroom, training: Training, seed: int, *given: Any
+    ) -> tuple[Teacher, Any, dict[int, Constraint]]:
+        """Fit the plain model, which settles the number of rounds and the trends."""
+        library, schema = room.library, Schema(training.columns)
+        own = library.own_constraints(schema.names)
+        parts = self._parts(training, schema, seed, *given)
+        watched = room.examples(schema, parts.held_out) if library.stops_early else None
+        plain = library.fit(room.examples(schema, parts.taught), own, watched)
+        decision = room.decision(plain)
+        space = inputs.action_space(self.actions, decision.columns, room.table, self.percentiles)
+        # From here on rows are encoded as the model reads them, which can be stricter.
+        parts = self._parts(training, space.schema, seed, *given)
+        constraints = {i: Constraint(room.sign(sign), "booster") for i, sign in own.items()}
+        if self.monotone:
+            rng = np.random.default_rng(seed)
+            forest, (rows, desired, _) = decision.forests[0], parts.taught
+            constraints = choose_constraints(space, constraints, forest, rows, desired, rng)
+        signs = {index: room.sign(one.sign) for index, one in constraints.items()}
+        settings = self.budget, self.threshold, self.refits, self.max_distance, self.n_jobs, seed
+        return Teacher(room, space, parts, signs, *settings), plain, constraints
+
+    def _chosen(self, teacher: Teacher, examiner: Examiner) -> tuple[Draft, Goal | None]:
+        if self.max_risk is None:
+            return teacher.teach(self.recourse_weight), None
+        rows = teacher.parts.unseen.rows
+
+        def attempt(weight: float) -> tuple[Draft, int]:
+            draft = teacher.teach(weight)
+            decision = teacher.room.decision(_recalibrated(teacher, draft), self.threshold)
+            return draft, examiner.stranded(decision, rows)
+
+        return lightest(attempt, float(self.max_risk), len(rows), self.confidence)
+
+
+def _recalibrated(teacher: Teacher, draft: Draft) -> Any:
+    model, room = deepcopy(draft.model), teacher.room
+    room.library.rescale(model, draft.line.slope, room.sign(1) * draft.line.shift)
+    wanted, found = draft.line(draft.log_odds), teacher.judged(model).log_odds
+    if np.abs(found - wanted)[np.abs(wanted) < 10].max(initial=0) > _RESCALING_TOLERANCE:
+        raise ModelError(
+            f"The {room.library.name} model does not score as expected once recalibrated. It may "
+            "come from a library version that treecourse does not know."
+        )
+    return model
+
+
+def _compared(
+    plain: Any, model: Any, place: int, threshold: float | None, examiner: Examiner, sample: Sample
+) -> Comparison:
+    aware = load_decision(model, examiner.table, place, threshold)
+    chances = load_decision(plain, examiner.table, place).probability(sample.rows)
+    cutoff = threshold_for(chances, float(aware.accepts(sample.rows).mean()))
+    return examiner.compare(load_decision(plain, examiner.table, place, cutoff), aware, sample)

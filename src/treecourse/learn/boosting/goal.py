@@ -1,0 +1,69 @@
+"""Finding the lightest weight that meets `max_risk`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from treecourse.binomial import upper_limit
+
+LADDER = (0.0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0, 2.0)
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, repr=False)
+class Goal:
+    """Whether the share of people left without recourse is shown to be at most `max_risk`."""
+
+    max_risk: float
+    recourse_weight: float  # of the model that was kept
+    stranded: int  # among `rows`, undecided ones included
+    rows: int
+    confidence: float
+
+    @property
+    def risk(self) -> float:
+        return self.stranded / max(self.rows, 1)
+
+    @property
+    def risk_limit(self) -> float:
+        """The exact upper limit on the true risk."""
+        return self._limit(self.stranded)
+
+    @property
+    def met(self) -> bool:
+        return self.risk_limit <= self.max_risk
+
+    def _limit(self, stranded: int) -> float:
+        # The doubt is shared among all the weights, so the limit holds for whichever is picked.
+        return upper_limit(stranded, self.rows, 1 - (1 - self.confidence) / len(LADDER))
+
+    def __repr__(self) -> str:
+        found = (
+            f"weight {self.recourse_weight:g} leaves {self.stranded:,} of {self.rows:,} held-out "
+            f"people ({self.risk:.1%}) without recourse, so the risk is at most "
+            f"{self.risk_limit:.1%} with {100 * self.confidence:g}% confidence."
+        )
+        goal = f"The goal of a risk of at most {100 * self.max_risk:g}%"
+        if self.met:
+            return f"{goal} is met: {found}"
+        if self._limit(0) > self.max_risk:
+            cause = f"No model could show it on only {self.rows:,} held-out rows"
+        else:
+            cause = f"No weight up to {LADDER[-1]:g} shows it"
+        return f"{goal} is NOT met. {cause}. The nearest model is kept: {found}"
+
+
+def lightest(
+    attempt: Callable[[float], tuple[T, int]], max_risk: float, rows: int, confidence: float
+) -> tuple[T, Goal]:
+    """Climb the ladder, for risk need not fall steadily. `attempt` gives a model and its count."""
+    nearest = None
+    for weight in LADDER:
+        model, stranded = attempt(weight)
+        if nearest is None or stranded < nearest[1].stranded:
+            nearest = model, Goal(max_risk, weight, stranded, rows, confidence)
+        if nearest[1].met or not stranded:
+            break
+    assert nearest is not None
+    return nearest

@@ -1,0 +1,75 @@
+"""What a fit did to the booster, and at what price."""
+
+import textwrap
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from treecourse.learn.boosting.calibration import Calibration
+from treecourse.learn.boosting.comparison import Comparison
+from treecourse.learn.boosting.goal import Goal
+from treecourse.learn.boosting.monotone import Constraint
+from treecourse.learn.boosting.printing import Printed, section
+from treecourse.learn.evaluation import side_by_side
+
+_WIDTH = 88
+_EFFECTS = {1: "higher never hurts", -1: "lower never hurts", 0: "free"}
+_SOURCES = {
+    "booster": "the booster's own setting",
+    "action": "the action's direction",
+    "trend": "the plain model's trend",
+}
+
+
+@dataclass(frozen=True, repr=False)
+class Report(Printed):
+    """Every figure is from real rows that no tree was grown on."""
+
+    recourse_weight: float
+    added_points: int
+    dropped_points: int  # as too far from real people
+    max_distance: float | None
+    constraints: Mapping[str, Constraint]
+    plain_calibration: Calibration
+    calibration_before: Calibration
+    calibration_after: Calibration  # cross-fitted, so that the line does not mark its own work
+    comparison: Comparison
+    goal: Goal | None
+
+    def __repr__(self) -> str:
+        return f"{self.training_text()}\n\n{self.comparison}"
+
+    def training_text(self) -> str:
+        """All but the comparison."""
+        sentences = [self._points()] + ([repr(self.goal)] if self.goal else [])
+        parts = [textwrap.fill(sentence, _WIDTH) for sentence in sentences]
+        if self.constraints:
+            lines = {
+                name: f"{_EFFECTS[sign]:<18}  from {_SOURCES[source]}"
+                for name, (sign, source) in self.constraints.items()
+            }
+            parts.append(section("Monotone constraints", lines))
+        stages = {
+            "Plain": _labelled(self.plain_calibration),
+            "Before": _labelled(self.calibration_before),
+            "After": _labelled(self.calibration_after),
+        }
+        return "\n\n".join([*parts, side_by_side("Recalibration", stages)])
+
+    def _points(self) -> str:
+        text = f"Added {self.added_points:,} points at weight {self.recourse_weight:g}."
+        if self.dropped_points:
+            text += (
+                f" Left out {self.dropped_points:,} that were over {self.max_distance:.2f} from "
+                "any real person with the desired outcome."
+            )
+        return text
+
+
+def _labelled(found: Calibration) -> dict[str, str]:
+    return {
+        "Desired outcome, predicted": f"{found.predicted:.1%}",
+        "Desired outcome, observed": f"{found.observed:.1%}",
+        "Calibration error": f"{found.error:.3f}",
+        "Brier score": f"{found.brier:.4f}",
+        "Log loss": f"{found.log_loss:.4f}",
+    }
