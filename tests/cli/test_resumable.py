@@ -45,8 +45,9 @@ def job(tmp_path):
 
 def test_a_stopped_run_goes_on_with_nothing_lost_or_repeated(job):
     job.stop_at(7)
+    (leftover := job.output.with_name(".out.0123abcd.csv")).write_text("half a table")
     pd.testing.assert_frame_equal(job.run(chunk_rows=2), EXPECTED, check_exact=True)
-    assert job.seen == list(range(10)) and not job.kept.exists()
+    assert job.seen == list(range(10)) and not job.kept.exists() and not leftover.exists()
 
 
 def test_a_damaged_piece_is_answered_again(job):

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from treecourse.errors import DataError, OptionError
-from treecourse.tables.files import file_errors, read_text, replacing
+from treecourse.tables.files import file_errors, read_text, remove_leftovers, replacing
 from treecourse.tables.writing import as_arrow
 
 FORMAT_VERSION = 1
@@ -29,6 +29,8 @@ class Checkpoint:
 
     def open(self, restart: bool) -> None:
         """Take up the answers of an earlier run with the same settings, or start afresh."""
+        if self._manifest.exists():
+            remove_leftovers(self._output)
         if self._manifest.exists() and not restart:
             self._refuse_changes()
             with suppress(DataError):  # the rows of a damaged piece are answered again

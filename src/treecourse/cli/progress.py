@@ -12,15 +12,15 @@ _SECONDS_BETWEEN_LINES = 60
 
 
 @contextmanager
-def progress(done: int, total: int, with_bar: bool) -> Iterator[Callable[[int], None]]:
-    """Yield a function to call with the number of rows answered so far."""
+def progress(done: int, total: int, with_bar: bool, verb: str) -> Iterator[Callable[[int], None]]:
+    """Yield a function to call with the number of rows done so far."""
     last_line = time.monotonic()
 
     def log(count: int) -> None:
         nonlocal last_line
         if time.monotonic() - last_line > _SECONDS_BETWEEN_LINES:
             last_line = time.monotonic()
-            note(f"{count:,} of {total:,} rows answered.")
+            note(f"{count:,} of {total:,} rows {verb}.")
 
     with ExitStack() as stack:
         yield start_bar(stack, done, total) if with_bar and sys.stderr.isatty() else log

@@ -63,7 +63,8 @@ def answered(
         with closing(_pieces(table, answer, checkpoint.n_rows, chunk_rows, True)) as frames:
             for frame in frames:
                 checkpoint.add(frame)
-        yield checkpoint.answers()
+        with closing(_read_back(checkpoint, with_bar=table.n_rows > chunk_rows)) as frames:
+            yield frames
     except BaseException:
         if checkpoint.n_rows:
             rows = f"{checkpoint.n_rows:,} of {counted(table.n_rows, 'row')}"
@@ -99,12 +100,19 @@ def _is_file(output: FilePath) -> bool:
     return output != STANDARD_OUTPUT and not is_device
 
 
+def _read_back(checkpoint: Checkpoint, with_bar: bool) -> Generator[pd.DataFrame, None, None]:
+    with progress(0, checkpoint.n_rows, with_bar, "written") as show:
+        for frame in checkpoint.answers():
+            yield frame
+            show(frame.index[-1] + 1)
+
+
 def _pieces(
     table: Table, answer: Answer, done: int, chunk_rows: int, with_bar: bool
 ) -> Generator[pd.DataFrame, None, None]:
     """Pieces grow while rows are quick, and shrink when they are slow."""
     size = _SMALLEST_PIECE
-    with progress(done, table.n_rows, with_bar and table.n_rows > 1) as show:
+    with progress(done, table.n_rows, with_bar and table.n_rows > 1, "answered") as show:
         for chunk in table.chunks(chunk_rows, done):
             if not len(chunk):
                 yield answer(chunk)

@@ -1,6 +1,7 @@
 """Reading text whatever its encoding, and writing files whole or not at all."""
 
 import codecs
+import glob
 import hashlib
 import os
 import secrets
@@ -73,6 +74,15 @@ def write_text(path: FilePath, text: str) -> None:
     """Write UTF-8, whole or not at all."""
     with replacing(path) as temporary:
         temporary.write_bytes(text.encode(errors="replace"))
+
+
+def remove_leftovers(path: FilePath) -> None:
+    """Delete the temporary files of a process that was killed while `replacing` this path."""
+    target = Path(os.path.realpath(path))
+    pattern = f".{glob.escape(target.stem[:40])}.{'[0-9a-f]' * 8}{glob.escape(target.suffix)}"
+    with file_errors("write", path):
+        for leftover in target.parent.glob(pattern):
+            leftover.unlink(missing_ok=True)
 
 
 def read_text(path: FilePath, *, max_bytes: int = MAX_TEXT_BYTES) -> str:
