@@ -49,7 +49,9 @@ def progress_bar(total: int, wanted: bool) -> Iterator[Callable[[int], None] | N
         yield advance
 
 
-def start_bar(stack: ExitStack, done: int, total: int) -> Callable[[int], None]:
+def start_bar(
+    stack: ExitStack, done: int, total: int, verb: str = "answered"
+) -> Callable[[int], None]:
     """Show a bar until `stack` closes. The result takes the number of rows done so far."""
     from rich import progress as parts
     from rich.console import Console
@@ -57,7 +59,7 @@ def start_bar(stack: ExitStack, done: int, total: int) -> Callable[[int], None]:
     bar = parts.Progress(
         parts.SpinnerColumn(),
         parts.BarColumn(),
-        parts.TextColumn("{task.completed:,} of {task.total:,} rows"),
+        parts.TextColumn("{task.completed:,} of {task.total:,} rows " + verb),
         parts.TimeElapsedColumn(),
         parts.TimeRemainingColumn(),
         console=Console(stderr=True),

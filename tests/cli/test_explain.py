@@ -5,6 +5,7 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -181,3 +182,21 @@ assert run({["explain", "model.json", "few.csv", *INPUTS]}) == 0
 assert not {{"sklearn", "matplotlib", "xgboost", "openpyxl"}} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", script], env=ENVIRONMENT, check=True, capture_output=True)
+
+
+def test_levels_that_look_like_numbers_or_gaps_reach_the_model(tmp_path, monkeypatch, treecourse):
+    lightgbm = pytest.importorskip("lightgbm")
+    monkeypatch.chdir(tmp_path)
+    rng = np.random.default_rng(0)
+    levels = {"zone": ["NA", "EU"], "code": ["01", "02", "1"], "kids": [*"012" * 50, "3+"]}
+    table = pd.DataFrame({name: rng.choice(own, 400) for name, own in levels.items()})
+    good = (table.zone == "NA") & (table.code == "01")
+    model = lightgbm.LGBMClassifier(n_estimators=20, verbose=-1).fit(table.astype("category"), good)
+    model.booster_.save_model("model.txt")
+    table.to_csv("train.csv", index=False)
+    draft = treecourse("init", "train.csv", "--model", "model.txt", "--out", "-").out
+    Path("actions.toml").write_text(draft.replace('change = "fixed"', 'change = "any"'))
+    treecourse("explain", "model.txt", "train.csv", *INPUTS, "--desired", 1, "--out", "out.parquet")
+    plans = pd.read_parquet("out.parquet")
+    assert ((plans.status == "accepted") == good).all()
+    assert (plans.new_zone + plans.new_code)[~good].tolist() == ["NA01"] * (~good).sum()

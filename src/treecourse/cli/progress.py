@@ -23,4 +23,4 @@ def progress(done: int, total: int, with_bar: bool, verb: str) -> Iterator[Calla
             note(f"{count:,} of {total:,} rows {verb}.")
 
     with ExitStack() as stack:
-        yield start_bar(stack, done, total) if with_bar and sys.stderr.isatty() else log
+        yield start_bar(stack, done, total, verb) if with_bar and sys.stderr.isatty() else log
