@@ -49,7 +49,10 @@ def cut_trees(
     stacks: Stacks,
     scratch: Scratch,
 ) -> bool:
-    """Fill the root frame, whose options are in place. False if the stacks are too small."""
+    """Fill the root frame, whose options are in place.
+
+    False if a stack is too small, and the frame's marks then say how much was wanted.
+    """
     frame, first_option, options = stacks.frames[1], stacks.first_option[1], stacks.options
     trees, places, fields = model.trees, person.places, person.fields
     steps, runs, notes = scratch.steps, scratch.runs, scratch.notes
@@ -91,6 +94,7 @@ def cut_trees(
                             node = wide(trees.right[node] if position <= low else trees.left[node])
                             continue
                     if n_runs + high - low + 2 > len(runs):
+                        frame.runs = n_runs + high - low + 2
                         return False
                     for left in (False, True):
                         step = steps[n_steps]
@@ -178,6 +182,9 @@ def _store_tree(
         or frame.edges + 2 * (n_runs + n_links) > len(stacks.edges)
         or frame.spans + n_runs > len(stacks.spans)
     ):
+        frame.links, frame.leaves = frame.links + n_links, frame.leaves + n_leaves
+        frame.edges, frame.spans = frame.edges + 2 * (n_runs + n_links), frame.spans + n_runs
+        frame.slots += n_links * n_leaves
         return False
     tree = stacks.trees[frame.trees]
     tree.goal, tree.floor, tree.first_link = goal, floor, frame.links

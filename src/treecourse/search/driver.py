@@ -104,7 +104,7 @@ def _start_level(
 ) -> bool:
     """False if the stacks are too small."""
     variables, root, first_option = problem.variables, stacks.frames[1], stacks.first_option[1]
-    state.level_start = state.work
+    state.level_start, state.depth = state.work, 1
     set_limits(state)
     list_options(variables, state, person, scratch.listed, first_option)
     root.options = first_option[-1]
@@ -116,9 +116,10 @@ def _start_level(
     root.variable, root.children = NONE, 0
     if tighten(variables, problem.rules, state, person, stacks.options, first_option):
         if not cut_trees(problem.model, variables, state, person, stacks, scratch):
+            state.work = state.level_start  # so that the size of the stacks sways no answer
             return False
         root.children = 1
-    state.stage, state.depth = _SEARCHING, 1
+    state.stage = _SEARCHING
     return True
 
 

@@ -4,7 +4,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 
@@ -111,7 +111,9 @@ class Engine:
             run(slice(0))  # compile here, where Ctrl-C can reach
             with ThreadPoolExecutor(threads) as pool:
                 try:
-                    for task in as_completed([pool.submit(run, part) for part in parts]):
+                    for task in [pool.submit(run, part) for part in parts]:
+                        while not task.done():  # an endless wait may not hear Ctrl-C
+                            wait([task], timeout=0.1)
                         task.result()
                 finally:
                     cancelled.set()

@@ -11,7 +11,7 @@ import numpy as np
 from treecourse.arrays import Bools, Floats, Ints, Longs
 from treecourse.search.problem import Problem, Records, record
 
-MAX_STACK_BYTES = 2**31
+MAX_STACK_BYTES = 2**30  # a thread
 
 # `value` is the cheapest between `low` and `high`, or the number of a state. `effort` is what is
 # being minimised. `side` is the tie-break, and they swap once the cost is proved. `wall` says that
@@ -33,7 +33,7 @@ SPAN = record(ints="slot first end", floats="price")
 # A frame's part of each stack ends at these marks, and starts at the previous frame's. It splits
 # `variable` before the option `position`, or inside it after `middle` where that is a number.
 FRAME = record(
-    ints="options trees links leaves slots edges spans variable position children",
+    ints="options trees links leaves slots edges spans runs variable position children",
     floats="middle",
     flags="upper_next",
 )
@@ -191,16 +191,29 @@ def make_workspace(problem: Problem) -> Workspace:
 
 
 def grown(workspace: Workspace) -> Workspace | None:
-    """The same search with twice the room; None past the limit."""
-    stacks, scratch = workspace.stacks, workspace.scratch
-    if 2 * sum(stack.nbytes for stack in stacks) > MAX_STACK_BYTES:
+    """The same search with more room in each stack that is half full; None past the limit."""
+    stacks, runs = workspace.stacks._asdict(), workspace.scratch.runs
+    depth = max(int(workspace.state["depth"][0]), 1)
+    frame = workspace.stacks.frames[depth]
+    used = dict.fromkeys(("frames", "first_option", "shares"), depth + 1)
+    used |= {name: frame[name] for name in ("options", "trees", "links", "slots", "edges", "spans")}
+    used |= {"gain": frame["options"], "leaf_value": frame["leaves"], "leaf_net": frame["leaves"]}
+    sizes = {name: _roomier(stack, used[name]) for name, stack in stacks.items()}
+    if sum(size * stacks[name].strides[0] for name, size in sizes.items()) > MAX_STACK_BYTES:
         return None
     return workspace._replace(
-        stacks=Stacks(*map(_doubled, stacks)), scratch=scratch._replace(runs=_doubled(scratch.runs))
+        stacks=Stacks(*(_resized(stack, sizes[name]) for name, stack in stacks.items())),
+        scratch=workspace.scratch._replace(runs=_resized(runs, _roomier(runs, frame["runs"]))),
     )
 
 
-def _doubled(array: np.ndarray) -> np.ndarray:
-    larger = np.zeros((2 * len(array), *array.shape[1:]), array.dtype)
-    larger[: len(array)] = array
+def _roomier(stack: np.ndarray, used: int) -> int:
+    return len(stack) if 2 * int(used) < len(stack) else 3 * int(used)
+
+
+def _resized(stack: np.ndarray, size: int) -> np.ndarray:
+    if size == len(stack):
+        return stack
+    larger = np.zeros((size, *stack.shape[1:]), stack.dtype)
+    larger[: len(stack)] = stack
     return larger
