@@ -38,7 +38,12 @@ def test_an_accepted_row_says_so_whatever_the_options(ex, row):
 
 def test_a_no_names_what_blocks_it(ex, row):
     plan = ex.recourse(row | {"cards": 5})
-    assert (plan.status, plan.row, plan.cost, plan.lower_bound) == ("impossible", None, None, np.inf)
+    assert (plan.status, plan.row, plan.cost, plan.lower_bound) == (
+        "impossible",
+        None,
+        None,
+        np.inf,
+    )
     assert plan.describe().splitlines()[1:] == [
         "The best probability within reach is 0.000.",
         "Lifting any one of these limits would open a way:",

@@ -142,7 +142,9 @@ def cramped(problem):
     size = len(roomy.scratch.trial)
     stacks |= {name: getattr(roomy.stacks, name)[:size].copy() for name in ("options", "gain")}
     runs = roomy.scratch.runs[: len(roomy.person.places) + 1].copy()
-    return roomy._replace(stacks=workspace.Stacks(**stacks), scratch=roomy.scratch._replace(runs=runs))
+    return roomy._replace(
+        stacks=workspace.Stacks(**stacks), scratch=roomy.scratch._replace(runs=runs)
+    )
 
 
 def test_running_out_of_room_changes_no_answer(forest, table, monkeypatch):

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from treecourse.actions.moves import Quantity, Waiting
+from treecourse.actions.checker import is_legal
+from treecourse.actions.moves import Move, Quantity, Waiting
 from treecourse.arrays import Floats
 from treecourse.search.advisor import Advisor
 from treecourse.search.query import Aim, Query, Status, Windows
@@ -39,20 +40,20 @@ def safe_ranges(advisor: Advisor, before: Floats, after: Floats) -> dict[int, tu
             stops = np.arange(1.0, move.max_months + 1)
         elif isinstance(move, Quantity) and move.feature.column.levels is None:
             own, value = before[move.feature.index], after[move.feature.index]
-            stops = _stops(advisor, place, move, before)
+            stops = _stops(advisor, place, move)
         else:
             continue
         box[place] = [value, value]
         down, up = _End(place, 0, stops[stops < value][::-1]), _End(place, 1, stops[stops > value])
         beyond.append(down if value < own else up)
-        short.append(up if value < own else down)
+        short.append(_while_legal(advisor, before, after, up if value < own else down))
     for ends in (beyond, short):
         _widen(advisor, before, after, box, [end for end in ends if len(end.stops)])
     return {place: (float(low), float(high)) for place, (low, high) in box.items()}
 
 
-def _stops(advisor: Advisor, place: int, move: Quantity, before: Floats) -> Floats:
-    """Grid values across the feature's range, short of the person's own."""
+def _stops(advisor: Advisor, place: int, move: Quantity) -> Floats:
+    """Grid values across the feature's range."""
     space, index = advisor.space, move.feature.index
     cells = advisor.engine().layout.cells[place]
     low, high = space.limits.low[index], space.limits.high[index]
@@ -61,6 +62,26 @@ def _stops(advisor: Advisor, place: int, move: Quantity, before: Floats) -> Floa
         marks.append(move.grid.at_most(np.linspace(low, high, _EVEN_STOPS)))
     stops = np.unique(np.concatenate(marks))
     return stops[(low <= stops) & (stops <= high) & move.feature.is_known(stops)]
+
+
+def _while_legal(advisor: Advisor, before: Floats, after: Floats, end: _End) -> _End:
+    """Doing less than asked is safe only while it is still a step, and keeps to the rules."""
+    space, move = advisor.space, advisor.space.moves[end.move]
+    own, rows = (np.repeat(row[None], len(end.stops), axis=0) for row in (before, after))
+    _set(move, own, rows, end.stops)
+    fine = is_legal(space, own, space.with_derived(own, rows))
+    fine &= space.moves_made(own, rows)[:, end.move]
+    if isinstance(move, Quantity) and move.feature.is_known(before[move.columns])[0]:
+        start = before[move.feature.index]
+        fine &= (end.stops > start) == (after[move.feature.index] > start)
+    return _End(end.move, end.side, end.stops[np.logical_and.accumulate(fine)])
+
+
+def _set(move: Move, before: Floats, rows: Floats, values: Floats) -> None:
+    if isinstance(move, Waiting):
+        rows[:, move.columns] = move.after(before, values.astype(int))
+    else:
+        rows[:, move.columns[0]] = values
 
 
 def _widen(
@@ -87,11 +108,7 @@ def _is_safe(advisor: Advisor, before: Floats, after: Floats, box: dict[int, lis
     space, before = advisor.space, before[None]
     corners = np.array([after, after])
     for place, bounds in box.items():
-        move = space.moves[place]
-        if isinstance(move, Waiting):
-            corners[:, move.columns] = move.after(np.repeat(before, 2, 0), np.array(bounds, int))
-        else:
-            corners[:, move.columns[0]] = bounds
+        _set(space.moves[place], np.repeat(before, 2, axis=0), corners, np.array(bounds))
     low, high = corners.min(axis=0, keepdims=True), corners.max(axis=0, keepdims=True)
     may_stay = np.isnan(low) | ((low <= before) & (before <= high))
     windows = Windows(np.nan_to_num(low, nan=np.inf), np.nan_to_num(high, nan=-np.inf), may_stay)
