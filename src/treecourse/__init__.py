@@ -14,8 +14,10 @@ from treecourse.errors import (
 
 if TYPE_CHECKING:
     from treecourse.actions.file import Actions as Actions
+    from treecourse.explainer.applicant import ApplicantReport as ApplicantReport
     from treecourse.explainer.audit import Audit as Audit
     from treecourse.explainer.front import Explainer as Explainer
+    from treecourse.explainer.judgement import Judgement as Judgement
     from treecourse.explainer.ledger import Ledger as Ledger
     from treecourse.explainer.plan import Plan as Plan
     from treecourse.explainer.plans import Plans as Plans
@@ -36,6 +38,8 @@ if TYPE_CHECKING:
 # Each name loads on first use, so that `--help` and the verifier never wait for Numba.
 _HOMES = {
     "Actions": "actions.file",
+    "ApplicantReport": "explainer.applicant",
+    "Judgement": "explainer.judgement",
     "Audit": "explainer.audit",
     "ModelOptions": "models.options",
     "RecourseBoostingClassifier": "learn.boosting.estimator",

@@ -1,7 +1,10 @@
 """From counts to shares, gaps and changes, with the unknown rows kept as a range."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
+
+import numpy as np
 
 from treecourse.audit.findings import OUTCOME_NAMES, Outcome
 from treecourse.audit.record import Change, Figures, Gap, Group
@@ -81,25 +84,31 @@ def gap_between(groups: Sequence[Group], measure: Measure, confidence: float) ->
         return None
     parts = [fraction(group, measure) for group in compared]
     gap, highest, lowest = widest([(part.low, part.low) for part in parts])
-    ranges = [(part.low, part.high) for part in parts]
-    # The two ends were picked after looking, so every group's interval must hold at once.
-    intervals = [part.interval(1 - (1 - confidence) / len(parts)) for part in parts]
+    ci_low, ci_high = _gap_interval(parts, confidence)
     return Gap(
         column=compared[0].column,
         measure=measure,
         highest=compared[highest].group,
         lowest=compared[lowest].group,
         gap=gap,
-        gap_min=_narrowest(ranges),
-        gap_max=widest(ranges)[0],
-        ci_low=_narrowest(intervals),
-        ci_high=widest(intervals)[0],
+        gap_min=max(max(p.low for p in parts) - min(p.high for p in parts), 0.0),
+        gap_max=widest([(part.low, part.high) for part in parts])[0],
+        ci_low=ci_low,
+        ci_high=ci_high,
         small=len(large) < 2,
     )
 
 
-def _narrowest(ranges: Sequence[tuple[float, float]]) -> float:
-    return max(max(low for low, _ in ranges) - min(high for _, high in ranges), 0.0)
+def _gap_interval(parts: Sequence[Fraction], confidence: float) -> tuple[float, float]:
+    """Newcombe's square-and-add interval for each pair, on the exact limits of its two shares.
+
+    The two ends of the gap were picked after looking, so the doubt is shared among all pairs.
+    """
+    each = 1 - (1 - confidence) / math.comb(len(parts), 2)
+    low, high, least, most = np.array([(p.low, p.high, *p.interval(each)) for p in parts]).T
+    pairs = ~np.eye(len(parts), dtype=bool)
+    lower = low[:, None] - high - np.hypot((low - least)[:, None], most - high)
+    return max(float(lower[pairs].max()), 0.0), min(-float(lower[pairs].min()), 1.0)
 
 
 def change_between(transitions: Mapping[tuple[int, int], int], confidence: float) -> Change:

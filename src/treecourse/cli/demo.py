@@ -11,6 +11,9 @@ from treecourse.cli.terminal import note, say
 from treecourse.errors import OptionError
 
 if TYPE_CHECKING:
+    import pandas as pd
+
+    from treecourse.explainer.front import Explainer
     from treecourse.explainer.plans import Plans
 
 
@@ -20,7 +23,7 @@ def command(
     ),
     force: Annotated[bool, Option("--force", help="Replace files that you have edited.")] = False,
 ) -> None:
-    """Make a synthetic loan book and a model, and advise a few of its applicants."""
+    """Make a synthetic loan book and a model, advise a few applicants and audit the rest."""
     from treecourse.demo.files import write_demo_files
     from treecourse.explainer.front import Explainer
     from treecourse.tables import read_table
@@ -47,7 +50,22 @@ def command(
     for place in _examples(plans):
         first, _, rest = plans[place].describe().partition("\n")
         say(f"\n{applicants['id'][place]}: {first}\n{textwrap.indent(rest, '  ')}")
+    _write_reports(explainer, applicants.iloc[_examples(plans)[:1]], folder)
     say(f"\n{_next_steps(folder)}")
+
+
+def _write_reports(explainer: "Explainer", applicant: "pd.DataFrame", folder: Path) -> None:
+    from treecourse.tables import read_table
+
+    past = read_table(folder / "train.csv")
+    audit = explainer.audit(past, ["region", "age"], bands={"age": [30, 40, 50]})
+    audit.save_html(folder / "report.html")
+    report = explainer.report(applicant, name=applicant["id"].item())
+    report.save_html(folder / "applicant.html")
+    say("\nAn audit of the past loans, with a budget on effort:")
+    say(f"  {audit.finding}")
+    say(f"  The report:           {folder / 'report.html'}")
+    say(f"  One applicant's page: {folder / 'applicant.html'}")
 
 
 def _refuse_losing_edits(folder: Path) -> None:
@@ -79,5 +97,6 @@ def _next_steps(folder: Path) -> str:
         "To try next, perhaps after editing actions.toml:\n"
         f"  cd {shlex.quote(str(folder))}\n"
         f"  treecourse explain {inputs} --id id --out plans.csv\n"
+        f"  treecourse audit {inputs} --group region\n"
         "For your own data, start with: treecourse init TABLE"
     )

@@ -26,13 +26,8 @@ class Search:
     budget: options.Budget = None
     max_changes: options.MaxChanges = None
     time_limit: options.TimeLimit = 10.0
-    margin: Annotated[
-        float, Option("--margin", metavar="P", help="Ask for this much room above the cutoff.")
-    ] = 0.0
-    max_distance: Annotated[
-        float | None,
-        Option("--max-distance", metavar="D", help="Stay this near some accepted past applicant."),
-    ] = None
+    margin: options.Margin = 0.0
+    max_distance: options.MaxDistance = None
     method: Annotated[
         Method, Option("--method", help="coach copies a plan from a real accepted applicant.")
     ] = Method.EXACT

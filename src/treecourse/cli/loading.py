@@ -46,7 +46,11 @@ def load_table(
 
 
 def open_applicants(
-    path: str, reading: Reading, explainer: "Explainer", text: Sequence[str | None] = ()
+    path: str,
+    reading: Reading,
+    explainer: "Explainer",
+    text: Sequence[str | None] = (),
+    needed: Sequence[str] = (),
 ) -> AbstractContextManager[Table]:
     """A table to go through in chunks, read knowing the explainer's columns."""
     from treecourse.explainer.reference import known_from
@@ -54,7 +58,7 @@ def open_applicants(
     trees = [forest.trees for forest in explainer._advisor.decision.forests]
     known = known_from(explainer.schema.columns, trees)
     names = [name for name in text if name is not None]
-    return open_table(path, text=names, **known, **vars(reading))
+    return open_table(path, text=names, needed=needed, **known, **vars(reading))
 
 
 def model_options(given: ModelFacts) -> dict[str, Any]:
@@ -87,3 +91,23 @@ def refuse_overwriting(output: FilePath | None, *inputs: FilePath | None) -> Non
         for path in inputs:
             if path is not None and os.path.isfile(path) and os.path.samefile(path, output):
                 raise OptionError(f"{output} is one of the inputs. Write to another file.")
+
+
+def check_outputs(
+    outputs: Sequence[str | None],
+    setup: Setup,
+    tables: Sequence[str],
+    others: Sequence[FilePath | None] = (),
+) -> None:
+    """Refuse, before any long work, outputs that could not be written or would cost a file."""
+    if [*tables, setup.reference].count("-") > 1:
+        raise OptionError("Only one table can come from standard input.")
+    names = [name for name in outputs if name is not None]
+    if len(set(map(os.path.realpath, names))) < len(names):
+        raise OptionError("Two outputs have the same name.")
+    for name in names:
+        refuse_overwriting(name, setup.model, setup.actions, setup.reference, *tables, *others)
+        if os.path.isdir(name):
+            raise OptionError(f"Cannot write {name}: it is a folder.")
+        if not os.path.isdir(os.path.dirname(name) or "."):
+            raise OptionError(f"Cannot write {name}: there is no such folder.")

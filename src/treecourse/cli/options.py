@@ -64,6 +64,13 @@ MaxChanges = Annotated[
 TimeLimit = Annotated[
     float, Option("--time-limit", metavar="SECONDS", help="The longest search for one applicant.")
 ]
+Margin = Annotated[
+    float, Option("--margin", metavar="P", help="Ask for this much room above the cutoff.")
+]
+MaxDistance = Annotated[
+    float | None,
+    Option("--max-distance", metavar="D", help="Stay this near some accepted past applicant."),
+]
 Jobs = Annotated[int, Option("--jobs", "-j", metavar="N", help="Threads; -1 for one per core.")]
 Scheduler = Annotated[
     str | None, Option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")

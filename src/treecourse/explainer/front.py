@@ -26,7 +26,9 @@ from treecourse.search.request import Request, checked_count
 from treecourse.tables.schema import Schema
 
 if TYPE_CHECKING:
+    from treecourse.explainer.applicant import ApplicantReport
     from treecourse.explainer.audit import Audit
+    from treecourse.explainer.judgement import Judgement
 
 _ROWS_CHECKED = 500
 
@@ -220,6 +222,49 @@ class Explainer:
         scope = Scope(request, bool(decide_only), confidence, small_group, sample, seed)
         advisors = tuple(one._advisor for one in (self, baseline) if one is not None)
         return run_audit(advisors, scope, X, groups, bands, cross, n_jobs, progress)
+
+    def judge(
+        self,
+        X: Any,
+        edited: Any,
+        cost: Cost = "percentile",
+        time_limit: float | None = 10,
+        *,
+        on: str | None = None,
+        n_jobs: int | None = -1,
+    ) -> "Judgement":
+        """How another tool's `edited` rows fare: valid, allowed, cheap and realistic?
+
+        They are matched to the applicants `X` by the column `on`, by index, or else by position.
+        """
+        from treecourse.explainer.judgement import run_judge
+
+        return run_judge(self._advisor, X, edited, on, Request(cost, time_limit=time_limit), n_jobs)
+
+    def report(
+        self,
+        row: Any,
+        cost: Cost = "percentile",
+        budget: float | None = None,
+        max_changes: int | None = None,
+        time_limit: float | None = 10,
+        *,
+        margin: float = 0.0,
+        max_distance: float | None = None,
+        name: str | None = None,
+        plans: int = 3,
+        reasons: int = 4,
+    ) -> "ApplicantReport":
+        """One applicant's page and letter, with at most so many `plans` and `reasons`."""
+        from treecourse.explainer.applicant import ApplicantReport
+
+        request = Request(cost, budget, max_changes, time_limit, margin, max_distance)
+        count = checked_count("plans", plans, 1)
+        return ApplicantReport(
+            None if name is None else str(name),
+            self.reasons(row, checked_count("reasons", reasons, 1)),
+            planning.plan_alternatives(self._advisor, row, request, count),
+        )
 
     def __repr__(self) -> str:
         decision, space = self._advisor.decision, self._advisor.space

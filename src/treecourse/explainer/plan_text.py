@@ -37,9 +37,9 @@ def describe(plan: "Plan", with_ranges: bool, with_why_not: bool) -> str:
         lines.append(f"  {number + 1}. {text}")
         move = plan._case.advisor.space.moves[place]
         if isinstance(move, Waiting):
-            lines += [f"       {line}" for line in _consequences(plan, move.columns)]
+            lines += [f"       {line}" for line in consequences(plan, move.columns)]
     derived = [one.feature.index for one in plan._case.advisor.space.derived]
-    lines += [f"  As a result, {line}" for line in _consequences(plan, derived)]
+    lines += [f"  As a result, {line}" for line in consequences(plan, derived)]
     cost = f"Cost {plan.cost:.3g} ({request.cost})"
     return "\n".join([*lines, f"{cost}; the {measure} becomes {plan.probability:.3f}.{bound}"])
 
@@ -54,7 +54,7 @@ def steps(plan: "Plan", with_ranges: bool) -> list[str]:
     ]
 
 
-def _consequences(plan: "Plan", columns: list[int]) -> Iterator[str]:
+def consequences(plan: "Plan", columns: list[int]) -> Iterator[str]:
     space, before, after = plan._case.advisor.space, plan._case.before, plan._case.after
     for index in np.array(columns, int)[differs(before[columns], after[columns])].tolist():
         feature = space.features[index]

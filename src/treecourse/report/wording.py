@@ -2,6 +2,7 @@
 
 from treecourse.audit.record import Blockers, Figures, Gap, Realism, Record, Settings
 from treecourse.printing import counted
+from treecourse.search.request import Request
 
 COST_MEANINGS = {
     "percentile": "the sum of the percentile shifts of the features that a plan changes",
@@ -67,7 +68,7 @@ def finding(record: Record) -> str:
     return f"Of the {people} this model rejects, {helped}, {stuck}, and {unknown}."
 
 
-def conditions(settings: Settings) -> str:
+def conditions(settings: Settings | Request) -> str:
     """What counts as a way to be accepted."""
     limits = [
         text.format(value)
@@ -88,7 +89,7 @@ def gap_sentence(record: Record, gap: Gap) -> str:
     if not gap.gap_max:
         return f"By {gap.column}, the share with recourse is the same in the groups compared."
     low, high = (f"{share_of(groups[name])} ({name})" for name in (gap.lowest, gap.highest))
-    doubt = "" if gap.ci_low else " Chance alone could explain it."
+    doubt = "" if gap.ci_low else " Chance is not ruled out."
     small = " Small groups take part." * gap.small
     return (
         f"By {gap.column}, the share with recourse runs from {low} to {high}: a gap of "

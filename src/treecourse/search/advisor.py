@@ -96,16 +96,18 @@ class Advisor:
                 progress(1)
         return answers
 
+    def accepts(self, rows: Floats, like: pd.DataFrame | None = None) -> Bools:
+        """The model's verdict, from the live one if there is one."""
+        if not self.decision.is_live:
+            return self.decision.accepts(rows)
+        return self.decision.live_accepts(self.space.schema.decode(rows, like))
+
     def holds_up(self, before: Floats, after: Floats, like: pd.DataFrame | None = None) -> Bools:
         """Whether the checker and the model, the live one if there is one, accept each plan.
 
         `like` holds the rows as they were given, for the labels of unseen categories.
         """
-        if not self.decision.is_live:
-            accepted = self.decision.accepts(after)
-        else:
-            accepted = self.decision.live_accepts(self.space.schema.decode(after, like))
-        return accepted & is_legal(self.space, before, after)
+        return self.accepts(after, like) & is_legal(self.space, before, after)
 
     def confirmed(
         self, rows: Floats, answers: Answers, request: Request, like: pd.DataFrame | None = None

@@ -1,0 +1,68 @@
+"""`treecourse judge`"""
+
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from treecourse.cli import options
+from treecourse.cli.options import Applicants, CostName, Reading, Setup
+from treecourse.cli.terminal import ExitStatus, note, say
+from treecourse.errors import OptionError
+
+_ERRORS_SHOWN = 3
+
+
+def command(
+    setup: Setup,
+    applicants: Applicants,
+    edited: Annotated[
+        str, Argument(metavar="EDITED", help="The applicants' rows as some advice would have them.")
+    ],
+    reading: Reading,
+    id: Annotated[
+        str | None,
+        Option("--id", metavar="COLUMN", help="Says whose each edited row is. Default: by order."),
+    ] = None,
+    cost: options.Cost = CostName.PERCENTILE,
+    time_limit: options.TimeLimit = 10.0,
+    out: Annotated[
+        str | None, Option("--out", "-o", metavar="FILE", help="Write the figures as JSON.")
+    ] = None,
+    rows: Annotated[
+        str | None, Option("--rows", metavar="FILE", help="Write a table with each row's verdict.")
+    ] = None,
+    jobs: options.Jobs = -1,
+) -> None:
+    """Measure another tool's advice: does it work, is it allowed, and what does it cost?"""
+    from treecourse.cli.loading import build_explainer, check_outputs, open_applicants
+    from treecourse.explainer.auditing import named_columns
+    from treecourse.tables.names import locate_columns
+    from treecourse.tables.writing import STANDARD_OUTPUT, output_format, write_table
+
+    if out is not None and not out.lower().endswith(".json"):
+        raise OptionError(
+            f"--out takes a name ending in .json, not {out}. For a table, use --rows."
+        )
+    if rows is not None:
+        output_format(rows)
+    check_outputs([out, rows], setup, [applicants, edited])
+    explainer, tables = build_explainer(setup, reading), []
+    for path in (applicants, edited):
+        with open_applicants(path, reading, explainer, [id]) as table:
+            locate_columns(explainer.schema.names, table.labels, table.name)
+            tables.append(table.whole())
+    judgement = explainer.judge(tables[0], tables[1], cost.value, time_limit, on=id, n_jobs=jobs)
+    if out is not None:
+        judgement.save_json(out)
+    if rows is not None:
+        lines = judgement.to_frame()
+        label = f"applicant_{id}" if id in lines else id or "row"
+        lines.insert(0, label, named_columns(tables[1], [id]).iloc[:, 0] if id else lines.index + 1)
+        write_table(lines, rows)
+    if rows != STANDARD_OUTPUT:
+        say(judgement)
+    if judgement.summary["errors"]:
+        for name, table in zip(("Applicant", "Edited"), tables, strict=True):
+            for row, message in list(explainer.schema.encode(table).errors.items())[:_ERRORS_SHOWN]:
+                note(f"{name} row {row + 1}: {message}")
+        raise Exit(ExitStatus.ROW_ERRORS)

@@ -1,0 +1,116 @@
+"""Judging another tool's advice."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from treecourse.arrays import Longs
+from treecourse.audit.judging import Broken, Side, Verdict, judge
+from treecourse.audit.record import as_json
+from treecourse.errors import DataError
+from treecourse.explainer.ledger_text import as_html
+from treecourse.explainer.rows import as_frame
+from treecourse.report.judgement_text import judgement_text
+from treecourse.search.advisor import Advisor
+from treecourse.search.request import Request
+from treecourse.tables.files import FilePath, write_text
+from treecourse.tables.names import locate_columns, quoted
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Judgement:
+    """How some advice fares under the model and the declared actions."""
+
+    _verdict: Verdict
+    _rows: pd.DataFrame
+
+    @property
+    def summary(self) -> Mapping[str, Any]:
+        """Validity, constrained validity, the share retained, effort and realism."""
+        return MappingProxyType(self._verdict.summary.model_dump())
+
+    @property
+    def broken(self) -> pd.DataFrame:
+        """Each limit or rule that the advice breaks, the most often broken first."""
+        lines = [one.model_dump() for one in self._verdict.broken]
+        return pd.DataFrame(lines, columns=list(Broken.model_fields))
+
+    def to_frame(self) -> pd.DataFrame:
+        """One line per edited row, under that table's own index."""
+        return self._rows.copy()
+
+    def save_json(self, path: FilePath) -> None:
+        write_text(path, as_json(self._verdict))
+
+    def __repr__(self) -> str:
+        return judgement_text(self._verdict)
+
+    def _repr_html_(self) -> str:
+        return as_html(repr(self))
+
+
+def run_judge(
+    advisor: Advisor, table: Any, edited: Any, on: str | None, request: Request, n_jobs: int | None
+) -> Judgement:
+    people, edits = (
+        _side(advisor, table, "the applicants"),
+        _side(advisor, edited, "the edited rows"),
+    )
+    if not len(people.values):
+        raise DataError("There are no applicants to judge advice for.")
+    if on is not None:
+        keys = _keys(people, on, "the applicants"), _keys(edits, on, "the edited rows")
+        owners = _owners(*keys, on)
+    elif isinstance(table, pd.DataFrame) and _has_labels(edited, table):
+        owners = _owners(table.index, edited.index, "index label")
+    elif len(edits.values) == len(people.values):
+        owners = np.arange(len(people.values))
+    else:
+        raise DataError(
+            f"There are {len(people.values):,} applicants and {len(edits.values):,} edited rows. "
+            "Name a column that says whose each row is (on=, or --id)."
+        )
+    return Judgement(*judge(advisor, people, edits, owners, request, n_jobs))
+
+
+def _side(advisor: Advisor, table: Any, what: str) -> Side:
+    encoded = advisor.space.schema.encode(table, what)
+    return Side(as_frame(advisor.space.schema, table), *encoded)
+
+
+def _has_labels(edited: Any, table: pd.DataFrame) -> bool:
+    """Whether the edited rows carry the applicants' labels, and are not merely counted from 0."""
+    if not isinstance(edited, pd.DataFrame) or edited.index.equals(table.index):
+        return False
+    if not edited.index.equals(pd.RangeIndex(len(edited))):
+        return True
+    if len(edited) == len(table) and edited.index.isin(table.index).all():
+        raise DataError(
+            "The edited rows could be matched to the applicants by index or by position, and the "
+            "two differ. Give both tables the same index, or name a column with on=."
+        )
+    return False
+
+
+def _keys(side: Side, name: str, what: str) -> pd.Index:
+    [place] = locate_columns([str(name)], list(side.given.columns), what)
+    return pd.Index(
+        [key.strip() if isinstance(key, str) else key for key in side.given.iloc[:, place]]
+    )
+
+
+def _owners(people: pd.Index, edits: pd.Index, name: str) -> Longs:
+    if not people.is_unique:
+        twice = people[people.duplicated()][0]
+        raise DataError(f"More than one applicant has the {name} {quoted(twice)}.")
+    owners = people.get_indexer(edits)
+    if (owners < 0).any():
+        row = int(owners.argmin())
+        raise DataError(
+            f"Edited row {row + 1} has the {name} {quoted(edits[row])}, which no applicant has."
+        )
+    return owners

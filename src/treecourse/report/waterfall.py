@@ -1,0 +1,71 @@
+"""A ledger as steps from the other side's score to the applicant's."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from matplotlib.patches import Patch
+
+from treecourse.report import canvas
+from treecourse.report.canvas import BLUE, FULL, INK, MUTED, PALE, RED, Plot, short
+
+_MOST_STEPS = 9
+_KINDS = {RED: "Counts against, can change", MUTED: "Counts against, fixed", BLUE: "In favour"}
+
+
+class Entry(NamedTuple):
+    label: str
+    contribution: float  # to the gap, so a positive one counts against the applicant
+    changeable: bool
+
+
+def waterfall(
+    entries: Sequence[Entry], score: float, cutoff: float, unit: str, other: str, own: str
+) -> Plot:
+    """`other` and `own` name the two ends, and `score` is the applicant's."""
+    steps = _steps(entries)
+    start = score + math.fsum(entry.contribution for entry in entries)
+
+    def draw(axes: Any) -> None:
+        at = start
+        for row, (_, amount, colour) in enumerate(steps, 1):
+            axes.plot([at, at], [row - 1, row], color=PALE, lw=0.8, zorder=1)
+            axes.barh(row, amount, 0.6, at, color=colour, zorder=2)
+            canvas.write(axes, _number(amount, "+"), min(at, at + amount), row, -4)
+            at += amount
+        axes.plot([at, at], [len(steps), len(steps) + 1], color=PALE, lw=0.8, zorder=1)
+        for row, value in ((0, start), (len(steps) + 1, score)):
+            axes.plot(value, row, "D", color=INK, ms=6)
+            canvas.write(axes, _number(value), value, row, 8, fontweight="bold")
+        used = {colour for _, _, colour in steps}
+        keys = [
+            Patch(color=colour, label=text) for colour, text in _KINDS.items() if colour in used
+        ]
+        if math.isfinite(cutoff):
+            keys.append(axes.axvline(cutoff, color=INK, ls=":", lw=1, label="Cutoff"))
+        canvas.tidy_axes(axes, None, f"Score ({unit}); higher is better")
+        canvas.name_rows(axes, [other, *(short(label, 50) for label, _, _ in steps), own])
+        for end in (0, -1):
+            axes.get_yticklabels()[end].set_fontweight("bold")
+        axes.use_sticky_edges = False
+        axes.margins(x=0.13)
+        canvas.legend(axes, handles=keys, loc="lower right", bbox_to_anchor=(1, 1))
+
+    return Plot(draw, (FULL, 1.3 + 0.235 * len(steps)), "The score gap, feature by feature")
+
+
+def _steps(entries: Sequence[Entry]) -> list[tuple[str, float, str]]:
+    ranked = sorted((e for e in entries if e.contribution), key=lambda e: -abs(e.contribution))
+    count = len(ranked) if len(ranked) <= _MOST_STEPS + 1 else _MOST_STEPS
+    steps = [
+        (label, -amount, BLUE if amount < 0 else RED if changeable else MUTED)
+        for label, amount, changeable in sorted(ranked[:count], key=lambda e: -e.contribution)
+    ]
+    if rest := ranked[count:]:
+        steps.append((f"{len(rest)} others", -math.fsum(e.contribution for e in rest), PALE))
+    return steps
+
+
+def _number(value: float, sign: str = "") -> str:
+    digits = 0 if abs(value) >= 1000 else 2 if abs(value) >= 0.01 else 3
+    return f"{value:{sign},.{digits}f}".replace("-", "\u2212")
