@@ -118,6 +118,8 @@ def test_categories_given_as_codes():
     codes = X.assign(job=X.job.cat.codes * 9, region=X.region.cat.codes).to_numpy(float)
     model = classifier(codes, y, {"categorical_feature": [1, 5]}, **FEW_PER_CATEGORY)
     decision = load_decision(model, pd.DataFrame(codes), 1)
+    as_category = pd.DataFrame(codes).astype({1: "category"})
+    assert load_decision(model, as_category, 1).fingerprint == decision.fingerprint
     codes[:, 1] = np.resize([-1, -0.5, 0, 0.5, 8.999, 9.5, 36, 45, 46, 999, np.nan], len(codes))
     assert (decision.probability(codes) == model.booster_.predict(codes)).all()
     decision.check_against_live(pd.DataFrame(codes, columns=list("012345")), codes)

@@ -199,7 +199,7 @@ def _imported(
         names=tuple(map(str, names)) if names else None,
         width=width,
         wires=plain_wires(width),
-        labeller=XGBoostLabeller.read(learner, ensemble, nodes.column[members[0]], members[1]),
+        labeller=XGBoostLabeller.read(document, ensemble, nodes.column[members[0]], members[1]),
         intake=_intake(missing),
         sums=make_sums(trees, leaf, start, in_float32=True),
         head=head,

@@ -25,11 +25,13 @@ def unlabelled_step(evidence: Evidence, split_codes: Iterable[int], are_codes: b
     used = sorted(set(split_codes))
     advice = advice_on_labels(name)
     if labels is None and cells is not None:
-        labels = describe_column(name, cells).levels
-        if labels is not None and not isinstance(cells.dtype, pd.CategoricalDtype):
+        column = describe_column(name, cells)
+        labels = None if are_codes and not column.is_text else column.levels
+        # Given a pandas category, the library itself would go by its codes.
+        if labels is not None and (are_codes or not isinstance(cells.dtype, pd.CategoricalDtype)):
             warn(
                 f"The model holds no labels for the categories of {name!r}. They are taken from "
-                f"the reference in sorted order, as pandas numbers them: {listing(labels)}. "
+                f"the reference, in the order in which pandas numbers them: {listing(labels)}. "
                 + advice
             )
     if labels is not None:
@@ -41,7 +43,7 @@ def unlabelled_step(evidence: Evidence, split_codes: Iterable[int], are_codes: b
         return Lookup.of_codes(labels, None, "code" if are_codes else "category")
     if cells is None:
         return Codes(tuple(used))
-    seen = pd.to_numeric(cells, errors="coerce").dropna().to_numpy(np.float64)
+    seen = pd.to_numeric(cells.astype(object), errors="coerce").dropna().to_numpy(np.float64)
     codes = np.unique(seen[(seen >= 0) & (seen < 2**31)]).astype(np.int64).tolist()
     if not are_codes and codes != list(range(len(codes))):
         warn(

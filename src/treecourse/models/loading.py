@@ -34,7 +34,7 @@ def load_decision(
 ) -> Decision:
     """`model` is a fitted object, a path, or a list of these that must all accept a row."""
     options = _checked(options)
-    models = _imported(model, options)
+    models = import_models(model, options)
     goals = [read_goal(one, desired, threshold, options) for one in models]
     if len({one.classes is None for one in models}) > 1:
         raise ModelError("The models must all be classifiers, or all be regressors.")
@@ -59,7 +59,7 @@ def feature_names(model: Any, options: ModelOptions | None = _DEFAULTS) -> list[
     """The raw columns that the models read, or None if one of them has no names."""
     options = _checked(options)
     united: dict[str, str] = {}
-    for one in _imported(model, options):
+    for one in import_models(model, options):
         if (names := own_names(one, options)) is None:
             return None
         known = set(map(spelling.loose, united))
@@ -73,7 +73,9 @@ def _checked(options: ModelOptions | None) -> ModelOptions:
     return options or _DEFAULTS
 
 
-def _imported(model: Any, options: ModelOptions) -> list[Model]:
+def import_models(model: Any, options: ModelOptions | None = _DEFAULTS) -> list[Model]:
+    """What can stand in for `model` in the functions above, so that a file is read only once."""
+    options = _checked(options)
     given = model if isinstance(model, list | tuple) else [model]
     if not given:
         raise ModelError("The list of models is empty.")

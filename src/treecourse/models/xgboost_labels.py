@@ -49,12 +49,17 @@ class XGBoostLabeller:
 
     @classmethod
     def read(
-        cls, learner: dict[str, Any], ensemble: dict[str, Any], features: Longs, codes: Longs
+        cls, document: dict[str, Any], ensemble: dict[str, Any], features: Longs, codes: Longs
     ) -> "XGBoostLabeller":
-        types = learner.get("feature_types") or ()
+        types = document["learner"].get("feature_types") or ()
         categorical = {place for place, kind in enumerate(types) if kind == "c"}
         entries = ensemble.get("cats", {}).get("enc", ())
-        stored = {place: _labels(e) for place, e in enumerate(entries) if len(e.get("values", ()))}
+        garbles = list(document["version"]) < [3, 3]
+        stored = {
+            place: _labels(e, garbles)
+            for place, e in enumerate(entries)
+            if len(e.get("values", ()))
+        }
         split_codes = {
             feature: np.unique(codes[features == feature]).tolist()
             for feature in {*categorical, *stored, *np.unique(features).tolist()}
@@ -84,16 +89,16 @@ class XGBoostLabeller:
         return step
 
 
-def _labels(entry: dict[str, Any]) -> tuple[Level, ...] | _GarbledText:
+def _labels(entry: dict[str, Any], garbles: bool) -> tuple[Level, ...] | _GarbledText:
     values = whole_numbers(entry["values"])
     labels: list[Any] = values.tolist()
     if "offsets" in entry:
         bounds, data = whole_numbers(entry["offsets"]).tolist(), values.astype(np.uint8).tobytes()
         if bounds[0] != 0 or bounds[-1] != len(data) or bounds != sorted(bounds):
             raise Damaged("the labels of a category do not match their offsets")
-        if not data.isascii():
+        labels = [data[first:end].decode(errors="replace") for first, end in pairwise(bounds)]
+        if not data.isascii() and (garbles or "".join(labels).encode() != data):
             return _GarbledText(bounds, data)
-        labels = [data[first:end].decode() for first, end in pairwise(bounds)]
     if len(set(labels)) < len(labels):
         raise Damaged("a category has the same label twice")
     return tuple(labels)
