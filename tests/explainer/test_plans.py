@@ -47,8 +47,8 @@ def test_a_no_names_what_blocks_it(ex, row):
     assert plan.describe().splitlines()[1:] == [
         "The best probability within reach is 0.000.",
         "Lifting any one of these limits would open a way:",
-        "  - Cards may change by at most 2",
-        "  - age is fixed",
+        "  - Cards: may change by at most 2",
+        "  - age: fixed",
     ]
 
 
@@ -61,7 +61,7 @@ def test_limits_are_never_relaxed(model, book, row, features):
     ex = tc.Explainer(model, {"default": "fixed", "features": features}, book[0], "yes")
     plan = ex.recourse(row)
     assert plan.status == "impossible"
-    assert "age is fixed" in plan.describe()
+    assert "age: fixed" in plan.describe()
 
 
 def test_either_class_can_be_the_desired_one(model, book, row):

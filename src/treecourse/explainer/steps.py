@@ -91,6 +91,8 @@ def value_text(space: ActionSpace, feature: Feature, value: float, rounded: bool
         return f"the code {number_text(value)}"
     shown = round(value, max(3 - math.floor(math.log10(abs(value) or 1)), 0)) if rounded else value
     unit = feature.spec.unit or ""
+    if shown == 1 and unit in ("days", "weeks", "months", "years"):
+        unit = unit[:-1]
     text = number_text(shown) + (unit if unit in ("", "%") else f" {unit}")
     return text if shown == value else f"about {text}"
 

@@ -48,10 +48,10 @@ def lift_each(
 
 def _lifted_requests(request: Request) -> Iterator[tuple[Limit, Request]]:
     texts = {
-        "budget": "the budget of {:g}",
-        "max_changes": "the limit of {:g} on the number of changes",
-        "max_distance": "the distance of {:g} from accepted applicants",
-        "margin": "the margin of {:g}",
+        "budget": "The budget of {:.10g}",
+        "max_changes": "The limit of {:.10g} on the number of changes",
+        "max_distance": "The distance of {:.10g} from accepted applicants",
+        "margin": "The margin of {:.10g}",
     }
     for key, text in texts.items():
         value = getattr(request, key)
@@ -91,27 +91,27 @@ def _lifted_files(advisor: Advisor) -> Iterator[tuple[Limit, FileSpec]]:
         others = (*file.rules[:position], *file.rules[position + 1 :])
         if any(member.change != "any" for member in members):
             state = "fixed" if all(m.change == "fixed" for m in members) else "partly fixed"
-            limit = Limit(subject, "change", f"{subject} is {state}")
+            limit = Limit(subject, "change", f"{subject}: {state}")
             yield limit, with_features(members, change="any")
         if rule.transitions is not None:
             freed = (*others, rule.model_copy(update={"transitions": None}))
-            limit = Limit(subject, "transitions", f"{subject} has set transitions")
+            limit = Limit(subject, "transitions", f"{subject}: only the listed transitions")
             yield limit, file.model_copy(update={"rules": freed})
         if rule.require is not None:
             text = next(one.text for one in space.requirements if one.position == position)
             yield (
-                Limit(text, "require", f"the rule {text}"),
+                Limit(text, "require", f"The rule: {text}"),
                 file.model_copy(update={"rules": others}),
             )
     for feature in space.features:
         matters = feature.index in is_read or bool(space.derived or space.requirements)
         if feature.index not in follows and matters:
             for key, text, lifted in _limits_of(feature, specs[feature.name]):
-                limit = Limit(feature.name, key, f"{feature.label} {text}")
+                limit = Limit(feature.name, key, f"{feature.label}: {text}")
                 yield limit, with_features([feature], **{key: lifted})
     if file.time is not None and file.time.max_months < MAX_MONTHS:
         months = min(max(LIFTED_HORIZON, 2 * file.time.max_months), MAX_MONTHS)
-        text = f"waiting ends after {file.time.max_months} months (up to {months} were tried)"
+        text = f"Waiting: at most {file.time.max_months} months (up to {months} were tried)"
         time = file.time.model_copy(update={"max_months": months})
         yield Limit("time", "max_months", text), file.model_copy(update={"time": time})
 
@@ -119,23 +119,31 @@ def _lifted_files(advisor: Advisor) -> Iterator[tuple[Limit, FileSpec]]:
 def _limits_of(feature: Feature, spec: FeatureSpec) -> Iterator[tuple[str, str, object]]:
     """Each key that limits a feature, in words, with the value that lifts it."""
     if feature.change == "fixed":
-        yield "change", "is fixed", "any"
+        yield "change", "fixed", "any"
         return
     if feature.change != "any":
         yield "change", f"may only {feature.change}", "any"
     texts = {
-        "max_change": "may change by at most {:g}",
-        "max_change_percent": "may change by at most {:g}%",
-        "allowed": "may take only the listed values",
-        "transitions": "has set transitions",
+        "max_change": "may change by at most {:.10g}",
+        "max_change_percent": "may change by at most {:.10g}% of its value",
+        "allowed": "only the listed values",
+        "transitions": "only the listed transitions",
     }
     # Without its own, a feature takes the reference's range, which need not be any wider.
     if spec.min is not None and spec.min > feature.known.min(initial=np.inf):
-        texts["min"] = "may not go below {:g}"
+        texts["min"] = "may not go below {:.10g}"
     if spec.max is not None and spec.max < feature.known.max(initial=-np.inf):
-        texts["max"] = "may not go above {:g}"
+        texts["max"] = "may not go above {:.10g}"
     for key, text in texts.items():
         if getattr(spec, key) is not None:
-            yield key, text.format(getattr(spec, key)), None
+            yield key, text.format(getattr(spec, key)) + _unit_of(key, spec), None
     if not spec.fillable and len(feature.known) < len(feature.reference):
         yield "fillable", "stays missing or special where it is", True
+
+
+def _unit_of(key: str, spec: FeatureSpec) -> str:
+    if key == "max_change" and (spec.levels or spec.unit == "%"):
+        return (" level" if spec.levels else " point") + "s" * (spec.max_change != 1)
+    if key not in ("max_change", "min", "max") or not spec.unit:
+        return ""
+    return spec.unit if spec.unit == "%" else f" {spec.unit}"
