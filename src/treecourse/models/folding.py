@@ -58,7 +58,7 @@ def numeric_pieces(wire: Wire, low: float = -LARGEST, high: float = LARGEST) -> 
     edges = np.empty(0)
     for place, step in enumerate(wire.steps):
         own, before = step.edges, Wire(wire.column, wire.steps[:place])
-        if len(own) and not before.is_plain:
+        if len(own) and not all(s.is_identity or s.keeps_labels for s in before.steps):
             own = pieces_between(before, edges, low, high).crossings(own).ravel()
         edges = np.append(edges, own)
     return pieces_between(wire, edges, low, high)

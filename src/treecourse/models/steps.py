@@ -209,10 +209,11 @@ class Lookup(Step):
         return ((places == -1) & (self.unseen is None)) | ((places == -2) & (self.missing is None))
 
     def _of(self, cells: Cells) -> NDArray[np.intp]:
+        """Each cell's place, with -1 for an unseen label and -2 for a missing one."""
         find = self.places.get
         return np.array([find(c, -1) if c == c else -2 for c in cells.tolist()], np.intp)
 
-    @property
+    @cached_property
     def edges(self) -> Floats:
         return _around(self.places)
 
