@@ -26,11 +26,11 @@ def build_explainer(setup: Setup, reading: Reading, also: Sequence[Path] = ()) -
     from treecourse.actions.file import Actions
     from treecourse.explainer.front import Explainer
     from treecourse.explainer.reference import read_reference
-    from treecourse.models.dispatch import import_model
+    from treecourse.models.loading import import_models
     from treecourse.models.options import ModelOptions
 
     actions, options = Actions.load(setup.actions), ModelOptions(**model_options(setup))
-    models = [import_model(path, options) for path in (setup.model, *also)]
+    models = import_models([setup.model, *also], options)
     known = vars(replace(reading, sheet=setup.reference_sheet))
     reference = read_reference(setup.reference, models, actions, options, **known)
     return Explainer(

@@ -19,7 +19,7 @@ from treecourse.explainer.plans import Plans
 from treecourse.explainer.reasons import Reasons
 from treecourse.explainer.reference import read_reference
 from treecourse.ledger.reasons import Against
-from treecourse.models.loading import load_decision
+from treecourse.models.loading import import_models, load_decision
 from treecourse.models.options import ModelOptions
 from treecourse.search.advisor import Advisor
 from treecourse.search.request import Request, checked_count
@@ -53,6 +53,7 @@ class Explainer:
     ) -> None:
         actions = as_actions(actions)
         if isinstance(reference, str | os.PathLike):
+            model = import_models(model, model_options)
             reference = read_reference(reference, model, actions, model_options)
         table = _as_reference(reference)
         decision = load_decision(model, table, desired, threshold, model_options or ModelOptions())

@@ -21,8 +21,6 @@ _IMPORTERS = {
 def import_model(model: Any, options: ModelOptions) -> Model:
     if isinstance(model, Model):
         return model
-    if isinstance(model, Model):
-        return model
     if isinstance(model, str | os.PathLike):
         from treecourse.models.files import from_file
 
