@@ -29,11 +29,14 @@ if TYPE_CHECKING:
     from treecourse.learn.boosting.estimator import (
         RecourseBoostingClassifier as RecourseBoostingClassifier,
     )
+    from treecourse.explainer.verifying import verify as verify
     from treecourse.learn.estimators import RecourseForestClassifier as RecourseForestClassifier
     from treecourse.learn.estimators import RecourseTreeClassifier as RecourseTreeClassifier
     from treecourse.learn.evaluation import evaluate as evaluate
     from treecourse.learn.evaluation import recourse_scorer as recourse_scorer
     from treecourse.models.options import ModelOptions as ModelOptions
+    from treecourse.verifier.claims import Claim as Claim
+    from treecourse.verifier.claims import Verification as Verification
 
 # Each name loads on first use, so that `--help` and the verifier never wait for Numba.
 _HOMES = {
@@ -54,6 +57,9 @@ _HOMES = {
     "Ledger": "explainer.ledger",
     "Reason": "explainer.reasons",
     "Reasons": "explainer.reasons",
+    "verify": "explainer.verifying",
+    "Claim": "verifier.claims",
+    "Verification": "verifier.claims",
     "Plan": "explainer.plan",
     "Plans": "explainer.plans",
 }

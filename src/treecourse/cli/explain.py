@@ -16,6 +16,8 @@ from treecourse.errors import OptionError
 class Method(StrEnum):
     EXACT = "exact"
     COACH = "coach"
+    COACH_ONCE = "coach-once"
+    COACH_ARBITRARY = "coach-arbitrary"
 
 
 @dataclass(frozen=True, kw_only=True)

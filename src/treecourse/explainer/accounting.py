@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from treecourse.arrays import Floats
@@ -18,8 +17,6 @@ from treecourse.search.request import checked_count
 
 
 def contrast(advisor: Advisor, row: Any, other: Any, score: int | None, reveal: bool) -> Ledger:
-    if not isinstance(reveal, bool):
-        raise OptionError(f"reveal must be True or False, not {reveal!r}.")
     schema, pool = advisor.space.schema, comparators_of(advisor)
     own = schema.encode_row(row)
     chosen, position = pool.score_for(own, score), None
@@ -33,7 +30,7 @@ def contrast(advisor: Advisor, row: Any, other: Any, score: int | None, reveal: 
         theirs = advisor.space.reference[position]
     else:
         theirs = schema.encode_row(other, "the other row")
-    return Ledger(advisor, Contrast(chosen, np.array([own, theirs])), position, reveal)
+    return Ledger(advisor, Contrast.between(chosen, own, theirs), position, reveal)
 
 
 def reasons(advisor: Advisor, row: Any, k: int, against: Against, score: int | None) -> Reasons:

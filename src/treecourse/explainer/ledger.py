@@ -1,7 +1,9 @@
 """The exact account of the gap between two rows."""
 
+import os
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,12 +11,16 @@ import pandas as pd
 
 from treecourse.actions.space import ActionSpace
 from treecourse.arrays import Floats
+from treecourse.errors import OptionError
+from treecourse.explainer.case_file import FORMAT_VERSION, write_case
 from treecourse.explainer.ledger_text import aligned, as_html, signed, split_text
 from treecourse.explainer.steps import plain_value, value_text
 from treecourse.ledger.contrast import Contrast
 from treecourse.ledger.copyable import Copyable
 from treecourse.printing import printable
 from treecourse.search.advisor import Advisor
+from treecourse.tables.files import FilePath
+from treecourse.tables.writing import FORMATS, write_table
 
 ALONE = "effect_if_changed_alone"
 _FEATURES_PRINTED = 15
@@ -31,6 +37,10 @@ class Ledger:
     _contrast: Contrast
     _position: int | None  # of the other row in the reference, if it was chosen from there
     is_revealed: bool
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.is_revealed, bool):
+            raise OptionError(f"reveal must be True or False, not {self.is_revealed!r}.")
 
     @property
     def score(self) -> float:
@@ -116,6 +126,19 @@ class Ledger:
             table["other_value"] = _plain_values(space, other, table.index)
         return table.sort_values("contribution", ascending=False, kind="stable")
 
+    def save(self, path: FilePath, *, reveal: bool | None = None) -> None:
+        """Write a case file for `verify`, or the trees as a table if `path` ends in .csv or .xlsx.
+
+        `reveal` says whether a case file holds the other row. By default it follows `is_revealed`.
+        """
+        shown = self if reveal is None else replace(self, is_revealed=reveal)
+        if not names_a_table(path):
+            write_case(path, shown)
+            return
+        totals = {name: getattr(self, name) for name in ("bias", "score", "other_score", "gap")}
+        table = self.by_tree.reset_index().assign(**totals, score_name=self.score_name)
+        write_table(table.assign(format_version=FORMAT_VERSION), path)
+
     def __str__(self) -> str:
         return printable("\n".join([*self._heading(), *self._lines()]))
 
@@ -163,6 +186,12 @@ class Ledger:
             *(signed(entry[column], self.gap) for column in ("contribution", ALONE)),
             "" if entry["changeable"] else "cannot change",
         ]
+
+
+def names_a_table(path: FilePath) -> bool:
+    if not isinstance(path, str | os.PathLike):
+        raise OptionError(f"Give the path to save to, not a {type(path).__name__}.")
+    return Path(path).suffix.lower()[1:] in FORMATS
 
 
 def feature_table(space: ActionSpace, row: Floats, contributions: Floats) -> pd.DataFrame:

@@ -10,14 +10,20 @@ import numpy as np
 import pandas as pd
 
 from treecourse.arrays import Floats
+from treecourse.errors import OptionError
+from treecourse.explainer.case_file import write_case
+from treecourse.explainer.ledger import Ledger, names_a_table
 from treecourse.explainer.plan_text import describe
 from treecourse.explainer.rows import edited_row
 from treecourse.explainer.steps import Change, changes_between, step_text
 from treecourse.explainer.why_not import WhyNot, why_not
+from treecourse.ledger.comparators import comparators_of
+from treecourse.ledger.contrast import Contrast
 from treecourse.printing import printable
 from treecourse.search.advisor import Advisor
 from treecourse.search.request import Request
 from treecourse.search.safe_ranges import safe_ranges
+from treecourse.tables.files import FilePath
 
 StatusName = Literal["accepted", "optimal", "feasible", "impossible", "unknown", "error"]
 
@@ -110,6 +116,19 @@ class Plan:
             return None
         return why_not(self._case.advisor, self._case.before[None], self._case.request, 1)[0]
 
+    @property
+    def ledger(self) -> Ledger | None:
+        """The exact account of what the plan does to the score; None without a plan."""
+        return self._ledger if self.has_plan else None
+
+    def save(self, path: FilePath) -> None:
+        """Write a case file for `verify`: the answer, its ledger, its actions and cost tables."""
+        if self.status == "error":
+            raise OptionError(f"A row with an error has no case to save: {self.message}")
+        if names_a_table(path):
+            raise OptionError("A plan is saved as .json. For a table, use plan.ledger.save.")
+        write_case(path, self._ledger, self)
+
     def describe(self, *, safe_ranges: bool = True, why_not: bool = True) -> str:
         """The answer in plain words. Safe ranges and the reasons for a "no" take more searches."""
         return printable(describe(self, safe_ranges, why_not))
@@ -121,6 +140,12 @@ class Plan:
 
     def _repr_html_(self) -> str:
         return f'<div style="white-space: pre-wrap">{html.escape(str(self))}</div>'
+
+    @cached_property
+    def _ledger(self) -> Ledger:
+        case = self._case
+        score = comparators_of(case.advisor).score_for(case.before)
+        return Ledger(case.advisor, Contrast.between(score, case.before, case.after), None, True)
 
     @cached_property
     def _moves(self) -> list[int]:

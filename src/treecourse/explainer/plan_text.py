@@ -8,6 +8,7 @@ import numpy as np
 from treecourse.actions.moves import Waiting
 from treecourse.actions.space import differs
 from treecourse.explainer.steps import range_text, value_text
+from treecourse.ledger.coach import METHODS as COPYING_METHODS
 from treecourse.search.request import Request
 
 if TYPE_CHECKING:
@@ -26,11 +27,16 @@ def describe(plan: "Plan", with_ranges: bool, with_why_not: bool) -> str:
         verdict = f"Rejected {now}. It is proved that no allowed plan exists{_within(request)}."
         return f"{verdict}\n{plan.why_not}" if with_why_not else verdict
     bound = f" No plan costs less than {plan.lower_bound:.3g}." if plan.lower_bound else ""
+    is_copied = plan._case.method in COPYING_METHODS
+    if plan.status == "unknown" and is_copied:
+        return f"Rejected {now}. No comparator gave a plan. The exact search may still find one."
     if plan.status == "unknown":
         return f"Rejected {now}. No plan was found, and none is ruled out.{bound}"
     if plan.status == "optimal":
         lines = [f"Rejected {now}. The cheapest plan{_within(request)}, proved:"]
         bound = ""
+    elif is_copied:
+        lines = [f"Rejected {now}. A plan copied from an accepted applicant; some may cost less:"]
     else:
         lines = [f"Rejected {now}. A plan that works, though a cheaper one may exist:"]
     for number, (place, text) in enumerate(zip(plan._moves, steps(plan, with_ranges), strict=True)):

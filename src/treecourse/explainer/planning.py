@@ -14,6 +14,7 @@ from treecourse.errors import OptionError, suggestion
 from treecourse.explainer.plan import Case, Plan
 from treecourse.explainer.plans import Plans, make_plan
 from treecourse.explainer.rows import as_frame, edited_row
+from treecourse.ledger import coach
 from treecourse.printing import progress_bar
 from treecourse.search.advisor import Advisor
 from treecourse.search.alternatives import alternatives
@@ -21,7 +22,7 @@ from treecourse.search.engine import Progress, thread_count
 from treecourse.search.query import Answers, Status
 from treecourse.search.request import Request
 
-METHODS = ("exact",)
+METHODS = ("exact", *coach.METHODS)
 
 
 def plan_one(advisor: Advisor, row: Any, request: Request, method: str) -> Plan:
@@ -99,6 +100,8 @@ def _answer(
         known = ", ".join(map(repr, METHODS))
         hint = suggestion(method, METHODS)
         raise OptionError(f"method must be one of {known}, not {method!r}.{hint}")
+    if method in coach.METHODS:
+        return coach.solve(advisor, rows, request, method, progress)
     return advisor.solve(rows, request, n_jobs=n_jobs, progress=progress)
 
 

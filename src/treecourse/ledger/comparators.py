@@ -5,8 +5,9 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from treecourse.actions.moves import Move
 from treecourse.actions.space import ActionSpace, differs
-from treecourse.arrays import Bools, Floats, Longs
+from treecourse.arrays import Floats, Longs
 from treecourse.errors import DataError, OptionError
 from treecourse.ledger.scores import Score, scores_of
 from treecourse.models.decision import Decision
@@ -23,15 +24,27 @@ _CELLS_AT_A_TIME = 2**19  # so that a comparison stays in the cache
 class Comparators:
     """A comparator is known by its place in `rows`."""
 
-    def __init__(self, space: ActionSpace, decision: Decision, accepted: Bools) -> None:
-        self.space, self.n_columns = space, len(decision.columns)
+    def __init__(self, space: ActionSpace, decision: Decision) -> None:
+        self.space, self.decision, self.n_columns = space, decision, len(decision.columns)
         self.scores = scores_of(decision)
-        self.accepted = np.flatnonzero(accepted)  # positions in the reference
-        kept = min(len(self.accepted), MAX_COMPARATORS)
-        self.positions = self.accepted[np.arange(kept) * len(self.accepted) // max(kept, 1)]
-        self.rows = space.reference[self.positions]
         self.baselines: dict[tuple[int, str], Longs] = {}  # filled by `reasons`
+        self._values: dict[Move, tuple[Floats, Longs]] = {}
         self._leaves: dict[int, np.ndarray] = {}
+
+    @cached_property
+    def accepted(self) -> Longs:
+        """The positions of all accepted rows in the reference."""
+        return np.flatnonzero(self.decision.accepts(self.space.reference))
+
+    @cached_property
+    def positions(self) -> Longs:
+        """Those that serve as comparators: past the limit, an even sample."""
+        kept = min(len(self.accepted), MAX_COMPARATORS)
+        return self.accepted[np.arange(kept) * len(self.accepted) // max(kept, 1)]
+
+    @cached_property
+    def rows(self) -> Floats:
+        return np.asfortranarray(self.space.reference[self.positions])  # read column by column
 
     def score_for(self, row: Floats, index: int | None = None) -> Score:
         """The score asked for, or else the one on which the row stands worst."""
@@ -43,7 +56,7 @@ class Comparators:
         return self.scores[int(index)]
 
     def require_some(self) -> None:
-        if not len(self.rows):
+        if not len(self.accepted):
             raise DataError(
                 "The model accepts no row of the reference, so there is nobody to compare with. "
                 "Check `desired` and `threshold`, or give a reference with accepted applicants."
@@ -60,6 +73,12 @@ class Comparators:
         value = score.forest.value
         gaps = value[score.leaves(self.rows[finalists])] - value[own]
         return finalists[np.argsort(-(merit[finalists] + _concentration(gaps)), kind="stable")]
+
+    def values_of(self, move: Move) -> tuple[Floats, Longs]:
+        """The comparators' distinct values in a move's columns, and which each of them has."""
+        if move not in self._values:
+            self._values[move] = distinct_rows(self.rows[:, move.columns])
+        return self._values[move]
 
     def _shared_leaves(self, own: np.ndarray, score: Score) -> Floats:
         """The share of trees in which each comparator reaches the applicant's leaf."""
@@ -126,6 +145,15 @@ def best_of(merit: Floats, count: int) -> Longs:
     return places[np.argsort(-merit[places], kind="stable")[:count]]
 
 
+def distinct_rows(rows: Floats) -> tuple[Floats, Longs]:
+    """The distinct rows in ascending order, missing values alike, and which each row is."""
+    order = np.lexsort(rows.T[::-1])
+    is_new = np.append(True, differs(rows[order[1:]], rows[order[:-1]]).any(axis=1))
+    which = np.empty(len(rows), np.int64)
+    which[order] = np.cumsum(is_new) - 1
+    return rows[order[is_new]], which
+
+
 def _concentration(gaps: Floats) -> Floats:
     """The share of each row's absolute gaps that lies in its largest tenth of trees."""
     sizes = np.sort(np.abs(gaps), axis=1)
@@ -139,5 +167,5 @@ _INDEXED: WeakKeyDictionary[Advisor, Comparators] = WeakKeyDictionary()
 def comparators_of(advisor: Advisor) -> Comparators:
     """Made on first use, and kept for as long as the advisor lives."""
     if advisor not in _INDEXED:
-        _INDEXED[advisor] = Comparators(advisor.space, advisor.decision, advisor.reference_accepted)
+        _INDEXED[advisor] = Comparators(advisor.space, advisor.decision)
     return _INDEXED[advisor]

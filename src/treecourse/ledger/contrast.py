@@ -14,10 +14,12 @@ from treecourse.ledger.scores import Score, exact_sums
 class Contrast:
     score: Score
     rows: Floats  # [2, columns] the applicant, then the other
+    leaves: Ints  # [2, trees]
 
-    @cached_property
-    def leaves(self) -> Ints:
-        return self.score.leaves(self.rows)
+    @classmethod
+    def between(cls, score: Score, row: Floats, other: Floats) -> "Contrast":
+        rows = np.array([row, other])
+        return cls(score, rows, score.leaves(rows))
 
     @cached_property
     def totals(self) -> tuple[float, float]:

@@ -1,5 +1,7 @@
 """What one person may copy of other people's values."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from treecourse.actions.moves import Choice, Move, Quantity, Waiting
@@ -14,13 +16,13 @@ class Copyable:
         self.space, self.row = space, row
         self._low, self._high = (bound[0] for bound in space.limits.bounds(row[None]))
 
-    def values(self, move: Move, others: Floats) -> Floats:
-        """[others, the move's columns] as near to theirs as the move can get."""
+    def values(self, move: Move, theirs: Floats) -> Floats:
+        """As near to their values as the move can get, both as [people, the move's columns]."""
         if isinstance(move, Quantity):
-            return self._quantity(move, others[:, move.feature.index])[:, None]
+            return self._quantity(move, theirs[:, 0])[:, None]
         if isinstance(move, Choice):
-            return self._choice(move, others)
-        return self._waits(move)[self._months(move, others)]
+            return self._choice(move, theirs)
+        return self._waits(move)[self._months(move, theirs)]
 
     def changeable(self) -> Bools:
         """Per column, whether this person has any other value within reach."""
@@ -75,7 +77,7 @@ class Copyable:
         fits |= ~differs(states, self.row[columns])
         return move.allowed[move.state_of(self.row[None])[0]] & fits.all(axis=1)
 
-    def _choice(self, move: Choice, others: Floats) -> Floats:
+    def _choice(self, move: Choice, theirs: Floats) -> Floats:
         count, own = len(move.states), int(move.state_of(self.row[None])[0])
         is_open = self._open_states(move)
         target = np.append(np.where(is_open, np.arange(count), count), count)  # count: stay
@@ -83,19 +85,27 @@ class Copyable:
             for step, end in ((1, count), (-1, -1)):
                 for state in range(own + 2 * step, end, step):
                     target[state] = state if is_open[state] else target[state - step]
-        return np.vstack([move.states, self.row[move.columns]])[target[move.state_of(others)]]
+        states = replace(move, columns=list(range(len(move.columns)))).state_of(theirs)
+        return np.vstack([move.states, self.row[move.columns]])[target[states]]
 
     def _waits(self, move: Waiting) -> Floats:
+        """The clocks after each wait; one that would land on a code stops at the wait before."""
         months = np.arange(move.max_months + 1)
-        return move.after(np.repeat(self.row[None], len(months), axis=0), months)
+        waits = move.after(np.repeat(self.row[None], len(months), axis=0), months)
+        own, columns = waits[0], move.columns
+        fits = (self._low[columns] <= waits) & (waits <= self._high[columns])
+        fits &= np.column_stack(
+            [c.feature.is_known(waits[:, i]) for i, c in enumerate(move.clocks)]
+        )
+        is_legal = (fits | ~differs(waits, own)).all(axis=1)
+        return waits[np.maximum.accumulate(np.where(is_legal, months, 0))]
 
-    def _months(self, move: Waiting, others: Floats) -> Longs:
+    def _months(self, move: Waiting, clocks: Floats) -> Longs:
         """Long enough for every clock to catch up with theirs, or else the horizon."""
-        months = np.zeros(len(others))
-        for clock in move.clocks:
+        months = np.zeros(len(clocks))
+        for clock, theirs in zip(move.clocks, clocks.T, strict=True):
             feature = clock.feature
             if clock.rate and feature.is_known(self.row[[feature.index]])[0]:
-                theirs = others[:, feature.index]
                 needed = np.ceil((theirs - self.row[feature.index]) / clock.rate) * clock.period
                 months = np.maximum(months, np.where(feature.is_known(theirs), needed, 0))
         return np.minimum(months, move.max_months).astype(np.int64)

@@ -1,0 +1,101 @@
+"""What a case declares about each column."""
+
+import unicodedata
+from bisect import bisect_left
+from collections.abc import Iterable
+from functools import cached_property
+from itertools import pairwise
+
+from treecourse.verifier.claims import Wrong, require
+from treecourse.verifier.layout import Case, Column, Feature, Level, Measured, Row
+
+
+class Facts:
+    def __init__(self, case: Case, column: Column) -> None:
+        self.name, self.column = column.name, column
+        self.declared = case.actions.features.get(column.name, Feature())
+        self.measured = case.reference.get(column.name, Measured())
+        self.change = self.declared.change or case.actions.default or "fixed"
+        self.is_text = any(isinstance(level, str) for level in column.levels or ())
+        special = case.actions.special if self.declared.special is None else self.declared.special
+        self.special = [self.find_level(level) for level in special]
+
+    @cached_property
+    def order(self) -> list[Level] | None:
+        return None if self.declared.levels is None else self.levels(self.declared.levels)
+
+    @property
+    def size(self) -> float:
+        return max(abs(self.measured.min or 0), abs(self.measured.max or 0), 1.0)
+
+    def is_known(self, value: Level | None) -> bool:
+        return value is not None and value not in self.special
+
+    def number(self, value: Level | None) -> float:
+        if value is None or isinstance(value, str):
+            raise Wrong(f"{self.name!r} holds {value!r} where a number is needed")
+        return float(value)
+
+    def levels(self, spellings: Iterable[Level]) -> list[Level]:
+        return [self.level(spelling) for spelling in spellings]
+
+    def level(self, spelling: Level) -> Level:
+        level = self.find_level(spelling)
+        if level is None:
+            raise Wrong(f"{self.name!r} has no level {spelling!r}")
+        return level
+
+    def find_level(self, spelling: Level) -> Level | None:
+        if self.is_text:
+            levels = self.column.levels or []
+            if spelling in levels:
+                return spelling
+            return next((one for one in levels if _as_word(one) == _as_word(spelling)), None)
+        try:
+            return float({"true": 1, "false": 0}.get(_as_word(spelling), spelling))
+        except ValueError:
+            return None
+
+    def shift(self, old: float, new: float, cost: str) -> float:
+        """The unweighted cost of going from one quantity, or rank, to another."""
+        table = self.measured.cost_table
+        if table is None:
+            raise Wrong(f"there is no cost table for {self.name!r}")
+        if cost == "mad":
+            return abs(new - old) / table.deviation
+        values, shares = table.values, table.share_below
+        is_table = len(shares) == len(values) + 1 and (shares[0], shares[-1]) == (0, 1)
+        is_rising = all(a < b for part in (values, shares) for a, b in pairwise(part))
+        require(is_table and is_rising, f"the percentiles of {self.name!r} do not rise from 0 to 1")
+
+        def percentile(value: float) -> float:
+            place = bisect_left(values, value)
+            return (shares[place] + shares[place + (values[place : place + 1] == [value])]) / 2
+
+        return abs(percentile(new) - percentile(old))
+
+
+class Columns(dict[str, Facts]):
+    def __init__(self, case: Case) -> None:
+        super().__init__({column.name: Facts(case, column) for column in case.columns})
+        require(len(self) == len(case.columns), "a column is listed twice")
+
+    def named(self, spelling: str) -> Facts:
+        """Rules may spell a name in another letter case, or with other spaces."""
+        for key in (str, _as_word, lambda name: _as_word(name).replace(" ", "_")):
+            for name, facts in self.items():
+                if key(name) == key(spelling):
+                    return facts
+        raise Wrong(f"the actions name {spelling!r}, which is not a column")
+
+    def check_row(self, row: Row) -> None:
+        require(row.keys() == self.keys(), "a row does not hold exactly the columns listed")
+        for name, facts in self.items():
+            if row[name] is not None and not facts.is_text:
+                facts.number(row[name])
+
+
+def _as_word(value: Level) -> str:
+    text = str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+    text = unicodedata.normalize("NFKC", text)
+    return " ".join("".join(c for c in text if unicodedata.category(c) != "Cf").casefold().split())

@@ -1,0 +1,78 @@
+"""From a file to a case, or to a message that says why it is not one."""
+
+import hashlib
+import json
+import os
+from typing import Any, NoReturn
+
+from pydantic import ValidationError
+
+from treecourse.errors import DataError
+from treecourse.verifier.layout import Case
+
+MAX_BYTES = 256 * 2**20
+_FORMAT, _VERSIONS = "treecourse-case", (1,)
+
+
+def read_case(path: str | os.PathLike[str]) -> tuple[Case, str]:
+    """The case, and the digest that its contents really have."""
+    data = _bytes_of(path)
+    try:
+        content = json.loads(data, object_pairs_hook=_without_repeats, parse_constant=_refuse)
+    except RecursionError:
+        raise DataError(f"{path} is nested too deeply to be a case file.") from None
+    except ValueError as error:
+        is_json = data.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"{")
+        if is_json:
+            raise DataError(f"{path} is damaged: {error}.") from None
+        content = None
+    if not isinstance(content, dict) or content.get("format") != _FORMAT:
+        raise DataError(
+            f"{path} is not a case file. Those are the .json files written by ledger.save, "
+            "plan.save and treecourse explain --save-cases."
+        )
+    if content.get("version") not in _VERSIONS:
+        raise DataError(
+            f"{path} has version {content.get('version')!r:.20}, and this release reads version 1. "
+            "Upgrade treecourse."
+        )
+    try:
+        return Case.model_validate(content), _digest(data)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"]))
+        raise DataError(f"{path} is damaged at {place!r:.200}: {first['msg'].lower()}.") from None
+
+
+def _bytes_of(path: str | os.PathLike[str]) -> bytes:
+    if not isinstance(path, str | os.PathLike):
+        raise DataError(f"Give the path of a saved case, not a {type(path).__name__}.")
+    try:
+        with open(path, "rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise DataError(f"Cannot read {path}: {(error.strerror or str(error)).lower()}.") from None
+    if len(data) > MAX_BYTES:
+        raise DataError(f"{path} is larger than the limit of {MAX_BYTES // 2**20} MB.")
+    return data
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """With a repeated key, a person could read one value while another is checked."""
+    members: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in members:
+            raise ValueError(f"the key {key!r:.60} appears twice")
+        members[key] = value
+    return members
+
+
+def _refuse(token: str) -> NoReturn:
+    raise ValueError(f"{token} is not a number in JSON")
+
+
+def _digest(data: bytes) -> str:
+    """Of the values alone, so that spacing, key order and 1 against 1.0 make no difference."""
+    content = json.loads(data, parse_int=float)
+    del content["digest"]
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
