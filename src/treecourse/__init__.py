@@ -26,10 +26,10 @@ if TYPE_CHECKING:
     from treecourse.explainer.steps import Change as Change
     from treecourse.explainer.training import plot_tree as plot_tree
     from treecourse.explainer.training import trade_off as trade_off
+    from treecourse.explainer.verifying import verify as verify
     from treecourse.learn.boosting.estimator import (
         RecourseBoostingClassifier as RecourseBoostingClassifier,
     )
-    from treecourse.explainer.verifying import verify as verify
     from treecourse.learn.estimators import RecourseForestClassifier as RecourseForestClassifier
     from treecourse.learn.estimators import RecourseTreeClassifier as RecourseTreeClassifier
     from treecourse.learn.evaluation import evaluate as evaluate

@@ -67,9 +67,7 @@ def _files(given: list[Path]) -> list[Path]:
     return paths
 
 
-def _with_model(
-    paths: list[Path] | None, reading: ModelFacts, time_limit: float
-) -> dict[str, Any]:
+def _with_model(paths: list[Path] | None, reading: ModelFacts, time_limit: float) -> dict[str, Any]:
     """The arguments of `verify`, with each model's file read only once."""
     if not paths:
         if reading != ModelFacts():

@@ -36,7 +36,7 @@ def describe(plan: "Plan", with_ranges: bool, with_why_not: bool) -> str:
         lines = [f"Rejected {now}. The cheapest plan{_within(request)}, proved:"]
         bound = ""
     elif is_copied:
-        lines = [f"Rejected {now}. A plan copied from an accepted applicant; some may cost less:"]
+        lines = [f"Rejected {now}. Copied from an accepted applicant; a cheaper plan may exist:"]
     else:
         lines = [f"Rejected {now}. A plan that works, though a cheaper one may exist:"]
     for number, (place, text) in enumerate(zip(plan._moves, steps(plan, with_ranges), strict=True)):

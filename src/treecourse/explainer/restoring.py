@@ -3,6 +3,7 @@
 import math
 import warnings
 from dataclasses import replace
+from itertools import cycle, islice
 from typing import Any
 
 import numpy as np
@@ -67,9 +68,7 @@ def _levels(column: layout.Column) -> list[Any]:
 
 def _frame(cells: dict[str, list[Any]], categories: set[str]) -> pd.DataFrame:
     size = max(map(len, cells.values()), default=1)
-    table = pd.DataFrame(
-        {name: (own * (size // len(own) + 1))[:size] for name, own in cells.items()}
-    )
+    table = pd.DataFrame({name: list(islice(cycle(own), size)) for name, own in cells.items()})
     for name in categories:
         table[name] = pd.Categorical(table[name], table[name].dropna().unique())
     return table
@@ -83,11 +82,8 @@ def _stand_ins(case: layout.Case, columns: list[Column]) -> dict[str, list[Any]]
         declared = case.actions.features.get(column.name, layout.Feature())
         ends = [end for end in (measured.min, measured.max) if end is not None]
         levels = list(declared.levels or column.levels or ())[:1]
-        any_number = min(max(0.0, column.low), column.high)
-        cells[column.name] = measured.seen or ends or levels
-        cells[column.name] = cells[column.name] or [
-            math.nan if column.allows_missing else any_number
-        ]
+        filler = math.nan if column.allows_missing else min(max(0.0, column.low), column.high)
+        cells[column.name] = measured.seen or ends or levels or [filler]
     for rule in case.actions.rules:
         for place, name in enumerate(rule.one_hot or rule.thermometer or ()):
             cells[match_name(name, cells) or name] = [float(place == 0)]  # a legal state

@@ -8,7 +8,7 @@ import numpy as np
 from treecourse.actions.checker import is_legal
 from treecourse.actions.costs import total
 from treecourse.arrays import Bools, Floats, Longs
-from treecourse.ledger.comparators import Comparators, comparators_of
+from treecourse.ledger.comparators import FINALISTS, Comparators, comparators_of
 from treecourse.ledger.drafts import Drafts, Terms
 from treecourse.ledger.offers import Offers
 from treecourse.search.advisor import Advisor
@@ -41,25 +41,38 @@ def solve(
     return answers
 
 
-def arbitrary_comparator(pool: Comparators, row: Floats) -> Longs:
-    """Drawn by the row's own values, so that a row always gets the same one."""
-    seed = zlib.crc32(np.nan_to_num(row + 0.0).astype("<f8").tobytes())
-    return np.array([seed % len(pool.rows)])
-
-
 def _plan(terms: Terms, row: Floats, method: str) -> Floats | None:
     pool = terms.pool
     if not len(pool.rows) or not terms.space.moves:
         return None
-    # The first ranking builds the index, which is no part of one person's time.
-    is_arbitrary = method == "coach-arbitrary"
-    near = (
-        arbitrary_comparator(pool, row) if is_arbitrary else pool.ranked(row, pool.score_for(row))
-    )
-    deadline = time.monotonic() + (terms.request.time_limit or np.inf)
+    if method == "coach-arbitrary":
+        order = _arbitrary(pool, row)
+    else:
+        order = pool.ranked(row, pool.score_for(row))
     offers = Offers(terms, row)
-    if method != "coach":
-        return _cheapest(Drafts(terms, row, offers.of(near[:1])), 1, deadline)
+    # By now the index is built, which is no part of one person's time.
+    deadline = time.monotonic() + (terms.request.time_limit or np.inf)
+    if method == "coach":
+        return _repeated(offers, order, deadline)
+    return _once(offers, order, deadline)
+
+
+def _arbitrary(pool: Comparators, row: Floats) -> Longs:
+    """Drawn by the row's own values, so that a row always gets the same ones."""
+    seed = zlib.crc32(np.nan_to_num(row + 0.0).astype("<f8").tobytes())
+    return np.random.default_rng(seed).integers(len(pool.rows), size=FINALISTS)
+
+
+def _once(offers: Offers, order: Longs, deadline: float) -> Floats | None:
+    """One copy from the first comparator whose whole offer is accepted, or else from the first."""
+    terms, row, wholes = offers.terms, offers.row, offers.of(order)
+    rows = terms.space.with_derived(np.broadcast_to(row, wholes.shape), wholes)
+    first = terms.decision.accepts(rows).argmax()
+    return _cheapest(Drafts(terms, row, wholes[[first]]), 1, deadline)
+
+
+def _repeated(offers: Offers, near: Longs, deadline: float) -> Floats | None:
+    terms, row = offers.terms, offers.row
     tried = np.zeros(0, np.int64)
     for size in _WAVES:
         fresh = np.setdiff1d(np.union1d(offers.ranked(size), near[: size // 2]), tried)

@@ -16,7 +16,7 @@ from treecourse.search.request import checked_count
 
 MAX_COMPARATORS = 100_000
 ROWS_AT_A_TIME = 4096
-_FINALISTS = 64
+FINALISTS = 64
 _MOST_DEVIATIONS = 3.0
 _CELLS_AT_A_TIME = 2**19  # so that a comparison stays in the cache
 
@@ -69,7 +69,7 @@ class Comparators:
         """
         own = score.leaves(row[None])[0]
         merit = self._shared_leaves(own, score) + 1 / (1 + self._distance(row))
-        finalists = best_of(merit, _FINALISTS)
+        finalists = best_of(merit, FINALISTS)
         value = score.forest.value
         gaps = value[score.leaves(self.rows[finalists])] - value[own]
         return finalists[np.argsort(-(merit[finalists] + _concentration(gaps)), kind="stable")]

@@ -94,9 +94,8 @@ class Copyable:
         waits = move.after(np.repeat(self.row[None], len(months), axis=0), months)
         own, columns = waits[0], move.columns
         fits = (self._low[columns] <= waits) & (waits <= self._high[columns])
-        fits &= np.column_stack(
-            [c.feature.is_known(waits[:, i]) for i, c in enumerate(move.clocks)]
-        )
+        for place, clock in enumerate(move.clocks):
+            fits[:, place] &= clock.feature.is_known(waits[:, place])
         is_legal = (fits | ~differs(waits, own)).all(axis=1)
         return waits[np.maximum.accumulate(np.where(is_legal, months, 0))]
 

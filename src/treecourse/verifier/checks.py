@@ -53,12 +53,7 @@ def checked_alone(case: Case, digest: str) -> Iterator[Claim]:
 
 def _plan_claims(checks: PlanChecks) -> Iterator[Claim]:
     for name, text, keys, check in (
-        (
-            "steps",
-            "the steps lead from the row to the planned row",
-            "changes steps",
-            checks.changes,
-        ),
+        ("steps", "the steps lead to the planned row", "changes steps", checks.changes),
         ("actions", "the steps keep to the actions and their rules", "changes", checks.actions),
         ("cost", "the cost follows from the tables, within the limits", "cost steps", checks.cost),
         ("status", "the status fits the steps, cost and lower bound", "status", checks.status),
@@ -122,9 +117,9 @@ def _verdicts(plan: Plan) -> Iterator[Claim]:
     )
     fields = "plan.status plan.lower_bound"
     if plan.status == "impossible":
-        yield _claim("proof", "impossible: no allowed plan exists", fields)
+        yield _claim("proof", "acceptance is impossible, with no allowed plan", fields)
     elif plan.status == "optimal":
-        yield _claim("proof", "optimal: no allowed plan is cheaper", fields)
+        yield _claim("proof", "the plan is optimal, with no allowed plan cheaper", fields)
     elif plan.lower_bound:
         yield _claim("proof", "no allowed plan costs less than the lower bound", fields)
 

@@ -103,12 +103,9 @@ class Group:
         _check_transition(self._name, self.rule.transitions, old, new, str)
 
     def cost(self, cost: str) -> float:
-        size, states = (
-            _jump(cost, self.rule.cost),
-            list(map(self._state, (self.before, self.after))),
-        )
+        size = _jump(cost, self.rule.cost)
         if self.rule.thermometer and self.rule.cost is None and cost != "changes":
-            old, new = states
+            old, new = self._state(self.before), self._state(self.after)
             if isinstance(old, int) and isinstance(new, int):
                 size = self.members[0].shift(old, new, cost)
         return max(member.declared.weight for member in self.members) * size
