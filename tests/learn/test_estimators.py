@@ -215,3 +215,12 @@ def test_an_unfitted_estimator_says_so(estimator, loans):
         estimator.predict(loans[0])
     with pytest.raises(tc.ModelError, match="not fitted"):
         tc.evaluate(estimator, loans[0], reference=loans[0])
+
+
+def test_the_explainers_plans_are_accepted_by_the_estimator(estimator, loans, loan_actions):
+    X, y, X_test, _ = loans
+    explainer = tc.Explainer(estimator.fit(X, y), loan_actions, reference=X, desired=0)
+    plans = explainer.recourse_many(X_test, cost="max-percentile", budget=0.3)
+    edited = pd.DataFrame([plan.row for plan in plans if plan.status == "optimal"])
+    assert len(edited) == tc.evaluate(estimator, X_test, reference=X).with_recourse > 0
+    assert (estimator.predict(edited) == 0).all()

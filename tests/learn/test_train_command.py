@@ -9,7 +9,7 @@ from treecourse.cli.app import run
 
 
 @pytest.fixture
-def train(demo_folder, loan_actions, capsys):
+def train(demo_folder, capsys):
     pd.read_csv("train.csv")[:800].to_csv("train.csv", index=False)
     (demo_folder / "few.toml").write_text('default = "fixed"\n[features]\ncard_use = "decrease"\n')
 
@@ -64,3 +64,10 @@ def test_bad_input_is_named_and_nothing_is_saved(train, demo_folder, options, me
     assert done.status == 2
     assert message in done.err
     assert not (demo_folder / "recourse-model.json").exists()
+
+
+def test_explain_reads_the_saved_model(train):
+    assert train("--trees 9").status == 0
+    explain = "explain recourse-model.json applicants.csv --actions few.toml --reference train.csv"
+    assert run([*explain.split(), "--desired", "0", "--out", "plans.csv"]) == 0
+    assert {"accepted", "optimal"} <= set(pd.read_csv("plans.csv").status)
