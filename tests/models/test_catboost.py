@@ -113,6 +113,15 @@ def test_a_category_that_the_reference_lacks_is_never_taken_for_an_unseen_one():
         load_decision(model, X.assign(job=X.job.str.upper()), 1)
 
 
+def test_given_labels_restore_the_leading_zeros_that_a_table_lost():
+    X, y = binary(categories=object)
+    padded = X.assign(region=X.region.map("0{}".format).astype(object))
+    model = classifier(padded, y, **CATEGORIES)
+    options = ModelOptions(categories={"region": ["010", "020", "030", "040"]})
+    decision = load_decision(model, X, 1, options=options)
+    assert (decision.accepts(encoded(decision, X)) == model.predict(padded)).all()
+
+
 @pytest.mark.parametrize("loss", ["MultiClass", "MultiClassOneVsAll"])
 @pytest.mark.parametrize("policy", ["SymmetricTree", "Depthwise"])
 def test_multiclass(loss, policy):

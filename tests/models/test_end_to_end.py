@@ -4,6 +4,7 @@ import itertools
 from pathlib import Path
 
 import catboost
+import joblib
 import lightgbm as lgb
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import treecourse as tc
 from tests.models.support import JOBS, binary, loans, three_classes
+from treecourse.cli.app import run
 
 OWN_ACTIONS = Path(__file__).parents[2] / "benchmarks" / "actions"
 BOOSTERS = {
@@ -143,6 +145,40 @@ def test_a_category_that_training_never_saw_is_explained_when_the_model_scores_i
     plans = tc.Explainer(model, actions, X, 1).recourse_many(X[:40].assign(job="pilot"), n_jobs=1)
     rows = planned_rows(plans, X)
     assert (rows.job == "pilot").all() and (model.predict(rows) == 1).all()
+
+
+def explain(folder, X, model_name, *flags):
+    X.to_csv(folder / "table.csv", index=False)
+    (folder / "actions.toml").write_text('default = "fixed"\n[features]\njob = "any"\n')
+    files = [folder / name for name in (model_name, "table.csv", "actions.toml", "plans.csv")]
+    model, table, actions, out = map(str, files)
+    return run(
+        ["explain", model, table, "--actions", actions, "--reference", table, "--out", out, *flags]
+    )
+
+
+def test_the_command_takes_a_pickled_pipeline_only_with_the_flag(tmp_path, capsys):
+    X, y = binary(n=150, gaps=True, categories=object)
+    model = pipeline("lightgbm").fit(X, np.array(["bad", "good"])[y])
+    joblib.dump(model, tmp_path / "model.joblib")
+    assert explain(tmp_path, X, "model.joblib", "--desired", "good") == 2
+    assert "--allow-pickle" in capsys.readouterr().err
+    assert explain(tmp_path, X, "model.joblib", "--desired", "good", "--allow-pickle") == 0
+    status = pd.read_csv(tmp_path / "plans.csv").status
+    assert ((status == "accepted") == (model.predict(X) == "good")).all()
+
+
+def test_the_command_takes_everything_that_a_file_leaves_open(tmp_path):
+    X, y = binary(n=150, gaps=True, categories="category")
+    X = X.dropna(subset="job").fillna({"income": -999, "debt": -999})
+    codes = X.assign(job=X.job.cat.codes).to_numpy(float)
+    model = clone(BOOSTERS["xgboost"]).set_params(missing=-999).fit(codes, y[X.index])
+    model.save_model(tmp_path / "model.ubj")
+    flags = ["--desired", "good", "--classes", "bad,good", "--rounds", "3", "--missing", "-999"]
+    flags += ["--feature-names", ",".join(X), "--categories", "job=" + ",".join(JOBS)]
+    assert explain(tmp_path, X[X.columns[::-1]], "model.ubj", *flags) == 0
+    status = pd.read_csv(tmp_path / "plans.csv").status
+    assert ((status == "accepted") == model.predict(codes, iteration_range=(0, 3))).all()
 
 
 @pytest.mark.parametrize("booster", BOOSTERS)

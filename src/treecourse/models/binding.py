@@ -1,6 +1,7 @@
 """Tying a model's inputs to the reference's columns."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -127,7 +128,8 @@ def _evidence(
 def _typed(labels: Sequence[Level], name: str, cells: pd.Series) -> tuple[Level, ...]:
     """Labels from a command line are text, also those of a column of numbers."""
     numbers = [number for number in map(meaning, labels) if isinstance(number, Decimal)]
-    if len(set(numbers)) < len(labels) or describe_column(name, cells).is_text:
+    is_padded = any(re.match(r"0\d", str(label)) for label in labels)
+    if len(set(numbers)) < len(labels) or is_padded or describe_column(name, cells).is_text:
         return tuple(labels)
     return tuple(
         (int(number) if number == int(number) else float(number))

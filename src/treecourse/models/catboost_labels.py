@@ -14,6 +14,7 @@ from treecourse.models.model import Evidence, plain_values, warn
 from treecourse.models.nodes import Damaged, real_numbers
 from treecourse.models.rounding import as_float32
 from treecourse.models.steps import Lookup, Step
+from treecourse.tables.cells import meaning
 
 _KEY_FACTOR = 0x4906BA494954CB65
 _EMPTY_KEY = 2**64 - 1
@@ -96,7 +97,9 @@ def _keys_of_labels(evidence: Evidence, known: set[int]) -> dict[Level, int]:
     if cells is None:  # an encoder's codes
         return {code: _key_of_text(str(code)) for code in _ENCODER_CODES}
     found = plain_values(cells.dropna().unique().tolist())
-    labels = {_whole(label) for label in (*found, *(given or ()))}
+    respelt = set(map(meaning, given or ()))
+    labels = {_whole(label) for label in found if meaning(label) not in respelt}
+    labels.update(map(_whole, given or ()))
     ordered = sorted(labels, key=lambda label: (isinstance(label, str), label))
     keys = {label: _key_of_label(label, known) for label in ordered}
     own = set(keys.values())

@@ -50,7 +50,9 @@ def raw_trees(
 ) -> tuple[tuple[Column, ...], list[Trees]]:
     """The raw columns, and each model's trees over them, whichever class is desired."""
     options = _checked(options)
-    bounds = _same_spelling([bind(one, reference, options) for one in import_models(model, options)])
+    bounds = _same_spelling(
+        [bind(one, reference, options) for one in import_models(model, options)]
+    )
     columns = _columns(bounds)
     return columns, [_folded(bound, columns) for bound in bounds]
 
