@@ -71,3 +71,11 @@ def test_explain_reads_the_saved_model(train):
     explain = "explain recourse-model.json applicants.csv --actions few.toml --reference train.csv"
     assert run([*explain.split(), "--desired", "0", "--out", "plans.csv"]) == 0
     assert {"accepted", "optimal"} <= set(pd.read_csv("plans.csv").status)
+
+
+def test_spellings_of_a_label_are_one_level(train):
+    clean = train("--kind tree --rules").out
+    table = pd.read_csv("train.csv")
+    table.loc[::5, "savings"] = table.savings[::5].str.upper().str.replace(" ", "\u00a0")
+    table.to_csv("train.csv", index=False)
+    assert train("--kind tree --rules").out == clean

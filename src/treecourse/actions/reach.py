@@ -124,7 +124,8 @@ class _Offers:
             return
         paid = affordable(move.prices("max-percentile"), budget)
         if isinstance(move, Choice):
-            paid = (paid & move.allowed & ~np.eye(*paid.shape, dtype=bool))[move.state_of(before)]
+            np.fill_diagonal(paid, False)
+            paid = (paid & move.allowed)[move.state_of(before)]
         else:
             paid = np.tile(paid & (np.arange(len(paid)) > 0), (len(before), 1))
         self.counts, self.places = paid.sum(axis=1), np.argsort(~paid, axis=1, kind="stable")

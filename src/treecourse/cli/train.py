@@ -264,6 +264,8 @@ def _read(source: Source, reading: Reading, desired: str | None) -> tuple[Any, A
     if not len(table):
         raise DataError(f"{name} has no rows below its header.")
     places = locate_columns([source.target, *unread], table.columns.tolist(), name)
+    for place in set(range(table.shape[1])) - set(places[1:]):
+        table.isetitem(place, _spelt_one_way(table.iloc[:, place]))
     X = table.iloc[:, [place for place in range(table.shape[1]) if place not in places]]
     if source.id is None:
         for sketch in sketch_columns(X):
@@ -272,7 +274,24 @@ def _read(source: Source, reading: Reading, desired: str | None) -> tuple[Any, A
                 X = X.drop(columns=sketch.name)
     labels = inputs.read_labels(table.iloc[:, places[0]], len(table))
     training = inputs.read_training(X, labels, None, "0" if desired is None else desired)
-    inputs.encode(Schema(training.columns), training.frame, name)
+    inputs.encode(Schema(training.columns), training.frame, "the table")
     if desired is None:
         note("Note: class 0 is taken to mean accepted. To say so or otherwise, give --desired.")
     return X, labels
+
+
+def _spelt_one_way(cells: Any) -> Any:
+    """Labels that differ only in letter case or spaces are one level, in its commonest spelling."""
+    from treecourse.tables.names import fold
+
+    if cells.dtype.kind != "O":
+        return cells
+    commonest: dict[str, str] = {}
+    try:
+        labels = [label for label in cells.value_counts().index if isinstance(label, str)]
+    except (TypeError, NotImplementedError):  # nested values, which are refused by name later
+        return cells
+    spelling = {label: commonest.setdefault(fold(label), label) for label in labels}
+    if len(commonest) == len(spelling):
+        return cells
+    return cells.astype(object).map(lambda cell: spelling.get(cell, cell))

@@ -53,7 +53,7 @@ def make_problem(
     desired: Bools,
 ) -> tuple[Problem, list[str]]:
     """The problem, and the rules that were thinned. Without a budget no row can move."""
-    parts, thinned = [], []
+    parts, thinned = [], list[str]()
     for start in range(0, len(rows), _ROWS_AT_A_TIME):
         some = slice(start, start + _ROWS_AT_A_TIME)
         reach = Reach((), (), ()) if budget is None else reach_of(space, rows[some], budget)
