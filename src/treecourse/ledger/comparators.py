@@ -66,13 +66,16 @@ class Comparators:
         """The leading comparators, best first.
 
         Shared leaves and closeness pick the finalists, and concentration is added to order them.
+        The half who pass most narrowly go last: a partial copy of them tends to fall short.
         """
         own = score.leaves(row[None])[0]
         merit = self._shared_leaves(own, score) + 1 / (1 + self._distance(row))
         finalists = best_of(merit, FINALISTS)
         value = score.forest.value
         gaps = value[score.leaves(self.rows[finalists])] - value[own]
-        return finalists[np.argsort(-(merit[finalists] + _concentration(gaps)), kind="stable")]
+        totals = gaps.sum(axis=1)
+        is_narrow = totals < np.median(totals)
+        return finalists[np.lexsort((-(merit[finalists] + _concentration(gaps)), is_narrow))]
 
     def values_of(self, move: Move) -> tuple[Floats, Longs]:
         """The comparators' distinct values in a move's columns, and which each of them has."""
