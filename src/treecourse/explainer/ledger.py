@@ -162,7 +162,8 @@ class Ledger:
         ]
 
     def _lines(self) -> list[str]:
-        table = self.by_feature.query("trees > 0")
+        table = self.by_feature
+        table = table[(table.trees > 0) | (table[ALONE] != 0)]
         if table.empty:
             return []
         shown = table.contribution.abs().rank(ascending=False, method="first") <= _FEATURES_PRINTED

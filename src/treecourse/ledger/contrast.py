@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from treecourse.actions.space import differs
 from treecourse.arrays import Floats, Ints, floats
 from treecourse.ledger.scores import Score, exact_sums
 
@@ -51,8 +52,8 @@ class Contrast:
     def effects_alone(self) -> Floats:
         """What the applicant's score would gain from each one of the other's values."""
         own, other = self.rows
-        effects, decisive = np.zeros(len(own)), np.unique(self.columns[self.columns >= 0])
-        edited = np.where(decisive[:, None] == np.arange(len(own)), other, own)
+        effects, apart = np.zeros(len(own)), np.flatnonzero(differs(own, other))
+        edited = np.where(apart[:, None] == np.arange(len(own)), other, own)
         gains = self.score.forest.value[self.score.leaves(edited)] - self.values[0]
-        effects[decisive] = floats([math.fsum(trees) for trees in gains.tolist()])
+        effects[apart] = floats([math.fsum(trees) for trees in gains.tolist()])
         return effects

@@ -50,11 +50,9 @@ def check_features(case: Case) -> None:
         name, amounts = entry.feature, booked.pop(entry.feature, [])
         _same(f"the contribution of {name!r}", entry.contribution, math.fsum(amounts))
         _same(f"the number of trees of {name!r}", entry.trees, len(amounts))
-        if not amounts:
-            _same(f"the lone effect of {name!r}", entry.effect_if_changed_alone, 0.0)
-        elif other is not None:
-            differ = case.row.get(name) != other.get(name)
-            require(differ, f"{name!r} parts the rows, though they have the same value of it")
+        if other is not None and case.row.get(name) == other.get(name):
+            is_idle = not amounts and not entry.effect_if_changed_alone
+            require(is_idle, f"{name!r} counts, though both rows have the same value of it")
     require(not booked, f"trees are booked to unknown features: {sorted(booked)!r}")
 
 
