@@ -10,7 +10,7 @@ from treecourse.actions.costs import COST_TOLERANCE, total
 from treecourse.actions.programs import columns_of
 from treecourse.actions.rules import Requirement
 from treecourse.actions.space import ActionSpace
-from treecourse.arrays import Bools, Floats, Longs
+from treecourse.arrays import Bools, Floats, Longs, floats
 from treecourse.ledger.comparators import Comparators
 from treecourse.ledger.scores import Score
 from treecourse.search.advisor import Advisor
@@ -58,7 +58,7 @@ def ledger_by_column(score: Score, rows: Floats, others: Floats) -> Floats:
     which, tree = np.nonzero(leaves != theirs)
     leaves, theirs = leaves[which, tree], theirs[which, tree]
     cells = which * rows.shape[1] + score.booked_to(leaves, theirs)
-    return np.bincount(cells, value[theirs] - value[leaves], rows.size).reshape(rows.shape)
+    return floats(np.bincount(cells, value[theirs] - value[leaves], rows.size)).reshape(rows.shape)
 
 
 class Drafts:
@@ -107,7 +107,7 @@ class Drafts:
                 continue
             linked = self.terms.drives[:, columns_of(rule.breach)].any(axis=1)
             full = made[broken] | (linked & self.offered[which[broken]])
-            drops = np.eye(len(linked), dtype=bool)[linked]
+            drops = np.flatnonzero(linked)[:, None] == np.arange(made.shape[1])
             ways = [made[broken] & ~linked, full]
             ways += [start & ~drop for start in (made[broken], full) for drop in drops]
             rows = self.rows(np.tile(which[broken], len(ways)), np.concatenate(ways))

@@ -45,8 +45,8 @@ def tested(claim: Claim, check: Callable[[], object]) -> Claim:
         state, detail = "checked", ""
     except Wrong as fault:
         state, detail = "failed", str(fault)
-    except OverflowError:
-        state, detail = "failed", "its numbers are too large to work with"
+    except (OverflowError, RecursionError):
+        state, detail = "failed", "a number is too large, or a rule too deeply nested"
     except Undecided as reason:
         state, detail = "unchecked", str(reason)
     return Claim(claim.name, claim.text, claim.fields, state, detail)
