@@ -47,9 +47,8 @@ def estimator_for(method, data, options):
             data.actions, budget=BUDGET, recourse_weight=FOREST_WEIGHT[data.name], **size
         )
     if method == OURS:
-        return tc.RecourseBoostingClassifier(
-            booster_for(options), data.actions, budget=BUDGET, recourse_weight=options.weight
-        )
+        own = {"recourse_weight": options.weight, "monotone": not options.no_monotone}
+        return tc.RecourseBoostingClassifier(booster_for(options), data.actions, 0, BUDGET, **own)
     return booster_for(options)
 
 
@@ -148,6 +147,7 @@ def read_options():
     parser.add_argument("--library", choices=("xgboost", "lightgbm"), default="xgboost")
     parser.add_argument("--depth", type=int, default=4, help="of the booster's 100 trees")
     parser.add_argument("--weight", type=float, default=0.1, help="our recourse weight")
+    parser.add_argument("--no-monotone", action="store_true", help="leave ours unconstrained")
     parser.add_argument("--splits", type=int, default=5, help="75/25 splits")
     parser.add_argument("--forest-trees", type=int, default=200, help="0 leaves the forest out")
     parser.add_argument("--forest-rows", type=int, help="rejected rows to search; default: all")

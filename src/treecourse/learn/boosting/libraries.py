@@ -57,7 +57,9 @@ class Library(ABC):
                 hint = suggestion(name, names)
                 raise OptionError(f"monotone_constraints names no column {name!r}.{hint}")
             return {names.index(name): _sign(sign) for name, sign in own.items()}
-        signs = re.findall(r"[^\s,()\[\]]+", own) if isinstance(own, str) else list(own)
+        signs = re.findall(r"[^\s,()\[\]]+", own) if isinstance(own, str) else own
+        if np.ndim(signs) != 1:
+            raise OptionError(f"monotone_constraints takes a sign for each column, not {own!r}.")
         if len(signs) > len(names):
             raise OptionError(
                 f"monotone_constraints has {len(signs)} entries, for {len(names)} columns."

@@ -21,7 +21,6 @@ from treecourse.search.query import Aim, Query
 from treecourse.search.realism import Neighbours
 from treecourse.tables.schema import Schema
 
-_ROOM = 0.1  # in log-odds; a row that only just gets there is taught too, for those like it
 _MOST_SEARCHED = 4000  # rejected rows a refit; beyond that a sample stands in, with more weight
 _WORK_A_TREE = 2e4  # a row's search stops here, with the best point so far
 _MOST_NEIGHBOURS, _MOST_PROBES = 5000, 500
@@ -135,7 +134,7 @@ class Teacher:
         query = Query(Aim.HIGHEST, "max-percentile", self.budget, time_limit=None, work_limit=work)
         best = Engine(self.space, forests).solve(rows, query, n_jobs=self.n_jobs).rows
         reached = draft.line(self._log_odds(draft.model, best))
-        short = (scores[asked] < reached) & (reached < cutoff + _ROOM)
+        short = (scores[asked] < reached) & (reached < cutoff)
         weight = taught.weight[asked] * len(rejected) / len(asked)
         return rows[short], Sample(best, np.ones(len(best), bool), weight).take(short)
 
