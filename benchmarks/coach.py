@@ -8,6 +8,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import lightgbm
 import numpy as np
 import pandas as pd
 import xgboost
@@ -40,6 +41,7 @@ class Trial:
     bound: tc.Explainer
     free: tc.Explainer
     people: pd.DataFrame
+    labels: pd.Series  # of the training rows
 
     @classmethod
     def of(cls, folder: Path, name: str, n_people: int) -> "Trial":
@@ -50,7 +52,7 @@ class Trial:
         ).fit(train, y)
         anything = {"features": {name: {"change": "any", "fillable": True} for name in train}}
         bound, free = (tc.Explainer(model, one, train, 0) for one in (data.actions, anything))
-        return cls(model, bound, free, test[model.predict(test) == 1].head(n_people))
+        return cls(model, bound, free, test[model.predict(test) == 1].head(n_people), y)
 
     @property
     def rows(self) -> np.ndarray:
@@ -141,13 +143,12 @@ def compare(trial: Trial) -> pd.DataFrame:
     return pd.DataFrame(lines).T
 
 
-def errors(trial: Trial) -> dict[str, float]:
+def errors(explainer: tc.Explainer, people: pd.DataFrame, margins: np.ndarray) -> dict[str, float]:
     """The largest of each, over every person's ledger and reasons."""
-    lines, forest = [], trial.bound._advisor.decision.forests[0]
-    margins = -trial.model.predict(trial.people, output_margin=True).astype(float)
+    lines, forest = [], explainer._advisor.decision.forests[0]
     for place, margin in enumerate(margins):
-        row = trial.people.iloc[[place]]
-        ledger, reasons = trial.bound.contrast(row), trial.bound.reasons(row)
+        row = people.iloc[[place]]
+        ledger, reasons = explainer.contrast(row), explainer.reasons(row)
         by_tree = math.fsum(ledger.by_tree.contribution)
         lines.append(
             {
@@ -155,10 +156,24 @@ def errors(trial: Trial) -> dict[str, float]:
                 "by tree, running sums": by_tree - np.diff(forest.score(ledger._contrast.rows))[0],
                 "by feature": math.fsum(ledger.by_feature.contribution) - ledger.gap,
                 "reasons": math.fsum(reasons.by_feature.contribution) - reasons.gap,
-                "XGBoost's float32": margin - ledger.score,
+                "the library's own score": -float(margin) - ledger.score,
             }
         )
     return pd.DataFrame(lines).abs().max().to_dict()
+
+
+def exactness(trial: Trial) -> pd.DataFrame:
+    """XGBoost's leaves are float32 and so add without rounding. LightGBM's are the harder test."""
+    people, train = trial.people, trial.bound._advisor.table
+    second = lightgbm.LGBMClassifier(
+        n_estimators=300, max_depth=4, learning_rate=0.05, verbose=-1, n_jobs=1
+    ).fit(train, trial.labels)
+    explainer = tc.Explainer(second, trial.bound.actions, train, 0)
+    lines = {
+        "XGBoost": errors(trial.bound, people, trial.model.predict(people, output_margin=True)),
+        "LightGBM": errors(explainer, people, second.predict(people, raw_score=True)),
+    }
+    return pd.DataFrame(lines).T
 
 
 def against_treeshap(trial: Trial) -> pd.DataFrame:
@@ -217,7 +232,7 @@ def targets(results: pd.DataFrame) -> pd.DataFrame:
 
 def main() -> None:
     parser = argument_parser(__doc__)
-    parser.add_argument("--people", type=int, default=150, help="rejected test rows a table")
+    parser.add_argument("--people", type=int, default=200, help="rejected test rows a table")
     parser.add_argument("--tables", nargs="+", default=TABLES)
     given = parser.parse_args()
     trials = {name: Trial.of(given.data, name, given.people) for name in given.tables}
@@ -225,7 +240,7 @@ def main() -> None:
     print({name: len(trial.people) for name, trial in trials.items()})
     for table in (results, results.groupby(level=1).mean(), targets(results)):
         print(table.round(3).to_string(), end="\n\n")
-    largest = pd.DataFrame({name: errors(trial) for name, trial in trials.items()}).T
+    largest = pd.concat({name: exactness(trial) for name, trial in trials.items()})
     print(largest.to_string(float_format="{:.1e}".format), end="\n\n")
     if "heloc" in trials:
         print(against_treeshap(trials["heloc"]).round(2).to_string(), end="\n\n")

@@ -187,6 +187,7 @@ def test_missing_values_and_an_endless_cutoff_are_strict_json(demo, path):
         (lambda text: text.replace('"bias": 0.0', '"bias": 1e999'), "ledger.bias"),
         (lambda text: text.replace('"bias": 0.0', '"bias": "0"'), "ledger.bias"),
         (lambda text: text.replace('"bias": 0.0', '"bias": 1, "bias": 0.0'), "twice"),
+        (lambda text: text.replace("Savings", "\\ud800"), "surrogates"),
         (lambda text: text.replace('"gap"', '"gaps"'), "ledger.gap"),
     ],
 )

@@ -19,6 +19,7 @@ def read_case(path: str | os.PathLike[str]) -> tuple[Case, str]:
     data = _bytes_of(path)
     try:
         content = json.loads(data, object_pairs_hook=_without_repeats, parse_constant=_refuse)
+        json.dumps(content, ensure_ascii=False).encode()  # half a surrogate pair is no text
     except RecursionError:
         raise DataError(f"{path} is nested too deeply to be a case file.") from None
     except ValueError as error:
