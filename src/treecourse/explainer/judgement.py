@@ -67,8 +67,8 @@ def run_judge(
         owners = _owners(*keys, on)
     elif isinstance(table, pd.DataFrame) and _has_labels(edited, table):
         owners = _owners(table.index, edited.index, "index label")
-    elif len(edits.values) == len(people.values):
-        owners = np.arange(len(people.values))
+    elif len(edits.values) in (0, len(people.values)):
+        owners = np.arange(len(edits.values))
     else:
         raise DataError(
             f"There are {len(people.values):,} applicants and {len(edits.values):,} edited rows. "

@@ -4,7 +4,7 @@ import os
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -21,6 +21,9 @@ from treecourse.printing import printable
 from treecourse.search.advisor import Advisor
 from treecourse.tables.files import FilePath
 from treecourse.tables.writing import FORMATS, write_table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 ALONE = "effect_if_changed_alone"
 _FEATURES_PRINTED = 15
@@ -138,6 +141,15 @@ class Ledger:
         totals = {name: getattr(self, name) for name in ("bias", "score", "other_score", "gap")}
         table = self.by_tree.reset_index().assign(**totals, score_name=self.score_name)
         write_table(table.assign(format_version=FORMAT_VERSION), path)
+
+    def plot(self, path: FilePath | None = None, *, ax: Any = None) -> "Figure":
+        """A waterfall: on the axes `ax`, to the file `path`, or else as a pyplot figure."""
+        from treecourse.report.canvas import show
+        from treecourse.report.waterfall import Entry, waterfall
+
+        entries = [Entry(*line) for line in self.by_feature[list(Entry._fields)].to_numpy()]
+        ends = "The other row", "This row"
+        return show(waterfall(entries, self.score, self.cutoff, self.unit, *ends), path, ax)
 
     def __str__(self) -> str:
         return printable("\n".join([*self._heading(), *self._lines()]))

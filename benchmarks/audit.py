@@ -1,0 +1,116 @@
+"""Auditing a large portfolio: time against XGBoost's own predict, and growth of time and memory.
+
+python -m benchmarks.audit --data FOLDER [--rows 1000000]
+
+The portfolio is taiwan.csv, resampled with jitter to distinct rows. Everything runs on one thread.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from xgboost import XGBClassifier
+
+import treecourse as tc
+from benchmarks import datasets
+from benchmarks.streaming import MEASURE
+from benchmarks.timing import booster, verdict
+
+OPTIONS = {"cost": "max-percentile", "budget": 0.2, "n_jobs": 1, "progress": False}
+GROUPS = ["SEX", "AGE"]
+JITTER = 0.05
+
+
+def portfolio(table: pd.DataFrame, n_rows: int) -> pd.DataFrame:
+    """Every amount is scaled by its own random factor, and rows that repeat are dropped."""
+    rng = np.random.default_rng(0)
+    rows = table.sample(int(1.1 * n_rows), replace=True, random_state=0).reset_index(drop=True)
+    for name in rows.columns[rows.columns.str.contains("AMT|LIMIT")]:
+        rows[name] = np.rint(rows[name] * rng.lognormal(0, JITTER, len(rows))).astype(np.int64)
+    rows = rows.drop_duplicates(ignore_index=True)
+    assert len(rows) >= n_rows
+    return rows[:n_rows]
+
+
+def timed(call, *arguments, **options):
+    start = time.process_time()
+    result = call(*arguments, **options)
+    return time.process_time() - start, result
+
+
+def in_memory(model: XGBClassifier, explainer: tc.Explainer, rows: pd.DataFrame) -> tuple:
+    """Seconds for predict and for deciding, and whether the targets are met."""
+    predict, labels = timed(model.predict, rows)
+    decide, audit = timed(explainer.audit, rows, GROUPS, decide_only=True, **OPTIONS)
+    found = audit.summary
+    assert found["accepted"] == (labels == 0).sum()
+    is_met = decide <= 30 * predict and found["unknown"] < 0.001 * found["rejected"]
+    print(
+        f"{len(rows):,} rows, {found['rejected']:,} rejected, {found['with_recourse']:,} with "
+        f"recourse: predict {predict:.2f} s, deciding {decide:.2f} s\n"
+        f"  {verdict(is_met)}: x{decide / predict:.1f} (30), {found['unknown']} unknown (0.1%)"
+    )
+    return predict, decide, is_met
+
+
+def from_the_command_line(folder: Path, table: Path, actions: Path, *more: str) -> list[float]:
+    """CPU seconds and peak megabytes."""
+    command = [
+        *(sys.executable, "-m", "treecourse", "audit", folder / "model.json", table),
+        *("--actions", actions, "--reference", folder / "train.csv", "--desired", "0"),
+        *("--budget", "0.2", "--jobs", "1", "--out", folder / "audit.json", *more),
+        *(part for name in GROUPS for part in ("--group", name)),
+    ]
+    output = subprocess.check_output([sys.executable, "-c", MEASURE, *map(os.fspath, command)])
+    return [float(figure) for figure in output.split()]
+
+
+def growth(folder: Path, sizes: list[pd.DataFrame], actions: Path, suffix: str, *more: str) -> bool:
+    table, figures = folder / f"portfolio.{suffix}", []
+    for rows in sizes:
+        getattr(rows, f"to_{suffix}")(table, index=False)
+        figures.append(from_the_command_line(folder, table, actions, *more))
+    (few_s, few_mb), (many_s, many_mb) = figures
+    is_met = many_s <= 12 * few_s and many_mb <= 1.5 * few_mb
+    print(
+        f"treecourse audit {' '.join(more)}, {suffix}: {few_s:.1f} s and {few_mb:.0f} MB, then "
+        f"{many_s:.1f} s and {many_mb:.0f} MB\n  {verdict(is_met)}: "
+        f"time x{many_s / few_s:.1f} (12), memory x{many_mb / few_mb:.2f} (1.5)"
+    )
+    return is_met
+
+
+def main() -> int:
+    parser = datasets.argument_parser(__doc__)
+    parser.add_argument("--rows", type=int, default=1_000_000)
+    arguments = parser.parse_args()
+    data = datasets.load(arguments.data, "taiwan")
+    train, _, labels, _ = data.split()
+    model = booster(train, labels, trees=300, depth=6)
+    explainer = tc.Explainer(model, data.actions, train, desired=0)
+    explainer.audit(train[:200], **OPTIONS)  # compiles the search if need be
+    many = portfolio(data.X, arguments.rows)
+    sizes = [many[: len(many) // 10], many]
+
+    (predict, few_s, few_met), (_, many_s, many_met) = (
+        in_memory(model, explainer, rows) for rows in sizes
+    )
+    met = [few_met, many_met, many_s <= 12 * few_s]
+    print(f"  {verdict(met[-1])}: ten times the rows take x{many_s / few_s:.1f} (12)")
+    full, _ = timed(explainer.audit, sizes[0], GROUPS, **OPTIONS)
+    print(f"The full audit of {len(sizes[0]):,} rows: {full:.1f} s, x{full / predict:.0f} predict")
+    with tempfile.TemporaryDirectory() as name:
+        model.save_model((folder := Path(name)) / "model.json")
+        train.to_csv(folder / "train.csv", index=False)
+        met.append(growth(folder, sizes, data.actions_path, "csv", "--decide-only"))
+        met.append(growth(folder, sizes, data.actions_path, "parquet"))
+    return 0 if all(met) else 1
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

@@ -1,0 +1,1 @@
+from tests.cli.conftest import demo_folder, treecourse  # noqa: F401
