@@ -52,7 +52,7 @@ def sweep(
         top = -np.inf
         for index in range(first_option[variable], first_option[variable + 1]):
             if options[index].alive:
-                top = max(top, pull[index] - _price(share, options[index]))
+                top = max(top, pull[index] - price_of(share, options[index]))
         places[variable].top = top
         gap += top
     effort = count = effort_room = count_room = 0.0
@@ -79,7 +79,7 @@ def sweep(
 
 
 @inline
-def _price(share: Record, option: Record) -> float:
+def price_of(share: Record, option: Record) -> float:
     return share.effort_price * option.effort + share.count_price * option.count
 
 
@@ -112,27 +112,14 @@ def _retoll(
     first, end = stacks.first_option[depth, variable], stacks.first_option[depth, variable + 1]
     base, share = stacks.frames[depth - 1].options, stacks.shares[depth, goal]
     change, peaks = scratch.change, scratch.peaks
-    for index in range(first, end + 1):
-        change[index] = 0.0
-    rest, n_links, at, work = gap - place.top, 0, wide(scratch.first_link[goal, variable]), 0
-    while at != NONE:
-        link = stacks.links[at]
-        tree, edges = stacks.trees[link.tree], stacks.edges[link.first_edge :]
-        best_by_segment(stacks, scratch, link, tree.floor, True)
-        previous = 0.0
-        for segment in range(link.n_segments):
-            change[edges[segment].option] += edges[segment].best - previous
-            previous = edges[segment].best
-        rest, n_links, at = rest - tree.top, n_links + 1, wide(link.next)
-        work += link.n_leaves
-    state.work += 2 * work + 60 * n_links + 15 * (end - first)
-
+    tops, n_links = gather(state, stacks, scratch, depth, goal, variable)
+    rest = gap - place.top - tops
     scored, best, chosen = 0.0, -np.inf, wide(first)
     for index in range(first, end):
         option, note = stacks.options[base + index], scratch.notes[index]
         scored += change[index]
         change[index] = 0.0
-        belief = rest + scored + stacks.gain[base + index, goal] - _price(share, option)
+        belief = rest + scored + stacks.gain[base + index, goal] - price_of(share, option)
         option.alive &= belief >= 0
         peaks[0, index] = belief
         note.belief = belief if goal == 0 else min(belief, note.belief)
@@ -168,3 +155,30 @@ def _retoll(
         collected += change[index]
         scratch.pull[goal, index] = collected + stacks.gain[base + index, goal]
     return best, chosen
+
+
+@helper
+def gather(
+    state: Record, stacks: Stacks, scratch: Scratch, depth: int, goal: int, variable: int
+) -> tuple[float, int]:
+    """What the variable's trees could score with each option, as differences in `scratch.change`.
+
+    Returns the sum of those trees' tops, and their number.
+    """
+    first, end = stacks.first_option[depth, variable], stacks.first_option[depth, variable + 1]
+    change = scratch.change
+    for index in range(first, end + 1):
+        change[index] = 0.0
+    tops, n_links, at, work = 0.0, 0, wide(scratch.first_link[goal, variable]), 0
+    while at != NONE:
+        link = stacks.links[at]
+        tree, edges = stacks.trees[link.tree], stacks.edges[link.first_edge :]
+        best_by_segment(stacks, scratch, link, tree.floor, True)
+        previous = 0.0
+        for segment in range(link.n_segments):
+            change[edges[segment].option] += edges[segment].best - previous
+            previous = edges[segment].best
+        tops, n_links, at = tops + tree.top, n_links + 1, wide(link.next)
+        work += link.n_leaves
+    state.work += 2 * work + 60 * n_links + 15 * (end - first)
+    return tops, n_links

@@ -39,18 +39,14 @@ def _is_no_dearer(option: Record, other: Record) -> bool:
 
 
 @helper
-def split_by_tolls(stacks: Stacks, scratch: Scratch, depth: int) -> bool:
-    """Split where the trees disagree most. False if no two open options score differently."""
+def split_by_vote(stacks: Stacks, scratch: Scratch, depth: int) -> bool:
+    """Split where the trees want most. False if no two open options score differently."""
     start, frame, notes = stacks.frames[depth - 1], stacks.frames[depth], scratch.notes
     options, first_option = stacks.options[start.options :], stacks.first_option[depth]
     for index in range(first_option[-1]):
         notes[index].weight = _TRACE if options[index].wall else 0.0
-    for at in range(start.links, frame.links):
-        link = stacks.links[at]
-        edges = stacks.edges[link.first_edge :]
-        for segment in range(1, link.n_segments):
-            jump = abs(edges[segment].best - edges[segment - 1].best)
-            notes[edges[segment].option].weight += jump + _TRACE
+    for index in range(start.trees, frame.trees):
+        _vote(stacks, scratch, stacks.trees[index])
     heaviest = 0.0
     for variable in range(len(first_option) - 1):
         first, end = wide(first_option[variable]), wide(first_option[variable + 1])
@@ -75,6 +71,28 @@ def split_by_tolls(stacks: Stacks, scratch: Scratch, depth: int) -> bool:
             upper = notes[position].after > notes[position].before
             _set_split(frame, variable, position, np.nan, upper)
     return heaviest > 0
+
+
+@inline
+def _vote(stacks: Stacks, scratch: Scratch, tree: Record) -> None:
+    """Each leaf backs the ends of its conditions with its gain, as far as it is near the top."""
+    backing, by_slot = scratch.numbers[0], scratch.numbers[1]
+    for leaf in range(tree.n_leaves):
+        gain = stacks.leaf_value[tree.first_leaf + leaf] - tree.floor
+        behind = max(tree.top - stacks.leaf_net[tree.first_leaf + leaf], 0.0)
+        backing[leaf] = gain * np.exp(-2 * behind / gain) if gain > 0 else 0.0
+    for index in range(tree.first_link, tree.end_link):
+        link = stacks.links[index]
+        for slot in range(link.n_conditions + 1):
+            by_slot[slot] = _TRACE
+        for leaf in range(tree.n_leaves):
+            by_slot[stacks.slots[link.first_slot + leaf]] += backing[leaf]
+        for at in range(link.first_span, link.end_span):
+            span = stacks.spans[at]
+            for edge in (span.first, span.end):
+                scratch.notes[stacks.edges[link.first_edge + edge].option].weight += by_slot[
+                    span.slot
+                ]
 
 
 @inline

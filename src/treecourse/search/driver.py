@@ -71,7 +71,7 @@ def _start_row(problem: Problem, state: Record, person: Person, batch: Batch) ->
         pin(field, field.own)
     state.has_plan = state.is_proved = state.breaking_ties = state.stop = False
     state.scouting = state.scouted = False
-    state.lower_bound = 0.0
+    state.lower_bound = state.climbing_work = 0.0
     state.is_accepted = (
         may_stay and state.aim != _HIGHEST and judge(problem.model, state, person)[0]
     )

@@ -8,10 +8,11 @@ from treecourse.search.bound import sweep
 from treecourse.search.branching import (
     close_twins,
     rule_that_misplaces,
-    split_by_tolls,
+    split_by_vote,
     split_for_rule,
     take_side,
 )
+from treecourse.search.climbing import climb
 from treecourse.search.cutting import NONE
 from treecourse.search.narrowing import narrow
 from treecourse.search.points import LEGAL, offer
@@ -21,6 +22,7 @@ from treecourse.search.tightening import tighten
 from treecourse.search.workspace import Person, Scratch, Stacks
 
 _ANY = int(Aim.ANY)
+_CLIMBING_SHARE = 0.06  # of the work: climbing finds plans, but proves nothing
 _MOST_SWEEPS = 20
 _SWEEPS_WORTH_A_SPLIT = 4
 
@@ -34,8 +36,9 @@ def open_child(
     parent, first_option = stacks.frames[depth], stacks.first_option[depth]
     for index in range(first_option[-1]):
         scratch.trial[index] = stacks.options[stacks.frames[depth - 1].options + index]
+    is_climb, began = parent.children > 2, state.work
     parent.children -= 1
-    if parent.variable != NONE:
+    if parent.variable != NONE and not is_climb:
         take_side(variables, state, person, parent, scratch.trial, first_option)
     if not tighten(variables, rules, state, person, scratch.trial, first_option):
         return False
@@ -43,14 +46,18 @@ def open_child(
 
     depth += 1
     options, first_option = stacks.options[parent.options :], stacks.first_option[depth]
-    close_twins(variables, options, first_option, scratch.notes)
-    if not _may_reach_goals(problem, state, person, stacks, scratch, depth):
-        return False
+    if is_climb:
+        climb(problem.model.goals, state, person, stacks, scratch, depth)
+        state.climbing_work += state.work - began
+    else:
+        close_twins(variables, options, first_option, scratch.notes)
+        if not _may_reach_goals(problem, state, person, stacks, scratch, depth):
+            return False
 
     for index in range(len(person.point)):
         person.point[index] = options[person.places[index].chosen]
     offer(problem, state, person, scratch.listed, stacks.first_option[1])
-    if is_answered(state):
+    if is_climb or is_answered(state):
         return False
     _take_cheapest(person.point, options, first_option)
     broken, passes = offer(problem, state, person, scratch.listed, stacks.first_option[1])
@@ -58,7 +65,9 @@ def open_child(
         return False  # nothing in the node is cheaper
     if broken == LEGAL:
         broken = rule_that_misplaces(variables, rules, person, options, first_option)
-    if split_by_tolls(stacks, scratch, depth):
+    if split_by_vote(stacks, scratch, depth):
+        may_climb = state.climbing_work < _CLIMBING_SHARE * (state.work - state.row_start)
+        stacks.frames[depth].children += may_climb
         return True
     return broken >= 0 and split_for_rule(variables, rules, broken, stacks, depth)
 

@@ -32,6 +32,7 @@ SPAN = record(ints="slot first end", floats="price")
 
 # A frame's part of each stack ends at these marks, and starts at the previous frame's. It splits
 # `variable` before the option `position`, or inside it after `middle` where that is a number.
+# `children` counts those still to make: the two sides, and before them perhaps a copy to climb in.
 FRAME = record(
     ints="options trees links leaves slots edges spans runs variable position children",
     floats="middle",
@@ -113,7 +114,7 @@ class Scratch(NamedTuple):
 STATE = record(
     ints="row stage depth aim cost",
     floats="asked_budget max_changes least_weight budget first_level grain work_limit "  # asked
-    "level lower_bound incumbent work row_start level_start stop_at "  # progress
+    "level lower_bound incumbent work climbing_work row_start level_start stop_at "  # progress
     "effort_sum effort_each side_sum side_each count_sum",  # what a plan must keep within
     flags="break_ties is_max breaking_ties scouting scouted has_plan is_proved is_accepted stop",
 )
