@@ -43,6 +43,7 @@ def test_numbers_are_banded_at_quartiles_or_where_asked():
     }
     quarters = sizes("age")
     assert len(quarters) == 4 and all(130 < size < 170 for size in quarters.values())
+    assert len(sizes("age", bands={"age": []})) == age.nunique()
     assert list(sizes("pay")) == list("0123456789")
 
 
@@ -78,6 +79,8 @@ def test_bands_of_very_many_numbers_do_not_depend_on_chunks():
     whole = labels_of(cells)
     assert whole == labels_of(cells, chunk=4000)
     assert pd.Series(whole).value_counts(normalize=True).between(0.23, 0.27).all()
+    coded = labels_of([*cells, *[-99999.0] * 30_000], special=[-99999.0])
+    assert coded == whole + ["-99999"] * 30_000
 
 
 @pytest.mark.parametrize(

@@ -62,7 +62,7 @@ class Census:
             raise _too_many(self.name)
         self.is_coarse |= len(self.numbers) > _MOST_EXACT_NUMBERS
         if self.is_coarse:
-            values = -rounded_up(-np.array(list(self.numbers)), 4)
+            values = _coarse(list(self.numbers))
             counts = pd.Series(list(self.numbers.values())).groupby(values).sum()
             self.numbers = Counter(counts.to_dict())
 
@@ -144,7 +144,8 @@ def decide_groups(
 
 
 def _grouping(census: Census, edges: tuple[float, ...] | None, special: list[float]) -> Grouping:
-    quantities = sorted(census.numbers.keys() - set(special))
+    codes = _coarse(special).tolist() if census.is_coarse else special
+    quantities = sorted(census.numbers.keys() - set(codes))
     if edges and census.texts:
         raise DataError(
             f"{census.name!r} cannot be banded: it holds text, such as {min(census.texts)!r:.60}."
@@ -154,7 +155,7 @@ def _grouping(census: Census, edges: tuple[float, ...] | None, special: list[flo
         edges = _quartile_edges(values, counts)
     if not edges and census.is_coarse:
         raise _too_many(census.name)
-    numbers = sorted(census.numbers.keys() & set(special) if edges else census.numbers)
+    numbers = sorted(special if edges else census.numbers)
     spellings: dict[str, str] = {fold(_label(number)): _label(number) for number in numbers}
     commonest = sorted(census.texts, key=lambda text: (-census.texts[text], text))
     for text in sorted(commonest, key=lambda text: _rank(fold(text), census.order)):
@@ -164,6 +165,10 @@ def _grouping(census: Census, edges: tuple[float, ...] | None, special: list[flo
         raise _too_many(census.name)
     labels = (*_band_labels(edges or ()), *spellings.values(), MISSING)
     return Grouping(census.name, labels, edges or ())
+
+
+def _coarse(numbers: list[float]) -> Floats:
+    return -rounded_up(-np.array(numbers, float), 4)
 
 
 def _rank(text: str, order: list[str]) -> tuple[int, float, str]:
@@ -182,9 +187,9 @@ def _quartile_edges(values: Floats, counts: Floats) -> tuple[float, ...]:
 
 
 def _checked_edges(name: str, given: Any) -> tuple[float, ...]:
-    edges = list(given) if np.ndim(given) == 1 else []
+    edges: list[Any] = list(given) if np.ndim(given) == 1 else [None]
     are_numbers = all(isinstance(edge, Real) and math.isfinite(edge) for edge in edges)
-    if not (0 < len(edges) < MAX_GROUPS and are_numbers and all(a < b for a, b in pairwise(edges))):
+    if not (len(edges) < MAX_GROUPS and are_numbers and all(a < b for a, b in pairwise(edges))):
         raise OptionError(f"The bands of {name!r} must be rising numbers, such as 30, 45, 60.")
     return tuple(map(float, edges))
 

@@ -82,9 +82,7 @@ def _interval(axes: Any, place: int, group: Group, confidence: float) -> None:
     if part.open:
         axes.plot([part.low, part.high], [place] * 2, color=AMBER, lw=5, solid_capstyle="butt")
     axes.plot(part.low, place, "o", ms=5.5, color=BLUE, mfc="white" if group.small else BLUE)
-    if low > 0.3 or high < 0.7:
-        x, dx = (low, -5) if low > 0.3 else (high, 5)
-        canvas.write(axes, percent(part.low, 0), x, place, dx)
+    canvas.write(axes, percent(part.low, 0), 1.03, place, 26, ha="right", annotation_clip=False)
 
 
 def curve(record: Record) -> Plot | None:
@@ -96,9 +94,10 @@ def curve(record: Record) -> Plot | None:
         if budget is not None:
             axes.plot([budget] * 2, [0, share], color=INK, ls=":", lw=1)
             axes.plot(budget, share, "o", color=BLUE, ms=6, mec="white", clip_on=False, zorder=5)
-            dx = -6 if budget > record.curve[-2].budget / 2 else 6  # type: ignore[operator]
-            text = f"{percent(share)} at {budget:g}"
-            canvas.write(axes, text, budget, share, dx, 8, fontweight="bold")
+            # The curve only rises, so there is room below the point and to its right.
+            dx, dy = (6, -16) if share > 0.2 else (-6, 16)
+            text = f"{percent(share)}\nat {budget:g}"
+            canvas.write(axes, text, budget, share, dx, dy, fontweight="bold")
         canvas.tidy_axes(axes, "y", f"Budget ({record.settings.cost})")
         axes.set(ylim=(0, 1.03), xlim=(0, record.curve[-2].budget), yticks=[0, 0.25, 0.5, 0.75, 1])
         axes.yaxis.set_major_formatter(PercentFormatter(1))
@@ -120,7 +119,8 @@ def _line(axes: Any, record: Record, colour: str, label: str) -> None:
         axes.fill_between(budgets, proved, color=BLUE, alpha=0.08, lw=0, step=step)
     if any(point.unknown for point in points):
         most = [point.rejected_with_recourse_max for point in points]
-        axes.fill_between(budgets, proved, most, color=AMBER, alpha=0.7, lw=0, step=step)
+        shade = AMBER if colour == BLUE else PALE
+        axes.fill_between(budgets, proved, most, color=shade, alpha=0.7, lw=0, step=step)
 
 
 def _round_ticks(axes: Any, record: Record) -> None:
@@ -193,16 +193,18 @@ def _bars(bars: Sequence[tuple[str, float, float]], colour: str, description: st
     bars = bars[:MOST_BARS]
 
     def draw(axes: Any) -> None:
-        for row, (_, share, undecided) in enumerate(bars):
-            axes.barh(row, share, 0.56, color=colour)
-            axes.barh(row, undecided, 0.56, share, color=AMBER)
-            canvas.write(axes, percent(share, 0), share + undecided, row, 4)
-        canvas.tidy_axes(axes, None)
-        canvas.name_rows(axes, [short(label, 30, 2) for label, _, _ in bars])
-        axes.set(xlim=(0, 1.25), xticks=[])
-        axes.spines["bottom"].set_visible(False)
+        for row, (label, share, undecided) in enumerate(bars):
+            axes.barh(row, 1, 0.26, color=canvas.RULE)
+            axes.barh(row, share, 0.26, color=colour)
+            axes.barh(row, undecided, 0.26, share, color=AMBER)
+            canvas.write(
+                axes, short(label, 66), 0, row, 0, 10, ha="left", parse_math=False, in_layout=False
+            )
+            canvas.write(axes, percent(share, 0), 1.13, row, 0)
+        axes.set(xlim=(0, 1.13), ylim=(len(bars) - 0.7, -0.7))
+        axes.set_axis_off()
 
-    return Plot(draw, (HALF, 0.15 + 0.33 * len(bars)), description) if bars else None
+    return Plot(draw, (HALF, 0.1 + 0.36 * len(bars)), description) if bars else None
 
 
 PLOTS: dict[str, Callable[[Record], Plot | None]] = {

@@ -17,7 +17,7 @@ OUTCOME_LABELS = {
     "unknown": "Unknown",
     "error": "Unreadable",
 }
-DASH = "\u2013"
+DASH = "-"
 
 
 def percent(share: float | None, digits: int = 1) -> str:
@@ -88,11 +88,12 @@ def gap_sentence(record: Record, gap: Gap) -> str:
     groups = {group.group: group for group in record.groups_by_column()[gap.column]}
     if not gap.gap_max:
         return f"By {gap.column}, the share with recourse is the same in the groups compared."
-    low, high = (f"{share_of(groups[name])} ({name})" for name in (gap.lowest, gap.highest))
+    low, high = (f"{name} ({share_of(groups[name])})" for name in (gap.lowest, gap.highest))
     doubt = "" if gap.ci_low else " Chance is not ruled out."
     small = " Small groups take part." * gap.small
     return (
-        f"By {gap.column}, the share with recourse runs from {low} to {high}: a gap of "
+        f"By {gap.column}, the share with recourse is lowest for {low} and highest for {high}: "
+        "a gap of "
         f"{points(gap.gap_min, gap.gap_max)} points ({level(record.settings)} interval "
         f"{points(gap.ci_low, gap.ci_high)}).{doubt}{small}"
     )
