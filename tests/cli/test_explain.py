@@ -44,7 +44,7 @@ def test_the_table_holds_the_librarys_answers_in_input_order(explain, options):
     done = explain("--out", "plans.csv", "--id", "ID", "--chunk-rows", 5, *flags)
     assert done.status == 0 and "Wrote plans.csv. 12 applicants" in done.err
     written, expected = read_table("plans.csv"), from_python(**options).to_frame()
-    assert written["id"].tolist() == pd.read_csv("few.csv")["id"].tolist()
+    assert written["ID"].tolist() == pd.read_csv("few.csv")["id"].tolist()
     assert written.status.tolist() == expected.status.tolist() and written.status.nunique() > 1
     pd.testing.assert_series_equal(written.cost.astype(float), expected.cost, check_exact=True)
 
@@ -200,3 +200,15 @@ def test_levels_that_look_like_numbers_or_gaps_reach_the_model(tmp_path, monkeyp
     plans = pd.read_parquet("out.parquet")
     assert ((plans.status == "accepted") == good).all()
     assert (plans.new_zone + plans.new_code)[~good].tolist() == ["NA01"] * (~good).sum()
+
+
+@pytest.mark.parametrize("method", ["exact", "coach"])
+def test_saved_cases_have_safe_names_and_verify(explain, treecourse, method):
+    people = pd.read_csv("applicants.csv")[:20].assign(id="../a b")
+    people.to_csv("few.csv", index=False)
+    done = explain("--id", "id", "--method", method, "--save-cases", "cases", "--out", "plans.csv")
+    plans = read_table("plans.csv")
+    names = [f"{row + 1:02}-a-b.json" for row in plans.index[plans.status != "accepted"]]
+    assert done.status == 0 and names and plans.case.dropna().tolist() == names
+    assert sorted(os.listdir("cases")) == names
+    assert treecourse("verify", "cases").status == 0

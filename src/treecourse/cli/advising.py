@@ -120,7 +120,8 @@ class Adviser:
             folder.mkdir(parents=True, exist_ok=True)
         for position, own, plan in zip(rows.index, self._ids(rows), plans, strict=True):
             parts = [f"{position + 1:0{self._digits}}", *re.findall("[A-Za-z0-9]+", own[:60])]
-            names.append("-".join(parts) + ".json" if plan.has_plan else None)
+            is_rejected = plan.status not in ("accepted", "error")
+            names.append("-".join(parts) + ".json" if is_rejected else None)
             if name := names[-1]:
                 plan.save(folder / name)
         return names

@@ -66,7 +66,7 @@ class Details:
     ] = None
     save_cases: Annotated[
         Path | None,
-        Option("--save-cases", metavar="FOLDER", help="Save each plan for `treecourse verify`."),
+        Option("--save-cases", metavar="FOLDER", help="Save each rejected case, to verify later."),
     ] = None
 
 
@@ -96,18 +96,15 @@ def command(
     to a file and is stopped goes on where it was when the same command is given again.
     """
     from treecourse.cli.advising import Adviser, Tally
-    from treecourse.cli.loading import build_explainer, open_applicants, refuse_overwriting
+    from treecourse.cli.loading import build_explainer, check_outputs, open_applicants
     from treecourse.cli.resumable import answered, run_settings
     from treecourse.explainer.distributed import on_cluster
     from treecourse.tables.writing import STANDARD_OUTPUT, output_format, write_table
 
     out = STANDARD_OUTPUT if format and out is None else out
-    _check(setup, applicants, search, details, scheduler)
-    refuse_overwriting(
-        out, applicants, setup.model, setup.actions, setup.reference, *also_model or ()
-    )
-    if out is not None:
-        output_format(out, format)
+    _check(search, details, scheduler)
+    check_outputs([out], setup, [applicants], also_model or ())
+    output_format(out or STANDARD_OUTPUT, format)
     explainer, tally = build_explainer(setup, reading, also_model or ()), Tally()
     with open_applicants(applicants, reading, explainer, [details.id]) as table:
         output_format(out or STANDARD_OUTPUT, format, table.n_rows)
@@ -131,11 +128,7 @@ def command(
         raise Exit(ExitStatus.ROW_ERRORS)
 
 
-def _check(
-    setup: Setup, applicants: str, search: Search, details: Details, scheduler: str | None
-) -> None:
-    if applicants == setup.reference == "-":
-        raise OptionError("Only one table can come from standard input.")
+def _check(search: Search, details: Details, scheduler: str | None) -> None:
     if scheduler is not None and details.save_cases is not None:
         raise OptionError("--save-cases writes on this machine, so it cannot go with --scheduler.")
     if details.alternatives > 1 and search.method != Method.EXACT:

@@ -43,6 +43,8 @@ def output_format(path: FilePath, given: str | None = None, n_rows: int = 0) -> 
             f"Cannot tell which format {path} should have. End its name in .csv, .tsv, .xlsx, "
             ".parquet or .jsonl, or give --format."
         )
+    if path == STANDARD_OUTPUT and chosen in ("xlsx", "parquet") and sys.stdout.isatty():
+        raise OptionError(f"A terminal cannot show {chosen}. Name a file with --out.")
     if chosen == "xlsx" and n_rows > MAX_SHEET_ROWS:
         raise DataError(f"A sheet holds at most {MAX_SHEET_ROWS:,} rows. Write CSV or Parquet.")
     return chosen
