@@ -8,13 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import pandas as pd
-
 from treecourse.cli.options import ModelFacts, Reading, Setup
-from treecourse.columns import Column
 from treecourse.errors import OptionError
 from treecourse.tables.files import FilePath
-from treecourse.tables.reading import open_table, read_table
+from treecourse.tables.reading import open_table
 from treecourse.tables.table import Table
 
 if TYPE_CHECKING:
@@ -36,13 +33,6 @@ def build_explainer(setup: Setup, reading: Reading, also: Sequence[Path] = ()) -
     return Explainer(
         models, actions, reference, setup.desired, setup.threshold, model_options=options
     )
-
-
-def load_table(
-    path: str, reading: Reading, columns: Sequence[Column] = (), text: Sequence[str] = ()
-) -> pd.DataFrame:
-    """A whole table. `columns` are the model's, and the columns named in `text` stay text."""
-    return read_table(path, columns=columns, text=text, **vars(reading))
 
 
 def open_applicants(
