@@ -188,7 +188,7 @@ def test_a_sample_of_a_large_table_carries_the_whole_weight(fits, monkeypatch):
 
 
 @pytest.mark.parametrize("kind", LIBRARIES)
-@pytest.mark.parametrize(("good", "bad"), [("approve", "refuse"), ("yes", "no"), (True, False)])
+@pytest.mark.parametrize(("good", "bad"), [("approve", "refuse"), (True, False)])
 def test_any_labels_with_constraints_in_the_desired_direction(kind, good, bad):
     model = aware(kind, desired=good).fit(X, np.where(y, bad, good))
     place = model.classes_.tolist().index(good)

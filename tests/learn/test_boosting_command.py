@@ -42,6 +42,12 @@ def test_settings_reach_the_library_and_the_sweep_is_drawn(demo_folder):
     assert (demo_folder / "a.png").stat().st_size > 10_000
 
 
+def test_a_missing_library_is_named(capsys, monkeypatch):
+    monkeypatch.setitem(sys.modules, "lightgbm", None)
+    assert run(f"{TRAIN} --kind lightgbm".split()) == 2
+    assert "pip install lightgbm" in capsys.readouterr().err
+
+
 def test_a_missed_goal_fails(capsys):
     assert run(f"{TRAIN} --kind lightgbm --desired repaid --max-risk 0.01".split()) == 1
     assert "NOT met" in capsys.readouterr().out
@@ -55,11 +61,10 @@ def test_a_missed_goal_fails(capsys):
         ("--kind xgboost --split-ties", "--split-ties does not go with"),
         ("--kind xgboost --param eta", "NAME=VALUE"),
         ("--kind xgboost --param subsample=7", "XGBoost could not fit"),
-        ("--kind lightgbm", "pip install lightgbm"),
+        ("--kind lightgbm --param num_leafs=4", "Did you mean 'num_lea"),
     ],
 )
-def test_bad_options_are_named(options, message, demo_folder, capsys, monkeypatch):
-    monkeypatch.setitem(sys.modules, "lightgbm", None)
+def test_bad_options_are_named(options, message, demo_folder, capsys):
     assert run(f"{TRAIN} --desired repaid {options}".split()) == 2
     assert message in capsys.readouterr().err
     assert not list(demo_folder.glob("recourse-model.*"))

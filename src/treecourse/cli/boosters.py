@@ -10,7 +10,7 @@ from typing import Any
 import typer
 
 from treecourse.cli.terminal import ExitStatus, say
-from treecourse.errors import OptionError
+from treecourse.errors import OptionError, suggestion
 
 CLASSES = {"xgboost": "XGBClassifier", "lightgbm": "LGBMClassifier"}
 SETTINGS = {
@@ -34,7 +34,18 @@ def maker(library: str, seed: int, jobs: int) -> Callable[..., Any]:
     return partial(RecourseBoostingClassifier, booster)
 
 
-def read_setting(text: str) -> tuple[str, Any]:
+def apply_settings(booster: Any, texts: list[str]) -> None:
+    settings = dict(map(_read_setting, texts))
+    if type(booster).__name__ == CLASSES["lightgbm"]:  # XGBoost warns of unknown names itself
+        from lightgbm.basic import _ConfigAliases
+
+        known = set(booster.get_params()).union(*_ConfigAliases._get_all_param_aliases().values())
+        for name in settings.keys() - known:
+            raise OptionError(f"LightGBM has no setting {name!r}.{suggestion(name, known)}")
+    booster.set_params(**settings)
+
+
+def _read_setting(text: str) -> tuple[str, Any]:
     """A value is JSON where it can be, and else text."""
     name, _, value = (part.strip() for part in text.partition("="))
     if not name.isidentifier() or not value:

@@ -213,7 +213,7 @@ def _estimator(recipe: Recipe) -> Any:
     if recipe.param:
         if not recipe.kind.is_booster:
             raise OptionError(f"--param does not go with --kind {recipe.kind}.")
-        estimator.booster.set_params(**dict(map(boosters.read_setting, recipe.param)))
+        boosters.apply_settings(estimator.booster, recipe.param)
     if "n_jobs" in estimator.get_params():
         estimator.set_params(n_jobs=recipe.jobs)
     return estimator

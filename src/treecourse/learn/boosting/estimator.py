@@ -166,7 +166,7 @@ class RecourseBoostingClassifier(ClassifierMixin, BaseEstimator):
         self._schema, self._framer = teacher.space.schema, framer
         self._place, self._threshold = room.place, self.threshold
         if goal is not None and not goal.met:
-            warnings.warn(repr(goal), TreecourseWarning, stacklevel=2)
+            warnings.warn(goal.verdict, TreecourseWarning, stacklevel=2)
         return self
 
     def predict_proba(self, X: Any) -> Floats:

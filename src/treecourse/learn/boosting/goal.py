@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from treecourse.binomial import upper_limit
+from treecourse.learn.boosting.printing import paragraph
 
 LADDER = (0.0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0, 2.0)
 
@@ -39,6 +40,10 @@ class Goal:
         return upper_limit(stranded, self.rows, 1 - (1 - self.confidence) / len(LADDER))
 
     def __repr__(self) -> str:
+        return paragraph(self.verdict)
+
+    @property
+    def verdict(self) -> str:
         found = (
             f"weight {self.recourse_weight:g} leaves {self.stranded:,} of {self.rows:,} held-out "
             f"people ({self.risk:.1%}) without recourse, so the risk is at most "

@@ -1,14 +1,21 @@
 """The layout of a booster's reports."""
 
+import textwrap
 from collections.abc import Mapping
 from html import escape
 
 from treecourse.printing import printable
 
+_WIDTH = 88
+
 
 class Printed:
     def _repr_html_(self) -> str:
         return f"<pre>{escape(repr(self))}</pre>"
+
+
+def paragraph(text: str) -> str:
+    return textwrap.fill(text, _WIDTH)
 
 
 def section(title: str, lines: Mapping[str, str]) -> str:

@@ -1,6 +1,5 @@
 """What a fit did to the booster, and at what price."""
 
-import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -8,10 +7,9 @@ from treecourse.learn.boosting.calibration import Calibration
 from treecourse.learn.boosting.comparison import Comparison
 from treecourse.learn.boosting.goal import Goal
 from treecourse.learn.boosting.monotone import Constraint
-from treecourse.learn.boosting.printing import Printed, section
+from treecourse.learn.boosting.printing import Printed, paragraph, section
 from treecourse.learn.evaluation import side_by_side
 
-_WIDTH = 88
 _EFFECTS = {1: "higher never hurts", -1: "lower never hurts", 0: "free"}
 _SOURCES = {
     "booster": "the booster's own setting",
@@ -40,8 +38,7 @@ class Report(Printed):
 
     def training_text(self) -> str:
         """All but the comparison."""
-        sentences = [self._points()] + ([repr(self.goal)] if self.goal else [])
-        parts = [textwrap.fill(sentence, _WIDTH) for sentence in sentences]
+        parts = [paragraph(self._points())] + ([repr(self.goal)] if self.goal else [])
         if self.constraints:
             lines = {
                 name: f"{_EFFECTS[sign]:<18}  from {_SOURCES[source]}"
