@@ -1,6 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
+# Test packages are installed without bytecode, to be quick, so Python must be free to write it.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test check format clean
 
 demo: .venv/ready
@@ -28,7 +31,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/ready: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile -e .
+	$(BIN)/pip install --quiet --disable-pip-version-check -e .
 	touch $@
 
 .venv/ready-for-tests: pyproject.toml | $(BIN)/python

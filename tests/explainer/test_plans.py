@@ -220,3 +220,11 @@ def test_a_long_batch_shows_a_bar_on_a_terminal(ex, book, monkeypatch):
     assert not terminal.getvalue()
     ex.recourse_many(book[0], n_jobs=2)
     assert f"of {len(book[0])} rows" in terminal.getvalue()
+
+
+def test_a_plan_turned_down_at_the_cutoff_is_replaced_without_a_proof(ex, row, monkeypatch):
+    verdicts = iter([False, True])
+    monkeypatch.setattr(Decision, "live_accepts", lambda *_: np.array([next(verdicts)]))
+    with pytest.warns(tc.TreecourseWarning):
+        plan = ex.recourse(row)
+    assert (plan.status, plan.cost, plan.n_changes) == ("feasible", pytest.approx(0.5), 2)

@@ -2,7 +2,6 @@
 
 import gc
 import importlib
-import importlib.util
 import io
 import os
 import sys
@@ -60,8 +59,7 @@ def _build_app() -> typer.Typer:
     )
     app.callback()(_root)
     for name in COMMANDS:
-        if importlib.util.find_spec(f"treecourse.cli.{name}") is not None:
-            app.command(name)(_for_typer(importlib.import_module(f"treecourse.cli.{name}").command))
+        app.command(name)(_for_typer(importlib.import_module(f"treecourse.cli.{name}").command))
     return app
 
 

@@ -29,7 +29,7 @@ def plan_one(advisor: Advisor, row: Any, request: Request, method: str) -> Plan:
     before = advisor.space.schema.encode_row(row)[None]
     like = _row_as_frame(advisor, row) if _has_unseen(advisor, before) else None
     answers = _answer(advisor, before, request, method, 1, None)
-    answers = advisor.confirmed(before, answers, request, like)
+    answers = advisor.confirmed(before, answers, request, like, retry=method == "exact")
     case = Case(advisor, request, method, before[0], answers.rows[0], copy(row))
     return make_plan(case, answers, 0, _probabilities(advisor, before, answers)[0])
 
@@ -47,7 +47,7 @@ def plan_many(
     with progress_bar(len(rows), progress) as advance:
         found = _answer(advisor, rows, request, method, n_jobs, advance)
     like = given.iloc[readable] if _has_unseen(advisor, rows) else None
-    found = advisor.confirmed(rows, found, request, like)
+    found = advisor.confirmed(rows, found, request, like, retry=method == "exact")
 
     answers, probabilities = Answers.accepted(before), np.full((len(before), 2), np.nan)
     answers.status[:], answers.cost[:], answers.lower_bound[:] = Status.ERROR, np.nan, np.nan
@@ -62,7 +62,7 @@ def plan_alternatives(advisor: Advisor, row: Any, request: Request, count: int) 
     size = len(answers.status)
     before = np.repeat(encoded[None], size, axis=0)
     given = _row_as_frame(advisor, row).iloc[[0] * size].set_axis(range(1, size + 1))
-    answers = advisor.confirmed(before, answers, request, given)
+    answers = advisor.confirmed(before, answers, request, given, retry=False)
     probabilities, messages = _probabilities(advisor, before, answers), np.full(size, None, object)
     return Plans(
         advisor, request, "alternatives", given, before, answers, probabilities, messages, 1

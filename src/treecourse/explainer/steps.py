@@ -56,10 +56,12 @@ def step_text(space: ActionSpace, move: Move, before: Floats, after: Floats) -> 
     if isinstance(move, Choice) and len(move.columns) > 1:
         names = (*move.state_names, "no listed level")
         old, new = (names[state] for state in move.state_of(np.array([before, after])))
-        return f"{move.label}: change from {old} to {new}"
+        return f'{move.label}: change from "{old}" to "{new}"'
     feature = space.features[move.columns[0]]
     old_value, new_value = before[feature.index], after[feature.index]
     old, new = (value_text(space, feature, value) for value in (old_value, new_value))
+    if feature.column.is_text:  # a level such as 1000 to 5000 would run into the sentence
+        old, new = old if math.isnan(old_value) else f'"{old}"', f'"{new}"'
     verb = "change"
     is_quantity = isinstance(move, Quantity) and feature.column.levels is None
     if is_quantity and not (math.isnan(old_value) or old_value in feature.special):

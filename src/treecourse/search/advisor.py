@@ -110,19 +110,37 @@ class Advisor:
         return self.accepts(after, like) & is_legal(self.space, before, after)
 
     def confirmed(
-        self, rows: Floats, answers: Answers, request: Request, like: pd.DataFrame | None = None
+        self,
+        rows: Floats,
+        answers: Answers,
+        request: Request,
+        like: pd.DataFrame | None = None,
+        retry: bool = True,
     ) -> Answers:
-        """The answers, with no plan left that the checker or the model turns down."""
+        """The answers, with no plan left that the checker or the model turns down.
+
+        With `retry`, the cheapest plan with a little room stands in for such a plan.
+        """
         claims = np.flatnonzero(answers.has_plan | (answers.status == Status.ACCEPTED))
         if not len(claims):
             return answers
         own = None if like is None else like.iloc[claims]
         failed = claims[~self.holds_up(rows[claims], answers.rows[claims], own)]
-        if len(failed):
-            self._replace_failed(rows, answers, request, failed, like)
+        if not len(failed):
+            return answers
+        warnings.warn(
+            f"The model's own predict turned down {len(failed)} row(s) that its trees accept, "
+            "most likely by rounding at the cutoff. They are 'feasible' or 'unknown' instead.",
+            TreecourseWarning,
+            stacklevel=2,
+        )
+        answers.status[failed], answers.cost[failed] = Status.UNKNOWN, np.nan
+        answers.rows[failed] = rows[failed]
+        if retry:
+            self._retry(rows, answers, request, failed, like)
         return answers
 
-    def _replace_failed(
+    def _retry(
         self,
         rows: Floats,
         answers: Answers,
@@ -130,13 +148,6 @@ class Advisor:
         failed: np.ndarray,
         like: pd.DataFrame | None,
     ) -> None:
-        warnings.warn(
-            f"The model's own predict turned down {len(failed)} row(s) that its trees accept, "
-            "most likely by rounding at the cutoff. They get a plan with a little room instead, "
-            "without a proof, or the status 'unknown'.",
-            TreecourseWarning,
-            stacklevel=2,
-        )
         safer = replace(request, margin=request.margin + _SAFETY_MARGIN)
         if request.max_distance is None:
             again = self.engine(safer.margin).solve(rows[failed], safer.query())
@@ -144,6 +155,5 @@ class Advisor:
             again = self.solve(rows[failed], safer)
         own = None if like is None else like.iloc[failed]
         works = again.has_plan & self.holds_up(rows[failed], again.rows, own)
-        answers.status[failed] = np.where(works, Status.FEASIBLE, Status.UNKNOWN)
-        answers.rows[failed] = np.where(works[:, None], again.rows, rows[failed])
-        answers.cost[failed] = np.where(works, again.cost, np.nan)
+        again.status[:], again.lower_bound[:] = Status.FEASIBLE, answers.lower_bound[failed]
+        answers.put(failed[works], again.take(works))

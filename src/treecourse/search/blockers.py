@@ -138,7 +138,7 @@ def _limits_of(feature: Feature, spec: FeatureSpec) -> Iterator[tuple[str, str, 
         if getattr(spec, key) is not None:
             yield key, text.format(getattr(spec, key)) + _unit_of(key, spec), None
     if not spec.fillable and len(feature.known) < len(feature.reference):
-        yield "fillable", "stays missing or special where it is", True
+        yield "fillable", "a missing or special value is kept", True
 
 
 def _unit_of(key: str, spec: FeatureSpec) -> str:
