@@ -412,6 +412,8 @@ def test_bad_rows_are_named():
         aware().fit(X[:50], np.arange(50) == 0)
     with pytest.raises(tc.DataError, match="eval_set hold 2"):
         aware().fit(X, y, eval_set=(X_NEW, Y_NEW + 1))
+    with pytest.raises(tc.TreecourseError, match="categories of 'mixed'"):
+        aware().fit(X.assign(mixed=["a", 1, 2.5] * 500), y)
     with pytest.raises(tc.OptionError, match="one pair"):
         aware().fit(X, y, eval_set=[(X, y), (X_NEW, Y_NEW)])
     with pytest.warns(tc.TreecourseWarning, match="recalibration is rough"):

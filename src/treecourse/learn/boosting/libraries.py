@@ -15,7 +15,7 @@ import pandas as pd
 from scipy.special import expit, logit
 
 from treecourse.arrays import Floats
-from treecourse.errors import ModelError, OptionError, suggestion
+from treecourse.errors import DataError, ModelError, OptionError, suggestion
 from treecourse.learn.inputs import place_of_class
 from treecourse.tables.files import FilePath, replacing
 
@@ -141,8 +141,10 @@ class XGBoost(Library):
             model.base_score = new
 
     def _fit(self, settings: dict[str, Any], examples: Examples, watched: Examples | None) -> Any:
-        if (examples.frame.dtypes == "category").any():
+        for name, cells in examples.frame.select_dtypes("category").items():
             settings["enable_categorical"] = True
+            if cells.cat.categories.inferred_type not in ("string", "integer"):
+                raise DataError(f"the categories of {name!r} must be all text, or all integers.")
         options: dict[str, Any] = {"sample_weight": examples.weight, "verbose": False}
         if watched is not None:
             options |= {"eval_set": [watched[:2]], "sample_weight_eval_set": [watched.weight]}
