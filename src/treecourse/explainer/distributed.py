@@ -112,7 +112,7 @@ def _connected(address: str) -> Iterator[Any]:
     try:
         from distributed import Client
     except ImportError:
-        raise OptionError("--scheduler needs Dask: pip install 'treecourse[dask]'") from None
+        raise OptionError("--scheduler needs Dask: install treecourse's dask extra.") from None
     try:
         client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
     except (OSError, ValueError) as error:
