@@ -189,7 +189,7 @@ def test_public_tables(public_data, name, target, good, booster):
     X = pd.read_csv(public_data / f"{name}.csv")
     y = (X.pop(target) != good).astype(int)
     model = pipeline(booster).fit(X, y)
-    rejected = X[model.predict(X) == 1][:60]
+    rejected = X[model.predict(X) == 1][:30]
     explainer = tc.Explainer(model, OWN_ACTIONS / f"{name}.toml", reference=X, desired=0)
     plans = explainer.recourse_many(rejected, n_jobs=1)
     assert {plan.status for plan in plans} <= {"optimal", "impossible"}

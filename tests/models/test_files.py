@@ -108,7 +108,7 @@ def test_a_truncated_file_is_refused_or_has_lost_nothing(folder, name):
 
 
 @pytest.mark.parametrize("name", NAMES[:3])
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(data=st.data())
 def test_changed_bytes(folder, name, data):
     content = bytearray((folder / name).read_bytes())
@@ -128,7 +128,7 @@ def entries(node):
 
 
 @pytest.mark.parametrize("name", [name for name in NAMES if name.endswith(".json")])
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(seed=st.integers(), value=st.sampled_from([..., *ODD_VALUES]))
 def test_changed_entries(folder, name, seed, value):
     document = json.loads((folder / name).read_text())

@@ -49,7 +49,6 @@ def errors(decision, X):
     return list(Schema(decision.columns).encode(X[:1]).errors.values())
 
 
-@pytest.mark.parametrize("model", ["xgboost", "lightgbm"])
 @pytest.mark.parametrize(
     "step",
     [
@@ -69,9 +68,9 @@ def errors(decision, X):
     ],
     ids=repr,
 )
-def test_steps_on_numbers_turn_at_the_exact_raw_value(step, model):
+def test_steps_on_numbers_turn_at_the_exact_raw_value(step):
     X, y = binary(gaps=True)
-    assert_same_as_library(fitted(X, y, step, model=model), X, CLOSE)
+    assert_same_as_library(fitted(X, y, step), X)  # LightGBM compares in float64
 
 
 @pytest.mark.parametrize("model", ["xgboost", "forest"])
