@@ -158,7 +158,7 @@ def test_no_other_persons_value_is_on_the_page():
 
 
 @pytest.mark.parametrize(
-    ("kind", "wanted"), [("accepted", "accepts this"), ("without_recourse", "late is fixed")]
+    ("kind", "wanted"), [("accepted", "accepts this"), ("without_recourse", "late: fixed")]
 )
 def test_pages_without_a_plan(kind, wanted):
     page = explainer().report(person(kind))._repr_html_()
