@@ -73,7 +73,7 @@ def plans_through(data: datasets.Dataset, booster: str) -> dict[str, object]:
         "booster": booster,
         "rejected": len(rejected),
         "optimal": statuses["optimal"],
-"impossible": statuses["impossible"],
+        "impossible": statuses["impossible"],
         "accepted by predict": int((model.predict(rows) == 0).sum()),
         "import (s)": round(cpu_seconds(lambda: load_decision(model, X_train, 0)), 2),
     }
