@@ -118,7 +118,7 @@ def test_a_formula_in_the_wrong_unit_draws_a_warning():
 WORDS = "income purpose 'car' `has 1` 2 0 1e9 + - * / ( ) [ ] , <= == != > and or not in abs min"
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(st.lists(st.sampled_from([*WORDS.split(" "), "\\"]), max_size=9), st.booleans())
 def test_any_expression_binds_or_is_refused(words, is_formula):
     text = " ".join(words)

@@ -199,7 +199,7 @@ def test_damaged_and_foreign_files(case, path, capsys, damage, message):
 
 def test_the_command(demo, tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(demo.folder)
-    demo.rejected[:3].to_csv(tmp_path / "few.csv")
+    demo.rejected[1:4].to_csv(tmp_path / "few.csv")
     folder, setup = tmp_path / "cases", "--actions actions.toml --reference train.csv --desired 0"
     explain = ["explain", "model.json", str(tmp_path / "few.csv"), *setup.split()]
     assert run([*explain, "--method", "coach", "--save-cases", str(folder)]) == 0
