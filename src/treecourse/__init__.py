@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from treecourse.learn.evaluation import evaluate as evaluate
     from treecourse.learn.evaluation import recourse_scorer as recourse_scorer
     from treecourse.models.options import ModelOptions as ModelOptions
+    from treecourse.tables.reading import read_table as read_table
     from treecourse.verifier.claims import Claim as Claim
     from treecourse.verifier.claims import Verification as Verification
 
@@ -42,26 +43,27 @@ if TYPE_CHECKING:
 _HOMES = {
     "Actions": "actions.file",
     "ApplicantReport": "explainer.applicant",
-    "Judgement": "explainer.judgement",
     "Audit": "explainer.audit",
+    "Change": "explainer.steps",
+    "Claim": "verifier.claims",
+    "Explainer": "explainer.front",
+    "Judgement": "explainer.judgement",
+    "Ledger": "explainer.ledger",
     "ModelOptions": "models.options",
+    "Plan": "explainer.plan",
+    "Plans": "explainer.plans",
+    "Reason": "explainer.reasons",
+    "Reasons": "explainer.reasons",
     "RecourseBoostingClassifier": "learn.boosting.estimator",
     "RecourseForestClassifier": "learn.estimators",
     "RecourseTreeClassifier": "learn.estimators",
+    "Verification": "verifier.claims",
     "evaluate": "learn.evaluation",
     "plot_tree": "explainer.training",
+    "read_table": "tables.reading",
     "recourse_scorer": "learn.evaluation",
     "trade_off": "explainer.training",
-    "Change": "explainer.steps",
-    "Explainer": "explainer.front",
-    "Ledger": "explainer.ledger",
-    "Reason": "explainer.reasons",
-    "Reasons": "explainer.reasons",
     "verify": "explainer.verifying",
-    "Claim": "verifier.claims",
-    "Verification": "verifier.claims",
-    "Plan": "explainer.plan",
-    "Plans": "explainer.plans",
 }
 
 __all__ = [

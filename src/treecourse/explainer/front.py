@@ -72,7 +72,7 @@ class Explainer:
 
     @property
     def schema(self) -> Schema:
-        """The columns that a row must have. Only `schema.names` is public."""
+        """The columns that a row must have. Only `names` and `columns` are public."""
         return self._advisor.space.schema
 
     def probability(self, X: Any) -> Floats:
