@@ -78,8 +78,8 @@ def growth(folder: Path, sizes: list[pd.DataFrame], actions: Path, suffix: str, 
     (few_s, few_mb), (many_s, many_mb) = figures
     is_met = many_s <= 12 * few_s and many_mb <= 1.5 * few_mb
     print(
-        f"{' '.join(['treecourse audit', *more])}, {suffix}: {few_s:.1f} s and {few_mb:.0f} MB, then "
-        f"{many_s:.1f} s and {many_mb:.0f} MB\n  {verdict(is_met)}: "
+        f"{' '.join(['treecourse audit', *more])}, {suffix}: {few_s:.1f} s and {few_mb:.0f} MB, "
+        f"then {many_s:.1f} s and {many_mb:.0f} MB\n  {verdict(is_met)}: "
         f"time x{many_s / few_s:.1f} (12), memory x{many_mb / few_mb:.2f} (1.5)"
     )
     return is_met
