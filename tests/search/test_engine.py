@@ -1,6 +1,7 @@
 """Searches too large to enumerate: limits, threads, room, and a second opinion from a solver."""
 
 import _thread
+import signal
 import threading
 from dataclasses import replace
 
@@ -128,9 +129,12 @@ def test_ctrl_c_stops_a_batch_and_leaves_the_explainer_usable(forest, table, n_j
         return advance(*arguments)
 
     threads = threading.active_count()
+    # A shell's background job ignores Ctrl-C, and this search would then never end.
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(engine, "advance", interrupting)
         ex.recourse_many(rows[:40], "mad", time_limit=None, n_jobs=n_jobs)
+    signal.signal(signal.SIGINT, previous)
     assert len(calls) < 200
     assert threading.active_count() <= threads
     assert ex.recourse(rows.iloc[0], budget=0.01).status == "impossible"
