@@ -12,7 +12,7 @@ from treecourse.actions.binding import rebind
 from treecourse.actions.features import Feature
 from treecourse.actions.file import Actions
 from treecourse.actions.spec import MAX_MONTHS, FeatureSpec, FileSpec
-from treecourse.arrays import Floats
+from treecourse.arrays import Bools, Floats
 from treecourse.errors import ActionsError
 from treecourse.search.advisor import Advisor
 from treecourse.search.query import Aim, Status
@@ -35,10 +35,14 @@ def lift_each(
     advisor: Advisor, rows: Floats, request: Request, n_jobs: int | None = 1
 ) -> dict[Limit, NDArray[np.int8]]:
     """For each limit, every row's status with that one limit gone: FEASIBLE where a way opens."""
+    space = advisor.space
+    usual_gaps = np.array([len(f.known) < len(f.reference) for f in space.features])
+    gaps = usual_gaps | ~space.limits.is_known(rows).all(axis=0)
     if advisor not in _LIFTED:
-        _LIFTED[advisor] = list(_lifted_advisors(advisor))
+        _LIFTED[advisor] = list(_lifted_advisors(advisor, usual_gaps))
+    others = _LIFTED[advisor] if (gaps == usual_gaps).all() else _lifted_advisors(advisor, gaps)
     cases = [(limit, advisor, lifted) for limit, lifted in _lifted_requests(request)]
-    cases += [(limit, lifted, request) for limit, lifted in _LIFTED[advisor]]
+    cases += [(limit, lifted, request) for limit, lifted in others]
     statuses = {}
     for limit, whose, asked in cases:
         found = whose.solve(rows, asked, asked.query(Aim.ANY), n_jobs=n_jobs)
@@ -60,9 +64,10 @@ def _lifted_requests(request: Request) -> Iterator[tuple[Limit, Request]]:
             yield Limit("plan", key, text.format(value)), replace(request, **without)
 
 
-def _lifted_advisors(advisor: Advisor) -> Iterator[tuple[Limit, Advisor]]:
+def _lifted_advisors(advisor: Advisor, gaps: Bools) -> Iterator[tuple[Limit, Advisor]]:
+    """`gaps` marks the columns in which a value may be missing or special."""
     source = advisor.space.actions.source
-    for limit, spec in _lifted_files(advisor):
+    for limit, spec in _lifted_files(advisor, gaps):
         try:
             space = rebind(advisor.space, Actions(spec, source), advisor.table)
         except ActionsError:  # the column cannot be made changeable, as with no usable values
@@ -70,7 +75,7 @@ def _lifted_advisors(advisor: Advisor) -> Iterator[tuple[Limit, Advisor]]:
         yield limit, advisor.with_space(space)
 
 
-def _lifted_files(advisor: Advisor) -> Iterator[tuple[Limit, FileSpec]]:
+def _lifted_files(advisor: Advisor, gaps: Bools) -> Iterator[tuple[Limit, FileSpec]]:
     space, file = advisor.space, advisor.space.actions.spec
     specs = {f.name: f.spec.model_copy(update={"change": f.change}) for f in space.features}
 
@@ -106,7 +111,7 @@ def _lifted_files(advisor: Advisor) -> Iterator[tuple[Limit, FileSpec]]:
     for feature in space.features:
         matters = feature.index in is_read or bool(space.derived or space.requirements)
         if feature.index not in follows and matters:
-            for key, text, lifted in _limits_of(feature, specs[feature.name]):
+            for key, text, lifted in _limits_of(feature, specs[feature.name], gaps[feature.index]):
                 limit = Limit(feature.name, key, f"{feature.label}: {text}")
                 yield limit, with_features([feature], **{key: lifted})
     if file.time is not None and file.time.max_months < MAX_MONTHS:
@@ -116,7 +121,9 @@ def _lifted_files(advisor: Advisor) -> Iterator[tuple[Limit, FileSpec]]:
         yield Limit("time", "max_months", text), file.model_copy(update={"time": time})
 
 
-def _limits_of(feature: Feature, spec: FeatureSpec) -> Iterator[tuple[str, str, object]]:
+def _limits_of(
+    feature: Feature, spec: FeatureSpec, has_gaps: bool
+) -> Iterator[tuple[str, str, object]]:
     """Each key that limits a feature, in words, with the value that lifts it."""
     if feature.change == "fixed":
         yield "change", "fixed", "any"
@@ -137,7 +144,7 @@ def _limits_of(feature: Feature, spec: FeatureSpec) -> Iterator[tuple[str, str, 
     for key, text in texts.items():
         if getattr(spec, key) is not None:
             yield key, text.format(getattr(spec, key)) + _unit_of(key, spec), None
-    if not spec.fillable and len(feature.known) < len(feature.reference):
+    if has_gaps and not spec.fillable:
         yield "fillable", "a missing or special value is kept", True
 
 
