@@ -91,7 +91,9 @@ def _rules(
         usable = np.isfinite(new) & feature.is_known(new)
         usable &= (column.low <= new) & (new <= column.high)
         yield Violation(feature.name, f"does not follow from {derived.text}", ~follows)
-        yield Violation(feature.name, "has no usable value", changed[:, feature.index] & ~usable)
+        unusable = changed[:, feature.index] & ~usable
+        unusable |= np.isnan(new) & space.is_recomputed(derived, before, after)  # 0 / 0
+        yield Violation(feature.name, "has no usable value", unusable)
     for requirement in space.requirements:
         allowance = space.breach(requirement, before) + requirement.tolerance
         broken = ~(space.breach(requirement, after) <= allowance)

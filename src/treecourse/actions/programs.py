@@ -64,6 +64,11 @@ def columns_of(program: Program, *, quantities_only: bool = False) -> list[int]:
     return sorted({instruction.column for instruction in program if instruction.op in ops})
 
 
+def divisors_of(program: Program) -> list[Program]:
+    """For each division, the program up to it, whose last result is the divisor."""
+    return [program[:place] for place, one in enumerate(program) if one.op == Op.DIVIDE]
+
+
 def run(program: Program, rows: Floats) -> Floats:
     stack: list[Any] = []
     with np.errstate(all="ignore"):
@@ -79,4 +84,4 @@ def run(program: Program, rows: Floats) -> Floats:
             else:
                 right = stack.pop()
                 stack.append(_BINARY[op](stack.pop(), right))
-    return stack[0] + np.zeros(len(rows))
+    return stack[-1] + np.zeros(len(rows))

@@ -70,11 +70,13 @@ class ActionSpace:
         """`after`, with each derived column recomputed where an input changed and all are known."""
         after = after.copy()
         for derived in self.derived:
-            inputs, index = derived.inputs, derived.feature.index
-            due = differs(before[:, inputs], after[:, inputs]).any(axis=1)
-            due &= self.limits.is_known(after)[:, inputs].all(axis=1)
+            index, due = derived.feature.index, self.is_recomputed(derived, before, after)
             after[:, index] = np.where(due, programs.run(derived.formula, after), before[:, index])
         return after
+
+    def is_recomputed(self, derived: Derived, before: Floats, after: Floats) -> Bools:
+        moved = differs(before[:, derived.inputs], after[:, derived.inputs]).any(axis=1)
+        return np.logical_and(moved, self.limits.is_known(after)[:, derived.inputs].all(axis=1))
 
     def breach(self, requirement: Requirement, rows: Floats) -> Floats:
         """By how much each row fails; 0 where a quantity in the rule is missing or special."""

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from treecourse.actions.costs import Cost
-from treecourse.actions.features import Feature
 from treecourse.actions.grid import Grid, is_whole
 from treecourse.actions.moves import Choice, Derived, Move, Quantity, Waiting
 from treecourse.actions.programs import Program, columns_of
@@ -23,7 +22,8 @@ _LARGEST = float(np.finfo(np.float64).max)
 class Layout:
     """The variables are the space's moves in order, then the derived columns that can change.
 
-    `any_value` drops the steps and requirements, to ask about whatever a person might do.
+    `any_value` drops the steps, the requirements and the ban on special values, to ask about
+    whatever a person might do.
     """
 
     def __init__(self, space: ActionSpace, forests: Sequence[Forest], any_value: bool) -> None:
@@ -61,7 +61,9 @@ class Layout:
         if grid is not None and grid.listed is not None:
             low = high = grid.listed
         else:
-            low, high = _ranges_between(cuts[cut_column == feature.index], feature, grid)
+            low, high = _ranges_between(cuts[cut_column == feature.index], feature.special, grid)
+            usable = self._any_value | feature.is_known(low)
+            low, high = low[usable], high[usable]
         cells = np.zeros(len(low), tables.CELL)
         cells["low"], cells["high"] = low, high
         cells["low_share"], cells["high_share"] = map(feature.scale.percentile, (low, high))
@@ -102,6 +104,7 @@ class Layout:
                 column["rate"], column["period"] = clock.rate, clock.period
                 column["stop_low"], column["stop_high"] = clock.stops
         table["in_rules"][self._rules.reads] = True
+        special = floats(self._space.limits.special)
         return Variables(
             table,
             columns,
@@ -111,7 +114,8 @@ class Layout:
             shares.array(np.float64),
             states.array(np.float64),
             prices.array(tables.PRICE),
-            floats(self._space.limits.special),
+            special,
+            special[:0] if self._any_value else special,
         )
 
     def _describe_number(self, row: Any, part: Quantity | Derived, cost: Cost) -> None:
@@ -171,17 +175,15 @@ def _columns(part: Move | Derived) -> list[int]:
     return [part.feature.index] if isinstance(part, Derived) else part.columns
 
 
-def _ranges_between(cuts: Floats, feature: Feature, grid: Grid | None) -> tuple[Floats, Floats]:
-    """The ends of each cell that holds a value to advise. A special code is a cell of its own."""
-    special = feature.special
+def _ranges_between(cuts: Floats, special: Floats, grid: Grid | None) -> tuple[Floats, Floats]:
+    """The ends of each cell that holds a value of the grid. A special code is a cell of its own."""
     cuts = np.unique(np.concatenate([cuts, special, np.nextafter(special, -np.inf)]))
     cuts = cuts[np.abs(cuts) < _LARGEST]
     low, high = np.append(-np.inf, np.nextafter(cuts, np.inf)), np.append(cuts, np.inf)
     if grid is not None:
-        with np.errstate(over="ignore"):
-            low, high = grid.at_least(low), grid.at_most(high)
-    usable = (low <= high) & feature.is_known(low)
-    return low[usable], high[usable]
+        with np.errstate(over="ignore"):  # too many steps from 0 to count, rounding goes either way
+            low, high = np.maximum(grid.at_least(low), low), np.minimum(grid.at_most(high), high)
+    return low[low <= high], high[low <= high]
 
 
 def _prices(move: Choice | Waiting, cost: Cost) -> Records:

@@ -41,7 +41,7 @@ def thread_count(n_jobs: int | None) -> int:
 class Engine:
     """The exact search for one action space and the forests that must all pass.
 
-    `any_value` lets numbers fall between their steps and drops the requirements.
+    `any_value` lets numbers fall between their steps or on a code, and drops the requirements.
     """
 
     def __init__(
@@ -50,11 +50,11 @@ class Engine:
         self.space, self._forests = space, forests
         self.layout = Layout(space, forests, any_value)
         self._idle: list[Workspace] = []
-        self._is_compiled = False
+        self.is_compiled = False
         self._weights = [_weight(move) for move in space.moves] or [1.0]
 
     def __getstate__(self) -> dict[str, object]:
-        return vars(self) | {"_idle": [], "_is_compiled": False}
+        return vars(self) | {"_idle": [], "is_compiled": False}
 
     def margin(self, rows: Floats) -> Floats:
         """How far each row's worst score is above its cutoff: what `Aim.HIGHEST` raises."""
@@ -64,10 +64,10 @@ class Engine:
     def windows(self, rows: Floats) -> Windows:
         """What the action file allows each row."""
         low, high = self.space.limits.bounds(rows)
-        for derived in self.space.derived:
-            column = derived.feature.column
-            low[:, derived.feature.index] = max(column.low, -_LARGEST)
-            high[:, derived.feature.index] = min(column.high, _LARGEST)
+        for feature in (derived.feature for derived in self.space.derived):
+            if self.space.changeable[feature.index]:  # else the search treats it as fixed
+                low[:, feature.index] = max(feature.column.low, -_LARGEST)
+                high[:, feature.index] = min(feature.column.high, _LARGEST)
         return Windows(low, high, np.ones(rows.shape, bool))
 
     def solve(
@@ -138,9 +138,9 @@ class Engine:
     ) -> None:
         workspace = self._workspace(problem, query)
         state = workspace.state[0]
-        if not self._is_compiled:  # so that no row's time goes on compiling
+        if not self.is_compiled:  # so that no row's time goes on compiling
             advance(problem, workspace, batch, 0.0)
-            self._is_compiled = True
+            self.is_compiled = True
         limit = np.inf if query.time_limit is None else query.time_limit
         work = min(_WORK_BETWEEN_PAUSES, max(limit * 2e8, 1.0))
         last_moment = np.inf if query.deadline is None else query.deadline

@@ -248,7 +248,7 @@ def _list_states(
             field, value = fields[column], value_in(variables, fields, option, wide(column))
             if differs(field.own, value):
                 option.alive &= field.low <= value <= field.high
-                option.alive &= is_known(variables.special, wide(column), value)
+                option.alive &= is_known(variables.banned, wide(column), value)
             else:
                 option.alive &= field.may_stay
             # A month in which no clock ticks is no new option.

@@ -6,7 +6,7 @@ from treecourse.actions.costs import COST_TOLERANCE
 from treecourse.arrays import Ints
 from treecourse.jit import helper, inline, wide
 from treecourse.search.intervals import breach_range, formula_range, pin
-from treecourse.search.options import differs, is_known, value_in
+from treecourse.search.options import is_known, value_in
 from treecourse.search.problem import (
     DERIVED,
     FIXED,
@@ -49,9 +49,9 @@ def place_point(variables: Variables, rules: Rules, person: Person) -> int:
         value, _, is_kept = formula_range(rules.code, rule, fields, person.operands)
         row[rule.target] = value = field.own if is_kept else value
         pin(field, value)
-        is_usable = is_known(variables.special, wide(rule.target), value)
+        is_usable = is_known(variables.banned, wide(rule.target), value)
         is_usable &= field.low <= value <= field.high
-        if not (is_usable if differs(field.own, value) else field.may_stay):
+        if not (field.may_stay if is_kept or value == field.own else is_usable):
             return number
     for bar in range(len(person.barred)):
         spared = False
@@ -184,6 +184,11 @@ def _trim(
                 passing + 1 < first_option[index + 1] and options[passing].high < point[index].value
             ):
                 passing += 1
+            if table[index].kind == WAIT and min(point[index].effort, point[index].side) == 0:
+                # No cost will favour the shortest wait, and halving could miss it.
+                for at in range(failing + 1, passing):
+                    improved = improved or _swap_in(problem, state, person, index, options[at:])
+                continue
             # Most steps are already as short as they can be, so try the next option first.
             at = passing + (1 if failing > passing else -1)
             while abs(passing - failing) > 1:

@@ -68,6 +68,7 @@ class Variables(NamedTuple):
     states: Floats
     prices: Records
     special: Floats  # [codes, columns]
+    banned: Floats  # those of them that a new value may not be
 
 
 INSTRUCTION = record(ints="op column", floats="number")

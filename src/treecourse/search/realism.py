@@ -125,15 +125,16 @@ def solve_near(
 
     Those plans fill one box per neighbour, so each box is searched under the best cost so far.
     """
+    was_compiled, began = engine.is_compiled, time.monotonic()
     free = engine.solve(row[None], query)
     if free.status[0] == Status.IMPOSSIBLE or (
         free.has_plan[0] and neighbours.distance(free.rows)[0] <= limit + COST_TOLERANCE
     ):
         return free
     if query.time_limit is not None:
-        # The first search may have had to compile, so its time is told by its work.
-        left = max(query.time_limit - free.work[0] / 1e9, 0.0)
-        query = replace(query, deadline=time.monotonic() + left)
+        if not was_compiled:  # compiling is not counted, so the time is told by the work
+            began = time.monotonic() - free.work[0] / 1e9
+        query = replace(query, deadline=min(began + query.time_limit, query.deadline or np.inf))
     windows, effort = neighbours.windows(row, engine.windows(row[None]), limit)
     order, size = np.argsort(effort, kind="stable"), _FIRST_GROUP
     best, is_proved = None, True

@@ -1,11 +1,14 @@
 """How far each step of a plan can be overshot or undershot, all at once, and still be accepted."""
 
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
 
+from treecourse.actions import programs
 from treecourse.actions.checker import is_legal
 from treecourse.actions.moves import Move, Quantity, Waiting
+from treecourse.actions.space import ActionSpace, differs
 from treecourse.arrays import Floats
 from treecourse.search.advisor import Advisor
 from treecourse.search.query import Aim, Query, Status, Windows
@@ -13,6 +16,7 @@ from treecourse.search.query import Aim, Query, Status, Windows
 # A box that is not proved safe within this work counts as unsafe, so ranges are repeatable.
 _REFUTE = Query(Aim.ANY, time_limit=None, work_limit=2e8)
 _EVEN_STOPS = 64  # for a feature that moves a derived one, whose thresholds are not its own
+_MOST_VARYING_INPUTS = 12  # each doubles the corners to try
 
 
 @dataclass
@@ -116,7 +120,7 @@ def _is_safe(advisor: Advisor, before: Floats, after: Floats, box: dict[int, lis
         columns = [derived.feature.index for derived in space.derived]
         for narrow, wide in zip(windows, advisor.refuters[0].windows(before), strict=True):
             narrow[:, columns] = wide[:, columns]
-        if not _formulas_hold(advisor, before, after, corners):
+        if not _formulas_hold(space, before, after, corners):
             return False
     return all(
         refuter.solve(before, _REFUTE, windows=windows).status[0] == Status.IMPOSSIBLE
@@ -124,9 +128,28 @@ def _is_safe(advisor: Advisor, before: Floats, after: Floats, box: dict[int, lis
     )
 
 
-def _formulas_hold(advisor: Advisor, before: Floats, after: Floats, corners: Floats) -> bool:
-    """Whether every derived column stays a number at the ends, where a divisor could reach 0."""
-    alone = np.eye(len(after), dtype=bool)
-    rows = np.vstack([corners, *(np.where(alone, corner, after) for corner in corners)])
-    rows = advisor.space.with_derived(np.repeat(before, len(rows), axis=0), rows)
-    return bool(np.isfinite(rows[:, np.isfinite(after)]).all())
+def _formulas_hold(space: ActionSpace, before: Floats, after: Floats, ends: Floats) -> bool:
+    """Whether, judged at the box's corners, no divisor passes 0 and no input a special value.
+
+    The search cannot tell: it knows only the rows on which every formula gives a number.
+    """
+    inputs = {column for derived in space.derived for column in derived.inputs}
+    varying = [column for column in inputs if differs(*ends[:, column])]
+    if len(varying) > _MOST_VARYING_INPUTS:
+        return False
+    rows = np.repeat(after[None], 2 ** len(varying), axis=0)
+    rows[:, varying] = list(itertools.product(*ends[:, varying].T))
+    before = np.repeat(before, len(rows), axis=0)
+    rows = space.with_derived(before, rows)
+    least, most, codes = rows.min(axis=0), rows.max(axis=0), space.limits.special
+    if ((least < most) & (least <= codes) & (codes <= most))[:, list(inputs)].any():
+        return False
+    for derived in space.derived:
+        recomputed = rows[space.is_recomputed(derived, before, rows)]
+        for divisor in programs.divisors_of(derived.formula):
+            values = programs.run(divisor, recomputed)
+            if values.min(initial=0) < 0 < values.max(initial=0):
+                return False
+        if not np.isfinite(recomputed[:, derived.feature.index]).all():
+            return False
+    return True

@@ -159,6 +159,7 @@ def _may_hold(rules: Rules, number: int, person: Person) -> bool:
         return least <= person.allowance[number]
     least, most, may_keep = formula_range(rules.code, rule, fields, person.operands)
     target = fields[rule.target]
+    may_keep |= least <= target.own <= most  # a special value lies outside the target's range
     return (may_keep and target.may_keep) or (least <= target.most and target.least <= most)
 
 
