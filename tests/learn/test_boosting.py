@@ -418,3 +418,16 @@ def test_bad_rows_are_named():
         aware().fit(X, y, eval_set=[(X, y), (X_NEW, Y_NEW)])
     with pytest.warns(tc.TreecourseWarning, match="recalibration is rough"):
         aware().fit(X[:100], y[:100])
+
+
+def test_a_sweep_scores_a_text_level_that_only_held_out_rows_have():
+    text = X.astype({"home": object})
+    text.loc[1499, "home"] = "boat"
+    model = tc.RecourseBoostingClassifier(XGBClassifier(**SMALL), ACTIONS)
+    split = np.arange(1000), np.arange(1000, 1500)
+    assert tc.trade_off(model, text, y, [0], cv=[split]).to_frame().auc[0] > 0.7
+
+
+def test_no_rows_get_no_predictions():
+    model = tc.RecourseBoostingClassifier(LGBMClassifier(**SMALL), ACTIONS, recourse_weight=0)
+    assert model.fit(X, y).predict_proba(X[:0]).shape == (0, 2)

@@ -224,3 +224,23 @@ def test_the_explainers_plans_are_accepted_by_the_estimator(estimator, loans, lo
     edited = pd.DataFrame([plan.row for plan in plans if plan.status == "optimal"])
     assert len(edited) == tc.evaluate(estimator, X_test, reference=X).with_recourse > 0
     assert (estimator.predict(edited) == 0).all()
+
+
+def test_a_leaf_size_may_be_a_share_of_the_rows(loans, loan_actions):
+    share, count = (
+        tc.RecourseTreeClassifier(loan_actions, min_samples_leaf=size).fit(*loans[:2]).rules()
+        for size in (0.05, 60)
+    )
+    assert share == count
+
+
+@pytest.mark.parametrize("name", ["split_ties", "changeable_only", "desired", "max_features"])
+@pytest.mark.parametrize("value", ["maybe", np.array([0, 1])])
+def test_a_setting_of_the_wrong_kind_is_named(name, value):
+    with pytest.raises(tc.OptionError, match=name):
+        tc.RecourseTreeClassifier({"default": "any"}, **{name: value}).fit([[0], [1]], [0, 1])
+
+
+def test_named_actions_on_an_array_say_what_its_columns_are_called(loan_actions):
+    with pytest.raises(tc.ActionsError, match="x0, x1"):
+        tc.RecourseTreeClassifier(loan_actions).fit([[0], [1]], [0, 1])

@@ -6,6 +6,7 @@ import pytest
 from matplotlib import pyplot
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 import treecourse as tc
@@ -92,3 +93,36 @@ def test_a_tree_plots_with_names_as_they_are():
     texts = [text.get_text() for text in figure.axes[0].texts]
     pyplot.close(figure)
     assert texts[1:3] == ["$_{ cost $ <= 2.5", "Accept\n2 rows, 100% desired"]
+
+
+@pytest.mark.parametrize("labels", [{0: "good", 1: "good"}, {0: 0, 1: 2}])
+def test_labels_that_the_model_does_not_have_are_refused(tree, loans, labels):
+    X, y, X_test, y_test = loans
+    with pytest.raises(tc.DataError, match="the model's classes are 0, 1"):
+        tc.evaluate(tree.fit(X, y), X_test, y_test.map(labels), reference=X)
+
+
+def test_an_estimator_keeps_its_settings_inside_a_pipeline_or_a_search(tree, loans):
+    X, y = loans[0][:300], loans[1][:300]
+    alone = tc.evaluate(tree.set_params(budget=0.1).fit(X, y), X, y, reference=X)
+    pipeline = make_pipeline(tree)
+    search = GridSearchCV(pipeline, {}, scoring=tc.recourse_scorer("auc", reference=X), cv=2)
+    assert tc.evaluate(search.fit(X, y), X, y, reference=X) == alone
+    assert search.best_score_ > 0
+    swept = [tc.trade_off(one, X, y, [0, 1]).to_frame() for one in (tree, pipeline)]
+    assert swept[0].recourse_ratio.tolist() == swept[1].recourse_ratio.tolist()
+    assert tree.recourse_weight == 0.1
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"budgt": 1}, "Did you mean 'budget'"), ({"reference": 1}, "no option"), ({"cv": []}, "cv")],
+)
+def test_a_sweep_names_a_wrong_option(tree, loans, options, message):
+    with pytest.raises(tc.OptionError, match=message):
+        tc.trade_off(tree, *loans[:2], **options)
+
+
+def test_a_path_is_not_taken_for_an_array(tree, loans):
+    with pytest.raises(tc.DataError, match="read_table"):
+        tc.evaluate(tree, loans[0], reference="train.csv")

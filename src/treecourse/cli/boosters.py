@@ -56,16 +56,6 @@ def _read_setting(text: str) -> tuple[str, Any]:
         return name, value
 
 
-def with_categories(X: Any) -> Any:
-    """Text as categories, so that a level which only held-out rows have can be scored."""
-    from treecourse.learn.boosting.sample import Framer
-    from treecourse.learn.inputs import encode
-    from treecourse.tables.schema import Schema, describe_column
-
-    schema = Schema([describe_column(str(name), cells) for name, cells in X.items()])
-    return Framer(X, schema.columns)(schema, encode(schema, X, "the table"))
-
-
 def fit_and_compare(estimator: Any, X: Any, labels: Any, split: Any) -> tuple[Any, str]:
     train, test = split
     with warnings.catch_warnings():

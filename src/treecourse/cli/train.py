@@ -128,6 +128,7 @@ def command(
     rules: Annotated[bool, Option("--rules", help="Print a tree's rules.")] = False,
 ) -> None:
     """Train a model that leaves rejected people a way out."""
+    from treecourse.learn.boosting.sample import with_categories
     from treecourse.learn.sweep import splits
 
     if not 0 < hold_out < 1:
@@ -140,7 +141,7 @@ def command(
     _check_outputs(out, plot, source.table, recipe.actions)
     X, labels = _read(source, reading, recipe.desired)
     if recipe.kind.is_booster:
-        X = boosters.with_categories(X)
+        X = with_categories(X)
     (split,) = splits(X, labels, hold_out, recipe.seed)
     options: dict[str, Any] = {"time_limit": time_limit, "n_jobs": recipe.jobs}
 

@@ -17,7 +17,7 @@ from treecourse.learn import inputs
 from treecourse.learn.bins import MISSING, MOST_BINS, Binning
 from treecourse.learn.flattening import flatten
 from treecourse.learn.growing import grow
-from treecourse.learn.inputs import checked_count, checked_number
+from treecourse.learn.inputs import checked_count, checked_flag, checked_number
 from treecourse.learn.nodes import Nodes
 from treecourse.learn.outline import as_text, outline
 from treecourse.learn.pac import PacBound, log_hypotheses
@@ -83,12 +83,13 @@ class _RecourseTrees(ClassifierMixin, BaseEstimator):
         space = inputs.action_space(
             self.actions, training.columns, training.frame, self.percentiles
         )
-        columns = np.flatnonzero(space.changeable | (not self.changeable_only))
+        only_changeable = checked_flag("changeable_only", self.changeable_only)
+        columns = np.flatnonzero(space.changeable | (not only_changeable))
         if not len(columns):
             raise ActionsError(
                 f"changeable_only is set, but {space.actions.source} fix everything."
             )
-        settings = self._settings(len(columns))
+        settings = self._settings(len(rows), len(columns))
         used = training.weight > 0
         rows, desired, weight = rows[used], training.desired[used], training.weight[used]
         binnings = fit_binnings(space, rows, desired, weight, max_bins)
@@ -104,14 +105,14 @@ class _RecourseTrees(ClassifierMixin, BaseEstimator):
             )
         return _Lesson(problem, weight, ints(columns), settings, binnings)
 
-    def _settings(self, n_columns: int) -> Settings:
+    def _settings(self, n_rows: int, n_columns: int) -> Settings:
         depth = _DEEPEST if self.max_depth is None else checked_count("max_depth", self.max_depth)
         return Settings(
             checked_number("recourse_weight", self.recourse_weight),
             min(depth, _DEEPEST),
-            min(checked_count("min_samples_leaf", self.min_samples_leaf), _DEEPEST),
+            min(_leaf_size(self.min_samples_leaf, n_rows), _DEEPEST),
             _feature_count(self.max_features, n_columns),
-            bool(self.split_ties),
+            checked_flag("split_ties", self.split_ties),
         )
 
     def _keep(self, training: inputs.Training, lesson: _Lesson, grown: list[Nodes]) -> None:
@@ -173,7 +174,7 @@ class RecourseTreeClassifier(_RecourseTrees):
         max_depth: int | None = None,
         random_state: Any = None,
         *,
-        min_samples_leaf: int = 1,
+        min_samples_leaf: float = 1,
         max_features: str | float | None = None,
         split_ties: bool = False,
         max_bins: int = 1024,
@@ -249,7 +250,7 @@ class RecourseForestClassifier(_RecourseTrees):
         n_jobs: int | None = None,
         random_state: Any = None,
         *,
-        min_samples_leaf: int = 1,
+        min_samples_leaf: float = 1,
         max_features: str | float | None = "sqrt",
         split_ties: bool = False,
         max_bins: int = 1024,
@@ -299,10 +300,16 @@ def _second_share(nodes: Nodes, desired_place: int) -> Floats:
     return share if desired_place else 1 - share
 
 
+def _leaf_size(min_samples_leaf: object, n_rows: int) -> int:
+    if isinstance(min_samples_leaf, Real) and 0 < float(min_samples_leaf) < 1:
+        return math.ceil(float(min_samples_leaf) * n_rows)
+    return checked_count("min_samples_leaf", min_samples_leaf)
+
+
 def _feature_count(max_features: object, n_columns: int) -> int:
     if max_features is None:
         return n_columns
-    if max_features in ("sqrt", "log2"):
+    if isinstance(max_features, str) and max_features in ("sqrt", "log2"):
         return max(1, int((math.sqrt if max_features == "sqrt" else math.log2)(n_columns)))
     if isinstance(max_features, Integral):
         return min(checked_count("max_features", max_features), n_columns)

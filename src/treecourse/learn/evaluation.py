@@ -1,6 +1,7 @@
 """Held-out figures for any model that imports, with recourse decided by the exact search."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from html import escape
 from typing import Any
@@ -8,13 +9,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_auc_score
+from sklearn.pipeline import Pipeline
 
 from treecourse.arrays import Bools, Floats
 from treecourse.binomial import check_confidence, upper_limit
-from treecourse.errors import OptionError, suggestion
+from treecourse.errors import DataError, OptionError, suggestion
 from treecourse.learn import inputs
 from treecourse.models.decision import Decision
-from treecourse.models.loading import load_decision
+from treecourse.models.loading import import_models, load_decision
+from treecourse.models.model import Model
 from treecourse.search.engine import Engine
 from treecourse.search.query import Aim, Answers, Query, Status
 from treecourse.tables.cells import meaning
@@ -117,15 +120,17 @@ def evaluate(
     """Accuracy, AUC and recourse on the rows `X`, with an exact upper limit on the recourse risk.
 
     `model` is anything that `Explainer` takes, and `reference` is its training table. `actions`,
-    `desired`, `budget` and `percentiles` default to a recourse-aware estimator's own; other models
-    need the first two, and get a budget of 0.3. `time_limit` is in seconds for each row.
+    `desired`, `budget` and `percentiles` default to a recourse-aware estimator's own, also inside
+    a pipeline or a fitted search; other models need the first two, and get a budget of 0.3.
+    `time_limit` is in seconds for each row.
     `acceptance_rate` moves the cutoff until that share of `X` is accepted, as nearly as ties allow.
     """
     check_confidence(confidence)
     budget = inputs.checked_number("budget", _setting(model, "budget", budget, 0.3))
     time_limit = inputs.checked_number("time_limit", time_limit)
     reference, X = inputs.as_table(reference), inputs.as_table(X)
-    decision = load_decision(model, reference, _setting(model, "desired", desired), threshold)
+    models = import_models(model)
+    decision = load_decision(models, reference, _setting(model, "desired", desired), threshold)
     percentiles = _setting(model, "percentiles", percentiles, "empirical")
     actions = _setting(model, "actions", actions)
     space = inputs.action_space(actions, decision.columns, reference, percentiles)
@@ -135,8 +140,8 @@ def evaluate(
             raise OptionError("Give threshold or acceptance_rate, not both.")
         rate = inputs.checked_number("acceptance_rate", acceptance_rate, 0, 1)
         threshold = threshold_for(decision.probability(rows), rate)
-        decision = load_decision(model, reference, decision.desired, threshold)
-    outcomes = None if y is None else _outcomes(decision, y, len(rows))
+        decision = load_decision(models, reference, decision.desired, threshold)
+    outcomes = None if y is None else _outcomes(models, decision.desired, y, len(rows))
 
     query = Query(aim=Aim.ANY, cost="max-percentile", budget=budget, time_limit=time_limit)
     answers = Engine(space, decision.forests).solve(rows, query, n_jobs=n_jobs)
@@ -185,10 +190,23 @@ def recourse_scorer(figure: str | None = None, *, reference: Any, **options: Any
         hint = suggestion(figure, FIGURES)
         raise OptionError(f"figure must be one of {listing(FIGURES)}, not {figure!r}.{hint}")
     # Checked now, since a search would turn the error into a warning and a score of NaN.
+    check_option_names("The scorer", options)
+    return _Scorer(figure, options | {"reference": inputs.as_table(reference)})
+
+
+def check_option_names(caller: str, names: Iterable[str]) -> None:
+    """Of the options that are passed on to `evaluate`."""
     known = evaluate.__kwdefaults__ or {}
-    for name in options.keys() - known:
-        raise OptionError(f"The scorer has no option {name!r}.{suggestion(name, known)}")
-    return _Scorer(figure, options | {"reference": reference})
+    for name in names:
+        if name not in known:
+            raise OptionError(f"{caller} has no option {name!r}.{suggestion(name, known)}")
+
+
+def innermost(model: Any) -> Any:
+    """The estimator at the end of any pipelines and fitted searches."""
+    if isinstance(model, Pipeline):
+        return innermost(model[-1])
+    return innermost(model.best_estimator_) if hasattr(model, "best_estimator_") else model
 
 
 @dataclass(frozen=True, eq=False)
@@ -206,16 +224,25 @@ class _Scorer:
 
 
 def _setting(model: Any, name: str, given: Any, default: Any = None) -> Any:
+    model = innermost(model)
     own = getattr(model, name, default) if hasattr(model, "__treecourse_model__") else default
     if given is None and own is None:
         raise OptionError(f"Give {name}=; a {type(model).__name__} does not carry its own.")
     return own if given is None else given
 
 
-def _outcomes(decision: Decision, y: Any, count: int) -> Bools:
-    if decision.is_regression:
+def _outcomes(models: list[Model], desired: object, y: Any, count: int) -> Bools:
+    classes = list(dict.fromkeys(label for model in models for label in model.classes or ()))
+    if not classes:
         raise OptionError("Accuracy and AUC are for classifiers; leave out y for a regressor.")
-    return _is_desired(inputs.read_labels(y, count), decision.desired)
+    which, labels = pd.factorize(inputs.read_labels(y, count))
+    for label in labels.tolist():
+        if not any(_same(label, own) for own in classes):
+            raise DataError(f"y holds {label!r}, but the model's classes are {listing(classes)}.")
+    exact = [label == desired for label in labels.tolist()]
+    return np.array(exact if any(exact) else [_same(one, desired) for one in labels.tolist()])[
+        which
+    ]
 
 
 def _skill(decision: Decision, rows: Floats, desired: Bools) -> tuple[float, float]:
@@ -226,8 +253,5 @@ def _skill(decision: Decision, rows: Floats, desired: Bools) -> tuple[float, flo
     return accuracy, float(roc_auc_score(desired, decision.probability(rows)))
 
 
-def _is_desired(labels: np.ndarray, desired: object) -> Bools:
-    which, classes = pd.factorize(labels)
-    if len(classes) == 1:
-        return np.full(len(labels), meaning(classes[0]) == meaning(desired))
-    return which == inputs.place_of_class(desired, classes)
+def _same(label: object, other: object) -> bool:
+    return label == other or meaning(label) == meaning(other)

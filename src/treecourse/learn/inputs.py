@@ -1,6 +1,7 @@
 """Checking what `fit` and `predict` are given, for every kind of estimator."""
 
 import math
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -20,7 +21,7 @@ from treecourse.actions.smoothing import with_smoothed_percentiles
 from treecourse.actions.space import ActionSpace
 from treecourse.arrays import Bools, Floats, floats
 from treecourse.columns import Column
-from treecourse.errors import DataError, ModelError, OptionError, TreecourseError
+from treecourse.errors import ActionsError, DataError, ModelError, OptionError, TreecourseError
 from treecourse.learn.growing import SEEDS
 from treecourse.tables.cells import Unreadable, meaning
 from treecourse.tables.names import listing
@@ -61,7 +62,7 @@ def check_fitted(estimator: Any) -> None:
 
 
 def read_training(X: Any, y: Any, sample_weight: Any, desired: object) -> Training:
-    frame, has_names = _named(as_table(X))
+    frame, has_names = named(as_table(X))
     labels = read_labels(y, len(frame))
     with _as_data_error():
         check_classification_targets(labels)
@@ -81,6 +82,8 @@ def read_training(X: Any, y: Any, sample_weight: Any, desired: object) -> Traini
 
 def as_table(X: Any) -> pd.DataFrame:
     """Any table as a frame that is not empty. An array's columns are numbered."""
+    if isinstance(X, str | os.PathLike):
+        raise DataError(f"Give a table, not a path: tc.read_table({os.fspath(X)!r}) reads one.")
     if not isinstance(X, pd.DataFrame):  # Arrow and Polars convert themselves
         X = X.to_pandas() if hasattr(X, "to_pandas") else pd.DataFrame(_as_array(X))
     if not X.size:
@@ -88,7 +91,7 @@ def as_table(X: Any) -> pd.DataFrame:
     return X
 
 
-def _named(X: pd.DataFrame) -> tuple[pd.DataFrame, bool]:
+def named(X: pd.DataFrame) -> tuple[pd.DataFrame, bool]:
     """The table with text for column names, and whether it came with names."""
     if X.columns.tolist() == list(range(X.shape[1])):
         return X.set_axis([f"x{place}" for place in X.columns], axis=1), False
@@ -143,6 +146,8 @@ def read_labels(y: Any, count: int) -> np.ndarray:
 
 def place_of_class(desired: object, classes: Sequence[Any] | np.ndarray) -> int:
     labels = np.asarray(classes, object).tolist()
+    if np.ndim(desired):
+        raise OptionError(f"desired must be one of the classes {listing(labels)}, not several.")
     for same in (lambda label: label == desired, lambda label: meaning(label) == meaning(desired)):
         if len(found := [place for place, label in enumerate(labels) if same(label)]) == 1:
             return found[0]
@@ -154,7 +159,15 @@ def action_space(
 ) -> ActionSpace:
     if percentiles not in PERCENTILES:
         raise OptionError(f"percentiles must be 'empirical' or 'smoothed', not {percentiles!r}.")
-    space = bind(as_actions(actions), columns, reference)
+    declared = as_actions(actions)
+    try:
+        space = bind(declared, columns, reference)
+    except ActionsError as error:
+        names = [column.name for column in columns]
+        if names[0] != "x0" or declared.spec.features.keys() <= set(names):
+            raise
+        hint = "An array's columns are called x0, x1 and so on; to use other names, give a frame."
+        raise ActionsError(f"{error} {hint}") from None
     return with_smoothed_percentiles(space) if percentiles == "smoothed" else space
 
 
@@ -169,6 +182,12 @@ def checked_count(name: str, value: object, low: int = 1, high: float = math.inf
     if not isinstance(value, Integral) or isinstance(value, bool) or not low <= int(value) <= high:
         raise OptionError(f"{name} must be a whole number {_range(low, high)}, not {value!r}.")
     return int(value)
+
+
+def checked_flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise OptionError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
 
 
 def seeds(random_state: Any, count: int) -> list[int]:

@@ -12,7 +12,8 @@ from sklearn.model_selection import StratifiedShuffleSplit, check_cv
 
 from treecourse.errors import DataError, OptionError
 from treecourse.learn import inputs
-from treecourse.learn.evaluation import FIGURES, Evaluation, evaluate
+from treecourse.learn.boosting.sample import with_categories
+from treecourse.learn.evaluation import FIGURES, Evaluation, check_option_names, evaluate, innermost
 
 WEIGHTS = (0.0, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0)
 
@@ -24,9 +25,12 @@ def splits(X: pd.DataFrame, labels: np.ndarray, cv: Any, seed: int = 0) -> list[
     if isinstance(cv, Real) and 0 < float(cv) < 1:
         cv = StratifiedShuffleSplit(1, test_size=float(cv), random_state=seed)
     try:
-        return list(check_cv(cv, labels, classifier=True).split(X, labels))
+        found = list(check_cv(cv, labels, classifier=True).split(X, labels))
     except ValueError as error:
         raise DataError(f"Cannot hold out rows: {error}") from None
+    if not found:
+        raise OptionError("cv gives no split.")
+    return found
 
 
 def fit_and_evaluate(
@@ -45,17 +49,20 @@ def sweep(
     estimator: Any, X: Any, y: Any, weights: Iterable[float], cv: Any, **options: Any
 ) -> pd.DataFrame:
     """One row for each weight: the figures' means over the splits, and all undecided rows."""
-    if "recourse_weight" not in getattr(estimator, "get_params", dict)():
-        raise OptionError(f"A {type(estimator).__name__} has no recourse_weight to vary.")
+    check_option_names("trade_off", options)
+    estimator = clone(estimator, safe=False)
+    learner = innermost(estimator)
+    if isinstance(learner, type) or "recourse_weight" not in getattr(learner, "get_params", dict)():
+        raise OptionError(f"A {type(learner).__name__} has no recourse_weight to vary.")
     if isinstance(weights, str) or not isinstance(weights, Iterable):
         raise OptionError(f"weights must be a list of numbers, not {weights!r}.")
     weights = sorted({inputs.checked_number("Each weight", weight) for weight in weights})
     if not weights:
         raise OptionError("Give at least one weight.")
-    is_booster = hasattr(estimator, "booster")
-    if is_booster:  # the goal would choose the weight itself
-        estimator = clone(estimator).set_params(max_risk=None)
-    X = inputs.as_table(X)
+    X, is_booster = inputs.as_table(X), hasattr(learner, "booster")
+    if is_booster:
+        learner.set_params(max_risk=None)  # the goal would choose the weight itself
+        X = with_categories(X) if learner is estimator else X
     labels = inputs.read_labels(y, len(X))
     parts = splits(X, labels, cv)
 
@@ -63,8 +70,8 @@ def sweep(
         for part in parts:
             own = dict(options)
             for weight in weights:
-                candidate = clone(estimator).set_params(recourse_weight=weight)
-                _, found, seconds = fit_and_evaluate(candidate, X, labels, part, **own)
+                learner.set_params(recourse_weight=weight)
+                _, found, seconds = fit_and_evaluate(estimator, X, labels, part, **own)
                 if is_booster and options.get("threshold") is None:  # its cutoff moves freely
                     own.setdefault("acceptance_rate", found.acceptance_rate)
                 yield {"recourse_weight": weight, "fit_seconds": seconds} | found.to_dict()

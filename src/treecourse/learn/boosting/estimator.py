@@ -173,7 +173,7 @@ class RecourseBoostingClassifier(ClassifierMixin, BaseEstimator):
         """One column for each of `classes_`, straight from `estimator_`."""
         inputs.check_fitted(self)
         frame = self._framer(self._schema, inputs.read_rows(self, self._schema, X))
-        return floats(self.estimator_.predict_proba(frame))
+        return floats(self.estimator_.predict_proba(frame) if len(frame) else np.empty((0, 2)))
 
     def predict(self, X: Any) -> np.ndarray:
         chances = self.predict_proba(X)

@@ -12,7 +12,7 @@ from treecourse.columns import Column
 from treecourse.errors import DataError, OptionError, TreecourseWarning
 from treecourse.learn import inputs
 from treecourse.tables.names import listing
-from treecourse.tables.schema import Schema
+from treecourse.tables.schema import Schema, describe_column
 
 _FEW_OF_A_CLASS = 20
 
@@ -55,6 +55,13 @@ class Framer:
             found = pd.Index(column.codes).get_indexer(rows[:, place])
             cells[place] = pd.Categorical.from_codes(codes[found], dtype=kind)
         return pd.DataFrame(cells).set_axis(self._names, axis=1)
+
+
+def with_categories(X: pd.DataFrame) -> pd.DataFrame:
+    """Text as categories, so that a level which only held-out rows have can be scored."""
+    frame, _ = inputs.named(X)
+    schema = Schema([describe_column(name, cells) for name, cells in frame.items()])
+    return Framer(X, schema.columns)(schema, inputs.encode(schema, frame, "the table"))
 
 
 def _category_type(given: Any, column: Column) -> pd.CategoricalDtype:
