@@ -86,6 +86,13 @@ def test_a_wait_that_costs_nothing_is_the_shortest_that_works():
         assert ex.recourse({"months": 0}, cost=cost).wait_months == 3
 
 
+def test_why_not_names_where_a_clock_stops():
+    X = grid_of(x=range(10))
+    time = {"max_months": 12, "per_month": {"x": 1}}
+    ex = explain(X, X.x > 7, features={"x": {"max": 5}}, time=time)
+    assert [limit.text for limit in ex.recourse({"x": 0}).why_not.blocking] == ["x: stops at 5"]
+
+
 def test_why_not_names_a_missing_value_that_the_reference_never_has():
     X = grid_of(x=range(10))
     ex = explain(X, X.x > 7, features={"x": "any"})

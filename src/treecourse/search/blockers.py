@@ -114,6 +114,11 @@ def _lifted_files(advisor: Advisor, gaps: Bools) -> Iterator[tuple[Limit, FileSp
             for key, text, lifted in _limits_of(feature, specs[feature.name], gaps[feature.index]):
                 limit = Limit(feature.name, key, f"{feature.label}: {text}")
                 yield limit, with_features([feature], **{key: lifted})
+    for clock in space.waiting.clocks if space.waiting else ():
+        feature, key = clock.feature, "max" if clock.rate > 0 else "min"
+        if (stop := getattr(feature.spec, key)) is not None:
+            text = f"{feature.label}: stops at {stop:.10g}{_unit_of(key, feature.spec)}"
+            yield Limit(feature.name, key, text), with_features([feature], **{key: None})
     if file.time is not None and file.time.max_months < MAX_MONTHS:
         months = min(max(LIFTED_HORIZON, 2 * file.time.max_months), MAX_MONTHS)
         text = f"Waiting: at most {file.time.max_months} months (up to {months} were tried)"
