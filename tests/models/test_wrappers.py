@@ -38,7 +38,23 @@ def test_calibration_moves_the_cutoff(inner, method):
     frozen = FrozenEstimator(clone(INNER[inner]).fit(X[:200], y[:200]))
     model = CalibratedClassifierCV(frozen, method=method, cv=2).fit(X[200:], y[200:])
     assert "calibrated" in assert_same_as_library(model, X, CLOSE).description
-    assert_same_as_library(model, X, CLOSE, threshold=0.7)
+    assert_same_as_library(model, X, CLOSE, threshold=0.7001)
+
+
+class Wobbly:
+    """Flat at 0.7 but for the last bit, as interpolation in float32 can be."""
+
+    def predict(self, scores):
+        return 0.7 + 1e-7 * np.sin(50 * np.clip(scores, -9, 9))
+
+
+def test_a_cutoff_that_rounding_alone_decides_is_refused():
+    X, y = binary()
+    frozen = FrozenEstimator(clone(INNER["histogram"]).fit(X, y))
+    model = CalibratedClassifierCV(frozen, method="isotonic", cv=2).fit(X, y)
+    model.calibrated_classifiers_[0].calibrators = [Wobbly()]
+    with pytest.raises(OptionError, match=r"flat stretch.*0\.7001"):
+        load_decision(model, X, 1, 0.7)
 
 
 def test_calibration_that_reverses_the_model():

@@ -82,7 +82,14 @@ class Binary(Head):
             return accepted
 
         low, high = self.link.probabilities(floats([-1e30, 1e30]))[:, position]
-        return [sums.forest_where(accepts, self.output, rising=bool(high >= low))]
+        forest = sums.forest_where(accepts, self.output, rising=bool(high >= low))
+        if np.count_nonzero(np.diff(accepts(self.link.unsteady_scores(forest.magnitude)))) > 1:
+            level = self.cut(sums, position) if bar is None else bar
+            raise OptionError(
+                f"The cutoff {level:g} lies on a flat stretch of the model's calibration, where "
+                f"rounding alone decides. Give a threshold beside it, such as {level + 1e-4:g}."
+            )
+        return [forest]
 
 
 @dataclass(frozen=True)

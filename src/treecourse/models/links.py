@@ -67,6 +67,10 @@ class Link:
         """The probability of a class at which the model's own rule turns."""
         return 0.5
 
+    def unsteady_scores(self, magnitude: float) -> Floats:
+        """Ascending scores at which to check that rounding has left the link monotone."""
+        return np.zeros(1)
+
 
 @dataclass(frozen=True)
 class Logistic(Link):

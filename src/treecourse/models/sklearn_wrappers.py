@@ -44,6 +44,10 @@ class _Calibrated(Link):
         both = [read] if self.response.score_factor else [1 - read, read]  # temperature scaling
         return self.calibrator.predict(np.column_stack(both))
 
+    def unsteady_scores(self, magnitude: float) -> Floats:
+        # Interpolating between two equal values can wobble in the last bit.
+        return magnitude * np.linspace(-1, 1, 50_001) ** 3
+
 
 @dataclass(frozen=True)
 class _Thresholded(Link):
@@ -52,6 +56,9 @@ class _Thresholded(Link):
 
     def probabilities(self, scores: Floats) -> Reals:
         return self.response.link.probabilities(scores)
+
+    def unsteady_scores(self, magnitude: float) -> Floats:
+        return self.response.link.unsteady_scores(magnitude)
 
     def picks_second(self, scores: Floats) -> Bools:
         return (self.response(scores) >= self.threshold) == bool(self.response.position)
