@@ -126,3 +126,12 @@ def test_a_sweep_names_a_wrong_option(tree, loans, options, message):
 def test_a_path_is_not_taken_for_an_array(tree, loans):
     with pytest.raises(tc.DataError, match="read_table"):
         tc.evaluate(tree, loans[0], reference="train.csv")
+
+
+def test_a_declared_level_may_fall_only_among_the_held_out_rows():
+    X = pd.DataFrame({"grade": ["low", "mid"] * 10 + ["top"]})
+    actions = {"features": {"grade": {"change": "increase", "levels": ["low", "mid", "top"]}}}
+    split = np.arange(12), np.arange(12, 21)
+    tree = tc.RecourseTreeClassifier(actions, desired=False)
+    assert tc.trade_off(tree, X, X.grade == "low", [0], cv=[split]).to_frame().accuracy[0] == 1
+    assert not isinstance(X.grade.dtype, pd.CategoricalDtype)

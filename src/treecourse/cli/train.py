@@ -140,8 +140,7 @@ def command(
     out = out or Path("recourse-model" + (".txt" if recipe.kind == Kind.LIGHTGBM else ".json"))
     _check_outputs(out, plot, source.table, recipe.actions)
     X, labels = _read(source, reading, recipe.desired)
-    if recipe.kind.is_booster:
-        X = with_categories(X)
+    X = with_categories(X)
     (split,) = splits(X, labels, hold_out, recipe.seed)
     options: dict[str, Any] = {"time_limit": time_limit, "n_jobs": recipe.jobs}
 

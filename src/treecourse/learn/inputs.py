@@ -146,7 +146,7 @@ def read_labels(y: Any, count: int) -> np.ndarray:
 
 def place_of_class(desired: object, classes: Sequence[Any] | np.ndarray) -> int:
     labels = np.asarray(classes, object).tolist()
-    if np.ndim(desired):
+    if pd.api.types.is_list_like(desired):
         raise OptionError(f"desired must be one of the classes {listing(labels)}, not several.")
     for same in (lambda label: label == desired, lambda label: meaning(label) == meaning(desired)):
         if len(found := [place for place, label in enumerate(labels) if same(label)]) == 1:

@@ -62,7 +62,8 @@ def sweep(
     X, is_booster = inputs.as_table(X), hasattr(learner, "booster")
     if is_booster:
         learner.set_params(max_risk=None)  # the goal would choose the weight itself
-        X = with_categories(X) if learner is estimator else X
+    if learner is estimator:  # a pipeline's steps get the table as it is
+        X = with_categories(X)
     labels = inputs.read_labels(y, len(X))
     parts = splits(X, labels, cv)
 

@@ -58,10 +58,15 @@ class Framer:
 
 
 def with_categories(X: pd.DataFrame) -> pd.DataFrame:
-    """Text as categories, so that a level which only held-out rows have can be scored."""
+    """Text as categories, so that a level which only held-out rows have is known in training."""
     frame, _ = inputs.named(X)
     schema = Schema([describe_column(name, cells) for name, cells in frame.items()])
-    return Framer(X, schema.columns)(schema, inputs.encode(schema, frame, "the table"))
+    framed = Framer(X, schema.columns)(schema, inputs.encode(schema, frame, "the table"))
+    X = X.copy(deep=False)
+    for place, column in enumerate(schema.columns):
+        if column.levels is not None:
+            X.isetitem(place, framed.iloc[:, place].array)
+    return X
 
 
 def _category_type(given: Any, column: Column) -> pd.CategoricalDtype:
