@@ -80,3 +80,9 @@ def test_the_command(demo_folder, treecourse):
     ):
         refused = report(*arguments)
         assert refused.status == 2 and message in refused.err
+
+
+def test_a_limited_search_does_not_say_that_nothing_would_help():
+    limited = explainer().report(person("with_recourse"), budget=1e-6)
+    assert limited.plans[0].status == "impossible"
+    assert "alone or together" not in limited.letter() and "Larger changes" in limited.letter()

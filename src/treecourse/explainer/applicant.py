@@ -67,11 +67,14 @@ class ApplicantReport:
     def _facts(self) -> dict[str, Any]:
         """What a letter's template can use. These names are a promise to users."""
         first = self.plans[0]
+        asked = first._case.request
+        limits = asked.budget, asked.max_changes, asked.max_distance, asked.margin or None
         return {
             "name": tidy(self.name) if self.name else None,
             "status": first.status,
             "accepted": first.status == "accepted",
             "probability": first.probability_before,
+            "limited": any(limit is not None for limit in limits),
             "reasons": [
                 {
                     "feature": reason.feature,
