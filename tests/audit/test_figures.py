@@ -220,3 +220,8 @@ def test_other_files_are_refused(old, new, message, tmp_path):
     (tmp_path / "audit.json").write_text(SAMPLE.read_text().replace(old, new, 1))
     with pytest.raises(tc.DataError, match=message):
         tc.Audit.load(tmp_path / "audit.json")
+
+
+def test_the_default_budget_is_not_silently_a_count_of_changes():
+    with pytest.warns(tc.TreecourseWarning, match="less than one change"):
+        explainer().audit(people(), cost="changes", decide_only=True)

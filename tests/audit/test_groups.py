@@ -105,3 +105,21 @@ def test_bad_groups_are_refused(groups, options, message):
 def test_an_id_is_no_group():
     with pytest.raises(tc.DataError, match="too many"):
         labels_of([f"P{number}" for number in range(1500)])
+
+
+def test_series_in_a_list_beside_names():
+    assert sizes([people().side[::-1], "age"]) == sizes(["side", "age"])
+
+
+def test_an_array_of_applicants_takes_any_series_by_position():
+    table = people().sample(frac=1, random_state=0)
+    by_array = explainer().audit(table[FEATURES].to_numpy(), table.side, decide_only=True)
+    by_name = explainer().audit(table, "side", decide_only=True)
+    assert by_array.by_group.equals(by_name.by_group)
+
+
+def test_groups_with_fewer_index_levels_than_the_applicants():
+    table = people().set_index(["side", "age"], drop=False)
+    assert sizes(people().side.reset_index(drop=True), table) == sizes("side")
+    with pytest.raises(tc.DataError, match="indexed otherwise"):
+        sizes(people().side[::-1], table)

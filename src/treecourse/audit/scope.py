@@ -1,8 +1,10 @@
 """What an audit is asked, checked."""
 
+import warnings
 from dataclasses import dataclass, replace
 
 from treecourse.binomial import check_confidence
+from treecourse.errors import TreecourseWarning
 from treecourse.search.query import Aim, Query
 from treecourse.search.request import Request, checked_count
 
@@ -23,6 +25,13 @@ class Scope:
         for name, least in (("small_group", 0), ("sample", 1), ("seed", 0)):
             count = checked_count(name, getattr(self, name), least)
             object.__setattr__(self, name, min(count, 2**62))
+        if self.request.cost == "changes" and 0 < (self.request.budget or 0) < 1:
+            warnings.warn(
+                f"The cost counts changes, so a budget of {self.request.budget:g} is less than one "
+                "change. Give the number of changes as the budget.",
+                TreecourseWarning,
+                stacklevel=4,
+            )
 
 
 class SideRequest(Request):

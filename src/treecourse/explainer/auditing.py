@@ -45,7 +45,7 @@ def run_audit(
     rows = frame_of(advisors[0], table)
     if not len(rows):
         raise no_rows("the table")
-    columns = _group_columns(rows, groups)
+    columns = _group_columns(rows, groups, isinstance(table, pd.DataFrame))
     examiner, tally, people = prepare([take_census(columns)]), Tally(scope, len(advisors)), []
     with progress_bar(len(rows) * len(advisors), progress) as advance:
         for first in range(0, len(rows), _ROWS_AT_A_TIME):
@@ -98,18 +98,23 @@ def _names_in(groups: Any, table: Any, n_rows: int | None) -> list[Any] | None:
         return [] if groups is None else [groups]
     if not isinstance(groups, list | tuple | pd.Index):
         return None
+    if any(isinstance(one, pd.Series) for one in groups):
+        return None
     if len(groups) == n_rows and any(match_name(one, table.columns) is None for one in groups):
         return None
     return list(groups)
 
 
-def _group_columns(rows: pd.DataFrame, groups: Any) -> pd.DataFrame:
+def _group_columns(rows: pd.DataFrame, groups: Any, has_labels: bool) -> pd.DataFrame:
     if (names := _names_in(groups, rows, len(rows))) is not None:
         return named_columns(rows, names)
+    if isinstance(groups, list | tuple) and any(isinstance(one, pd.Series) for one in groups):
+        parts = [_group_columns(rows, one, has_labels) for one in groups]
+        return pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
     if isinstance(groups, pd.Series):
         groups = groups.to_frame("group" if groups.name is None else groups.name)
     if isinstance(groups, pd.DataFrame):
-        return _aligned(groups, rows.index)
+        return _aligned(groups if has_labels else groups.reset_index(drop=True), rows.index)
     if np.ndim(groups) != 1:
         raise OptionError(
             f"groups takes column names, a Series or a frame, not a {type(groups).__name__}."
@@ -123,7 +128,8 @@ def _aligned(groups: pd.DataFrame, index: pd.Index) -> pd.DataFrame:
         return groups
     has_no_labels = groups.index.equals(pd.RangeIndex(len(groups)))
     is_counted = has_no_labels and index.equals(pd.RangeIndex(len(index)))
-    if not is_counted and groups.index.is_unique and index.isin(groups.index).all():
+    is_comparable = groups.index.is_unique and groups.index.nlevels == index.nlevels
+    if not is_counted and is_comparable and index.isin(groups.index).all():
         return groups.loc[index]
     if len(groups) != len(index):
         raise DataError(f"There are {len(index):,} applicants, but groups for {len(groups):,}.")
