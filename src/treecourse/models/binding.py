@@ -14,7 +14,14 @@ from treecourse.models.model import Evidence, Model, warn
 from treecourse.models.options import ModelOptions
 from treecourse.models.steps import Lookup, Wire
 from treecourse.tables.cells import meaning
-from treecourse.tables.names import find_columns, listing, locate_columns, match_name, tidy
+from treecourse.tables.names import (
+    find_columns,
+    listing,
+    locate_columns,
+    match_name,
+    tidy,
+    underscored,
+)
 from treecourse.tables.schema import describe_column
 
 _MOST_LEVELS_OF_A_DROPPED_COLUMN = 256
@@ -84,7 +91,8 @@ def _located(
     for column, place in enumerate(places):
         if place is None:
             continue
-        if tidy(labels[place]).replace(" ", "_") == names[column] and "LightGBM" in model.library:
+        saved = (underscored(labels[place]), underscored(tidy(labels[place])))
+        if names[column] in saved and "LightGBM" in model.library:
             names[column] = tidy(labels[place])  # LightGBM saves spaces as underscores
         if column not in read:
             levels = describe_column(names[column], reference.iloc[:, place]).levels

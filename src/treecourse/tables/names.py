@@ -23,11 +23,16 @@ def fold(name: object) -> str:
 
 
 def loose(name: object) -> str:
-    """Like `fold`, with spaces as underscores, which is how LightGBM saves names."""
+    """Like `fold`, with spaces as underscores."""
     return fold(name).replace(" ", "_")
 
 
-_CLOSEST_FIRST: tuple[Callable[[object], str], ...] = (str, tidy, fold, loose)
+def underscored(name: object) -> str:
+    """A name as LightGBM saves it, stray spaces and all."""
+    return str(name).replace(" ", "_")
+
+
+_CLOSEST_FIRST: tuple[Callable[[object], str], ...] = (str, tidy, fold, loose, underscored)
 
 
 def match_name(name: object, known: Iterable[Label]) -> Label | None:
