@@ -17,7 +17,7 @@ from treecourse.explainer.ledger import Ledger
 from treecourse.explainer.plan import Plan
 from treecourse.explainer.plans import Plans
 from treecourse.explainer.reasons import Reasons
-from treecourse.explainer.reference import read_reference
+from treecourse.explainer.reference import check_live, read_reference
 from treecourse.ledger.reasons import Against
 from treecourse.models.loading import import_models, load_decision
 from treecourse.models.options import ModelOptions
@@ -29,8 +29,6 @@ if TYPE_CHECKING:
     from treecourse.explainer.applicant import ApplicantReport
     from treecourse.explainer.audit import Audit
     from treecourse.explainer.judgement import Judgement
-
-_ROWS_CHECKED = 500
 
 
 class Explainer:
@@ -61,9 +59,7 @@ class Explainer:
             table = table.set_axis([column.name for column in decision.columns], axis=1)
         space = bind(actions, decision.columns, table)
         if decision.is_live:
-            sample = np.unique(np.linspace(0, len(table) - 1, _ROWS_CHECKED).astype(int))
-            rows = space.reference[sample]
-            decision.check_against_live(space.schema.decode(rows, table.iloc[sample]), rows)
+            check_live(decision, space, table)
         self._advisor = Advisor(space, decision, table)
 
     @property
@@ -276,7 +272,7 @@ class Explainer:
         )
 
     def _encode(self, X: Any) -> Floats:
-        if isinstance(X, pd.Series | dict) or (isinstance(X, np.ndarray) and X.ndim == 1):
+        if isinstance(X, pd.Series | Mapping) or (isinstance(X, np.ndarray) and X.ndim == 1):
             return self.schema.encode_row(X)[None]
         values, errors = self.schema.encode(X, what="the table")
         if errors:

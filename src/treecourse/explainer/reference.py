@@ -1,4 +1,4 @@
-"""Reading a reference file knowing the model's columns, which in turn depend on the reference."""
+"""The reference: reading its file knowing the model's columns, and testing the model on it."""
 
 import warnings
 from collections.abc import Sequence
@@ -10,13 +10,29 @@ import pandas as pd
 
 from treecourse.actions.file import Actions
 from treecourse.actions.grammar import ExpressionError, parse
+from treecourse.actions.space import ActionSpace
 from treecourse.columns import Column
 from treecourse.errors import TreecourseWarning
+from treecourse.models.decision import Decision
 from treecourse.models.loading import feature_names, raw_trees
 from treecourse.models.options import ModelOptions
 from treecourse.tables.files import FilePath
 from treecourse.tables.reading import open_table
 from treecourse.trees import Trees
+
+_ROWS_CHECKED = 500
+
+
+def check_live(decision: Decision, space: ActionSpace, table: pd.DataFrame) -> None:
+    """Compare our reading of the trees with the model objects, on a sample of the reference."""
+    schema = space.schema
+    sample = np.unique(np.linspace(0, len(table) - 1, _ROWS_CHECKED).astype(int))
+    rows = space.reference[sample]
+    frame = schema.decode(rows, table.iloc[sample])
+    decision.check_against_live(frame, rows)
+    dtypes = dict(table.dtypes.items())
+    labels = zip(schema.names, schema.labels(table), strict=True)
+    decision.check_precision(frame, {name: dtypes[label] for name, label in labels})
 
 
 def read_reference(

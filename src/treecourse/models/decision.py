@@ -3,8 +3,8 @@
 import hashlib
 import json
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import astuple, dataclass, field, replace
 from functools import cached_property
 from numbers import Real
@@ -19,6 +19,7 @@ from treecourse.errors import DataError, ModelError, OptionError
 from treecourse.forest import Forest
 from treecourse.models.heads import Goal, Head, Regression
 from treecourse.models.live import Live
+from treecourse.models.model import warn
 from treecourse.models.sums import Sums
 
 _PROBABILITY_TOLERANCE = 1e-5
@@ -80,11 +81,28 @@ class Judge:
                 "own, give that as the threshold."
             )
 
-    def _live_probability(self, live: Live, frame: pd.DataFrame) -> Floats:
+    def check_precision(
+        self, live: Live, frame: pd.DataFrame, dtypes: Mapping[str, np.dtype]
+    ) -> None:
+        """A scaler rounds in its input's type, which can carry a value across a split."""
+        wide, narrow = (self._live_probability(live, frame, types) for types in (None, dtypes))
+        size = float(np.abs(wide).max()) if isinstance(self.head, Regression) else 1.0
+        if apart := int((np.abs(wide - narrow) > _PROBABILITY_TOLERANCE * size).sum()):
+            warn(
+                f"The model ({self.description}) scores {apart} of {len(frame)} reference rows "
+                f"otherwise as {' and '.join(sorted(set(map(str, dtypes.values()))))} than as "
+                "float64, because its preprocessing rounds. Plans and proofs hold for float64, and "
+                "may fail in those types: convert the numbers to float64 wherever it predicts."
+            )
+
+    def _live_probability(
+        self, live: Live, frame: pd.DataFrame, dtypes: Mapping[str, np.dtype] | None = None
+    ) -> Floats:
         with self._asking():
+            data = live.restore_as(frame, dtypes) if dtypes else live.restore(frame)
             if isinstance(self.head, Regression):
-                return live.predictor.predictions(live.restore(frame))
-            return live.predictor.probabilities(live.restore(frame))[:, self.goal.position]
+                return live.predictor.predictions(data)
+            return live.predictor.probabilities(data)[:, self.goal.position]
 
     @contextmanager
     def _asking(self) -> Iterator[None]:
@@ -186,8 +204,21 @@ class Decision:
             if judge.live is not None and len(frame):
                 judge.check_against(judge.live, frame, self._rows(X))
 
+    def check_precision(self, frame: pd.DataFrame, dtypes: Mapping[str, Any]) -> None:
+        """Warn if a live model scores these rows otherwise in the types that the user holds."""
+        narrow = {name: dtype for name, dtype in dtypes.items() if _computes_in_float32(dtype)}
+        for judge in self.judges:
+            if judge.live is not None and narrow:
+                with suppress(ModelError):  # it takes no such types, so it is never given them
+                    judge.check_precision(judge.live, frame, narrow)
+
     def _rows(self, X: Floats) -> Floats:
         rows = floats(X)
         if rows.ndim != 2 or rows.shape[1] < len(self.columns):
             raise DataError(f"Expected rows of {len(self.columns)} values, not shape {rows.shape}.")
         return rows
+
+
+def _computes_in_float32(dtype: Any) -> bool:
+    is_number = isinstance(dtype, np.dtype) and dtype.kind in "iuf"
+    return is_number and np.can_cast(dtype, np.float32)

@@ -1,5 +1,6 @@
 """Asking the user's own model object, as a second opinion on our forest."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -73,6 +74,15 @@ class Live:
             return np.column_stack([_coded(frame, feed) for feed in self.feeds])
         restored = pd.DataFrame({i: _restored(frame, feed) for i, feed in enumerate(self.feeds)})
         return restored if labels is None else restored.set_axis(self._header, axis=1)
+
+    def restore_as(self, frame: pd.DataFrame, dtypes: Mapping[str, np.dtype]) -> Any:
+        """Like `restore`, with the named columns of numbers in these types."""
+        data = self.restore(frame)
+        if isinstance(data, np.ndarray):
+            return data.astype(np.result_type(*(dtypes.get(n or "", float) for n in self._names)))
+        plain = (feed.name if feed == Feed(feed.name) else None for feed in self.feeds)
+        pairs = zip(data.columns, plain, strict=True)
+        return data.astype({label: dtypes[name] for label, name in pairs if name in dtypes})
 
     @cached_property
     def _names(self) -> list[str | None]:
