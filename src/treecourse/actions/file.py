@@ -42,6 +42,11 @@ class Actions:
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Actions":
         """Read a TOML action file."""
+        if not isinstance(path, str | os.PathLike):
+            raise ActionsError(
+                f"Give the path of an action file, not a {type(path).__name__}. "
+                "For a dictionary, use Actions.from_dict."
+            )
         try:
             text = read_text(path)
         except DataError as error:

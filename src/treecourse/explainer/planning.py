@@ -1,6 +1,6 @@
 """From users' rows to confirmed plans."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from typing import Any
@@ -30,7 +30,8 @@ def plan_one(advisor: Advisor, row: Any, request: Request, method: str) -> Plan:
     like = _row_as_frame(advisor, row) if _has_unseen(advisor, before) else None
     answers = _answer(advisor, before, request, method, 1, None)
     answers = advisor.confirmed(before, answers, request, like, retry=method == "exact")
-    case = Case(advisor, request, method, before[0], answers.rows[0], copy(row))
+    given = dict(row) if isinstance(row, Mapping) else copy(row)
+    case = Case(advisor, request, method, before[0], answers.rows[0], given)
     return make_plan(case, answers, 0, _probabilities(advisor, before, answers)[0])
 
 
@@ -72,6 +73,8 @@ def plan_alternatives(advisor: Advisor, row: Any, request: Request, count: int) 
 def realism_tradeoff(
     advisor: Advisor, row: Any, request: Request, distances: Sequence[float] | None
 ) -> pd.DataFrame:
+    if not isinstance(distances, Iterable | None):
+        raise OptionError(f"distances must be a list of numbers, not {distances!r}.")
     free = plan_one(advisor, row, request, "exact")
     if distances is None:
         steps = np.linspace(1, 0, 10, endpoint=False)[1:]

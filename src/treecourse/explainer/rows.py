@@ -9,11 +9,12 @@ import pandas as pd
 from treecourse.actions.space import differs
 from treecourse.arrays import Floats
 from treecourse.explainer.steps import Change
-from treecourse.tables.schema import Schema
+from treecourse.tables.schema import Schema, with_names
 
 
 def as_frame(schema: Schema, table: Any) -> pd.DataFrame:
     """A private copy of a table that `schema.encode` accepts."""
+    table = schema.plain(table)
     if isinstance(table, pd.DataFrame):
         return table.copy()
     if hasattr(table, "to_pandas"):
@@ -24,7 +25,7 @@ def as_frame(schema: Schema, table: Any) -> pd.DataFrame:
 
 
 def edited_row(schema: Schema, given: Any, changes: Mapping[str, Change]) -> pd.Series:
-    row = _as_series(schema, given)
+    row = _as_series(schema, with_names(given))
     cells = np.array(row.tolist(), object) if row.dtype != object else row.to_numpy(copy=True)
     labels = schema.labels(row)
     for name, change in changes.items():

@@ -14,7 +14,7 @@ from treecourse.errors import DataError, suggestion
 from treecourse.tables.cells import BadCell, CellCoder, Unreadable, is_missing
 from treecourse.tables.names import locate_columns, match_name
 
-__all__ = ["UNSEEN_LABEL", "Encoded", "Schema", "describe_column", "match_name"]
+__all__ = ["UNSEEN_LABEL", "Encoded", "Schema", "describe_column", "match_name", "with_names"]
 
 UNSEEN_LABEL = "(a category that the model has not seen)"
 
@@ -69,9 +69,15 @@ class Schema:
         own = tuple(table.keys())
         return [own[place] for place in self._places(own, what)]
 
+    def plain(self, table: Any) -> Any:
+        """An empty list as an empty array, and a list of named tuples as one of mappings."""
+        if not isinstance(table, list | tuple):
+            return table
+        return [with_names(row) for row in table] if table else np.empty((0, len(self)))
+
     def encode(self, table: Any, what: str = "the applicants") -> Encoded:
         """Encode a frame by name, an array by position, or a list of mappings."""
-        table = _as_frame_or_array(table, what)
+        table = _as_frame_or_array(self.plain(table), what)
         if isinstance(table, pd.DataFrame):
             table = table.iloc[:, self._places_in(table.columns, what)]
         elif table.shape[1] != len(self):
@@ -163,6 +169,7 @@ class Schema:
         return in_range | (np.isnan(values) & self._allows_missing[columns])
 
     def _cells_of(self, row: Any, what: str) -> np.ndarray:
+        row = with_names(row)
         if isinstance(row, pd.Series):
             return row.to_numpy()[self._places_in(row.index, what)]
         if isinstance(row, Mapping):
@@ -202,6 +209,15 @@ class Schema:
             f"The model reads {len(self)} columns, but there are {width} in {what}. "
             "An array is matched by position; a data frame is matched by name."
         )
+
+
+def with_names(row: Any) -> Any:
+    """A named tuple as a mapping, so that its order does not matter; anything else as it is."""
+    is_named = isinstance(row, tuple) and hasattr(row, "_fields")
+    # pandas numbers the fields whose names are not identifiers, so only their order is left.
+    if is_named and not any(name.startswith("_") for name in row._fields):
+        return dict(zip(row._fields, row, strict=True))
+    return row
 
 
 def describe_column(name: str, series: pd.Series) -> Column:

@@ -1,0 +1,54 @@
+import warnings
+from types import MappingProxyType
+
+import numpy as np
+import pandas as pd
+import pytest
+from lightgbm import LGBMClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from xgboost import XGBClassifier
+
+import treecourse as tc
+
+
+@pytest.mark.parametrize("form", [pd.DataFrame, np.asarray])
+def test_a_pipeline_that_rounds_otherwise_in_float32_is_pointed_out(form):
+    values = np.random.default_rng(0).integers(0, 30, (300, 6))
+    X, y = form(values.astype("float32")), values.sum(axis=1) > 87
+    pipeline = make_pipeline(StandardScaler(), XGBClassifier(n_estimators=10)).fit(X, y)
+    with pytest.warns(tc.TreecourseWarning, match="otherwise as float32 than as float64"):
+        tc.Explainer(pipeline, {"default": "any"}, X, 1)
+    with warnings.catch_warnings(action="error", category=tc.TreecourseWarning):
+        tc.Explainer(pipeline, {"default": "any"}, X.astype(float), 1)
+        tc.Explainer(XGBClassifier(n_estimators=10).fit(X, y), {"default": "any"}, X, 1)
+
+
+def test_lightgbm_fitted_on_names_with_stray_spaces(book):
+    X = book[0].rename(columns={"income": " net  income "})
+    model = LGBMClassifier(n_estimators=20, verbose=-1).fit(X, book[1])
+    actions = {"default": "fixed", "features": {"net income": "increase"}}
+    plan = tc.Explainer(model, actions, X, "yes").recourse(X.iloc[0])
+    assert list(plan.changes) == ["net income"]
+    assert model.predict(pd.DataFrame([plan.row]))[0] == "yes"
+
+
+def test_named_tuples_and_any_mapping_are_matched_by_name(ex, row):
+    expected = ex.recourse(row).changes
+    [named] = pd.DataFrame([row]).iloc[:, ::-1].itertuples()
+    for plan in ex.recourse(named), ex.recourse_many([named])[0]:
+        assert plan.changes == expected
+        assert plan.row["income"] == 2800
+    assert ex.recourse(MappingProxyType(row)).changes == expected
+    assert ex.probability(MappingProxyType(row)) == ex.probability(row)
+
+
+def test_an_empty_list_is_an_empty_batch(ex):
+    assert ex.recourse_many([]).to_frame().empty
+
+
+def test_arguments_of_the_wrong_kind(ex, row, actions):
+    with pytest.raises(tc.TreecourseError, match="from_dict"):
+        tc.Actions.load(actions)
+    with pytest.raises(tc.TreecourseError, match="list of numbers"):
+        ex.realism_tradeoff(row, 0.3)
