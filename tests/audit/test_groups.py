@@ -123,3 +123,7 @@ def test_groups_with_fewer_index_levels_than_the_applicants():
     assert sizes(people().side.reset_index(drop=True), table) == sizes("side")
     with pytest.raises(tc.DataError, match="indexed otherwise"):
         sizes(people().side[::-1], table)
+
+
+def test_a_level_of_the_index_is_a_group():
+    assert sizes("side", people().set_index("side", append=True)) == sizes("side")

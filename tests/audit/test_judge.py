@@ -108,3 +108,24 @@ def test_the_json_keeps_every_key_of_version_1(rejected, tmp_path):
     assert (now["format"], now["version"]) == (sample["format"], sample["version"])
     assert now.keys() >= sample.keys() and now["summary"].keys() >= sample["summary"].keys()
     assert now["broken"][0].keys() >= sample["broken"][0].keys()
+
+
+def test_a_row_of_gaps_is_no_advice():
+    table = people()[:40]
+    for edited in (table[:0].reindex(table.index), [None] * 40):
+        judgement = explainer().judge(table, edited)
+        assert judgement.summary["advised"] == judgement.summary["errors"] == 0
+        assert judgement.to_frame().message.eq("The row is empty.").all()
+
+
+def test_a_row_of_gaps_is_not_valid_where_the_model_accepts_it():
+    X, gaps = pd.DataFrame({"pay": [1.0, 2, 3, 4, 5]}), pd.DataFrame({"pay": [np.nan] * 5})
+    tree = tc.RecourseTreeClassifier({"default": "any"}).fit(X, [1, 0, 0, 0, 0])
+    ex = tc.Explainer(tree, {"default": "any"}, X, desired=0)
+    assert ex.accepts(gaps).all() and ex.judge(X, gaps).summary["validity"] == 0
+
+
+def test_an_id_may_be_the_index():
+    table = people()[:40].rename_axis("who")
+    judgement = explainer().judge(table, table.reset_index()[::-1], on="who")
+    assert judgement.summary["advised"] == judgement.summary["rejected"] > 0

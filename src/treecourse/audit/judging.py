@@ -74,6 +74,11 @@ class Side(NamedTuple):
     def readable(self) -> Bools:
         return ~np.isin(np.arange(len(self.values)), list(self.errors))
 
+    @property
+    def blank(self) -> Bools:
+        """Tools give a row of gaps where they find no plan, and a model may well accept that."""
+        return np.asarray(np.isnan(self.values).all(axis=1))
+
 
 def judge(
     advisor: Advisor, people: Side, edits: Side, owners: Longs, request: Request, n_jobs: int | None
@@ -81,7 +86,7 @@ def judge(
     """`owners` gives each edited row's applicant. The frame has one line per edited row."""
     best = _own_plans(advisor, people, request, n_jobs)
     rejected = ~np.isin(best.status, (Status.ACCEPTED, Status.ERROR))
-    used = np.flatnonzero(edits.readable & rejected[owners])
+    used = np.flatnonzero(edits.readable & ~edits.blank & rejected[owners])
     before = people.values[owners[used]]
     after = _without_rounding(advisor.space, before, edits.values[used])
     broken = violations(advisor.space, before, after)
@@ -211,8 +216,9 @@ def _per_row(lines: pd.DataFrame, people: Side, edits: Side, owners: Longs) -> p
     flags = dict.fromkeys(["valid", "legal", "valid_after_undoing"], "boolean")
     names = [*flags, "broken", "cost", "optimal_cost", "distance"]
     table = lines[names].astype(flags | {"broken": "string"}).reindex(range(len(owners)))
+    unused = np.where(edits.blank, "The row is empty.", "The applicant is accepted already.")
     messages = [
-        edits.errors.get(row) or people.errors.get(owner) or "The applicant is accepted already."
+        edits.errors.get(row) or people.errors.get(owner) or str(unused[row])
         for row, owner in enumerate(owners.tolist())
     ]
     table["message"] = pd.Series(messages, dtype="string").where(table.valid.isna())

@@ -84,6 +84,11 @@ def frame_of(advisor: Advisor, table: Any) -> pd.DataFrame:
 
 
 def named_columns(table: Any, names: Sequence[Any], what: str = "the table") -> Any:
+    """Of a pandas frame, also the named levels of its index."""
+    if isinstance(table, pd.DataFrame):
+        levels = [n for n in table.index.names if isinstance(n, str) and n not in table.columns]
+        if wanted := [level for level in levels if level in names]:
+            table = table.assign(**{n: table.index.get_level_values(n) for n in wanted})
     places = locate_columns([str(name) for name in names], list(table.columns), what)
     return table.iloc[:, places]
 

@@ -12,13 +12,14 @@ from treecourse.arrays import Longs
 from treecourse.audit.judging import Broken, Side, Verdict, judge
 from treecourse.audit.record import as_json
 from treecourse.errors import DataError
+from treecourse.explainer.auditing import named_columns
 from treecourse.explainer.ledger_text import as_html
 from treecourse.explainer.rows import as_frame
 from treecourse.report.judgement_text import judgement_text
 from treecourse.search.advisor import Advisor
 from treecourse.search.request import Request
 from treecourse.tables.files import FilePath, write_text
-from treecourse.tables.names import locate_columns, quoted
+from treecourse.tables.names import find_columns, quoted
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,10 +57,7 @@ class Judgement:
 def run_judge(
     advisor: Advisor, table: Any, edited: Any, on: str | None, request: Request, n_jobs: int | None
 ) -> Judgement:
-    people, edits = (
-        _side(advisor, table, "the applicants"),
-        _side(advisor, edited, "the edited rows"),
-    )
+    people, edits = _side(advisor, table, "the applicants"), _advice(advisor, edited)
     if not len(people.values):
         raise DataError("There are no applicants to judge advice for.")
     if on is not None:
@@ -82,6 +80,19 @@ def _side(advisor: Advisor, table: Any, what: str) -> Side:
     return Side(as_frame(advisor.space.schema, table), *encoded)
 
 
+def _advice(advisor: Advisor, edited: Any) -> Side:
+    """None, or a row of gaps, is no advice: not an error, even for a model that takes no gaps."""
+    names = advisor.space.schema.names
+    if isinstance(edited, list) and any(row is None for row in edited):
+        edited = [dict.fromkeys(names) if row is None else row for row in edited]
+    side = _side(advisor, edited, "the edited rows")
+    places = find_columns(names, side.given.columns.tolist(), "the edited rows")
+    read = side.given.iloc[:, [place for place in places if place is not None]]
+    is_empty = read.isna().to_numpy().all(axis=1) & bool(read.shape[1])
+    values = np.where(is_empty[:, None], np.nan, side.values)
+    return Side(side.given, values, {r: why for r, why in side.errors.items() if not is_empty[r]})
+
+
 def _has_labels(edited: Any, table: pd.DataFrame) -> bool:
     """Whether the edited rows carry the applicants' labels, and are not merely counted from 0."""
     if not isinstance(edited, pd.DataFrame) or edited.index.equals(table.index):
@@ -97,10 +108,8 @@ def _has_labels(edited: Any, table: pd.DataFrame) -> bool:
 
 
 def _keys(side: Side, name: str, what: str) -> pd.Index:
-    [place] = locate_columns([str(name)], list(side.given.columns), what)
-    return pd.Index(
-        [key.strip() if isinstance(key, str) else key for key in side.given.iloc[:, place]]
-    )
+    keys = named_columns(side.given, [name], what).iloc[:, 0]
+    return pd.Index([key.strip() if isinstance(key, str) else key for key in keys])
 
 
 def _owners(people: pd.Index, edits: pd.Index, name: str) -> Longs:
