@@ -24,13 +24,17 @@ def test_a_pipeline_that_rounds_otherwise_in_float32_is_pointed_out(form):
         tc.Explainer(XGBClassifier(n_estimators=10).fit(X, y), {"default": "any"}, X, 1)
 
 
-def test_lightgbm_fitted_on_names_with_stray_spaces(book):
+def test_lightgbm_fitted_on_names_with_stray_spaces(book, tmp_path):
     X = book[0].rename(columns={"income": " net  income "})
     model = LGBMClassifier(n_estimators=20, verbose=-1).fit(X, book[1])
     actions = {"default": "fixed", "features": {"net income": "increase"}}
     plan = tc.Explainer(model, actions, X, "yes").recourse(X.iloc[0])
     assert list(plan.changes) == ["net income"]
     assert model.predict(pd.DataFrame([plan.row]))[0] == "yes"
+    model.booster_.save_model(tmp_path / "model.txt")
+    X.to_csv(tmp_path / "train.csv", index=False)
+    from_files = tc.Explainer(tmp_path / "model.txt", actions, tmp_path / "train.csv", 1)
+    assert from_files.recourse(X.iloc[0]).changes == plan.changes
 
 
 def test_named_tuples_and_any_mapping_are_matched_by_name(ex, row):

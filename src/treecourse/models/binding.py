@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -14,14 +14,7 @@ from treecourse.models.model import Evidence, Model, warn
 from treecourse.models.options import ModelOptions
 from treecourse.models.steps import Lookup, Wire
 from treecourse.tables.cells import meaning
-from treecourse.tables.names import (
-    find_columns,
-    listing,
-    locate_columns,
-    match_name,
-    tidy,
-    underscored,
-)
+from treecourse.tables.names import find_columns, listing, locate_columns, match_name, tidy
 from treecourse.tables.schema import describe_column
 
 _MOST_LEVELS_OF_A_DROPPED_COLUMN = 256
@@ -85,20 +78,37 @@ def _located(
         return _names_by_position(model, labels, is_array), range(model.width)
     if is_array and len(labels) == model.width and not all(map(str.isdigit, names)):
         return names, range(model.width)
+    if "LightGBM" in model.library:
+        names = _without_stray_spaces(names, labels)
     read = {wire.column for wire in (*model.wires, *model.dead_ends)}
     locate_columns([names[column] for column in sorted(read)], labels, "the reference")
     places = find_columns(names, labels, "the reference")
     for column, place in enumerate(places):
         if place is None:
             continue
-        saved = (underscored(labels[place]), underscored(tidy(labels[place])))
-        if names[column] in saved and "LightGBM" in model.library:
+        if tidy(labels[place]).replace(" ", "_") == names[column] and "LightGBM" in model.library:
             names[column] = tidy(labels[place])  # LightGBM saves spaces as underscores
         if column not in read:
             levels = describe_column(names[column], reference.iloc[:, place]).levels
             if len(levels or ()) > _MOST_LEVELS_OF_A_DROPPED_COLUMN:
                 places[column] = None  # an identifier or free text
     return names, places
+
+
+def _without_stray_spaces(names: list[str], labels: Sequence[Hashable]) -> list[str]:
+    """LightGBM saves a stray space as an underscore too, and a table's reader may trim it."""
+    places = find_columns(names, labels, "the reference")
+    spare = [tidy(label) for place, label in enumerate(labels) if place not in places]
+    for column in (column for column, place in enumerate(places) if place is None):
+        own = [label for label in spare if _words(label) == _words(names[column])]
+        if len(own) == 1:
+            names[column] = own[0]
+            spare.remove(own[0])
+    return names
+
+
+def _words(name: str) -> list[str]:
+    return name.replace("_", " ").split()
 
 
 def _names_by_position(model: Model, labels: list[object], is_array: bool) -> list[str]:

@@ -27,12 +27,7 @@ def loose(name: object) -> str:
     return fold(name).replace(" ", "_")
 
 
-def underscored(name: object) -> str:
-    """A name as LightGBM saves it, stray spaces and all."""
-    return str(name).replace(" ", "_")
-
-
-_CLOSEST_FIRST: tuple[Callable[[object], str], ...] = (str, tidy, fold, loose, underscored)
+_CLOSEST_FIRST: tuple[Callable[[object], str], ...] = (str, tidy, fold, loose)
 
 
 def match_name(name: object, known: Iterable[Label]) -> Label | None:
