@@ -11,7 +11,7 @@ import treecourse
 
 PACKAGE = Path(treecourse.__file__).parent
 LAYERS = [
-    {"errors", "printing"},
+    {"errors", "printing", "checks"},
     {"arrays", "binomial", "columns", "linking", "jit", "trees", "forest", "tables", "actions"},
     {"models"},
     {"search"},

@@ -93,6 +93,8 @@ def test_a_batch_keeps_order_labels_and_types(ex, book, model):
     assert plans[-1].row is None or plans[-1].row.name == X.index[-1]
     works = model.predict(plans.rows.drop(columns="note")) == "yes"
     assert (works == (frame.status != "impossible")).all()
+    assert pickle.loads(pickle.dumps(plans)).counts == plans.counts
+    assert plans.index(plans[3]) == 3
     assert plans[5:9].to_frame().equals(frame[5:9])
 
 
@@ -228,3 +230,8 @@ def test_a_plan_turned_down_at_the_cutoff_is_replaced_without_a_proof(ex, row, m
     with pytest.warns(tc.TreecourseWarning):
         plan = ex.recourse(row)
     assert (plan.status, plan.cost, plan.n_changes) == ("feasible", pytest.approx(0.5), 2)
+
+
+def test_a_float32_value_is_printed_as_it_was_typed(ex, row):
+    steps = ex.recourse(row | {"income": np.float32(2000.3)}).steps
+    assert steps[0] == "Income: raise from 2000.3 EUR to 2800 EUR"

@@ -4,9 +4,10 @@ import warnings
 from dataclasses import dataclass, replace
 
 from treecourse.binomial import check_confidence
+from treecourse.checks import checked_count
 from treecourse.errors import TreecourseWarning
 from treecourse.search.query import Aim, Query
-from treecourse.search.request import Request, checked_count
+from treecourse.search.request import Request
 
 _WORK_FOR_A_SIDE_QUESTION = 2e7  # about 20 ms, and the same on every machine
 

@@ -92,11 +92,15 @@ def check_outputs(
     """Refuse, before any long work, outputs that could not be written or would cost a file."""
     if [*tables, setup.reference].count("-") > 1:
         raise OptionError("Only one table can come from standard input.")
+    check_writable(outputs, setup.model, setup.actions, setup.reference, *tables, *others)
+
+
+def check_writable(outputs: Sequence[FilePath | None], *inputs: FilePath | None) -> None:
     names = [name for name in outputs if name is not None]
     if len(set(map(os.path.realpath, names))) < len(names):
         raise OptionError("Two outputs have the same name.")
     for name in names:
-        refuse_overwriting(name, setup.model, setup.actions, setup.reference, *tables, *others)
+        refuse_overwriting(name, *inputs)
         if os.path.isdir(name):
             raise OptionError(f"Cannot write {name}: it is a folder.")
         if not os.path.isdir(os.path.dirname(name) or "."):

@@ -11,7 +11,7 @@ from treecourse.cli import boosters
 from treecourse.cli.options import ActionsPath, Jobs, Reading, TimeLimit
 from treecourse.cli.terminal import counted, say
 from treecourse.cli.training_table import Source, read_training_table
-from treecourse.errors import DataError, OptionError
+from treecourse.errors import OptionError
 
 
 class Kind(StrEnum):
@@ -208,8 +208,8 @@ def _estimator(recipe: Recipe) -> Any:
 
 
 def _weights(text: str | None) -> list[float]:
+    from treecourse.checks import checked_number
     from treecourse.cli.loading import split_list
-    from treecourse.learn.inputs import checked_number
     from treecourse.learn.sweep import WEIGHTS
 
     try:
@@ -221,15 +221,9 @@ def _weights(text: str | None) -> list[float]:
 
 def _check_outputs(out: Path, plot: Path | None, *inputs: str | Path) -> None:
     """Before the work, not after it."""
-    from treecourse.cli.loading import refuse_overwriting
+    from treecourse.cli.loading import check_writable
     from treecourse.report.figures import check_figure_path
 
     if plot is not None:
         check_figure_path(plot)
-        if plot.resolve() == out.resolve():
-            raise OptionError("--plot and --out name the same file.")
-    for path in filter(None, (out, plot)):
-        refuse_overwriting(path, *inputs)
-        if path.is_dir() or not path.parent.is_dir():
-            cause = "it is a folder" if path.is_dir() else "there is no such folder"
-            raise DataError(f"Cannot write {path}: {cause}.")
+    check_writable([out, plot], *inputs)

@@ -5,6 +5,7 @@ from typing import Any
 import pandas as pd
 
 from treecourse.arrays import Floats
+from treecourse.checks import checked_count
 from treecourse.errors import OptionError
 from treecourse.explainer.ledger import Ledger
 from treecourse.explainer.plan import Plan
@@ -13,7 +14,6 @@ from treecourse.ledger.comparators import comparators_of
 from treecourse.ledger.contrast import Contrast
 from treecourse.ledger.reasons import Against, mean_ledger
 from treecourse.search.advisor import Advisor
-from treecourse.search.request import checked_count
 
 
 def contrast(advisor: Advisor, row: Any, other: Any, score: int | None, reveal: bool) -> Ledger:
@@ -43,7 +43,7 @@ def reasons(advisor: Advisor, row: Any, k: int, against: Against, score: int | N
 
 
 def leaf_vectors(advisor: Advisor, rows: Floats, given: Any, score: int) -> pd.DataFrame:
-    chosen = comparators_of(advisor).score_for(rows[:0], checked_count("score", score))
+    chosen = comparators_of(advisor).score_for(rows[:0], checked_count("score", score, 0))
     index = given.index if isinstance(given, pd.DataFrame) else None
     table = pd.DataFrame(chosen.forest.value[chosen.leaves(rows)], index, chosen.tree_numbers)
     table.insert(0, "bias", chosen.forest.bias)

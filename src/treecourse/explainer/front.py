@@ -11,6 +11,7 @@ from treecourse.actions.binding import bind
 from treecourse.actions.costs import Cost
 from treecourse.actions.file import Actions, as_actions
 from treecourse.arrays import Floats
+from treecourse.checks import checked_count
 from treecourse.errors import DataError, OptionError
 from treecourse.explainer import accounting, distributed, planning
 from treecourse.explainer.ledger import Ledger
@@ -22,7 +23,7 @@ from treecourse.ledger.reasons import Against
 from treecourse.models.loading import import_models, load_decision
 from treecourse.models.options import ModelOptions
 from treecourse.search.advisor import Advisor
-from treecourse.search.request import Request, checked_count
+from treecourse.search.request import Request
 from treecourse.tables.schema import Schema
 
 if TYPE_CHECKING:
@@ -258,7 +259,7 @@ class Explainer:
         request = Request(cost, budget, max_changes, time_limit, margin, max_distance)
         count = checked_count("plans", plans, 1)
         return ApplicantReport(
-            None if name is None else str(name),
+            None if pd.isna(name) is True else str(name),
             self.reasons(row, checked_count("reasons", reasons, 1)),
             planning.plan_alternatives(self._advisor, row, request, count),
         )

@@ -109,6 +109,8 @@ def _has_labels(edited: Any, table: pd.DataFrame) -> bool:
 
 def _keys(side: Side, name: str, what: str) -> pd.Index:
     keys = named_columns(side.given, [name], what).iloc[:, 0]
+    if keys.isna().any():
+        raise DataError(f"Row {int(keys.isna().argmax()) + 1} of {what} has no {name}.")
     return pd.Index([key.strip() if isinstance(key, str) else key for key in keys])
 
 

@@ -3,7 +3,9 @@
 import html
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import cast, overload
+from weakref import WeakValueDictionary
 
 import numpy as np
 import pandas as pd
@@ -54,7 +56,16 @@ class Plans(Sequence[Plan]):
         row = range(len(self))[index]
         rows = self._before[row], self._answers.rows[row]
         case = Case(self._advisor, self._request, self._method, *rows, self._given, row)
-        return make_plan(case, self._answers, row, self._probabilities[row], self._messages[row])
+        plan = make_plan(case, self._answers, row, self._probabilities[row], self._messages[row])
+        return self._in_use.setdefault(row, plan)
+
+    @cached_property
+    def _in_use(self) -> "WeakValueDictionary[int, Plan]":
+        """Plans are made on demand, and one that is still held is handed out again."""
+        return WeakValueDictionary()
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "_in_use"}
 
     @property
     def counts(self) -> dict[str, int]:

@@ -59,7 +59,7 @@ def step_text(space: ActionSpace, move: Move, before: Floats, after: Floats) -> 
         return f'{move.label}: change from "{old}" to "{new}"'
     feature = space.features[move.columns[0]]
     old_value, new_value = before[feature.index], after[feature.index]
-    old, new = (value_text(space, feature, value) for value in (old_value, new_value))
+    old, new = (value_text(space, feature, value) for value in (_as_typed(old_value), new_value))
     if feature.column.is_text:  # a level such as 1000 to 5000 would run into the sentence
         old, new = old if math.isnan(old_value) else f'"{old}"', f'"{new}"'
     verb = "change"
@@ -67,6 +67,12 @@ def step_text(space: ActionSpace, move: Move, before: Floats, after: Floats) -> 
     if is_quantity and not (math.isnan(old_value) or old_value in feature.special):
         verb = "raise" if new_value > old_value else "lower"
     return f"{move.label}: {verb} from {old} to {new}"
+
+
+def _as_typed(value: float) -> float:
+    """A float32 column's 8.3 arrives as 8.300000190734863."""
+    is_float32 = 1e-30 < abs(value) < 1e7 and float(np.float32(value)) == value
+    return float(str(np.float32(value))) if is_float32 and len(str(value)) > 14 else value
 
 
 def range_text(space: ActionSpace, move: Move, low: float, high: float) -> str:

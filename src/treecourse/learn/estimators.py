@@ -12,12 +12,12 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 
 from treecourse.arrays import Floats, Ints, floats, ints
+from treecourse.checks import checked_count, checked_flag, checked_number
 from treecourse.errors import ActionsError, OptionError, TreecourseWarning
 from treecourse.learn import inputs
 from treecourse.learn.bins import MISSING, MOST_BINS, Binning
 from treecourse.learn.flattening import flatten
 from treecourse.learn.growing import grow
-from treecourse.learn.inputs import checked_count, checked_flag, checked_number
 from treecourse.learn.nodes import Nodes
 from treecourse.learn.outline import as_text, outline
 from treecourse.learn.pac import PacBound, log_hypotheses

@@ -13,6 +13,7 @@ from sklearn.pipeline import Pipeline
 
 from treecourse.arrays import Bools, Floats
 from treecourse.binomial import check_confidence, upper_limit
+from treecourse.checks import checked_number
 from treecourse.errors import DataError, OptionError, suggestion
 from treecourse.learn import inputs
 from treecourse.models.decision import Decision
@@ -126,8 +127,8 @@ def evaluate(
     `acceptance_rate` moves the cutoff until that share of `X` is accepted, as nearly as ties allow.
     """
     check_confidence(confidence)
-    budget = inputs.checked_number("budget", _setting(model, "budget", budget, 0.3))
-    time_limit = inputs.checked_number("time_limit", time_limit)
+    budget = checked_number("budget", _setting(model, "budget", budget, 0.3))
+    time_limit = checked_number("time_limit", time_limit)
     reference, X = inputs.as_table(reference), inputs.as_table(X)
     models = import_models(model)
     decision = load_decision(models, reference, _setting(model, "desired", desired), threshold)
@@ -138,7 +139,7 @@ def evaluate(
     if acceptance_rate is not None:
         if threshold is not None:
             raise OptionError("Give threshold or acceptance_rate, not both.")
-        rate = inputs.checked_number("acceptance_rate", acceptance_rate, 0, 1)
+        rate = checked_number("acceptance_rate", acceptance_rate, 0, 1)
         threshold = threshold_for(decision.probability(rows), rate)
         decision = load_decision(models, reference, decision.desired, threshold)
     outcomes = None if y is None else _outcomes(models, decision.desired, y, len(rows))

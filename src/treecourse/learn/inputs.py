@@ -1,11 +1,9 @@
 """Checking what `fit` and `predict` are given, for every kind of estimator."""
 
-import math
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -171,34 +169,11 @@ def action_space(
     return with_smoothed_percentiles(space) if percentiles == "smoothed" else space
 
 
-def checked_number(name: str, value: object, low: float = 0, high: float = math.inf) -> float:
-    number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
-    if not (low <= number <= high and math.isfinite(number)):
-        raise OptionError(f"{name} must be a number {_range(low, high)}, not {value!r}.")
-    return number
-
-
-def checked_count(name: str, value: object, low: int = 1, high: float = math.inf) -> int:
-    if not isinstance(value, Integral) or isinstance(value, bool) or not low <= int(value) <= high:
-        raise OptionError(f"{name} must be a whole number {_range(low, high)}, not {value!r}.")
-    return int(value)
-
-
-def checked_flag(name: str, value: object) -> bool:
-    if not isinstance(value, bool | np.bool_):
-        raise OptionError(f"{name} must be True or False, not {value!r}.")
-    return bool(value)
-
-
 def seeds(random_state: Any, count: int) -> list[int]:
     try:
         return check_random_state(random_state).randint(1, SEEDS, count).tolist()
     except ValueError as error:
         raise OptionError(f"random_state: {error}.") from None
-
-
-def _range(low: float, high: float) -> str:
-    return f"of at least {low:,}" if high == math.inf else f"from {low:,} to {high:,}"
 
 
 def _as_array(X: Any) -> np.ndarray:

@@ -10,6 +10,7 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.model_selection import StratifiedShuffleSplit, check_cv
 
+from treecourse.checks import checked_number
 from treecourse.errors import DataError, OptionError
 from treecourse.learn import inputs
 from treecourse.learn.boosting.sample import with_categories
@@ -56,7 +57,7 @@ def sweep(
         raise OptionError(f"A {type(learner).__name__} has no recourse_weight to vary.")
     if isinstance(weights, str) or not isinstance(weights, Iterable):
         raise OptionError(f"weights must be a list of numbers, not {weights!r}.")
-    weights = sorted({inputs.checked_number("Each weight", weight) for weight in weights})
+    weights = sorted({checked_number("Each weight", weight) for weight in weights})
     if not weights:
         raise OptionError("Give at least one weight.")
     X, is_booster = inputs.as_table(X), hasattr(learner, "booster")

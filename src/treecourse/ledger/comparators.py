@@ -8,11 +8,11 @@ import numpy as np
 from treecourse.actions.moves import Move
 from treecourse.actions.space import ActionSpace, differs
 from treecourse.arrays import Floats, Longs
+from treecourse.checks import checked_count
 from treecourse.errors import DataError, OptionError
 from treecourse.ledger.scores import Score, scores_of
 from treecourse.models.decision import Decision
 from treecourse.search.advisor import Advisor
-from treecourse.search.request import checked_count
 
 MAX_COMPARATORS = 100_000
 ROWS_AT_A_TIME = 4096
@@ -50,7 +50,7 @@ class Comparators:
         """The score asked for, or else the one on which the row stands worst."""
         if index is None:
             return min(self.scores, key=lambda s: s.forest.score(row[None])[0] - s.forest.cutoff)
-        if checked_count("score", index) >= len(self.scores):
+        if checked_count("score", index, 0) >= len(self.scores):
             known = "; ".join(f"{score.index} is {score.name}" for score in self.scores)
             raise OptionError(f"There is no score {index}: {known}.")
         return self.scores[int(index)]

@@ -80,7 +80,7 @@ class Live:
         data = self.restore(frame)
         if isinstance(data, np.ndarray):
             return data.astype(np.result_type(*(dtypes.get(n or "", float) for n in self._names)))
-        plain = (feed.name if feed == Feed(feed.name) else None for feed in self.feeds)
+        plain = ((feed.name or "") if feed == Feed(feed.name) else "" for feed in self.feeds)
         pairs = zip(data.columns, plain, strict=True)
         return data.astype({label: dtypes[name] for label, name in pairs if name in dtypes})
 

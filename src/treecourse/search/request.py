@@ -1,10 +1,9 @@
 """A user's options for a plan, checked."""
 
-import math
 from dataclasses import dataclass
-from numbers import Real
 
 from treecourse.actions.costs import Cost, checked_cost
+from treecourse.checks import checked_count, checked_limit, checked_number
 from treecourse.errors import OptionError
 from treecourse.search.query import Aim, Query
 
@@ -20,30 +19,17 @@ class Request:
 
     def __post_init__(self) -> None:
         checked_cost(self.cost)
-        for name in ("budget", "max_changes", "time_limit", "margin", "max_distance"):
-            object.__setattr__(self, name, _not_negative(name, getattr(self, name)))
-        if self.time_limit == 0:
+        checked = {
+            name: checked_limit(name, getattr(self, name))
+            for name in ("budget", "max_changes", "time_limit", "max_distance")
+        }
+        if checked["time_limit"] == 0:
             raise OptionError("time_limit must be above 0 seconds, or None for no limit.")
-        if self.max_changes is not None:
-            object.__setattr__(self, "max_changes", checked_count("max_changes", self.max_changes))
-        object.__setattr__(self, "margin", self.margin or 0.0)
+        if checked["max_changes"] is not None:
+            checked["max_changes"] = checked_count("max_changes", self.max_changes, 0)
+        checked["margin"] = 0.0 if self.margin is None else checked_number("margin", self.margin)
+        for name, value in checked.items():
+            object.__setattr__(self, name, value)
 
     def query(self, aim: Aim = Aim.CHEAPEST) -> Query:
         return Query(aim, self.cost, self.budget, self.max_changes, self.time_limit)
-
-
-def checked_count(name: str, value: object, least: int = 0) -> int:
-    if isinstance(value, bool) or not isinstance(value, Real) or float(value) % 1 or value < least:
-        raise OptionError(f"{name} must be a whole number of at least {least}, not {value!r}.")
-    return int(float(value))
-
-
-def _not_negative(name: str, value: object) -> float | None:
-    """None for no limit."""
-    if value is None:
-        return None
-    if isinstance(value, bool) or not isinstance(value, Real) or not float(value) >= 0:
-        raise OptionError(f"{name} must be a number of at least 0, not {value!r}.")
-    if math.isinf(value) and name == "margin":
-        raise OptionError("margin must be a finite number.")
-    return None if math.isinf(value) else float(value)

@@ -49,6 +49,8 @@ def _cause(error: OSError, verb: str) -> str:
 @contextmanager
 def replacing(path: FilePath) -> Iterator[Path]:
     """Yield an empty temporary file, with the same suffix, that becomes `path` on success."""
+    if not isinstance(path, str | os.PathLike):
+        raise DataError(f"Expected the path of a file to write, not {path!r:.40}.")
     with file_errors("write", path):
         if os.path.isdir(path):
             raise IsADirectoryError

@@ -11,6 +11,7 @@ from sklearn.utils import Tags
 
 from treecourse.arrays import Floats, floats
 from treecourse.binomial import check_confidence
+from treecourse.checks import checked_count, checked_number
 from treecourse.errors import ModelError, OptionError, TreecourseWarning
 from treecourse.learn import inputs
 from treecourse.learn.boosting.calibration import cross_fitted, measure_calibration
@@ -22,7 +23,7 @@ from treecourse.learn.boosting.report import Report
 from treecourse.learn.boosting.sample import Framer, Parts, Sample, divide, only_pair, read_sample
 from treecourse.learn.boosting.teaching import Classroom, Draft, Teacher
 from treecourse.learn.evaluation import threshold_for
-from treecourse.learn.inputs import Training, checked_count, checked_number
+from treecourse.learn.inputs import Training
 from treecourse.models.dispatch import import_model
 from treecourse.models.loading import load_decision
 from treecourse.models.model import Model, plain_values
