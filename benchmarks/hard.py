@@ -25,7 +25,7 @@ def run(title: str, ex: tc.Explainer, rows: pd.DataFrame, **options) -> tuple[li
     print(
         f"{title}: {count_proved(plans)} of {len(rows)} proved, {undecided} undecided; "
         f"median {1e3 * np.median(seconds):.1f} ms, slowest {1e3 * seconds.max():.0f} ms"
-        + (f"; the unproved are within {np.mean(gaps):.0%} of their bound" if gaps else ""),
+        + (f"; mean gap of the unproved {np.mean(gaps):.0%}" if gaps else ""),
         flush=True,
     )
     return plans, seconds

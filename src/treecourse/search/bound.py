@@ -21,6 +21,9 @@ from treecourse.search.workspace import Person, Scratch, Stacks
 # Prices stay within this many times the score's size, so that rounding stays within its slack.
 _DEAREST = 100.0
 _PRICE_STEP = 2.5
+_STEEPEST_FALL = (
+    1.2  # the choices of one sweep are a noisy guide, and a low price is the worse error
+)
 
 
 @helper
@@ -93,7 +96,7 @@ def _repriced(
         return 0.0
     excess = used - limit
     step = _PRICE_STEP * gap * excess / max(abs(excess), room) ** 2
-    return min(max(price + step, price / 2), _DEAREST * magnitude / limit)
+    return min(max(price + step, price / _STEEPEST_FALL), _DEAREST * magnitude / limit)
 
 
 @inline

@@ -28,7 +28,7 @@ _IMPOSSIBLE, _UNKNOWN = int(Status.IMPOSSIBLE), int(Status.UNKNOWN)
 
 # Work is counted in rough nanoseconds, from sizes and not from a clock, so that it repeats.
 _TIE_BREAK_WORK = 5e7
-_GROWTH, _CHEAP_GROWTH = 1.6, 2.0
+_GROWTH, _CHEAP_GROWTH = 1.7, 2.0
 
 
 @kernel

@@ -22,7 +22,7 @@ from treecourse.search.tightening import tighten
 from treecourse.search.workspace import Person, Scratch, Stacks
 
 _ANY = int(Aim.ANY)
-_CLIMBING_SHARE = 0.06  # of the work: climbing finds plans, but proves nothing
+_CLIMBING_SHARE = 0.03  # of the work: climbing finds plans, but proves nothing
 _MOST_SWEEPS = 20
 _SWEEPS_WORTH_A_SPLIT = 4
 
