@@ -14,8 +14,8 @@ import numpy as np
 
 from treecourse.jit import helper, inline, wide
 from treecourse.search.cutting import NONE
-from treecourse.search.narrowing import apply_tolls, best_by_segment
 from treecourse.search.problem import Record
+from treecourse.search.tolls import apply_tolls, best_by_segment
 from treecourse.search.workspace import Person, Scratch, Stacks
 
 # Prices stay within this many times the score's size, so that rounding stays within its slack.

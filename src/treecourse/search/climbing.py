@@ -9,8 +9,8 @@ import numpy as np
 from treecourse.jit import helper, inline, wide
 from treecourse.search.bound import gather, price_of
 from treecourse.search.cutting import NONE
-from treecourse.search.narrowing import apply_tolls
 from treecourse.search.problem import Record, Records
+from treecourse.search.tolls import apply_tolls
 from treecourse.search.workspace import Person, Scratch, Stacks
 
 _ROUNDS = 3
