@@ -9,14 +9,11 @@ from pathlib import Path
 import pandas as pd
 from catboost import CatBoostClassifier
 from lightgbm import LGBMClassifier
-from sklearn.compose import ColumnTransformer, make_column_selector
-from sklearn.impute import SimpleImputer
-from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from xgboost import Booster, XGBClassifier
 
 import treecourse as tc
 from benchmarks import datasets
+from benchmarks.pipelines import lender_pipeline
 from treecourse.models.loading import load_decision
 
 BOOSTERS = {
@@ -48,21 +45,9 @@ def loading(folder: Path) -> None:
             print(f"{path.name}, 300 x 6: {ours:.3f} s, {ours / peer:.1f} times XGBoost's own load")
 
 
-def pipeline(booster: object) -> Pipeline:
-    numbers = make_pipeline(SimpleImputer(strategy="median", add_indicator=True), StandardScaler())
-    labels = make_pipeline(
-        SimpleImputer(strategy="most_frequent"), OneHotEncoder(handle_unknown="ignore")
-    )
-    columns = [
-        ("numbers", numbers, make_column_selector(dtype_include="number")),
-        ("labels", labels, make_column_selector(dtype_exclude="number")),
-    ]
-    return make_pipeline(ColumnTransformer(columns), booster)
-
-
 def plans_through(data: datasets.Dataset, booster: str) -> dict[str, object]:
     X_train, X_test, y_train, _ = data.split()
-    model = pipeline(BOOSTERS[booster]()).fit(X_train, y_train)
+    model = lender_pipeline(BOOSTERS[booster]()).fit(X_train, y_train)
     explainer = tc.Explainer(model, data.actions, reference=X_train, desired=0)
     rejected = X_test[model.predict(X_test) == 1]
     plans = explainer.recourse_many(rejected, n_jobs=1, progress=False)

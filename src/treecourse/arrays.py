@@ -1,4 +1,7 @@
-"""The array types that kernels take."""
+"""The array types that kernels take, and conversions to and from them."""
+
+import sys
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -7,6 +10,13 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int32]
 Longs = NDArray[np.int64]
 Bools = NDArray[np.bool_]
+
+LARGEST = sys.float_info.max
+
+
+def builtin(value: Any) -> Any:
+    """Python's own number or string in place of NumPy's."""
+    return value.item() if isinstance(value, np.generic) else value
 
 
 # Read-only and strided arrays would each compile another version of a kernel.

@@ -21,7 +21,7 @@ _SHARED_SOURCES = tuple(
     _PACKAGE / name
     for name in ("jit.py", "trees.py", "actions/costs.py", "actions/grid.py", "actions/programs.py")
 )
-_COMPILED_MARKS = (b"@kernel", b"@helper", b"@inline", b"@allocating_kernel", b"(NamedTuple)")
+_COMPILED_MARKS = (b"@kernel", b"@helper", b"@inline", b"(NamedTuple)")
 
 
 def kernel(function: Function) -> Function:
@@ -29,12 +29,13 @@ def kernel(function: Function) -> Function:
 
     With allocation off Numba counts no references, which threads would otherwise contend for.
     """
-    return _cached(function, _nrt=False)
-
-
-def allocating_kernel(function: Function) -> Function:
-    """Like `kernel`, for a function that creates arrays."""
-    return _cached(function, _nrt=True)
+    # Numba watches only a kernel's own file, and names the cache entry after the function. A
+    # digest in the name keeps it from serving code compiled before a callee changed.
+    function.__qualname__ += "_" + _sources_digest(Path(function.__code__.co_filename).parent)
+    try:
+        return _compiled(function, _nrt=False, cache=True)
+    except RuntimeError:  # no writable cache folder
+        return _compiled(function, _nrt=False)
 
 
 def helper(function: Function) -> Function:
@@ -51,16 +52,6 @@ def _compiled(function: Function, **options: bool) -> Function:
     settings: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     settings |= options | {"pipeline_class": pipeline("no_cpython_wrapper" not in options)}
     return cast(Function, numba.njit(**settings)(function))
-
-
-def _cached(function: Function, **options: bool) -> Function:
-    # Numba watches only a kernel's own file, and names the cache entry after the function. A
-    # digest in the name keeps it from serving code compiled before a callee changed.
-    function.__qualname__ += "_" + _sources_digest(Path(function.__code__.co_filename).parent)
-    try:
-        return _compiled(function, cache=True, **options)
-    except RuntimeError:  # no writable cache folder
-        return _compiled(function, **options)
 
 
 @cache

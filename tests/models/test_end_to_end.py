@@ -12,12 +12,9 @@ import pytest
 import xgboost as xgb
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.compose import ColumnTransformer, make_column_selector
-from sklearn.impute import SimpleImputer
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import treecourse as tc
+from benchmarks.pipelines import lender_pipeline
 from tests.models.support import JOBS, binary, loans, three_classes
 from treecourse.cli.app import run
 
@@ -40,15 +37,7 @@ ACTIONS = {
 
 
 def pipeline(booster, **settings):
-    numbers = make_pipeline(SimpleImputer(strategy="median", add_indicator=True), StandardScaler())
-    labels = make_pipeline(
-        SimpleImputer(strategy="most_frequent"), OneHotEncoder(handle_unknown="ignore")
-    )
-    columns = [
-        ("numbers", numbers, make_column_selector(dtype_include="number")),
-        ("labels", labels, make_column_selector(dtype_exclude="number")),
-    ]
-    return make_pipeline(ColumnTransformer(columns, **settings), clone(BOOSTERS[booster]))
+    return lender_pipeline(clone(BOOSTERS[booster]), **settings)
 
 
 def planned_rows(plans, like):

@@ -13,6 +13,14 @@ from treecourse.columns import Column, Level
 from treecourse.errors import suggestion
 
 
+def is_known(values: Floats, special: Floats) -> Bools:
+    """Where a value is neither missing nor special. For rows, `special` is [codes, columns]."""
+    known = ~np.isnan(values)
+    for code in special:
+        known &= values != code
+    return known
+
+
 @dataclass(frozen=True, eq=False)
 class Feature:
     index: int
@@ -59,10 +67,7 @@ class Feature:
         return float(np.abs(self.known).max(initial=1.0))
 
     def is_known(self, values: Floats) -> Bools:
-        known = ~np.isnan(values)
-        for code in self.special:
-            known &= values != code
-        return known
+        return is_known(values, self.special)
 
     def rank(self, values: Floats) -> Floats:
         """Each value's place among the ordered levels; NaN for any other value."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from treecourse.actions.features import Feature
+from treecourse.actions.features import Feature, is_known
 from treecourse.arrays import Bools, Floats
 
 _ROUNDING = 1e-12  # so that 0.3 is within 0.2 of 0.1
@@ -42,11 +42,7 @@ class Limits:
         )
 
     def is_known(self, rows: Floats) -> Bools:
-        """Where a value is neither missing nor special."""
-        known = ~np.isnan(rows)
-        for codes in self.special:
-            known &= rows != codes
-        return known
+        return is_known(rows, self.special)
 
     def reach(self, rows: Floats) -> Floats:
         """How far each value may move, either way."""

@@ -31,15 +31,24 @@ class Quantity:
     def columns(self) -> list[int]:
         return [self.feature.index]
 
+    @property
+    def weight(self) -> float:
+        return self.feature.spec.weight
+
+    @property
+    def is_amount(self) -> bool:
+        """False for a category that is coded as numbers."""
+        return self.feature.column.levels is None
+
     def fill_cost(self, cost: Cost) -> float:
         """The cost of leaving a missing or special value."""
-        return self.feature.spec.weight * jump_cost(cost, self.feature.spec.cost)
+        return self.weight * jump_cost(cost, self.feature.spec.cost)
 
     def cost(self, before: Floats, after: Floats, cost: Cost) -> Floats:
         """For rows in which this move is made."""
         feature = self.feature
         old, new = before[:, feature.index], after[:, feature.index]
-        shift = feature.spec.weight * feature.scale.shift(old, new, cost)
+        shift = self.weight * feature.scale.shift(old, new, cost)
         return np.where(feature.is_known(old), shift, self.fill_cost(cost))
 
 
@@ -102,6 +111,7 @@ class Waiting:
     cost_per_month: float
     name: str = "time"
     label: str = "Waiting"
+    weight: float = 1.0
 
     @property
     def columns(self) -> list[int]:

@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from treecourse.arrays import builtin
 
 FORMAT_VERSION = 1
 MAX_MONTHS = 1200
@@ -12,12 +13,8 @@ MAX_MONTHS = 1200
 Direction = Literal["fixed", "any", "increase", "decrease"]
 
 
-def _plain(value: Any) -> Any:
-    return value.item() if isinstance(value, np.generic) else value
-
-
 def _level(value: Any) -> Any:
-    value = _plain(value)
+    value = builtin(value)
     if not isinstance(value, str | int | float) or value != value:
         raise ValueError(f"should be text or a number, not {value!r}")
     return value
@@ -27,7 +24,7 @@ def _lowercase(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
-Number = Annotated[float, Field(strict=True, allow_inf_nan=False), BeforeValidator(_plain)]
+Number = Annotated[float, Field(strict=True, allow_inf_nan=False), BeforeValidator(builtin)]
 Positive = Annotated[Number, Field(gt=0)]
 NotNegative = Annotated[Number, Field(ge=0)]
 Level = Annotated[Any, BeforeValidator(_level)]
@@ -108,7 +105,7 @@ class RuleSpec(_Section):
 
 
 class TimeSpec(_Section):
-    max_months: Annotated[int, Field(strict=True, ge=0, le=MAX_MONTHS), BeforeValidator(_plain)]
+    max_months: Annotated[int, Field(strict=True, ge=0, le=MAX_MONTHS), BeforeValidator(builtin)]
     cost_per_month: NotNegative = 0.02
     per_month: dict[str, Number] = {}
     per_year: dict[str, Number] = {}

@@ -72,9 +72,7 @@ def plan_table(
 def _range_ends(plans: "Plans", each: list["Plan"]) -> dict[str, list[float | None]]:
     ends = {}
     for place, move in enumerate(plans._advisor.space.moves):
-        if isinstance(move, Waiting) or (
-            isinstance(move, Quantity) and move.feature.column.levels is None
-        ):
+        if isinstance(move, Waiting) or (isinstance(move, Quantity) and move.is_amount):
             for side, word in enumerate(("safe_from", "safe_to")):
                 ends[f"{word}_{move.name}"] = [
                     plan._ranges[place][side] if place in plan._ranges else None for plan in each

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from treecourse.actions.space import differs
-from treecourse.arrays import Floats
+from treecourse.arrays import Floats, builtin
 from treecourse.explainer.steps import Change
 from treecourse.tables.schema import Schema, with_names
 
@@ -81,7 +81,7 @@ def _narrowed(cells: pd.Series, dtype: Any) -> pd.Series:
         levels = dtype.categories.append(pd.Index(new)) if new else dtype.categories
         return cells.astype(pd.CategoricalDtype(levels, dtype.ordered))
     known = cells.notna().to_numpy()
-    wanted = [_builtin(cell) for cell in cells[known]]
+    wanted = [builtin(cell) for cell in cells[known]]
     for candidate in (dtype, np.int64, np.float64):
         try:
             narrowed = cells.astype(candidate)
@@ -90,7 +90,3 @@ def _narrowed(cells: pd.Series, dtype: Any) -> pd.Series:
         if narrowed[known].tolist() == wanted:
             return narrowed
     return cells
-
-
-def _builtin(cell: Any) -> Any:
-    return cell.item() if isinstance(cell, np.generic) else cell

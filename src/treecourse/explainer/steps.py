@@ -63,7 +63,7 @@ def step_text(space: ActionSpace, move: Move, before: Floats, after: Floats) -> 
     if feature.column.is_text:  # a level such as 1000 to 5000 would run into the sentence
         old, new = old if math.isnan(old_value) else f'"{old}"', f'"{new}"'
     verb = "change"
-    is_quantity = isinstance(move, Quantity) and feature.column.levels is None
+    is_quantity = isinstance(move, Quantity) and move.is_amount
     if is_quantity and not (math.isnan(old_value) or old_value in feature.special):
         verb = "raise" if new_value > old_value else "lower"
     return f"{move.label}: {verb} from {old} to {new}"

@@ -7,10 +7,10 @@ from functools import partial
 
 import numpy as np
 
-from treecourse.arrays import Bools, Floats, Longs, floats
+from treecourse.arrays import LARGEST, Bools, Floats, Longs, floats
 from treecourse.columns import UNSEEN, Column
 from treecourse.models.nodes import grouped
-from treecourse.models.rounding import LARGEST, above, last_holding
+from treecourse.models.rounding import above, last_holding
 from treecourse.models.steps import Cells, Wire
 from treecourse.trees import LEAF, Trees, make_trees
 

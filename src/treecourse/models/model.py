@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
+from treecourse.arrays import builtin
 from treecourse.columns import Level
 from treecourse.errors import OptionError, TreecourseWarning
 from treecourse.models.heads import Head
@@ -71,7 +71,7 @@ def plain_wires(width: int) -> tuple[Wire, ...]:
 
 def plain_values(values: Any) -> tuple[Any, ...]:
     """Python's own numbers and strings in place of NumPy's."""
-    return tuple(value.item() if isinstance(value, np.generic) else value for value in values)
+    return tuple(map(builtin, values))
 
 
 def checked_rounds(rounds: int, available: int) -> int:

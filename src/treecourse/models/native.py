@@ -9,14 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from treecourse.arrays import Floats, Ints, floats, ints
+from treecourse.arrays import LARGEST, Floats, Ints, floats, ints
 from treecourse.columns import UNSEEN, Column
 from treecourse.errors import ModelError
 from treecourse.models.heads import Shares
 from treecourse.models.live import Predictor
 from treecourse.models.model import Evidence, Model, plain_values, plain_wires
 from treecourse.models.nodes import Damaged, Nodes, assemble, real_numbers, whole_numbers
-from treecourse.models.rounding import LARGEST
 from treecourse.models.steps import Codes, Domain, Lookup, Step, Wire
 from treecourse.models.sums import make_sums
 from treecourse.tables.files import FilePath, replacing

@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from treecourse.arrays import Bools, Floats, Longs, offsets
+from treecourse.arrays import LARGEST, Bools, Floats, Longs, offsets
 from treecourse.errors import ModelError, TreecourseError
 from treecourse.models import limits
-from treecourse.models.rounding import LARGEST
 from treecourse.trees import LEAF, Trees, make_trees
 
 

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from treecourse.arrays import Bools, floats
+from treecourse.arrays import LARGEST, Bools, floats
 from treecourse.columns import Column, Level
 from treecourse.errors import ModelError
 from treecourse.models import limits
 from treecourse.models.folding import UNSEEN_CELL, numeric_pieces
 from treecourse.models.live import Feed
-from treecourse.models.rounding import LARGEST, above
+from treecourse.models.rounding import above
 from treecourse.models.steps import Cells, Codes, Domain, Fill, Flag, Lookup, Step, Wire
 from treecourse.tables.schema import describe_column
 

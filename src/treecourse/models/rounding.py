@@ -1,6 +1,5 @@
 """Finding the exact float64 at which a library's comparison turns."""
 
-import sys
 from collections.abc import Callable
 
 import numpy as np
@@ -8,7 +7,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from treecourse.arrays import Bools, Floats, floats
 
-LARGEST = sys.float_info.max
 LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 
 _SIGN = np.uint64(1 << 63)

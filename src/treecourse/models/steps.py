@@ -14,9 +14,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from treecourse.arrays import Bools, Floats, floats
+from treecourse.arrays import LARGEST, Bools, Floats, floats
 from treecourse.columns import Level
-from treecourse.models.rounding import LARGEST, LARGEST_FLOAT32, below
+from treecourse.models.rounding import LARGEST_FLOAT32, below
 
 Cells = NDArray[Any]
 

@@ -15,13 +15,13 @@ import pandas as pd
 from sklearn import impute, preprocessing
 from sklearn.utils import check_array
 
-from treecourse.arrays import Floats, floats, offsets
+from treecourse.arrays import LARGEST, Floats, floats, offsets
 from treecourse.columns import Level
 from treecourse.errors import ModelError
 from treecourse.models import limits
 from treecourse.models.folding import UNSEEN_CELL
 from treecourse.models.model import plain_values
-from treecourse.models.rounding import LARGEST, above, below
+from treecourse.models.rounding import above, below
 from treecourse.models.steps import Bins, Blank, Curve, Domain, Fill, Flag, Lookup, Step, Wire
 
 INSTEAD = (

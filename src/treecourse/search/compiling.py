@@ -10,13 +10,11 @@ from treecourse.actions.grid import Grid, is_whole
 from treecourse.actions.moves import Choice, Derived, Move, Quantity, Waiting
 from treecourse.actions.programs import Program, columns_of
 from treecourse.actions.space import ActionSpace
-from treecourse.arrays import Floats, Ints, floats, ints, offsets
+from treecourse.arrays import LARGEST, Floats, Ints, floats, ints, offsets
 from treecourse.forest import Forest
 from treecourse.search import problem as tables
 from treecourse.search.problem import FIXED, Model, Problem, Records, Rules, Variables
 from treecourse.trees import Trees, make_trees
-
-_LARGEST = float(np.finfo(np.float64).max)
 
 
 class Layout:
@@ -126,7 +124,7 @@ class Layout:
             row["numerator"], row["denominator"] = grid.numerator, grid.denominator
             row["median"] = grid.at_least(scale.median)
         if isinstance(part, Quantity):
-            row["weight"] = part.feature.spec.weight
+            row["weight"] = part.weight
             row["fill_cost"], row["fill_shift"] = part.fill_cost(cost), part.fill_cost("percentile")
 
     def _compile_rules(self) -> Rules:
@@ -178,7 +176,7 @@ def _columns(part: Move | Derived) -> list[int]:
 def _ranges_between(cuts: Floats, special: Floats, grid: Grid | None) -> tuple[Floats, Floats]:
     """The ends of each cell that holds a value of the grid. A special code is a cell of its own."""
     cuts = np.unique(np.concatenate([cuts, special, np.nextafter(special, -np.inf)]))
-    cuts = cuts[np.abs(cuts) < _LARGEST]
+    cuts = cuts[np.abs(cuts) < LARGEST]
     low, high = np.append(-np.inf, np.nextafter(cuts, np.inf)), np.append(cuts, np.inf)
     if grid is not None:
         with np.errstate(over="ignore"):  # too many steps from 0 to count, rounding goes either way

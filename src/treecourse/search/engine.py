@@ -9,9 +9,8 @@ from concurrent.futures import ThreadPoolExecutor, wait
 import numpy as np
 
 from treecourse.actions.costs import COSTS
-from treecourse.actions.moves import Choice, Quantity
 from treecourse.actions.space import ActionSpace
-from treecourse.arrays import Floats, bools, floats
+from treecourse.arrays import LARGEST, Floats, bools, floats
 from treecourse.errors import OptionError
 from treecourse.forest import Forest
 from treecourse.search.compiling import Layout
@@ -25,7 +24,6 @@ Progress = Callable[[int], None]  # told how many more rows are done
 _WORK_BETWEEN_PAUSES = 1e7  # about 10 ms
 _MOST_ROWS_A_TASK = 512
 _FIRST_LEVELS = {"percentile": 0.04, "max-percentile": 0.04, "mad": 0.25, "changes": 1.0}
-_LARGEST = float(np.finfo(np.float64).max)
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -51,7 +49,7 @@ class Engine:
         self.layout = Layout(space, forests, any_value)
         self._idle: list[Workspace] = []
         self.is_compiled = False
-        self._weights = [_weight(move) for move in space.moves] or [1.0]
+        self._weights = [move.weight for move in space.moves] or [1.0]
 
     def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"_idle": [], "is_compiled": False}
@@ -66,8 +64,8 @@ class Engine:
         low, high = self.space.limits.bounds(rows)
         for feature in (derived.feature for derived in self.space.derived):
             if self.space.changeable[feature.index]:  # else the search treats it as fixed
-                low[:, feature.index] = max(feature.column.low, -_LARGEST)
-                high[:, feature.index] = min(feature.column.high, _LARGEST)
+                low[:, feature.index] = max(feature.column.low, -LARGEST)
+                high[:, feature.index] = min(feature.column.high, LARGEST)
         return Windows(low, high, np.ones(rows.shape, bool))
 
     def solve(
@@ -196,9 +194,3 @@ class Engine:
         for name, value in settings.items():
             state[name] = value
         return workspace
-
-
-def _weight(move: object) -> float:
-    if isinstance(move, Quantity):
-        return move.feature.spec.weight
-    return move.weight if isinstance(move, Choice) else 1.0

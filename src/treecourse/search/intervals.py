@@ -12,8 +12,8 @@ from treecourse.jit import helper, inline
 from treecourse.search.options import differs
 from treecourse.search.problem import Record, Records
 
-_CONSTANT, _COLUMN, _EQUALS = int(Op.CONSTANT), int(Op.COLUMN), int(Op.EQUALS)
-_ABS, _ROUND, _POSITIVE = int(Op.ABS), int(Op.ROUND), int(Op.POSITIVE)
+_COLUMN, _EQUALS = int(Op.COLUMN), int(Op.EQUALS)
+_ROUND, _POSITIVE = int(Op.ROUND), int(Op.POSITIVE)
 _ADD, _SUBTRACT, _MULTIPLY = int(Op.ADD), int(Op.SUBTRACT), int(Op.MULTIPLY)
 _DIVIDE, _MIN = int(Op.DIVIDE), int(Op.MIN)
 

@@ -42,7 +42,7 @@ def safe_ranges(advisor: Advisor, before: Floats, after: Floats) -> dict[int, tu
         if isinstance(move, Waiting):
             own, value = 0.0, float(move.months(before[None], after[None])[0])
             stops = np.arange(1.0, move.max_months + 1)
-        elif isinstance(move, Quantity) and move.feature.column.levels is None:
+        elif isinstance(move, Quantity) and move.is_amount:
             own, value = before[move.feature.index], after[move.feature.index]
             stops = _stops(advisor, place, move)
         else:

@@ -1,14 +1,13 @@
 """Between users' tables and the float matrix that a forest reads."""
 
 import math
-import sys
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from treecourse.arrays import Bools, Floats, Longs
+from treecourse.arrays import LARGEST, Bools, Floats, Longs, builtin
 from treecourse.columns import UNSEEN, Column, Level
 from treecourse.errors import DataError, suggestion
 from treecourse.tables.cells import BadCell, CellCoder, Unreadable, is_missing
@@ -37,8 +36,8 @@ class Schema:
         self._header = pd.Index(self.names)
         self._coders = [CellCoder(column) for column in self.columns]
         self._text = [index for index, column in enumerate(self.columns) if column.is_text]
-        self._low = np.array([max(column.low, -sys.float_info.max) for column in self.columns])
-        self._high = np.array([min(column.high, sys.float_info.max) for column in self.columns])
+        self._low = np.array([max(column.low, -LARGEST) for column in self.columns])
+        self._high = np.array([min(column.high, LARGEST) for column in self.columns])
         self._allows_missing = np.array([column.allows_missing for column in self.columns], bool)
         self._listed = [
             index
@@ -237,8 +236,7 @@ def describe_column(name: str, series: pd.Series) -> Column:
 
 
 def _as_level(cell: Any) -> Level:
-    if isinstance(cell, np.generic):
-        cell = cell.item()
+    cell = builtin(cell)
     if isinstance(cell, str | int | float):
         return cell
     return float(cell) if hasattr(cell, "__float__") else str(cell)
