@@ -18,7 +18,6 @@ from treecourse.tables.names import find_columns, listing, locate_columns, match
 from treecourse.tables.schema import describe_column
 
 _MOST_LEVELS_OF_A_DROPPED_COLUMN = 256
-_USUAL_MISSING_CODES = (-99, -999, -9999, -99999, -999999)
 _GIVE_NAMES = "--feature-names A,B,... or ModelOptions(feature_names=)"
 
 
@@ -62,8 +61,6 @@ def bind(model: Model, reference: pd.DataFrame, options: ModelOptions) -> Bound:
         (wire.then(steps[feature]) if feature in steps else wire).then(*model.intake)
         for feature, wire in enumerate(model.wires)
     )
-    if model.may_hide_missing:
-        _warn_of_missing_codes(evidence)
     kept = (None if place is None else name for name, place in zip(names, places, strict=True))
     return Bound(model, tuple(kept), cells, wires)
 
@@ -155,18 +152,3 @@ def _typed(labels: Sequence[Level], name: str, cells: pd.Series) -> tuple[Level,
         else label
         for label, number in zip(labels, numbers, strict=True)
     )
-
-
-def _warn_of_missing_codes(evidence: Sequence[Evidence]) -> None:
-    for name, cells, _ in evidence:
-        if cells is None or cells.dtype.kind not in "if":
-            continue
-        values = cells.to_numpy(float, na_value=0.0)
-        lowest = values[values < 0].min(initial=0)
-        if lowest in _USUAL_MISSING_CODES and not ((values > lowest) & (values < lowest / 2)).any():
-            warn(
-                f"{name!r} holds {lowest:g}, which is read as a number. XGBoost does not save "
-                f"`missing=` in its files: if the model was trained with it, give "
-                f"--missing {lowest:g} or ModelOptions(missing=). To silence this, give nan."
-            )
-            return

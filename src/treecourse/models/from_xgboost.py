@@ -26,6 +26,7 @@ from treecourse.models.rounding import (
 from treecourse.models.steps import Blank, Step, float32_domain
 from treecourse.models.sums import by_output, make_sums
 from treecourse.models.xgboost_labels import XGBoostLabeller
+from treecourse.trees import Trees
 
 _LOGISTIC = {"binary:logistic", "reg:logistic"}
 _EXPONENTIAL = {"count:poisson", "reg:gamma", "reg:tweedie", "survival:cox", "survival:aft"}
@@ -84,7 +85,7 @@ def _from_wrapper(model: Any, options: ModelOptions) -> Model:
         raise ModelError(f"The {type(model).__name__} has not been fitted.")
     document = _document_of(model.get_booster())
     missing = math.nan if model.missing is None else float(model.missing)
-    if options.missing is not None and not np.array_equal(options.missing, missing, equal_nan=True):
+    if not math.isnan(missing) and options.missing not in (None, missing):
         raise OptionError(f"missing is {options.missing}, but the model's own is {missing}.")
     rounds = options.rounds or _best_rounds(document["learner"])
     kind = "classifier" if hasattr(model, "predict_proba") else "regressor"
@@ -205,7 +206,15 @@ def _imported(
         head=head,
         classes=None if isinstance(head, Regression) else tuple(range(max(2, n_outputs))),
         takes_rounds=True,
+        trained_with_gaps=_trained_with_gaps(trees),
     )
+
+
+def _trained_with_gaps(trees: Trees) -> frozenset[int]:
+    """Without gaps to learn from, every split of a feature sends them the same way."""
+    is_split, left = ~np.isnan(trees.threshold), trees.missing_left
+    both = np.intersect1d(trees.column[is_split & left], trees.column[is_split & ~left])
+    return frozenset(both.tolist())
 
 
 def _intake(missing: float) -> tuple[Step, ...]:

@@ -15,6 +15,8 @@ from treecourse.models.folding import fold
 from treecourse.models.goals import read_goal
 from treecourse.models.heads import Goal
 from treecourse.models.live import Feed, Live
+from treecourse.models.mismatch import warn_of_hidden_gaps, warn_of_other_units
+from treecourse.models.missing_code import BOOSTERS, with_missing_code
 from treecourse.models.model import Model
 from treecourse.models.options import ModelOptions
 from treecourse.models.raw_columns import feed_of, raw_column
@@ -38,10 +40,16 @@ def load_decision(
     goals = [read_goal(one, desired, threshold, options) for one in models]
     if len({one.classes is None for one in models}) > 1:
         raise ModelError("The models must all be classifiers, or all be regressors.")
-    bounds = _same_spelling([bind(one, reference, options) for one in models])
+    bounds = _same_spelling(
+        [with_missing_code(bind(one, reference, options), options.missing) for one in models]
+    )
     columns = _columns(bounds)
     _check_categories(columns, options)
-    judges = (_judge(bound, goal, columns) for bound, (goal, _) in zip(bounds, goals, strict=True))
+    judges = [_judge(bound, goal, columns) for bound, (goal, _) in zip(bounds, goals, strict=True)]
+    for bound, judge in zip(bounds, judges, strict=True):
+        warn_of_other_units(bound, judge.sums.trees, columns)
+        if options.missing is None:
+            warn_of_hidden_gaps(bound)
     return Decision(columns, tuple(judges), goals[0][1])
 
 
@@ -84,8 +92,8 @@ def import_models(model: Any, options: ModelOptions | None = _DEFAULTS) -> list[
     models = [import_model(one, options) for one in given]
     if options.rounds is not None and not any(one.takes_rounds for one in models):
         raise OptionError("rounds applies to XGBoost, LightGBM and CatBoost models only.")
-    if options.missing is not None and not any(one.library == "XGBoost" for one in models):
-        raise OptionError("missing applies to XGBoost models only.")
+    if options.missing is not None and not any(one.library in BOOSTERS for one in models):
+        raise OptionError(f"missing applies to these models only: {', '.join(BOOSTERS)}.")
     return models
 
 

@@ -47,6 +47,7 @@ class Model:
     notes: tuple[str, ...] = ()  # for the description, such as "calibrated"
     takes_rounds: bool = False
     may_hide_missing: bool = False  # an XGBoost file, which does not record `missing=`
+    trained_with_gaps: frozenset[int] = frozenset()  # the features known to have had missing values
 
     def __post_init__(self) -> None:
         if self.names is not None and len(self.names) != self.width:
