@@ -67,9 +67,13 @@ def fit_and_compare(estimator: Any, X: Any, labels: Any, split: Any) -> tuple[An
 
 def finish(model: Any) -> None:
     """Say what the library's file does not hold, and fail if the goal was missed."""
+    from treecourse.learn.boosting.libraries import missing_code
+
     flags = f"--desired {model.classes_.tolist().index(model.desired_)}"
     if model.threshold is not None:
         flags += f" --threshold {model.threshold!r}"
+    if (missing := missing_code(model.estimator_)) is not None:
+        flags += f" --missing {missing!r}"
     say(f"It is the library's own file, with classes 0 and 1. Explain it with {flags}.")
     if model.report_.goal is not None and not model.report_.goal.met:
         raise typer.Exit(ExitStatus.CHECK_FAILED)

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from treecourse.arrays import Longs, offsets
+from treecourse.arrays import Longs, floats, offsets
 from treecourse.columns import Level
 from treecourse.errors import ModelError, OptionError
 from treecourse.models.labels import advice_on_labels, unlabelled_step
-from treecourse.models.model import Evidence
+from treecourse.models.model import Evidence, warn
 from treecourse.models.nodes import Damaged, whole_numbers
 from treecourse.models.steps import Lookup, Step
 from treecourse.tables.names import listing
@@ -26,7 +26,21 @@ class _GarbledText:
     bounds: list[int]
     data: bytes
 
-    def recovered(self, evidence: Evidence) -> Sequence[Level]:
+    def step(self, evidence: Evidence) -> Step:
+        """XGBoost finds a category by its cut label, so those that are cut alike score alike."""
+        labels, first = self._recovered(evidence), dict[bytes, int]()
+        cuts = (self.data[start:end] for start, end in pairwise(self.bounds))
+        codes = [first.setdefault(cut, code) for code, cut in enumerate(cuts)]
+        if merged := [code for code, scored_as in enumerate(codes) if code != scored_as]:
+            warn(
+                f"XGBoost cut the labels of {evidence.name!r} short, as 3.2 does outside ASCII, "
+                f"and so scores {labels[merged[0]]!r} as {labels[codes[merged[0]]]!r} "
+                f"({len(merged)} of {len(labels)} labels). treecourse does the same. To keep them "
+                "apart, train again with ASCII labels or with XGBoost 3.4."
+            )
+        return replace(Lookup.of_codes(labels, None, "category"), values=floats(codes))
+
+    def _recovered(self, evidence: Evidence) -> Sequence[Level]:
         """The labels from outside the model, provided that they would be stored this way."""
         name, cells, labels = evidence
         if labels is None and cells is not None:
@@ -37,6 +51,13 @@ class _GarbledText:
             raise ModelError(
                 f"XGBoost stored the labels of {name!r} cut short, as 3.2 does outside ASCII. "
                 + advice_on_labels(name)
+            )
+        is_category = isinstance(getattr(cells, "dtype", None), pd.CategoricalDtype)
+        confirms_order = len("".join(texts[:-1]).encode()) <= len(self.data)
+        if evidence.labels is None and not is_category and not confirms_order:
+            warn(
+                f"XGBoost stored the labels of {name!r} cut short, as 3.2 does outside ASCII. They "
+                f"are taken from the reference, sorted: {listing(texts)}. {advice_on_labels(name)}"
             )
         return texts
 
@@ -76,7 +97,7 @@ class XGBoostLabeller:
         if stored is None:
             return unlabelled_step(evidence, self.split_codes[feature], self.would_store)
         if isinstance(stored, _GarbledText):
-            return Lookup.of_codes(stored.recovered(evidence), None, "category")
+            return stored.step(evidence)
         if evidence.labels not in (None, stored):
             raise OptionError(
                 f"The model has its own labels for {evidence.name!r}, and they differ: "

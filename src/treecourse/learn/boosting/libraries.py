@@ -226,9 +226,21 @@ def save_model(model: Any, path: FilePath) -> None:
     if hasattr(model, "booster_"):
         data = model.booster_.model_to_string().encode()
     else:
-        data = model.get_booster().save_raw("ubj" if Path(path).suffix == ".ubj" else "json")
+        # XGBoost's own note of the wrapper says to stop at the best round. It omits `missing=`.
+        wrapper: dict[str, Any] = {"_estimator_type": "classifier"}
+        if (missing := missing_code(model)) is not None:
+            wrapper["missing"] = missing
+        booster = model.get_booster().copy()
+        booster.set_attr(scikit_learn=json.dumps(wrapper))
+        data = booster.save_raw("ubj" if Path(path).suffix == ".ubj" else "json")
     with replacing(path) as temporary:
         temporary.write_bytes(data)
+
+
+def missing_code(model: Any) -> float | None:
+    """The number that an XGBoost model reads as missing, beside NaN."""
+    missing = None if hasattr(model, "booster_") else model.missing
+    return None if pd.isna(missing) else float(missing)
 
 
 def _without(settings: dict[str, Any], keys: Sequence[str]) -> dict[str, Any]:

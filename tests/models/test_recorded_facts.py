@@ -1,0 +1,100 @@
+"""Importers go by what a model records, refuse a tie, and say a guess aloud."""
+
+import itertools
+
+import lightgbm as lgb
+import numpy as np
+import pandas as pd
+import pytest
+import xgboost as xgb
+
+from tests.models.support import assert_same_as_library, encoded
+from treecourse import ModelError, ModelOptions, TreecourseWarning
+from treecourse.learn.boosting.libraries import save_model
+from treecourse.models.loading import load_decision
+
+XGBOOST = tuple(map(int, xgb.__version__.split(".")[:2]))
+pytestmark = pytest.mark.filterwarnings("error::treecourse.TreecourseWarning")
+
+
+def graded(grades, cards, ordered=True, order=("cards", "grade"), **fit):
+    """A LightGBM model, its training table, and that table with plain numbers."""
+    random = np.random.default_rng(0)
+    plain = pd.DataFrame({"cards": random.choice(cards, 600), "grade": random.choice(grades, 600)})
+    plain = plain[list(order)]
+    score = plain.grade + plain.cards + random.normal(0, 0.5, 600)
+    X = plain.astype({"grade": pd.CategoricalDtype(grades, ordered)})
+    model = lgb.LGBMClassifier(n_estimators=5, verbose=-1, n_jobs=1, min_data_per_group=5)
+    return model.fit(X, score > score.median(), **fit), X, plain
+
+
+def assert_scores(decision, plain, expected):
+    np.testing.assert_allclose(decision.probability(encoded(decision, plain)), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(["cards", "grade"])), ids="-".join)
+@pytest.mark.parametrize("cards", [[1, 2, 3], [1, 2, 3, 4], [0, 1, 2, 3, 4]], ids=str)
+@pytest.mark.parametrize(
+    ("ordered", "declared"),
+    [(True, "auto"), (False, "auto"), (True, ["cards"]), (False, ["cards", "grade"])],
+    ids=str,
+)
+def test_lightgbms_labels_go_to_the_column_that_held_their_codes(order, cards, ordered, declared):
+    model, X, plain = graded([1, 2, 3, 4, 5], cards, ordered, order, categorical_feature=declared)
+    assert_scores(load_decision(model, plain, True), plain, model.predict_proba(X)[:, 1])
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(["cards", "grade"])), ids="-".join)
+def test_a_tie_is_refused_and_either_remedy_works(order):
+    model, X, plain = graded([2, 0, 1], [0, 1, 2], order=order)
+    with pytest.raises(ModelError, match=r"2, 0, 1.*equally well.*--categories"):
+        load_decision(model, plain, True)
+    named = load_decision(model, plain, True, options=ModelOptions(categories={"grade": [*"201"]}))
+    for decision in (named, load_decision(model, X, True)):
+        assert_scores(decision, plain, model.predict_proba(X)[:, 1])
+
+
+def test_a_tie_between_labels_that_are_their_own_codes_is_only_said_aloud():
+    model, X, plain = graded([0, 1, 2], [0, 1, 2])
+    with pytest.warns(TreecourseWarning, match="equally well"):
+        assert_scores(load_decision(model, plain, True), plain, model.predict_proba(X)[:, 1])
+
+
+def test_a_reference_of_codes_that_overlap_the_labels_gets_a_warning():
+    model, _, plain = graded([1, 2, 3, 4, 5], [10, 20])
+    with pytest.warns(TreecourseWarning, match="'grade'.*seems to hold their codes"):
+        load_decision(model, plain.assign(grade=plain.grade - 1), True)
+
+
+def lettered():
+    random = np.random.default_rng(0)
+    letters = [chr(code) for code in range(0x410, 0x413)]  # Cyrillic, with the same first byte
+    X = pd.DataFrame({"a": random.normal(size=300), "grade": random.choice(letters, 300)})
+    X = X.astype({"grade": "category"})
+    model = xgb.XGBClassifier(n_estimators=5, max_depth=3, n_jobs=1, enable_categorical=True)
+    return model.fit(X, X.a + X.grade.cat.codes > 1), X
+
+
+@pytest.mark.skipif(XGBOOST != (3, 2), reason="this XGBoost does not cut labels")
+def test_labels_that_xgboost_cuts_alike_are_scored_alike_with_a_warning():
+    model, X = lettered()
+    with pytest.warns(TreecourseWarning, match=r"\(1 of 3 labels\)"):
+        assert_same_as_library(model, X, 1e-6)
+    with pytest.warns(TreecourseWarning) as caught:
+        load_decision(model, X.astype({"grade": object}), 1)
+    assert "taken from the reference, sorted" in str(caught[0].message)
+
+
+@pytest.mark.parametrize("name", ["model.json", "model.ubj"])
+def test_a_saved_booster_keeps_its_missing_code_and_best_round(tmp_path, name):
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"months": random.integers(-1, 5, 400), "noise": random.normal(size=400)})
+    y = X.months.replace(-1, 9) + random.normal(0, 2, 400) > 3
+    model = xgb.XGBClassifier(missing=-1, learning_rate=1, early_stopping_rounds=3, n_jobs=1)
+    model.fit(X[:200], y[:200], eval_set=[(X[200:], y[200:])], verbose=False)
+    save_model(model, tmp_path / name)
+    with pytest.warns(TreecourseWarning, match="wrapper that saved it"):
+        assert_scores(load_decision(tmp_path / name, X, 1), X, model.predict_proba(X)[:, 1])
+    reloaded = xgb.XGBClassifier(missing=-1)
+    reloaded.load_model(tmp_path / name)
+    assert (reloaded.predict_proba(X) == model.predict_proba(X)).all()
