@@ -5,8 +5,9 @@ position in `Column.levels`, and any other text as `UNSEEN`. A missing value is 
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from treecourse.arrays import Floats, floats
 Level = str | int | float | bool
 
 UNSEEN = -1.0
+INFINITIES = (-math.inf, math.inf)
 
 
 @dataclass(frozen=True)
@@ -23,8 +25,14 @@ class Column:
     levels: tuple[Level, ...] | None = None  # None for a quantity
     allows_missing: bool = True  # whether the model can score a missing value
     allows_unseen: bool = True  # whether it can score a category outside `levels`
-    low: float = -math.inf  # the range of numbers that it can score
+    low: float = -math.inf  # the range of finite numbers that it can score
     high: float = math.inf
+    # Those that it can score. They are never advised, so they are no part of a model's identity.
+    infinities: tuple[float, ...] = field(default=(), compare=False)
+
+    def identity(self) -> dict[str, Any]:
+        """The fields that fingerprints and case files record."""
+        return {one.name: getattr(self, one.name) for one in fields(self) if one.compare}
 
     @cached_property
     def is_text(self) -> bool:

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
@@ -19,7 +20,7 @@ from treecourse.actions.rules import Requirement, RuleCompiler
 from treecourse.actions.space import ActionSpace
 from treecourse.actions.spec import FeatureSpec
 from treecourse.arrays import Floats
-from treecourse.columns import Column
+from treecourse.columns import INFINITIES, Column
 from treecourse.errors import ActionsError, DataError, TreecourseWarning, suggestion
 from treecourse.tables.schema import Schema, describe_column, match_name
 
@@ -88,7 +89,8 @@ class _Binder:
         """Resolve a name that a rule reads, adding its column if the model has no use for it."""
         name = self._resolve(name)
         if name not in self.columns:
-            self.columns[name] = describe_column(name, self.table[self.labels[name]])
+            column = describe_column(name, self.table[self.labels[name]])
+            self.columns[name] = replace(column, infinities=INFINITIES)
         return name
 
     def _feature(self, name: str) -> Feature:

@@ -54,6 +54,7 @@ class Limits:
     def bounds(self, rows: Floats) -> tuple[Floats, Floats]:
         """The least and greatest new value in each cell. Keeping one's value is allowed anyway."""
         reach, known = self.reach(rows), self.is_known(rows)
+        rows = np.where(known, rows, np.nan)  # so that infinity is not taken from infinity
         low = np.maximum(self.low, np.where(self.may_fall, rows - reach, rows))
         high = np.minimum(self.high, np.where(self.may_rise, rows + reach, rows))
         return (

@@ -15,7 +15,7 @@ from treecourse.actions.file import Actions
 from treecourse.actions.moves import Choice, Move, Quantity
 from treecourse.actions.space import ActionSpace
 from treecourse.arrays import floats
-from treecourse.columns import Column
+from treecourse.columns import INFINITIES, Column
 from treecourse.errors import OptionError, TreecourseWarning
 from treecourse.models.decision import Decision
 from treecourse.models.loading import load_decision
@@ -59,6 +59,7 @@ def column_of(saved: layout.Column) -> Column:
         saved.allows_unseen,
         -math.inf if saved.low is None else saved.low,
         math.inf if saved.high is None else saved.high,
+        INFINITIES,  # the model has its own say on the columns that it reads
     )
 
 

@@ -64,7 +64,7 @@ def step_text(space: ActionSpace, move: Move, before: Floats, after: Floats) -> 
         old, new = old if math.isnan(old_value) else f'"{old}"', f'"{new}"'
     verb = "change"
     is_quantity = isinstance(move, Quantity) and move.is_amount
-    if is_quantity and not (math.isnan(old_value) or old_value in feature.special):
+    if is_quantity and math.isfinite(old_value) and old_value not in feature.special:
         verb = "raise" if new_value > old_value else "lower"
     return f"{move.label}: {verb} from {old} to {new}"
 
@@ -92,6 +92,8 @@ def value_text(space: ActionSpace, feature: Feature, value: float, rounded: bool
     """Every digit is printed unless `rounded`, so that the printed value is the checked one."""
     if math.isnan(value):
         return "missing"
+    if math.isinf(value):
+        return "infinity" if value > 0 else "minus infinity"
     level = space.schema.decode_value(feature.index, value)
     if isinstance(level, str | bool):
         return str(level)

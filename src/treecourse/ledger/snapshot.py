@@ -1,6 +1,5 @@
 """As much of the actions and the reference as one person's search needs, as plain data."""
 
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -23,10 +22,10 @@ def actions_of(space: ActionSpace) -> dict[str, Any]:
 
 
 def columns_of(space: ActionSpace, table: pd.DataFrame) -> list[dict[str, Any]]:
-    plain, entries = asdict(Column("")), []
+    plain, entries = Column("").identity(), []
     for column, label in zip(space.schema.columns, space.schema.labels(table), strict=True):
         entry = {"name": column.name}
-        entry |= {key: value for key, value in asdict(column).items() if value != plain[key]}
+        entry |= {key: value for key, value in column.identity().items() if value != plain[key]}
         is_category = isinstance(table[label].dtype, pd.CategoricalDtype)
         entries.append(entry | ({"is_category": True} if is_category else {}))
     return entries

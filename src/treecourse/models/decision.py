@@ -5,7 +5,7 @@ import json
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import astuple, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Real
 from typing import Any
@@ -158,7 +158,8 @@ class Decision:
     @cached_property
     def fingerprint(self) -> str:
         """A digest of the columns, trees and cutoffs. Not of class labels, which files lose."""
-        digest = hashlib.sha256(json.dumps([astuple(column) for column in self.columns]).encode())
+        columns = [list(column.identity().values()) for column in self.columns]
+        digest = hashlib.sha256(json.dumps(columns).encode())
         for forest in self.forests:
             tally = forest.tally
             numbers = [tally.own_start, tally.rival_start, tally.floor, tally.divisor]

@@ -19,7 +19,7 @@ from treecourse.models.live import BoosterPredictor, Predictor
 from treecourse.models.model import Model, checked_rounds, plain_values
 from treecourse.models.nodes import Damaged, assemble, real_numbers
 from treecourse.models.options import ModelOptions
-from treecourse.models.steps import Domain, Wire
+from treecourse.models.steps import ANY_NUMBER, Wire
 from treecourse.models.sums import Sums, make_sums
 from treecourse.trees import Trees
 
@@ -102,7 +102,7 @@ def from_document(document: dict[str, Any], options: ModelOptions) -> Model:
         width=features.width,
         wires=tuple(map(Wire, features.column_of)),
         labeller=CatBoostLabeller(features.tables),
-        intake=(Domain(),),
+        intake=(ANY_NUMBER,),
         sums=sums,
         head=head,
         classes=classes,

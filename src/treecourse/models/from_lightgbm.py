@@ -20,7 +20,7 @@ from treecourse.models.model import Model, checked_rounds, plain_values, plain_w
 from treecourse.models.nodes import Damaged, Nodes, assemble, bitset_members, set_cuts
 from treecourse.models.options import ModelOptions
 from treecourse.models.rounding import below
-from treecourse.models.steps import Blank, Domain, Wire
+from treecourse.models.steps import ANY_NUMBER, Blank, Wire
 from treecourse.models.sums import by_output, make_sums
 
 Fields = dict[str, str]
@@ -87,7 +87,7 @@ def from_text(text: str, options: ModelOptions, kind: str | None = None) -> Mode
             nodes.column[members[0]],
             members[1],
         ),
-        intake=(Domain(),),
+        intake=(ANY_NUMBER,),
         sums=make_sums(trees, leaf, 0.0, divisor=divisor),
         head=head,
         classes=None if isinstance(head, Regression) else tuple(range(max(2, n_outputs))),

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from treecourse.arrays import LARGEST, Bools, floats
-from treecourse.columns import Column, Level
+from treecourse.columns import INFINITIES, Column, Level
 from treecourse.errors import ModelError
 from treecourse.models import limits
 from treecourse.models.folding import UNSEEN_CELL, numeric_pieces
@@ -26,7 +26,7 @@ def raw_column(name: str, cells: pd.Series, wires: Sequence[Wire]) -> Column:
     is_text = Column(name, levels).is_text
     allows_missing = not _rejected(wires, np.array([math.nan], object if is_text else float))[0]
     if levels is None:
-        return Column(name, None, allows_missing, True, *_range(name, wires))
+        return Column(name, None, allows_missing, True, *_range(name, wires), _infinities(wires))
     probes = np.array([*levels, UNSEEN_CELL], object) if is_text else _with_unseen_number(levels)
     *refused, refuses_unseen = _rejected(wires, probes).tolist()
     kept = tuple(level for level, out in zip(levels, refused, strict=True) if not out)
@@ -92,6 +92,11 @@ def _rejected(wires: Sequence[Wire], cells: Cells) -> Bools:
     for wire in wires:
         rejected |= wire.rejects(cells)
     return rejected
+
+
+def _infinities(wires: Sequence[Wire]) -> tuple[float, ...]:
+    steps = [step for wire in wires for step in wire.steps]
+    return tuple(end for end in INFINITIES if all(end in step.infinities for step in steps))
 
 
 def _range(name: str, wires: Sequence[Wire]) -> tuple[float, float]:

@@ -17,7 +17,7 @@ from treecourse.models.nodes import Nodes, assemble, bitset_members, set_cuts
 from treecourse.models.options import ModelOptions
 from treecourse.models.pipelines import behind, input_names
 from treecourse.models.rounding import below, cut_for_float32_at_most
-from treecourse.models.steps import Domain, float32_domain
+from treecourse.models.steps import ANY_NUMBER, float32_domain
 from treecourse.models.sums import Sums, by_output, check_outputs, make_sums
 from treecourse.trees import Trees
 
@@ -202,7 +202,7 @@ def _model(model: Any, sums: Sums, head: Head) -> Model:
         names=names,
         width=model.n_features_in_,
         wires=plain_wires(model.n_features_in_),
-        intake=(Domain(),),
+        intake=(ANY_NUMBER,),
         sums=sums,
         head=head,
         classes=_classes(model),

@@ -15,7 +15,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from treecourse.arrays import LARGEST, Bools, Floats, floats
-from treecourse.columns import Level
+from treecourse.columns import INFINITIES, Level
 from treecourse.models.rounding import LARGEST_FLOAT32, below
 
 Cells = NDArray[Any]
@@ -24,6 +24,7 @@ Cells = NDArray[Any]
 class Step:
     is_identity: ClassVar[bool] = False
     keeps_labels: ClassVar[bool] = False  # a category comes out under its own label
+    infinities: tuple[float, ...] = ()  # those that it treats like the nearest finite number
 
     def __call__(self, cells: Cells) -> Cells:
         return cells
@@ -57,6 +58,7 @@ class Domain(Step):
     allows_missing: bool = True
     low: float = -LARGEST
     high: float = LARGEST
+    infinities: tuple[float, ...] = ()
     is_identity = True
 
     def __call__(self, cells: Cells) -> Floats:
@@ -70,6 +72,9 @@ class Domain(Step):
     @property
     def edges(self) -> Floats:
         return np.append(below(self.low), self.high)
+
+
+ANY_NUMBER = Domain(infinities=INFINITIES)
 
 
 def float32_domain(allows_missing: bool = True) -> Domain:

@@ -22,7 +22,18 @@ from treecourse.models import limits
 from treecourse.models.folding import UNSEEN_CELL
 from treecourse.models.model import plain_values
 from treecourse.models.rounding import above, below
-from treecourse.models.steps import Bins, Blank, Curve, Domain, Fill, Flag, Lookup, Step, Wire
+from treecourse.models.steps import (
+    ANY_NUMBER,
+    Bins,
+    Blank,
+    Curve,
+    Domain,
+    Fill,
+    Flag,
+    Lookup,
+    Step,
+    Wire,
+)
 
 INSTEAD = (
     "Compute its outputs as columns of the table before the pipeline, and tie them to their "
@@ -121,7 +132,7 @@ def _function(transformer: Any, flow: Flow) -> Flow:
     if function is None:
         return flow
     if isinstance(function, partial) and function.func is check_array:  # in HistGradientBoosting
-        return _each(flow, lambda _: [Domain()])
+        return _each(flow, lambda _: [ANY_NUMBER])
     if not isinstance(function, np.ufunc) or function not in _FUNCTIONS or transformer.kw_args:
         name = getattr(function, "__name__", type(function).__name__)
         known = ", ".join(known.__name__ for known in _FUNCTIONS)

@@ -40,7 +40,7 @@ def below(variable: Record, value: float) -> float:
 
 @inline
 def is_known(special: Floats, column: int, value: float) -> bool:
-    known = not np.isnan(value)
+    known = np.isfinite(value)
     for code in range(len(special)):
         known &= value != special[code, column]
     return known

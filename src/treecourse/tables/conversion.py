@@ -1,6 +1,5 @@
 """Turning a column's text into numbers or categories, once its conventions are settled."""
 
-import math
 import warnings
 from dataclasses import dataclass, field
 from typing import Any
@@ -122,7 +121,7 @@ class NumberConverter(Converter):
         if number is None:
             if text in DASHES and self.explains:
                 self._note_once("dash", line, text, "which is read as missing, not as zero.")
-            return math.inf if text.lower() in ("inf", "infinity") else word_value(text)
+            return word_value(text)
         value = number.value(self.percent_as_fraction)
         if number.has_percent_sign and self.explains:
             other = "points" if self.percent_as_fraction else "fraction"

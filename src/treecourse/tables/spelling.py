@@ -15,6 +15,7 @@ TRUTH = {
     **dict.fromkeys(("true", "wahr", "vrai", "verdadero", "vero", "waar"), 1.0),
     **dict.fromkeys(("false", "falsch", "faux", "falso", "onwaar"), 0.0),
 }
+INFINITE = frozenset(sign + word for sign in ("", "+", "-") for word in ("inf", "infinity"))
 
 _LONGEST_NUMBER = 400
 _PLAIN_MARKS = str.maketrans({"\u2212": "-", "\u2013": "-", "\u2019": "'"})
@@ -67,8 +68,10 @@ def is_number(text: str) -> bool:
 
 
 def word_value(text: str) -> float | None:
-    """What a word stands for in a column of numbers: NaN, 0 or 1, or None if nothing."""
+    """What a word stands for in a column of numbers: NaN, infinity, 0 or 1, else None."""
     word = text.strip().lower()
+    if word in INFINITE:
+        return float(word)
     return math.nan if word in MISSING else TRUTH.get(word)
 
 

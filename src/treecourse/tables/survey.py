@@ -16,7 +16,7 @@ from treecourse.arrays import Bools, Longs
 from treecourse.errors import DataError, TreecourseWarning
 from treecourse.tables.batches import Source, mask
 from treecourse.tables.names import quoted
-from treecourse.tables.spelling import MISSING, TRUTH, parse_number
+from treecourse.tables.spelling import INFINITE, MISSING, TRUTH, parse_number
 
 _ENOUGH = 500  # cells that agree; more could not change a column's verdict in practice
 _NAME_WITH_DIGITS = r"^[A-Za-z].*\d"  # ids, which are too many to look at one by one
@@ -99,6 +99,8 @@ class Findings:
                 self.marks["." if point else ","] += count
             elif point != comma:
                 self.doubts.setdefault("." if "." in text else ",", (line, text))
+        elif text.lower() in INFINITE:
+            self.numbers += count
         elif text.lower() in MISSING:
             self.has_gaps = True
         elif text.lower() in TRUTH:

@@ -29,7 +29,10 @@ class Facts:
         return max(abs(self.measured.min or 0), abs(self.measured.max or 0), 1.0)
 
     def is_known(self, value: Level | None) -> bool:
-        return value is not None and value not in self.special
+        return value is not None and value not in self.special and not self.is_infinite(value)
+
+    def is_infinite(self, value: Level | None) -> bool:
+        return not self.is_text and value in ("inf", "-inf")
 
     def number(self, value: Level | None) -> float:
         if value is None or isinstance(value, str):
@@ -91,7 +94,7 @@ class Columns(dict[str, Facts]):
     def check_row(self, row: Row) -> None:
         require(row.keys() == self.keys(), "a row does not hold exactly the columns listed")
         for name, facts in self.items():
-            if row[name] is not None and not facts.is_text:
+            if row[name] is not None and not (facts.is_text or facts.is_infinite(row[name])):
                 facts.number(row[name])
 
 

@@ -113,6 +113,8 @@ class PlanChecks:
             require(facts.name not in self._changed, f"{name!r} changes without its inputs")
             return
         value = formula.value(after)
+        if math.isinf(value) and self.before[facts.name] == after[facts.name] == str(value):
+            return
         require(math.isfinite(value), f"{name!r} has no usable value")
         if rule.decimals is not None:
             scale = 10.0 ** abs(rule.decimals)
