@@ -96,7 +96,12 @@ def command(
     to a file and is stopped goes on where it was when the same command is given again.
     """
     from treecourse.cli.advising import Adviser, Tally
-    from treecourse.cli.loading import build_explainer, check_outputs, open_applicants
+    from treecourse.cli.loading import (
+        build_explainer,
+        check_outputs,
+        note_contradictions,
+        open_applicants,
+    )
     from treecourse.cli.resumable import answered, run_settings
     from treecourse.explainer.distributed import on_cluster
     from treecourse.tables.writing import STANDARD_OUTPUT, output_format, write_table
@@ -110,6 +115,7 @@ def command(
         output_format(out or STANDARD_OUTPUT, format, table.n_rows)
         threads = jobs if scheduler is None else 1  # a cluster brings its own
         adviser = Adviser(explainer, search, details, threads, table, in_words=out is None)
+        note_contradictions(explainer, table, chunk_rows)
         cases = details.save_cases and str(details.save_cases.resolve())
         given = {**vars(search), **vars(details), "save_cases": cases, "also_model": also_model}
         settings = {} if out is None else run_settings(setup, reading, **given)

@@ -2,6 +2,7 @@
 
 import csv
 import os
+import warnings
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -49,6 +50,16 @@ def open_applicants(
     known = known_from(explainer.schema.columns, trees)
     names = [name for name in text if name is not None]
     return open_table(path, text=names, needed=needed, **known, **vars(reading))
+
+
+def note_contradictions(explainer: "Explainer", table: Table, chunk_rows: int) -> None:
+    """Count over the whole table, and silence its pieces for the rest of the command."""
+    from treecourse.actions import contradictions
+
+    if (space := explainer._advisor.space).derived:
+        chunks = (contradictions.check_chunk(space, rows) for rows in table.chunks(chunk_rows))
+        contradictions.warn_of_contradictions(chunks, table.name)
+        warnings.simplefilter("ignore", contradictions.ContradictionWarning)
 
 
 def model_options(given: ModelFacts) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from typing import Any
 
 import pandas as pd
 
+from treecourse.actions.contradictions import check_derived
 from treecourse.arrays import Floats
 from treecourse.checks import checked_count
 from treecourse.errors import OptionError
@@ -19,6 +20,7 @@ from treecourse.search.advisor import Advisor
 def contrast(advisor: Advisor, row: Any, other: Any, score: int | None, reveal: bool) -> Ledger:
     schema, pool = advisor.space.schema, comparators_of(advisor)
     own = schema.encode_row(row)
+    check_derived(advisor.space, own[None])
     chosen, position = pool.score_for(own, score), None
     if isinstance(other, Plan):
         if other.row is None:
@@ -30,12 +32,14 @@ def contrast(advisor: Advisor, row: Any, other: Any, score: int | None, reveal: 
         theirs = advisor.space.reference[position]
     else:
         theirs = schema.encode_row(other, "the other row")
+        check_derived(advisor.space, theirs[None])
     return Ledger(advisor, Contrast.between(chosen, own, theirs), position, reveal)
 
 
 def reasons(advisor: Advisor, row: Any, k: int, against: Against, score: int | None) -> Reasons:
     most, pool = checked_count("k", k, 1), comparators_of(advisor)
     own = advisor.space.schema.encode_row(row)
+    check_derived(advisor.space, own[None])
     chosen = pool.score_for(own, score)
     ledger = mean_ledger(pool, own, chosen, against)
     is_accepted = bool(advisor.decision.accepts(own[None])[0])

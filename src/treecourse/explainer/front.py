@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from treecourse.actions.binding import bind
+from treecourse.actions.contradictions import check_derived
 from treecourse.actions.costs import Cost
 from treecourse.actions.file import Actions, as_actions
 from treecourse.arrays import Floats
@@ -24,6 +25,7 @@ from treecourse.models.loading import import_models, load_decision
 from treecourse.models.options import ModelOptions
 from treecourse.search.advisor import Advisor
 from treecourse.search.request import Request
+from treecourse.tables.frames import as_frame, is_row
 from treecourse.tables.schema import Schema
 
 if TYPE_CHECKING:
@@ -54,7 +56,7 @@ class Explainer:
         if isinstance(reference, str | os.PathLike):
             model = import_models(model, model_options)
             reference = read_reference(reference, model, actions, model_options)
-        table = _as_reference(reference)
+        table = as_frame(reference, "the reference").copy(deep=False)
         decision = load_decision(model, table, desired, threshold, model_options or ModelOptions())
         if _is_unnamed(table) and table.shape[1] == len(decision.columns):
             table = table.set_axis([column.name for column in decision.columns], axis=1)
@@ -273,25 +275,14 @@ class Explainer:
         )
 
     def _encode(self, X: Any) -> Floats:
-        if isinstance(X, pd.Series | Mapping) or (isinstance(X, np.ndarray) and X.ndim == 1):
-            return self.schema.encode_row(X)[None]
-        values, errors = self.schema.encode(X, what="the table")
-        if errors:
-            raise DataError(f"Row {min(errors) + 1} of the table: {errors[min(errors)]}")
+        if is_row(X):
+            values = self.schema.encode_row(X)[None]
+        else:
+            values, errors = self.schema.encode(X, what="the table")
+            if errors:
+                raise DataError(f"Row {min(errors) + 1} of the table: {errors[min(errors)]}")
+        check_derived(self._advisor.space, values, what="the table")
         return values
-
-
-def _as_reference(reference: Any) -> pd.DataFrame:
-    if isinstance(reference, pd.DataFrame):
-        return reference.copy(deep=False)
-    if hasattr(reference, "to_pandas"):
-        return reference.to_pandas()
-    if isinstance(reference, list | tuple) or np.ndim(reference) == 2:
-        return pd.DataFrame(reference)
-    raise DataError(
-        "The reference must be a data frame or a 2-D array of past applicants, "
-        f"not {type(reference).__name__}."
-    )
 
 
 def _is_unnamed(table: pd.DataFrame) -> bool:

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from treecourse.actions.contradictions import check_derived
 from treecourse.arrays import Longs
 from treecourse.audit.judging import Broken, Side, Verdict, judge
 from treecourse.audit.record import as_json
 from treecourse.errors import DataError
 from treecourse.explainer.auditing import named_columns
+from treecourse.explainer.distributed import is_dask
 from treecourse.explainer.ledger_text import as_html
-from treecourse.explainer.rows import as_frame
 from treecourse.report.judgement_text import judgement_text
 from treecourse.search.advisor import Advisor
 from treecourse.search.request import Request
@@ -57,9 +58,11 @@ class Judgement:
 def run_judge(
     advisor: Advisor, table: Any, edited: Any, on: str | None, request: Request, n_jobs: int | None
 ) -> Judgement:
+    table, edited = (one.compute() if is_dask(one) else one for one in (table, edited))
     people, edits = _side(advisor, table, "the applicants"), _advice(advisor, edited)
     if not len(people.values):
         raise DataError("There are no applicants to judge advice for.")
+    check_derived(advisor.space, people.values, people.errors)
     if on is not None:
         keys = _keys(people, on, "the applicants"), _keys(edits, on, "the edited rows")
         owners = _owners(*keys, on)
@@ -76,8 +79,8 @@ def run_judge(
 
 
 def _side(advisor: Advisor, table: Any, what: str) -> Side:
-    encoded = advisor.space.schema.encode(table, what)
-    return Side(as_frame(advisor.space.schema, table), *encoded)
+    given = advisor.space.schema.frame(table, what)
+    return Side(given, *advisor.space.schema.encode(given, what))
 
 
 def _advice(advisor: Advisor, edited: Any) -> Side:

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from treecourse.actions.contradictions import check_derived
 from treecourse.arrays import Floats
 from treecourse.columns import UNSEEN
 from treecourse.errors import OptionError, suggestion
 from treecourse.explainer.plan import Case, Plan
 from treecourse.explainer.plans import Plans, make_plan
-from treecourse.explainer.rows import as_frame, edited_row
+from treecourse.explainer.rows import edited_row
 from treecourse.ledger import coach
 from treecourse.printing import progress_bar
 from treecourse.search.advisor import Advisor
@@ -21,12 +22,15 @@ from treecourse.search.alternatives import alternatives
 from treecourse.search.engine import Progress, thread_count
 from treecourse.search.query import Answers, Status
 from treecourse.search.request import Request
+from treecourse.tables.frames import as_row
 
 METHODS = ("exact", *coach.METHODS)
 
 
 def plan_one(advisor: Advisor, row: Any, request: Request, method: str) -> Plan:
+    row = as_row(row, "the row", advisor.space.schema.names)
     before = advisor.space.schema.encode_row(row)[None]
+    check_derived(advisor.space, before)
     like = _row_as_frame(advisor, row) if _has_unseen(advisor, before) else None
     answers = _answer(advisor, before, request, method, 1, None)
     answers = advisor.confirmed(before, answers, request, like, retry=method == "exact")
@@ -39,8 +43,9 @@ def plan_many(
     advisor: Advisor, table: Any, request: Request, method: str, n_jobs: int | None, progress: bool
 ) -> Plans:
     thread_count(n_jobs)
-    before, errors = advisor.space.schema.encode(table)
-    given = as_frame(advisor.space.schema, table)
+    given = advisor.space.schema.frame(table).copy()
+    before, errors = advisor.space.schema.encode(given)
+    check_derived(advisor.space, before, errors)
     messages = np.full(len(before), None, object)
     messages[list(errors)] = list(errors.values())
     readable = np.delete(np.arange(len(before)), list(errors))
@@ -58,7 +63,9 @@ def plan_many(
 
 
 def plan_alternatives(advisor: Advisor, row: Any, request: Request, count: int) -> Plans:
+    row = as_row(row, "the row", advisor.space.schema.names)
     encoded = advisor.space.schema.encode_row(row)
+    check_derived(advisor.space, encoded[None])
     answers = alternatives(advisor, encoded, request, count)
     size = len(answers.status)
     before = np.repeat(encoded[None], size, axis=0)

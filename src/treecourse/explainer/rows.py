@@ -9,23 +9,12 @@ import pandas as pd
 from treecourse.actions.space import differs
 from treecourse.arrays import Floats, builtin
 from treecourse.explainer.steps import Change
-from treecourse.tables.schema import Schema, with_names
-
-
-def as_frame(schema: Schema, table: Any) -> pd.DataFrame:
-    """A private copy of a table that `schema.encode` accepts."""
-    table = schema.plain(table)
-    if isinstance(table, pd.DataFrame):
-        return table.copy()
-    if hasattr(table, "to_pandas"):
-        return table.to_pandas()
-    if isinstance(table, list | tuple) and table and isinstance(table[0], Mapping | pd.Series):
-        return pd.DataFrame([dict(row) for row in table])
-    return pd.DataFrame(table, columns=list(schema.names), copy=True)
+from treecourse.tables.frames import as_row
+from treecourse.tables.schema import Schema
 
 
 def edited_row(schema: Schema, given: Any, changes: Mapping[str, Change]) -> pd.Series:
-    row = _as_series(schema, with_names(given))
+    row = _as_series(schema, as_row(given, "the row", schema.names))
     cells = np.array(row.tolist(), object) if row.dtype != object else row.to_numpy(copy=True)
     labels = schema.labels(row)
     for name, change in changes.items():
@@ -57,8 +46,7 @@ def _as_series(schema: Schema, given: Any) -> pd.Series:
         return _narrowed(row, given.iloc[0].dtype)
     if isinstance(given, Mapping):
         return pd.Series(dict(given), dtype=object)
-    array = given if isinstance(given, np.ndarray) else np.array(given, object)
-    return pd.Series(array.ravel(), index=list(schema.names))
+    return pd.Series(given, index=list(schema.names))
 
 
 def _in_type_of(old: Any, new: Any) -> Any:
@@ -90,3 +78,7 @@ def _narrowed(cells: pd.Series, dtype: Any) -> pd.Series:
         if narrowed[known].tolist() == wanted:
             return narrowed
     return cells
+
+
+def as_frame(schema: Schema, table: Any) -> pd.DataFrame:
+    return schema.frame(table)

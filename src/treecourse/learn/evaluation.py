@@ -11,6 +11,7 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import Pipeline
 
+from treecourse.actions.contradictions import check_derived
 from treecourse.arrays import Bools, Floats
 from treecourse.binomial import check_confidence, upper_limit
 from treecourse.checks import checked_number
@@ -136,6 +137,7 @@ def evaluate(
     actions = _setting(model, "actions", actions)
     space = inputs.action_space(actions, decision.columns, reference, percentiles)
     rows = inputs.encode(space.schema, X, "the held-out rows")
+    check_derived(space, rows, what="the held-out rows")
     if acceptance_rate is not None:
         if threshold is not None:
             raise OptionError("Give threshold or acceptance_rate, not both.")

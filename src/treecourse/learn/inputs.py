@@ -22,6 +22,7 @@ from treecourse.columns import Column
 from treecourse.errors import ActionsError, DataError, ModelError, OptionError, TreecourseError
 from treecourse.learn.growing import SEEDS
 from treecourse.tables.cells import Unreadable, meaning
+from treecourse.tables.frames import named_frame
 from treecourse.tables.names import listing
 from treecourse.tables.schema import Schema, describe_column
 
@@ -82,8 +83,8 @@ def as_table(X: Any) -> pd.DataFrame:
     """Any table as a frame that is not empty. An array's columns are numbered."""
     if isinstance(X, str | os.PathLike):
         raise DataError(f"Give a table, not a path: tc.read_table({os.fspath(X)!r}) reads one.")
-    if not isinstance(X, pd.DataFrame):  # Arrow and Polars convert themselves
-        X = X.to_pandas() if hasattr(X, "to_pandas") else pd.DataFrame(_as_array(X))
+    frame = named_frame(X)
+    X = pd.DataFrame(_as_array(X)) if frame is None else frame
     if not X.size:
         raise DataError(f"The table has {X.shape[0]} rows and {X.shape[1]} columns.")
     return X
@@ -104,13 +105,14 @@ def named(X: pd.DataFrame) -> tuple[pd.DataFrame, bool]:
 
 def read_rows(estimator: Any, schema: Schema, X: Any) -> Floats:
     """Encode rows for a fitted estimator: a frame by name, an array by position."""
-    if not isinstance(X, pd.DataFrame) and not hasattr(X, "to_pandas"):
-        X = _as_array(X)
-        if X.shape[1] != len(schema):
-            raise DataError(
-                f"X has {X.shape[1]} features, but {type(estimator).__name__} is expecting "
-                f"{len(schema)} features as input."
-            )
+    if (frame := named_frame(X, schema.names)) is not None:
+        return encode(schema, frame, "X")
+    X = _as_array(X)
+    if X.shape[1] != len(schema):
+        raise DataError(
+            f"X has {X.shape[1]} features, but {type(estimator).__name__} is expecting "
+            f"{len(schema)} features as input."
+        )
     return encode(schema, X, "X")
 
 
@@ -177,6 +179,7 @@ def seeds(random_state: Any, count: int) -> list[int]:
 
 
 def _as_array(X: Any) -> np.ndarray:
+    """A table without names, refused in the words that scikit-learn's own checks look for."""
     if isinstance(X, list | tuple) and any(isinstance(c, str) for c in np.array(X, object).flat):
         X = np.array(X, object)  # or NumPy would turn the numbers into text too
     with _as_data_error():

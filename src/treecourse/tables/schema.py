@@ -11,9 +11,10 @@ from treecourse.arrays import LARGEST, Bools, Floats, Longs, builtin
 from treecourse.columns import UNSEEN, Column, Level
 from treecourse.errors import DataError, suggestion
 from treecourse.tables.cells import BadCell, CellCoder, Unreadable, is_missing
+from treecourse.tables.frames import as_frame, as_row
 from treecourse.tables.names import locate_columns, match_name
 
-__all__ = ["UNSEEN_LABEL", "Encoded", "Schema", "describe_column", "match_name", "with_names"]
+__all__ = ["UNSEEN_LABEL", "Encoded", "Schema", "describe_column", "match_name"]
 
 UNSEEN_LABEL = "(a category that the model has not seen)"
 
@@ -59,30 +60,21 @@ class Schema:
             raise DataError(f"The model has no feature {name!r}.{suggestion(name, self.names)}")
         return self._index[match]
 
-    def labels(self, table: Any, what: str = "the applicants") -> list[Hashable]:
-        """The table's (or row's) own label for each column; an array takes the schema's names."""
-        if isinstance(table, list | tuple) and table and isinstance(table[0], Mapping):
-            table = table[0]
-        if not isinstance(table, pd.DataFrame | pd.Series | Mapping):
-            return list(self.names)
+    def labels(
+        self, table: pd.DataFrame | pd.Series, what: str = "the applicants"
+    ) -> list[Hashable]:
+        """The table's (or row's) own label for each column."""
         own = tuple(table.keys())
         return [own[place] for place in self._places(own, what)]
 
-    def plain(self, table: Any) -> Any:
-        """An empty list as an empty array, and a list of named tuples as one of mappings."""
-        if not isinstance(table, list | tuple):
-            return table
-        return [with_names(row) for row in table] if table else np.empty((0, len(self)))
+    def frame(self, table: Any, what: str = "the applicants") -> pd.DataFrame:
+        """Any table as a pandas frame. An array takes the schema's names."""
+        return as_frame(table, what, self.names)
 
     def encode(self, table: Any, what: str = "the applicants") -> Encoded:
-        """Encode a frame by name, an array by position, or a list of mappings."""
-        table = _as_frame_or_array(self.plain(table), what)
-        if isinstance(table, pd.DataFrame):
-            table = table.iloc[:, self._places_in(table.columns, what)]
-        elif table.shape[1] != len(self):
-            raise self._wrong_width(table.shape[1], what)
-        if isinstance(table, np.ndarray):
-            table = pd.DataFrame(table, dtype=None if _is_numeric(table) else object, copy=False)
+        """Encode any table: by name, or an array by position."""
+        table = self.frame(table, what)
+        table = table.iloc[:, self._places_in(table.columns, what)]
         values = np.empty((len(table), len(self)))
         errors: dict[int, str] = {}
         for index, (_, cells) in enumerate(table.items()):
@@ -90,7 +82,7 @@ class Schema:
         return Encoded(values, dict(sorted(errors.items())))
 
     def encode_row(self, row: Any, what: str = "the row") -> Floats:
-        """Encode a Series, a mapping, a one-row frame or a flat array. Raises DataError."""
+        """Encode any single row: by name, or an array by position. Raises DataError."""
         cells = self._cells_of(row, what)
         try:
             if _is_numeric(cells):
@@ -168,27 +160,15 @@ class Schema:
         return in_range | (np.isnan(values) & self._allows_missing[columns])
 
     def _cells_of(self, row: Any, what: str) -> np.ndarray:
-        row = with_names(row)
+        row = as_row(row, what, self.names)
         if isinstance(row, pd.Series):
             return row.to_numpy()[self._places_in(row.index, what)]
         if isinstance(row, Mapping):
             cells = np.fromiter(row.values(), object, len(row))
             return cells[self._places(tuple(row), what)]
         if isinstance(row, pd.DataFrame):
-            if len(row) != 1:
-                raise DataError(f"Expected one row, but got a frame of {len(row)} rows.")
             return row.to_numpy()[0][self._places_in(row.columns, what)]
-        cells = _as_array(row)
-        if cells.ndim == 2 and len(cells) == 1:
-            cells = cells[0]
-        if cells.ndim != 1:
-            raise DataError(
-                "A row must be a Series, a mapping, a one-row frame or a flat array, "
-                f"not {_shape_of(row)}."
-            )
-        if len(cells) != len(self):
-            raise self._wrong_width(len(cells), what)
-        return cells
+        return row
 
     def _places_in(self, labels: pd.Index, what: str) -> Longs:
         return self._places(tuple(labels.tolist()), what)
@@ -202,21 +182,6 @@ class Schema:
             if len(self._layouts) < _MOST_LAYOUTS:
                 self._layouts[labels] = places
         return places
-
-    def _wrong_width(self, width: int, what: str) -> DataError:
-        return DataError(
-            f"The model reads {len(self)} columns, but there are {width} in {what}. "
-            "An array is matched by position; a data frame is matched by name."
-        )
-
-
-def with_names(row: Any) -> Any:
-    """A named tuple as a mapping, so that its order does not matter; anything else as it is."""
-    is_named = isinstance(row, tuple) and hasattr(row, "_fields")
-    # pandas numbers the fields whose names are not identifiers, so only their order is left.
-    if is_named and not any(name.startswith("_") for name in row._fields):
-        return dict(zip(row._fields, row, strict=True))
-    return row
 
 
 def describe_column(name: str, series: pd.Series) -> Column:
@@ -244,34 +209,3 @@ def _as_level(cell: Any) -> Level:
 
 def _is_numeric(cells: np.ndarray | pd.Series) -> bool:
     return cells.dtype.kind in _NUMERIC_KINDS
-
-
-def _as_array(data: Any) -> np.ndarray:
-    # Left to itself, NumPy would turn the numbers of a mixed list into text.
-    return np.array(data, object) if isinstance(data, list | tuple) else np.asarray(data)
-
-
-def _as_frame_or_array(table: Any, what: str) -> pd.DataFrame | np.ndarray:
-    if isinstance(table, pd.DataFrame):
-        return table
-    if hasattr(table, "to_pandas"):  # Arrow and Polars
-        return table.to_pandas()
-    rows_by_name = Mapping | pd.Series
-    if (
-        isinstance(table, list | tuple)
-        and table
-        and all(isinstance(r, rows_by_name) for r in table)
-    ):
-        return pd.DataFrame([dict(row) for row in table], dtype=object)
-    array = _as_array(table)
-    if array.ndim != 2:
-        raise DataError(
-            f"{what[0].upper()}{what[1:]} must be a data frame, a 2-D array or a list of mappings, "
-            f"not {_shape_of(table)}."
-        )
-    return array
-
-
-def _shape_of(data: object) -> str:
-    shape = getattr(data, "shape", None)
-    return f"a {type(data).__name__}" + ("" if shape is None else f" of shape {shape}")
