@@ -9,6 +9,8 @@ from contextlib import ExitStack, contextmanager
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _SECONDS_BEFORE_A_BAR = 1.0
 
+NOT_INSTALLED = "(running from its source, not installed)"
+
 
 def printable(text: object) -> str:
     """Text with the characters that would steer a terminal spelled out."""
@@ -25,7 +27,7 @@ def release() -> str:
     try:
         return version("treecourse")
     except PackageNotFoundError:
-        return "(running from its source, not installed)"
+        return NOT_INSTALLED
 
 
 @contextmanager

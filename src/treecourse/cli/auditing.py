@@ -1,6 +1,7 @@
 """The work of `treecourse audit`: a file in chunks, to a record and its outputs."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -17,6 +18,7 @@ from treecourse.audit.tally import Tally
 from treecourse.cli.audit import Outputs, Question, Running
 from treecourse.cli.loading import build_explainer, check_outputs, open_applicants, split_list
 from treecourse.cli.options import Reading, Setup
+from treecourse.cli.output_lock import locked
 from treecourse.cli.resumable import answered, run_settings
 from treecourse.cli.terminal import note, say
 from treecourse.errors import OptionError
@@ -46,7 +48,12 @@ def audit_table(
     jobs = thread_count(running.jobs)
     explainers = _explainers(setup, reading, question)
     advisors = tuple(explainer._advisor for explainer in explainers)
-    with open_applicants(applicants, reading, explainers[0], [outputs.id], groups) as opened:
+    with (
+        open_applicants(applicants, reading, explainers[0], [outputs.id], groups) as opened,
+        ExitStack() as locks,
+    ):
+        for name in files[1:]:  # the first is locked with its checkpoint
+            locks.enter_context(locked(name))
         table = _checked_table(opened, explainers, groups, outputs)
         chunks = table.chunks(running.chunk_rows) if groups else ()
         censuses = (take_census(named_columns(chunk, groups)) for chunk in chunks)

@@ -8,7 +8,6 @@ with (
     write_table(frames, out)
 """
 
-import os
 import secrets
 import sys
 import time
@@ -21,11 +20,12 @@ import pandas as pd
 
 from treecourse.cli.checkpoint import Checkpoint
 from treecourse.cli.options import CHUNK_ROWS, Reading, Setup
+from treecourse.cli.output_lock import is_file, locked
 from treecourse.cli.progress import progress
 from treecourse.cli.terminal import counted, note, release
+from treecourse.errors import DataError
 from treecourse.tables.files import FilePath, file_digest
 from treecourse.tables.table import Table
-from treecourse.tables.writing import STANDARD_OUTPUT
 
 # Gives one row of results for each row, in order, whichever other rows come with it.
 Answer = Callable[[pd.DataFrame], pd.DataFrame]
@@ -50,13 +50,21 @@ def answered(
     run with the same table and `settings` goes on from there. Without an output file nothing is
     kept, and rows are answered as the frames are asked for.
     """
-    if not table.n_rows or output is None or not _is_file(output):
+    if not table.n_rows or output is None or not is_file(output):
         with_bar = not sys.stdout.isatty()  # or the results would be printed through it
         with closing(_pieces(table, answer, 0, chunk_rows, with_bar)) as frames:
             yield frames
         return
     checkpoint = Checkpoint(Path(output), {"the applicants": table.digest(), **settings})
-    checkpoint.open(restart)
+    with locked(output):
+        checkpoint.open(restart)
+        yield from _completed(checkpoint, table, answer, chunk_rows)
+
+
+def _completed(
+    checkpoint: Checkpoint, table: Table, answer: Answer, chunk_rows: int
+) -> Iterator[Iterator[pd.DataFrame]]:
+    """Answer the rows that are left, and yield all the results once."""
     if checkpoint.n_rows:
         note(f"Resuming after {checkpoint.n_rows:,} of {counted(table.n_rows, 'row')}.")
     try:
@@ -95,11 +103,6 @@ def _setting(value: Any) -> Any:
     return repr(value) if isinstance(value, float) else value
 
 
-def _is_file(output: FilePath) -> bool:
-    is_device = os.path.exists(output) and not os.path.isfile(output)
-    return output != STANDARD_OUTPUT and not is_device
-
-
 def _read_back(checkpoint: Checkpoint, with_bar: bool) -> Generator[pd.DataFrame, None, None]:
     with progress(0, checkpoint.n_rows, with_bar, "written") as show:
         for frame in checkpoint.answers():
@@ -126,3 +129,8 @@ def _pieces(
                 done += len(piece)
                 show(done)
                 yield results
+    if done != table.n_rows:
+        raise DataError(
+            f"{table.name} had {counted(table.n_rows, 'row')}, and {done:,} when it was read "
+            "again. Leave it as it is during a run."
+        )

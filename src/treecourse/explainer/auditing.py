@@ -17,6 +17,7 @@ from treecourse.audit.tally import Tally
 from treecourse.errors import DataError, OptionError
 from treecourse.explainer import distributed
 from treecourse.explainer.audit import Audit
+from treecourse.explainer.cluster_releases import check_active_cluster
 from treecourse.explainer.rows import as_frame
 from treecourse.printing import progress_bar
 from treecourse.search.advisor import Advisor
@@ -24,6 +25,7 @@ from treecourse.search.engine import thread_count
 from treecourse.tables.names import locate_columns, match_name
 
 Bands = Mapping[str, Sequence[float]] | None
+_Partition = tuple[pd.DataFrame, pd.DataFrame]  # rows, and their groups
 
 _ROWS_AT_A_TIME = 50_000
 
@@ -146,38 +148,62 @@ def _aligned(groups: pd.DataFrame, index: pd.Index) -> pd.DataFrame:
     return groups
 
 
-def _audit_partitions(prepare: Any, table: Any, groups: Any) -> Audit:
+def _grouped_partitions(table: Any, groups: Any) -> list[Any]:
+    """One task for each partition, which gives its rows together with their groups."""
     import dask
 
     if (names := _names_in(groups, table, None)) is not None:
         named_columns(table._meta, names)
-        parts = table.to_delayed()
-        columns = [dask.delayed(named_columns)(part, names) for part in parts]
-    elif distributed.is_dask(groups) and groups.npartitions == table.npartitions:
+        return [dask.delayed(_with_named_groups)(part, names) for part in table.to_delayed()]
+    if distributed.is_dask(groups):
         if groups.ndim == 1:
             groups = groups.to_frame("group" if groups.name is None else groups.name)
-        parts, columns = table.to_delayed(), groups.to_delayed()
-    else:
-        raise OptionError(
-            "With a Dask frame, groups takes column names, or a Dask Series or frame with the "
-            "same partitions."
-        )
-    surveys = dask.compute(*map(dask.delayed(_survey), parts, columns))
-    *firsts, n_rows = accumulate((count for count, _ in surveys), initial=0)
+        # The optimiser would merge and filter the partitions of each frame in its own way.
+        parts, columns = (one.to_delayed(optimize_graph=False) for one in (table, groups))
+        if len(parts) == len(columns):
+            return list(map(dask.delayed(_with_groups), parts, columns))
+    raise OptionError(
+        "With a Dask frame, groups takes column names, or a Dask Series or frame with the "
+        "same partitions."
+    )
+
+
+def _with_named_groups(rows: pd.DataFrame, names: list[Any]) -> _Partition:
+    return rows, named_columns(rows, names)
+
+
+def _with_groups(rows: pd.DataFrame, groups: pd.DataFrame) -> _Partition:
+    return rows, _aligned(groups, rows.index)
+
+
+def _audit_partitions(prepare: Any, table: Any, groups: Any) -> Audit:
+    import dask
+
+    parts = _grouped_partitions(table, groups)
+    check_active_cluster()
+    counts, censuses = zip(*dask.compute(*map(dask.delayed(_survey), parts)), strict=True)
+    *firsts, n_rows = accumulate(counts, initial=0)
     if not n_rows:
         raise no_rows("the table")
-    examiner = prepare(census for _, census in surveys)
+    examiner = prepare(censuses)
     shipped = distributed.ship(partial(_tally, replace(examiner, n_jobs=1)))
-    tallies = map(partial(distributed.call_later, shipped), parts, columns, firsts)
+    tallies = map(partial(distributed.call_later, shipped), parts, firsts, counts)
     return Audit(assemble(distributed.fold(list(tallies), _merged), examiner))
 
 
-def _survey(rows: pd.DataFrame, groups: pd.DataFrame) -> tuple[int, list[Census]]:
-    return len(rows), take_census(_aligned(groups, rows.index))
+def _survey(partition: _Partition) -> tuple[int, list[Census]]:
+    rows, groups = partition
+    return len(rows), take_census(groups)
 
 
-def _tally(examiner: Examiner, rows: pd.DataFrame, groups: pd.DataFrame, first: int) -> Tally:
-    tally, groups = Tally(examiner.scope, len(examiner.advisors)), _aligned(groups, rows.index)
+def _tally(examiner: Examiner, partition: _Partition, first: int, count: int) -> Tally:
+    rows, groups = partition
+    if len(rows) != count:
+        raise DataError(
+            f"A partition of the Dask frame had {count:,} rows, and {len(rows):,} when it was read "
+            "again. Call persist() on a frame that can change."
+        )
+    tally = Tally(examiner.scope, len(examiner.advisors))
     for start in range(0, len(rows), _ROWS_AT_A_TIME):
         part = slice(start, start + _ROWS_AT_A_TIME)
         tally.add(examiner(rows.iloc[part], groups.iloc[part], first + start))

@@ -12,7 +12,13 @@ from typing import Any
 import pandas as pd
 
 from treecourse.errors import OptionError
+from treecourse.explainer.cluster_releases import (
+    check_active_cluster,
+    check_cluster,
+    compare_release,
+)
 from treecourse.explainer.planning import plan_many
+from treecourse.printing import release
 from treecourse.search.advisor import Advisor
 from treecourse.search.request import Request
 
@@ -35,6 +41,7 @@ class Parcel:
     def __init__(self, function: Callable[..., Any]) -> None:
         import cloudpickle
 
+        self.release = release()
         self.contents = cloudpickle.dumps(function)
         self.name = f"treecourse-{hashlib.sha256(self.contents).hexdigest()[:32]}"
 
@@ -74,6 +81,7 @@ def plan_partitions(advisor: Advisor, table: Any, request: Request, method: str)
     """A lazy Dask frame of plans."""
     import dask.dataframe
 
+    check_active_cluster()
     answer = partial(_plan_table, advisor, request, method)
     columns, shipped = answer(table._meta), ship(answer)
     parts = [call_later(shipped, part) for part in table.to_delayed()]
@@ -91,11 +99,14 @@ def on_cluster(answer: Answer, address: str | None) -> Iterator[Answer]:
     with _connected(address) as client, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
         parcel = Parcel(answer)
+        with _cluster_errors(address):
+            check_cluster(client)
         shipped = client.submit(_same, parcel, key=parcel.name)
 
         def shared(rows: pd.DataFrame) -> pd.DataFrame:
             with _cluster_errors(address):
                 client.wait_for_workers(1, timeout=_SECONDS_FOR_A_WORKER)
+                check_cluster(client)  # workers come and go
                 tasks = _TASKS_A_THREAD * max(sum(client.nthreads().values()), 1)
                 size = max(-(-len(rows) // tasks), _FEWEST_ROWS_A_TASK)
                 parts = (
@@ -145,6 +156,7 @@ def _same(parcel: Parcel) -> Parcel:
 def _call(parcel: Parcel, *arguments: Any) -> Any:
     with _unpacking:
         if parcel.name not in _unpacked:
+            compare_release("worker", release(), parcel.release)  # it may have joined late
             if len(_unpacked) >= _MOST_UNPACKED:
                 del _unpacked[next(iter(_unpacked))]
             _unpacked[parcel.name] = pickle.loads(parcel.contents)
