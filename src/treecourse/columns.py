@@ -27,6 +27,7 @@ class Column:
     allows_unseen: bool = True  # whether it can score a category outside `levels`
     low: float = -math.inf  # the range of finite numbers that it can score
     high: float = math.inf
+    is_offset: bool = field(default=False, compare=False)  # it is added to the score
     # Those that it can score. They are never advised, so they are no part of a model's identity.
     infinities: tuple[float, ...] = field(default=(), compare=False)
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from treecourse.arrays import Bools, Floats
+from treecourse.arrays import Bools, Floats, floats
 from treecourse.trees import LEAF, Trees, sum_leaves
 
 
@@ -28,6 +28,24 @@ class Tally:
     in_float32: bool = False
 
 
+@dataclass(frozen=True)
+class Offset:
+    """A part of the score that each row brings in a column. No plan changes that column."""
+
+    column: int
+    in_float32: bool
+    is_first: bool  # the library adds the leaves to it; otherwise it adds it to their sum
+    tally_per_score: float
+    sign: float = 1.0
+
+    def of(self, rows: Floats) -> Floats:
+        values = rows[:, self.column]
+        return self.sign * floats(values.astype(np.float32) if self.in_float32 else values)
+
+    def times(self, sign: float) -> "Offset":
+        return replace(self, sign=sign * self.sign)
+
+
 @dataclass(frozen=True, eq=False)
 class Forest:
     """One score that a row must lift to the cutoff.
@@ -40,20 +58,32 @@ class Forest:
     bias: float
     cutoff: float  # infinite when no row, or every row, passes
     tally: Tally
+    offset: Offset | None = None  # on top of `bias`; `slack` and `magnitude` leave it out
 
     @property
     def n_trees(self) -> int:
         return len(self.trees.start) - 1
 
     def score(self, rows: Floats) -> Floats:
-        return sum_leaves(self.trees, rows, self.value, self.bias)
+        return sum_leaves(self.trees, rows, self.value, self.bias + self.offsets(rows))
+
+    def offsets(self, rows: Floats) -> Floats | float:
+        return 0.0 if self.offset is None else self.offset.of(rows)
+
+    def starts(self, rows: Floats) -> tuple[Floats | float, Floats | float]:
+        """Where the tally's two totals start. To add an offset last is to subtract a rival."""
+        own, rival, offset = self.tally.own_start, self.tally.rival_start, self.offset
+        if offset is None:
+            return own, rival
+        amounts = offset.of(rows) * offset.tally_per_score
+        return (own + amounts, rival) if offset.is_first else (own, rival - amounts)
 
     def passes(self, rows: Floats) -> Bools:
-        tally = self.tally
-        own = sum_leaves(self.trees, rows, tally.own, tally.own_start, tally.in_float32)
+        tally, (own_start, rival_start) = self.tally, self.starts(rows)
+        own = sum_leaves(self.trees, rows, tally.own, own_start, tally.in_float32)
         if tally.rival is None:
-            return own / tally.divisor - tally.rival_start / tally.divisor >= tally.floor
-        rival = sum_leaves(self.trees, rows, tally.rival, tally.rival_start, tally.in_float32)
+            return own / tally.divisor - rival_start / tally.divisor >= tally.floor
+        rival = sum_leaves(self.trees, rows, tally.rival, rival_start, tally.in_float32)
         return own / tally.divisor - rival / tally.divisor >= tally.floor
 
     def flipped(self) -> "Forest":
@@ -67,7 +97,8 @@ class Forest:
             rival_start=-tally.rival_start,
             floor=math.nextafter(-tally.floor, math.inf),
         )
-        return Forest(self.trees, -self.value, -self.bias, -self.cutoff, opposite)
+        offset = self.offset and self.offset.times(-1.0)
+        return Forest(self.trees, -self.value, -self.bias, -self.cutoff, opposite, offset)
 
     @cached_property
     def slack(self) -> float:
@@ -83,6 +114,12 @@ class Forest:
                 error += unit * float((abs(start) + np.cumsum(largest)).sum()) / tally.divisor
         # The last term covers the search's own float64 sums.
         return 1.01 * error + 1e-10 * self.magnitude
+
+    @property
+    def slack_per_offset(self) -> float:
+        """How much `slack` grows with the size of an offset, which is in every partial sum."""
+        unit = 2.0**-24 if self.tally.in_float32 else 2.0**-53
+        return 1.01 * unit * self.n_trees + 1e-10
 
     @cached_property
     def magnitude(self) -> float:
@@ -112,7 +149,7 @@ class Forest:
         """1 (or -1 when flipped) if the score is the plain share of trees that vote yes."""
         tally, leaves = self.tally, self.trees.column == LEAF
         own = tally.own[leaves]
-        if self.bias or tally.own_start or tally.rival_start:
+        if self.bias or self.offset or tally.own_start or tally.rival_start:
             return None
         for sign in (1.0, -1.0):
             if (

@@ -5,12 +5,13 @@ below it, and a missing value goes where `missing_left` says. With one cut this 
 Several cuts describe any set of ranges or categories, and with none every number goes left.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from treecourse.arrays import Bools, Floats, Ints, bools, floats, ints
+from treecourse.arrays import Bools, Floats, Ints, bools, floats, ints, offsets
 from treecourse.jit import helper, inline, kernel, wide
 
 LEAF = -1
@@ -49,6 +50,22 @@ def make_trees(
     return Trees(ints(start), column, left, right, bools(missing_left), cut_start, cuts, threshold)
 
 
+def join_trees(parts: Sequence[Trees]) -> Trees:
+    if len(parts) == 1:
+        return parts[0]
+    first_node = offsets([len(part.column) for part in parts])
+    placed = list(zip(parts, first_node, strict=False))
+    return make_trees(
+        start=offsets(np.concatenate([np.diff(part.start) for part in parts])),
+        column=np.concatenate([part.column for part in parts]),
+        left=np.concatenate([part.left + first for part, first in placed]),
+        right=np.concatenate([part.right + first for part, first in placed]),
+        missing_left=np.concatenate([part.missing_left for part in parts]),
+        cut_start=offsets(np.concatenate([np.diff(part.cut_start) for part in parts])),
+        cuts=np.concatenate([part.cuts for part in parts]),
+    )
+
+
 def leaves_of(trees: Trees, rows: Floats) -> Ints:
     """The leaf (a node number) that each row reaches in each tree, as [rows, trees]."""
     leaves = np.empty((len(rows), len(trees.start) - 1), np.int32)
@@ -57,10 +74,10 @@ def leaves_of(trees: Trees, rows: Floats) -> Ints:
 
 
 def sum_leaves(
-    trees: Trees, rows: Floats, leaf_value: Floats, start: float, in_float32: bool = False
+    trees: Trees, rows: Floats, leaf_value: Floats, start: float | Floats, in_float32: bool = False
 ) -> Floats:
     """For each row, `start` plus the values of its leaves, added in tree order."""
-    totals = np.full(len(rows), float(start))
+    totals = np.full(len(rows), start, np.float64)
     leaves = np.empty((_ROWS_PER_BLOCK, len(trees.start) - 1), np.int32)
     _sum(trees, floats(rows), floats(leaf_value), bool(in_float32), leaves, totals)
     return totals

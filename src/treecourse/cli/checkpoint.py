@@ -89,12 +89,12 @@ class Checkpoint:
             old = dict(saved["settings"]) if saved["version"] == FORMAT_VERSION else None
         except (ValueError, LookupError, TypeError, RecursionError):
             old = None
-        if old == self._settings:
-            return
         cause = "cannot be read by this release"
         if old is not None:
             new = self._settings
             changed = [key for key in {**new, **old} if old.get(key) != new.get(key)]
+            if not changed:  # an option that was added since, and is not given, changes nothing
+                return
             cause = f"differs from this one in {', '.join(changed)}"
         raise OptionError(
             f"The unfinished run in {self.folder} {cause}. Give --restart to discard it."

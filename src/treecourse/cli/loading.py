@@ -73,11 +73,19 @@ def model_options(given: ModelFacts) -> dict[str, Any]:
     return {
         "rounds": given.rounds,
         "missing": given.missing,
+        "offset": None if given.offset is None else _number_or_name(given.offset),
         "feature_names": split_list(given.feature_names) if given.feature_names else None,
         "categories": categories or None,
         "classes": split_list(given.classes) if given.classes else None,
         "allow_pickle": given.allow_pickle,
     }
+
+
+def _number_or_name(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text
 
 
 def split_list(text: str) -> list[str]:

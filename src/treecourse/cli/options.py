@@ -133,7 +133,15 @@ class ModelFacts:
     ] = None
     missing: Annotated[
         float | None,
-        Option("--missing", metavar="VALUE", help="The number that XGBoost read as missing."),
+        Option("--missing", metavar="VALUE", help="The number that stands for missing."),
+    ] = None
+    offset: Annotated[
+        str | None,
+        Option(
+            "--offset",
+            metavar="NUMBER|COLUMN",
+            help="The booster's base_margin, init_score or baseline.",
+        ),
     ] = None
     feature_names: Annotated[
         str | None,

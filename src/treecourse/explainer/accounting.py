@@ -50,5 +50,5 @@ def leaf_vectors(advisor: Advisor, rows: Floats, given: Any, score: int) -> pd.D
     chosen = comparators_of(advisor).score_for(rows[:0], checked_count("score", score, 0))
     index = given.index if isinstance(given, pd.DataFrame) else None
     table = pd.DataFrame(chosen.forest.value[chosen.leaves(rows)], index, chosen.tree_numbers)
-    table.insert(0, "bias", chosen.forest.bias)
+    table.insert(0, "bias", chosen.forest.bias + chosen.forest.offsets(rows))
     return table

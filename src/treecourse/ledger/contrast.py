@@ -20,6 +20,7 @@ class Contrast:
     @classmethod
     def between(cls, score: Score, row: Floats, other: Floats) -> "Contrast":
         rows = np.array([row, other])
+        score = score.with_offset_as_tree(rows)
         return cls(score, rows, score.leaves(rows))
 
     @cached_property

@@ -30,16 +30,19 @@ def mean_ledger(pool: Comparators, row: Floats, score: Score, against: Against) 
         raise OptionError(f"against must be 'cutoff' or 'all', not {against!r}.{hint}")
     pool.require_some()
     if (score.index, against) not in pool.baselines:
-        pool.baselines[score.index, against] = _rows_per_leaf(pool, score, against)
-    counts, forest = pool.baselines[score.index, against], score.forest
+        pool.baselines[score.index, against] = _baseline(pool, score, against)
+    (counts, mean_offset), forest = pool.baselines[score.index, against], score.forest
     leaves, own = ints(np.flatnonzero(counts)), score.leaves(row[None])[0]
     beside = own[np.searchsorted(forest.trees.start, leaves, side="right") - 1]
     n_rows = _group_size(pool, against)
     shares = counts[leaves] / n_rows
     amounts = shares * (forest.value[leaves] - forest.value[beside])
     by_column = exact_sums(score.booked_to(beside, leaves), amounts, pool.n_columns)
-    mean = math.fsum([forest.bias, *(shares * forest.value[leaves]).tolist()])
-    return MeanLedger(by_column, score.total(own), mean, n_rows)
+    mean = math.fsum([forest.bias, mean_offset, *(shares * forest.value[leaves]).tolist()])
+    own_offset = float(np.mean(forest.offsets(row[None])))
+    if forest.offset is not None:
+        by_column[forest.offset.column] += mean_offset - own_offset
+    return MeanLedger(by_column, score.total(own) + own_offset, mean, n_rows)
 
 
 def _group_size(pool: Comparators, against: Against) -> int:
@@ -48,7 +51,8 @@ def _group_size(pool: Comparators, against: Against) -> int:
     return count if against == "all" else min(near, count)
 
 
-def _rows_per_leaf(pool: Comparators, score: Score, against: Against) -> Longs:
+def _baseline(pool: Comparators, score: Score, against: Against) -> tuple[Longs, float]:
+    """The group's number of rows in each leaf, and its mean offset."""
     reference, group = pool.space.reference, pool.accepted
     if against == "cutoff":
         lowest_first = np.argsort(score.forest.score(reference[group]), kind="stable")
@@ -57,4 +61,5 @@ def _rows_per_leaf(pool: Comparators, score: Score, against: Against) -> Longs:
     for first in range(0, len(group), ROWS_AT_A_TIME):
         leaves = score.leaves(reference[group[first : first + ROWS_AT_A_TIME]])
         counts += np.bincount(leaves.ravel(), minlength=len(counts))
-    return counts
+    offset = score.forest.offset
+    return counts, 0.0 if offset is None else float(offset.of(reference)[group].mean())

@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from treecourse.arrays import Floats, Ints, Longs, floats
 from treecourse.forest import Forest
 from treecourse.models.decision import Decision, Judge
-from treecourse.trees import LEAF, leaves_of, sum_leaves
+from treecourse.models.rounding import cut_for_float32_at_most
+from treecourse.trees import LEAF, join_trees, leaves_of, make_trees, sum_leaves
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +28,34 @@ class Score:
 
     def leaves(self, rows: Floats) -> Ints:
         return leaves_of(self.forest.trees, rows)
+
+    def with_offset_as_tree(self, rows: Floats) -> "Score":
+        """The same score for these two rows, with their offsets as the leaves of one more tree.
+
+        That tree takes the next free number, and its place in the library's order of adding.
+        """
+        forest, offset = self.forest, self.forest.offset
+        if offset is None:
+            return self
+        low, high = np.sort(offset.sign * offset.of(rows))
+        cuts = cut_for_float32_at_most([low]) if offset.in_float32 else [low]
+        column = [offset.column, LEAF, LEAF]
+        tree = make_trees([0, 3], column, [1, 1, 2], [2, 1, 2], [False] * 3, [0, 1, 1, 1], cuts)
+        leaves = offset.sign * floats([0.0, low, high]) + 0.0
+
+        def in_order(own: Any, added: Any) -> list[Any]:
+            return [added, own] if offset.is_first else [own, added]
+
+        tallied = np.concatenate(in_order(forest.tally.own, leaves * offset.tally_per_score))
+        longer = replace(
+            forest,
+            trees=join_trees(in_order(forest.trees, tree)),
+            value=np.concatenate(in_order(forest.value, leaves)),
+            tally=replace(forest.tally, own=tallied),
+            offset=None,
+        )
+        numbers = np.concatenate(in_order(self.tree_numbers, [forest.n_trees]))
+        return replace(self, forest=longer, tree_numbers=numbers)
 
     def total(self, leaves: Ints) -> float:
         """One row's score, rounded only once."""

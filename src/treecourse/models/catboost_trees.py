@@ -42,6 +42,7 @@ class Features:
         is_named = all(names) and names != [str(place) for place in range(self.width)]
         self.names = tuple(names) if is_named else None
         self.column_of = list(range(self.width))
+        self.with_gaps = frozenset(_column(entry) for entry in entries if entry.get("has_nans"))
         self.tables = {_column(entry): _code_table(entry) for entry in self._categories.values()}
         self._data = document.get("ctr_data", {})
         # Splits are numbered through the numbers' borders, the one-hot values and the statistics.

@@ -167,6 +167,8 @@ class Decision:
             for array in (*forest.trees[:-1], tally.own, rival, [*numbers, tally.in_float32]):
                 digest.update(len(array).to_bytes(8, "little"))
                 digest.update((np.asarray(array, np.float64) + 0.0).astype("<f8").tobytes())
+            if forest.offset is not None:
+                digest.update(json.dumps(list(vars(forest.offset).values())).encode())
         return digest.hexdigest()
 
     def accepts(self, X: Floats) -> Bools:

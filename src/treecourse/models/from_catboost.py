@@ -107,6 +107,8 @@ def from_document(document: dict[str, Any], options: ModelOptions) -> Model:
         head=head,
         classes=classes,
         takes_rounds=True,
+        takes_offset=True,
+        trained_with_gaps=features.with_gaps,
     )
 
 

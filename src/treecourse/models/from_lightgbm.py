@@ -27,7 +27,7 @@ Fields = dict[str, str]
 
 _ZERO = float(np.float32(1e-35))  # LightGBM reads anything this small as 0
 _IS_CATEGORICAL, _DEFAULT_LEFT = 1, 2
-_NOTHING_MISSING, _ZERO_MISSING = 0, 1
+_NOTHING_MISSING, _ZERO_MISSING, _NAN = 0, 1, 2
 _PLAIN = {
     *("regression", "regression_l1", "huber", "fair", "quantile", "mape"),
     *("lambdarank", "rank_xendcg", "custom"),
@@ -92,7 +92,15 @@ def from_text(text: str, options: ModelOptions, kind: str | None = None) -> Mode
         head=head,
         classes=None if isinstance(head, Regression) else tuple(range(max(2, n_outputs))),
         takes_rounds=True,
+        takes_offset=True,
+        trained_with_gaps=_trained_with_gaps(entries),
     )
+
+
+def _trained_with_gaps(entries: Sequence[Fields]) -> frozenset[int]:
+    n_splits = np.array([entry["num_leaves"] for entry in entries], np.int64) - 1
+    missing_type = _joined(entries, "decision_type", n_splits) >> 2
+    return frozenset(_joined(entries, "split_feature", n_splits)[missing_type == _NAN].tolist())
 
 
 def _sections(text: str) -> tuple[Fields, list[Fields], str]:

@@ -194,7 +194,7 @@ def _imported(
         trees, floats(values[kept]), whole_numbers(ensemble["tree_info"])[:n_trees], n_outputs
     )
     leaf = _weighted(leaf, start, learner, np.diff(trees.start))
-    names = learner.get("feature_names")
+    names, booster = learner.get("feature_names"), learner["gradient_booster"]
     return Model(
         library="XGBoost",
         names=tuple(map(str, names)) if names else None,
@@ -206,6 +206,8 @@ def _imported(
         head=head,
         classes=None if isinstance(head, Regression) else tuple(range(max(2, n_outputs))),
         takes_rounds=True,
+        # Given a base margin, dart's two ways to predict disagree with each other.
+        takes_offset=not len(booster.get("weight_drop", ensemble.get("weight_drop", ()))),
         trained_with_gaps=_trained_with_gaps(trees),
     )
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from treecourse.columns import Column
 from treecourse.errors import ModelError, OptionError, suggestion
-from treecourse.models.binding import Bound, bind, own_names
+from treecourse.models.binding import Bound, own_names
 from treecourse.models.decision import Decision, Judge
 from treecourse.models.dispatch import import_model
 from treecourse.models.folding import fold
@@ -18,6 +18,7 @@ from treecourse.models.live import Feed, Live
 from treecourse.models.mismatch import warn_of_hidden_gaps, warn_of_other_units
 from treecourse.models.missing_code import BOOSTERS, with_missing_code
 from treecourse.models.model import Model
+from treecourse.models.offsets import bind_with_offset
 from treecourse.models.options import ModelOptions
 from treecourse.models.raw_columns import feed_of, raw_column
 from treecourse.models.steps import Wire
@@ -40,9 +41,7 @@ def load_decision(
     goals = [read_goal(one, desired, threshold, options) for one in models]
     if len({one.classes is None for one in models}) > 1:
         raise ModelError("The models must all be classifiers, or all be regressors.")
-    bounds = _same_spelling(
-        [with_missing_code(bind(one, reference, options), options.missing) for one in models]
-    )
+    bounds = _bounds(models, reference, options)
     columns = _columns(bounds)
     _check_categories(columns, options)
     judges = [_judge(bound, goal, columns) for bound, (goal, _) in zip(bounds, goals, strict=True)]
@@ -58,9 +57,7 @@ def raw_trees(
 ) -> tuple[tuple[Column, ...], list[Trees]]:
     """The raw columns, and each model's trees over them, whichever class is desired."""
     options = _checked(options)
-    bounds = _same_spelling(
-        [bind(one, reference, options) for one in import_models(model, options)]
-    )
+    bounds = _bounds(import_models(model, options), reference, replace(options, missing=None))
     columns = _columns(bounds)
     return columns, [_folded(bound, columns) for bound in bounds]
 
@@ -72,6 +69,7 @@ def feature_names(model: Any, options: ModelOptions | None = _DEFAULTS) -> list[
     for one in import_models(model, options):
         if (names := own_names(one, options)) is None:
             return None
+        names += [options.offset] if isinstance(options.offset, str) else []
         known = set(map(spelling.loose, united))
         united |= {name: name for name in names if spelling.loose(name) not in known}
     return list(united)
@@ -95,6 +93,11 @@ def import_models(model: Any, options: ModelOptions | None = _DEFAULTS) -> list[
     if options.missing is not None and not any(one.library in BOOSTERS for one in models):
         raise OptionError(f"missing applies to these models only: {', '.join(BOOSTERS)}.")
     return models
+
+
+def _bounds(models: list[Model], reference: pd.DataFrame, options: ModelOptions) -> list[Bound]:
+    bounds = (bind_with_offset(one, reference, options) for one in models)
+    return _same_spelling([with_missing_code(bound, options.missing) for bound in bounds])
 
 
 def _same_spelling(bounds: list[Bound]) -> list[Bound]:
@@ -123,7 +126,10 @@ def _columns(bounds: Sequence[Bound]) -> tuple[Column, ...]:
         ):
             if name is not None:
                 found.setdefault(name, (cells, []))[1].extend(wires)
-    return tuple(raw_column(name, cells, wires) for name, (cells, wires) in found.items())
+    columns = (raw_column(name, cells, wires) for name, (cells, wires) in found.items())
+    offset = bounds[0].model.sums.offset
+    name = offset and bounds[0].names[offset.column]
+    return tuple(replace(one, is_offset=True) if one.name == name else one for one in columns)
 
 
 def _check_categories(columns: Sequence[Column], options: ModelOptions) -> None:
@@ -146,6 +152,9 @@ def _judge(bound: Bound, goal: Goal, columns: tuple[Column, ...]) -> Judge:
     model = bound.model
     place = {column.name: index for index, column in enumerate(columns)}
     sums = replace(model.sums, trees=_folded(bound, columns))
+    if sums.offset is not None:
+        column = next(index for index, one in enumerate(columns) if one.is_offset)
+        sums = replace(sums, offset=replace(sums.offset, column=column))
     live = None
     if model.predictor is not None:
         inputs = zip(bound.names, _wires_by_input(bound), strict=True)

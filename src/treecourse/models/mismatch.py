@@ -45,6 +45,8 @@ def warn_of_other_units(bound: Bound, trees: Trees, columns: Sequence[Column]) -
         if column.levels is not None or not _holds_numbers(cells[column.name]):
             continue
         sample = cells[column.name].iloc[:: len(cells[column.name]) // _ROWS_SAMPLED + 1]
+        if sample.is_monotonic_increasing or sample.is_monotonic_decreasing:
+            continue  # it may be the top of a sorted table
         values, cuts = _distinct(sample.to_numpy(float, na_value=math.nan)), _distinct(own.values)
         if len(values) >= _FEWEST_VALUES and len(cuts):
             n_judged += 1
@@ -74,6 +76,9 @@ def _distinct(numbers: Floats) -> Floats:
 
 def _lie_apart(values: Floats, cuts: Floats) -> bool:
     """Whether the bulk of one is larger than all of the other, or a wide gap lies between."""
+    # The splits on a skewed column can all be small, but then they have values between them.
+    if len(np.unique(np.searchsorted(cuts, values))) - 1 >= len(cuts) / 2:
+        return False
     for one, other in ((values, cuts), (cuts, values)):
         bulk = np.quantile(np.abs(one), 0.25, method="lower")
         if bulk > _SIZE_RATIO * np.quantile(np.abs(other), 0.98, method="higher"):
@@ -89,15 +94,16 @@ def warn_of_hidden_gaps(bound: Bound) -> None:
     for feature in features:
         for code in _missing_codes(feature, model.may_hide_missing):
             codes.setdefault(code, []).append(feature.name)
-    if codes:
-        code = max(codes, key=lambda code: len(codes[code]))
+    names = _trained_without_zeros(features) if model.library == "XGBoost" else []
+    code = max(codes, key=lambda code: len(codes[code]), default=0.0)
+    if len(codes.get(code, ())) > len(names):  # either would explain the gaps in training
         warn(
             f"The reference holds {code:.15g} in {listing(codes[code])}, which is read as a "
             "number. The model may have been trained with it as a missing value, and does not "
             f"record that. If so, give --missing {code:.15g} or ModelOptions(missing={code:.15g}). "
             "To silence this, give nan."
         )
-    elif model.library == "XGBoost" and (names := _trained_without_zeros(features)):
+    elif names:
         warn(
             "The XGBoost model looks trained on a sparse matrix, whose zeros are missing values "
             f"to it: it never splits 0 from other values of {listing(names)}. Zeros are read as "

@@ -46,6 +46,7 @@ class Model:
     predictor: Predictor | None = None  # None for a file
     notes: tuple[str, ...] = ()  # for the description, such as "calibrated"
     takes_rounds: bool = False
+    takes_offset: bool = False
     may_hide_missing: bool = False  # an XGBoost file, which does not record `missing=`
     trained_with_gaps: frozenset[int] = frozenset()  # the features known to have had missing values
 

@@ -8,17 +8,20 @@ from typing import Any
 
 from treecourse.errors import OptionError
 
+LARGEST_OFFSET = 1e30  # so that no total overflows a float32
+
 
 @dataclass(frozen=True)
 class ModelOptions:
     """Facts about a model that it does not hold itself.
 
     rounds: use only the first so many boosting rounds.
-    missing: the number that XGBoost was told to read as missing.
+    missing: the number that stands for a missing value to a booster.
     feature_names: the names of the model's columns, in its order, if it has none.
     categories: for a feature that the model knows by code, its labels in code order.
     classes: the class labels in the model's order, if it knows them only as 0, 1, ...
     allow_pickle: load pickle and joblib files, which runs any code in them.
+    offset: a booster's base_margin, init_score or baseline: a number, or the name of a column.
     """
 
     rounds: int | None = None
@@ -27,6 +30,7 @@ class ModelOptions:
     categories: Mapping[str, Sequence[Any]] | None = None
     classes: Sequence[Any] | None = None
     allow_pickle: bool = False
+    offset: float | str | None = None
 
     def __post_init__(self) -> None:
         rounds, missing = self.rounds, self.missing
@@ -34,6 +38,12 @@ class ModelOptions:
             raise OptionError(f"rounds must be a whole number of at least 1, not {rounds!r}.")
         if missing is not None and not (_is_a(missing, Real) and not math.isinf(missing)):
             raise OptionError(f"missing must be a finite number or NaN, not {missing!r}.")
+        offset: Any = self.offset
+        is_number = _is_a(offset, Real) and abs(offset) <= LARGEST_OFFSET
+        if not (offset is None or is_number or (isinstance(offset, str) and offset.strip())):
+            raise OptionError(
+                f"offset must be a finite number or the name of a column, not {offset!r:.60}."
+            )
         if not isinstance(self.allow_pickle, bool):
             raise OptionError(f"allow_pickle must be True or False, not {self.allow_pickle!r}.")
         for name in ("feature_names", "classes"):

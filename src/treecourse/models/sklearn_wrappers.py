@@ -152,4 +152,5 @@ def _wrapped(wrapper: Any, inner: Model, head: Binary, note: str) -> Model:
         classes=plain_values(getattr(wrapper, "classes_", inner.classes)),
         predictor=Predictor(wrapper, labels),
         notes=(*inner.notes, note),
+        takes_offset=False,
     )

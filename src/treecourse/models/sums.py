@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from treecourse.arrays import Bools, Floats, floats
-from treecourse.forest import Forest, Tally
+from treecourse.forest import Forest, Offset, Tally
 from treecourse.models import limits
 from treecourse.models.nodes import Damaged, select_trees
 from treecourse.models.rounding import last_holding
@@ -31,14 +31,19 @@ class Sums:
     in_float32: bool = False
     scale: float = 1.0  # positive
     shift: float = 0.0
+    offset: Offset | None = None  # only with one output
 
     @property
     def n_trees(self) -> int:
         return len(self.trees.start) - 1
 
     def score(self, rows: Floats, output: int) -> Floats:
-        total = sum_leaves(self.trees, rows, self.leaf[output], self.start[output], self.in_float32)
-        return self._scaled(total / self.divisor)
+        start, offset = self.start[output], self.offset
+        if offset and offset.is_first:
+            start = start + offset.of(rows)
+        total = sum_leaves(self.trees, rows, self.leaf[output], start, self.in_float32)
+        scores = self._scaled(total / self.divisor)
+        return scores + offset.of(rows) if offset and not offset.is_first else scores
 
     def _scaled(self, total: Floats) -> Floats:
         return self.scale * total + self.shift
@@ -88,9 +93,8 @@ class Sums:
         lead = leaf[0] if rival_leaf is None else leaf[0] - rival_leaf
         shift = sign * self.shift if rival is None else 0.0
         bias = self.scale * (tally.own_start - rival_start) / self.divisor + shift
-        return Forest(
-            trees, self.scale * lead / self.divisor, bias, self.scale * floor + shift, tally
-        )
+        value, cutoff = self.scale * lead / self.divisor, self.scale * floor + shift
+        return Forest(trees, value, bias, cutoff, tally, self.offset and self.offset.times(sign))
 
 
 def make_sums(

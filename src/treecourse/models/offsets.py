@@ -1,0 +1,121 @@
+"""An offset to a booster's score: XGBoost's base_margin, LightGBM's init_score, CatBoost's
+baseline. XGBoost starts its sum from it, in place of the base score. The others add it last."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from treecourse.arrays import Bools, Floats, floats
+from treecourse.errors import OptionError
+from treecourse.forest import Offset
+from treecourse.models.binding import Bound, bind
+from treecourse.models.heads import Binary, Regression
+from treecourse.models.live import Predictor
+from treecourse.models.model import Model
+from treecourse.models.options import LARGEST_OFFSET, ModelOptions
+from treecourse.models.rounding import as_float32
+from treecourse.models.steps import Domain, Wire
+from treecourse.tables.names import locate_columns
+
+_RAW_SCORES = {"LightGBM": {"raw_score": True}, "CatBoost": {"prediction_type": "RawFormulaVal"}}
+
+
+@dataclass(frozen=True, eq=False)
+class _WithOffset(Predictor):
+    """Its `model` is a `Model`. Without a `constant`, the data's last column is the offset."""
+
+    constant: float | None = None
+
+    def picks(self, data: Any, position: int) -> Bools:
+        if self.model.library == "XGBoost":
+            predictor, inputs = self._with_base_margin(data)
+            return predictor.picks(inputs, position)
+        return self.model.head.link.picks_second(self._scores(data)) == bool(position)
+
+    def probabilities(self, data: Any) -> Floats:
+        if self.model.library == "XGBoost":
+            predictor, inputs = self._with_base_margin(data)
+            return predictor.probabilities(inputs)
+        return floats(self.model.head.link.probabilities(self._scores(data)))
+
+    def predictions(self, data: Any) -> Floats:
+        if self.model.library == "XGBoost":
+            predictor, inputs = self._with_base_margin(data)
+            return predictor.predictions(inputs)
+        return floats(self.model.head.link(self._scores(data)))
+
+    def _split(self, data: Any) -> tuple[Any, Floats]:
+        if self.constant is not None:
+            return data, np.full(len(data), self.constant)
+        cells = data.iloc if isinstance(data, pd.DataFrame) else data
+        return cells[:, :-1], _as_stored(self.model, cells[:, -1])
+
+    def _with_base_margin(self, data: Any) -> tuple[Predictor, Any]:
+        inner, (inputs, offsets) = self.model.predictor, self._split(data)
+        return replace(inner, arguments={**inner.arguments, "base_margin": offsets}), inputs
+
+    def _scores(self, data: Any) -> Floats:
+        inner, (inputs, offsets) = self.model.predictor, self._split(data)
+        raw = inner.model.predict(inputs, **inner.arguments | _RAW_SCORES[self.model.library])
+        return floats(np.ravel(raw)) / self.model.sums.divisor + offsets
+
+
+def bind_with_offset(model: Model, reference: pd.DataFrame, options: ModelOptions) -> Bound:
+    """Like `bind`. An offset's column becomes the model's last input, which no tree reads."""
+    offset = options.offset
+    if offset is None:
+        return bind(model, reference, options)
+    if not (model.takes_offset and isinstance(model.head, Binary | Regression)):
+        raise OptionError(
+            f"offset does not apply to this model ({model.description}). It needs XGBoost other "
+            "than dart, LightGBM or CatBoost, with two classes or one number to predict, and no "
+            "wrapper for calibration or a threshold."
+        )
+    if not isinstance(offset, str):
+        return bind(
+            _with_constant(model, float(_as_stored(model, [offset])[0])), reference, options
+        )
+    (place,) = locate_columns([offset], reference.columns.tolist(), "the reference")
+    cells = reference.iloc[:, place]
+    if model.names is None and reference.shape[1] == model.width + 1:  # it goes by position
+        reference = reference.drop(columns=cells.name)
+    bound = bind(model, reference, options)
+    return Bound(
+        _with_column(model, offset), (*bound.names, offset), (*bound.cells, cells), bound.wires
+    )
+
+
+def _rounds_to_float32(model: Model) -> bool:
+    return model.library != "LightGBM"
+
+
+def _as_stored(model: Model, offsets: Any) -> Floats:
+    return floats(as_float32(offsets) if _rounds_to_float32(model) else offsets)
+
+
+def _with_constant(model: Model, offset: float) -> Model:
+    if model.library == "XGBoost":
+        sums = replace(model.sums, start=floats([offset]))
+    else:
+        sums = replace(model.sums, shift=model.sums.shift + offset)
+    predictor = model.predictor and _WithOffset(model, model.predictor.labels, constant=offset)
+    return replace(
+        model, sums=sums, predictor=predictor, notes=(*model.notes, f"offset {offset:g}")
+    )
+
+
+def _with_column(model: Model, name: str) -> Model:
+    sums, is_first = model.sums, model.library == "XGBoost"
+    offset = Offset(model.width, _rounds_to_float32(model), is_first, sums.divisor / sums.scale)
+    labels = model.predictor and model.predictor.labels
+    guard = Wire(model.width, (Domain(False, -LARGEST_OFFSET, LARGEST_OFFSET),))
+    return replace(
+        model,
+        sums=replace(sums, start=np.zeros(1) if is_first else sums.start, offset=offset),
+        dead_ends=(*model.dead_ends, guard),
+        predictor=model.predictor
+        and _WithOffset(model, (*labels, f"offset: {name}") if labels else None),
+        notes=(*model.notes, f"offset from {name!r}"),
+    )
