@@ -8,7 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from treecourse.actions.bulk import bulk_of
 from treecourse.arrays import Bools, Floats
+
+MAX_STEPS = 10**14  # from zero, so that every multiple is a distinct float
 
 
 def is_whole(values: Floats) -> bool:
@@ -16,11 +19,17 @@ def is_whole(values: Floats) -> bool:
 
 
 def default_step(values: Floats) -> float:
-    """1 for whole numbers, else the largest power of ten within a thousandth of the range."""
-    if is_whole(values):
+    """1 for whole numbers, else the largest power of ten within a thousandth of their bulk."""
+    if is_whole(values) or is_whole(values := bulk_of(values)):
         return 1.0
     spread = float(np.ptp(values)) or abs(float(values[0]))
     return float(f"1e{math.floor(math.log10(spread) + 1e-12) - 3}")
+
+
+def finest_step(low: float, high: float) -> float:
+    """The least power of ten whose multiples are distinct floats all through a range."""
+    least = max(abs(low), abs(high), 1e-280) / MAX_STEPS
+    return float(f"1e{math.ceil(math.log10(least) + 1e-12)}")
 
 
 def multiple_at_least(values: Any, numerator: float, denominator: float) -> Any:

@@ -63,7 +63,7 @@ class Sketch:
     @cached_property
     def step(self) -> float:
         """The default step, or a coarser round one that every value is a multiple of."""
-        finest = default_step(self.distinct)
+        finest = default_step(self.values[~np.isnan(self.values)])
         if len(self.distinct) < 5 and is_whole(self.distinct):
             return finest
         power = round(math.log10(finest))

@@ -5,6 +5,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from treecourse.actions.bulk import bulk_of
 from treecourse.actions.moves import Move
 from treecourse.actions.space import ActionSpace, differs
 from treecourse.arrays import Floats, Longs
@@ -133,11 +134,12 @@ class Comparators:
 
     @cached_property
     def _moments(self) -> dict[int, tuple[float, float]]:
-        return {
-            feature.index: (float(feature.known.mean()), float(feature.known.std()) or 1.0)
+        bulks = (
+            (feature.index, bulk_of(feature.known))
             for feature in self.space.features[: self.n_columns]
             if feature.column.levels is None and len(feature.known)
-        }
+        )
+        return {index: (float(bulk.mean()), float(bulk.std()) or 1.0) for index, bulk in bulks}
 
 
 def best_of(merit: Floats, count: int) -> Longs:
