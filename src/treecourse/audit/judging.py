@@ -114,9 +114,11 @@ def judge(
 def _own_plans(advisor: Advisor, people: Side, request: Request, n_jobs: int | None) -> Answers:
     answers, readable = Answers.accepted(people.values), people.readable
     rows = people.values[readable]
+    deadline = advisor.deadline(request, len(rows), n_jobs)
     found = advisor.solve(rows, request, n_jobs=n_jobs)
+    found = advisor.confirmed(rows, found, request, people.given[readable], deadline=deadline)
     answers.status[:] = Status.ERROR
-    answers.put(readable, advisor.confirmed(rows, found, request, people.given[readable]))
+    answers.put(readable, found)
     return answers
 
 

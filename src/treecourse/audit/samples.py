@@ -9,7 +9,6 @@ from treecourse.audit.scope import SideRequest
 from treecourse.search.advisor import Advisor
 from treecourse.search.blockers import lift_each
 from treecourse.search.query import Status
-from treecourse.search.realism import Neighbours
 from treecourse.search.request import Request
 
 _MOST_HELD_OUT = 500
@@ -34,13 +33,12 @@ def spread_of(values: Floats, counts: Floats, edges: list[float]) -> Spread:
 
 def real_distances(advisor: Advisor, seed: int) -> Floats:
     """How far some real accepted applicants are from the others: the yardstick for realism."""
-    rows = advisor.neighbours.rows
-    if len(rows) < 2:
+    positions = advisor.neighbours.positions
+    if len(positions) < 2:
         return np.zeros(0)
-    size = min(max(len(rows) // 10, 1), _MOST_HELD_OUT)
-    held = np.random.default_rng(seed).choice(len(rows), size, replace=False)
-    others = Neighbours(advisor.space.features[: rows.shape[1]], np.delete(rows, held, axis=0))
-    return np.sort(others.distance(rows[held]))
+    size = min(max(len(positions) // 10, 1), _MOST_HELD_OUT)
+    held = np.random.default_rng(seed).choice(positions, size, replace=False)
+    return np.sort(advisor.neighbours.distance(advisor.space.reference[held], without=held))
 
 
 def realism_of(advisor: Advisor, planned: Floats, out_of: int, seed: int) -> Realism | None:
@@ -63,7 +61,8 @@ def blockers_of(
     if not len(stuck):
         return None
     closed, limits = np.ones(len(stuck), bool), []
-    for limit, status in lift_each(advisor, stuck, SideRequest(**vars(request)), n_jobs).items():
+    side, deadline = SideRequest(**vars(request)), advisor.deadline(request, len(stuck), n_jobs)
+    for limit, status in lift_each(advisor, stuck, side, deadline, n_jobs).items():
         closed &= status == Status.IMPOSSIBLE
         opens, undecided = (int((status == one).sum()) for one in (Status.FEASIBLE, Status.UNKNOWN))
         if opens or undecided:

@@ -1,5 +1,6 @@
 """From users' rows to confirmed plans."""
 
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
@@ -32,8 +33,7 @@ def plan_one(advisor: Advisor, row: Any, request: Request, method: str) -> Plan:
     before = advisor.space.schema.encode_row(row)[None]
     check_derived(advisor.space, before)
     like = _row_as_frame(advisor, row) if _has_unseen(advisor, before) else None
-    answers = _answer(advisor, before, request, method, 1, None)
-    answers = advisor.confirmed(before, answers, request, like, retry=method == "exact")
+    answers = _answer(advisor, before, request, method, like, 1, None)
     given = dict(row) if isinstance(row, Mapping) else copy(row)
     case = Case(advisor, request, method, before[0], answers.rows[0], given)
     return make_plan(case, answers, 0, _probabilities(advisor, before, answers)[0])
@@ -50,10 +50,9 @@ def plan_many(
     messages[list(errors)] = list(errors.values())
     readable = np.delete(np.arange(len(before)), list(errors))
     rows = before[readable]
-    with progress_bar(len(rows), progress) as advance:
-        found = _answer(advisor, rows, request, method, n_jobs, advance)
     like = given.iloc[readable] if _has_unseen(advisor, rows) else None
-    found = advisor.confirmed(rows, found, request, like, retry=method == "exact")
+    with progress_bar(len(rows), progress) as advance:
+        found = _answer(advisor, rows, request, method, like, n_jobs, advance)
 
     answers, probabilities = Answers.accepted(before), np.full((len(before), 2), np.nan)
     answers.status[:], answers.cost[:], answers.lower_bound[:] = Status.ERROR, np.nan, np.nan
@@ -82,20 +81,24 @@ def realism_tradeoff(
 ) -> pd.DataFrame:
     if not isinstance(distances, Iterable | None):
         raise OptionError(f"distances must be a list of numbers, not {distances!r}.")
+    deadline = advisor.deadline(request)
     free = plan_one(advisor, row, request, "exact")
     if distances is None:
         steps = np.linspace(1, 0, 10, endpoint=False)[1:]
         distances = np.unique((steps * (free.distance or 0)).round(3))[::-1].tolist()
         distances = distances if free.has_plan else []
-    plans = {np.inf: free}
-    for limit in distances:
-        plans[limit] = plan_one(advisor, row, replace(request, max_distance=limit), "exact")
-    lines = [
-        (limit, plan.status, plan.cost, plan.distance, plan.n_changes, "; ".join(plan.steps))
-        for limit, plan in plans.items()
-    ]
+    lines, waiting = {np.inf: _tradeoff_line(free)}, list(distances)
+    for place, limit in enumerate(waiting):
+        share = max(deadline - time.monotonic(), 1e-9) / (len(waiting) - place)
+        asked = replace(request, max_distance=limit, time_limit=request.time_limit and share)
+        lines[limit] = _tradeoff_line(plan_one(advisor, row, asked, "exact"))
     names = ["max_distance", "status", "cost", "distance", "n_changes", "plan"]
-    return pd.DataFrame(lines, columns=names).astype({"cost": float, "distance": float})
+    table = pd.DataFrame([(limit, *line) for limit, line in lines.items()], columns=names)
+    return table.astype({"cost": float, "distance": float})
+
+
+def _tradeoff_line(plan: Plan) -> tuple[object, ...]:
+    return plan.status, plan.cost, plan.distance, plan.n_changes, "; ".join(plan.steps)
 
 
 def _answer(
@@ -103,6 +106,7 @@ def _answer(
     rows: Floats,
     request: Request,
     method: str,
+    like: pd.DataFrame | None,
     n_jobs: int | None,
     progress: Progress | None,
 ) -> Answers:
@@ -111,8 +115,11 @@ def _answer(
         hint = suggestion(method, METHODS)
         raise OptionError(f"method must be one of {known}, not {method!r}.{hint}")
     if method in coach.METHODS:
-        return coach.solve(advisor, rows, request, method, progress)
-    return advisor.solve(rows, request, n_jobs=n_jobs, progress=progress)
+        found = coach.solve(advisor, rows, request, method, progress)
+        return advisor.confirmed(rows, found, request, like, retry=False)
+    deadline = advisor.deadline(request, len(rows), n_jobs)
+    found = advisor.solve(rows, request, n_jobs=n_jobs, progress=progress)
+    return advisor.confirmed(rows, found, request, like, deadline=deadline)
 
 
 def _probabilities(advisor: Advisor, before: Floats, answers: Answers) -> Floats:

@@ -43,10 +43,13 @@ def why_not(advisor: Advisor, rows: Floats, request: Request, n_jobs: int | None
     if not len(rows):
         return []
     decision, plain = advisor.decision, replace(request, margin=0.0)
-    best = advisor.solve(rows, plain, plain.query(Aim.HIGHEST), n_jobs=n_jobs)
+    deadline = advisor.deadline(request, len(rows), n_jobs)
+    half = request.time_limit and request.time_limit / 2  # the rest is for the limits
+    highest = replace(plain.query(Aim.HIGHEST), time_limit=half)
+    best = advisor.solve(rows, plain, highest, n_jobs=n_jobs)
     # Under several forests the search raises the worst score, which is not quite the probability.
     is_proved = (best.status == Status.OPTIMAL) & (len(decision.forests) == 1)
-    statuses = lift_each(advisor, rows, request, n_jobs)
+    statuses = lift_each(advisor, rows, request, deadline, n_jobs)
     table = np.array(list(statuses.values())).reshape(len(statuses), len(rows))
 
     def limits(row: int, status: Status) -> tuple[Limit, ...]:

@@ -1,5 +1,6 @@
 """A model, its actions and its reference together: the one place that plans come from."""
 
+import time
 import warnings
 from dataclasses import replace
 from functools import cached_property
@@ -12,9 +13,10 @@ from treecourse.actions.space import ActionSpace
 from treecourse.arrays import Bools, Floats
 from treecourse.errors import TreecourseWarning
 from treecourse.models.decision import Decision
-from treecourse.search.engine import Engine, Progress
+from treecourse.search.engine import Engine, Progress, thread_count
+from treecourse.search.neighbours import Neighbours
 from treecourse.search.query import Aim, Answers, Query, Status
-from treecourse.search.realism import Neighbours, solve_near
+from treecourse.search.realism import solve_near
 from treecourse.search.request import Request
 
 _MOST_MARGINS = 8
@@ -28,29 +30,24 @@ class Advisor:
         self.space, self.decision = space, decision
         self.table = table  # the reference as it was given
         self._engines: dict[float, Engine] = {}
-        self._shared: list[Neighbours] = []
+        self._original: Advisor | None = None
 
     def __reduce__(self) -> tuple[type["Advisor"], tuple[ActionSpace, Decision, pd.DataFrame]]:
         return Advisor, (self.space, self.decision, self.table)
 
     def with_space(self, space: ActionSpace) -> "Advisor":
-        """The same model and reference under other actions."""
+        """The same model and reference under other actions, sharing what those leave alone."""
         other = Advisor(space, self.decision, self.table)
-        other._shared = self._shared
+        other._original = self
         return other
 
     @cached_property
-    def reference_accepted(self) -> Bools:
-        return self.decision.accepts(self.space.reference)
-
-    @property
     def neighbours(self) -> Neighbours:
         """The accepted reference rows, which realism is measured against."""
-        if not self._shared:
-            features = self.space.features[: len(self.decision.columns)]
-            accepted = self.space.reference[self.reference_accepted]
-            self._shared.append(Neighbours(features, accepted))
-        return self._shared[0]
+        if self._original:
+            return self._original.neighbours
+        features = self.space.features[: len(self.decision.columns)]
+        return Neighbours(features, self.space.reference, self.decision.accepts)
 
     @cached_property
     def refuters(self) -> list[Engine]:
@@ -61,11 +58,19 @@ class Advisor:
     def engine(self, margin: float = 0.0) -> Engine:
         engine = self._engines.get(margin)
         if engine is None:
+            like = self._original.engine(margin) if self._original else None
             decision = self.decision.with_margin(margin) if margin else self.decision
-            engine = Engine(self.space, decision.forests)
+            engine = Engine(self.space, like.forests if like else decision.forests, like=like)
             if len(self._engines) < _MOST_MARGINS:
                 self._engines[margin] = engine
         return engine
+
+    def deadline(self, request: Request, n_rows: int = 1, n_jobs: int | None = 1) -> float:
+        """When the time for these rows is up, if their searches start now."""
+        if request.time_limit is None:
+            return np.inf
+        self.engine(request.margin).compile(request.cost)
+        return time.monotonic() + request.time_limit * -(-n_rows // thread_count(n_jobs))
 
     def solve(
         self,
@@ -116,10 +121,12 @@ class Advisor:
         request: Request,
         like: pd.DataFrame | None = None,
         retry: bool = True,
+        deadline: float | None = None,
     ) -> Answers:
         """The answers, with no plan left that the checker or the model turns down.
 
-        With `retry`, the cheapest plan with a little room stands in for such a plan.
+        With `retry`, the cheapest plan with a little room stands in for such a plan, if it is found
+        by the `deadline`.
         """
         claims = np.flatnonzero(answers.has_plan | (answers.status == Status.ACCEPTED))
         if not len(claims):
@@ -137,7 +144,7 @@ class Advisor:
         answers.status[failed], answers.cost[failed] = Status.UNKNOWN, np.nan
         answers.rows[failed] = rows[failed]
         if retry:
-            self._retry(rows, answers, request, failed, like)
+            self._retry(rows, answers, request, failed, like, deadline)
         return answers
 
     def _retry(
@@ -147,12 +154,14 @@ class Advisor:
         request: Request,
         failed: np.ndarray,
         like: pd.DataFrame | None,
+        deadline: float | None,
     ) -> None:
         safer = replace(request, margin=request.margin + _SAFETY_MARGIN)
+        query = replace(safer.query(), deadline=deadline)
         if request.max_distance is None:
-            again = self.engine(safer.margin).solve(rows[failed], safer.query())
+            again = self.engine(safer.margin).solve(rows[failed], query)
         else:
-            again = self.solve(rows[failed], safer)
+            again = self.solve(rows[failed], safer, query)
         own = None if like is None else like.iloc[failed]
         works = again.has_plan & self.holds_up(rows[failed], again.rows, own)
         again.status[:], again.lower_bound[:] = Status.FEASIBLE, answers.lower_bound[failed]

@@ -1,6 +1,5 @@
 """The cheapest plans over different sets of moves."""
 
-import time
 from dataclasses import replace
 
 import numpy as np
@@ -20,7 +19,7 @@ def alternatives(advisor: Advisor, row: Floats, request: Request, count: int) ->
     """
     kept: list[Answers] = []
     listed: list[frozenset[int]] = []
-    query, is_proved, waiting_since = request.query(), True, time.monotonic()
+    query, is_proved = replace(request.query(), deadline=advisor.deadline(request)), True
     while len(kept) < count:
         found = advisor.solve(row[None], request, query)
         if not found.has_plan[0]:
@@ -35,8 +34,5 @@ def alternatives(advisor: Advisor, row: Floats, request: Request, count: int) ->
         if not any(moves < earlier for earlier in listed):
             kept.append(found)
             listed.append(moves)
-            waiting_since = time.monotonic()
-        if request.time_limit is not None:
-            query = replace(query, deadline=waiting_since + request.time_limit)
     answers = Answers(*map(np.concatenate, zip(*kept, strict=True)))
     return answers.take(np.argsort(answers.cost, kind="stable"))

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 
-from treecourse.actions.costs import COSTS
+from treecourse.actions.costs import COSTS, Cost
 from treecourse.actions.space import ActionSpace
 from treecourse.arrays import LARGEST, Floats, bools, floats
 from treecourse.errors import OptionError
@@ -40,23 +40,40 @@ class Engine:
     """The exact search for one action space and the forests that must all pass.
 
     `any_value` lets numbers fall between their steps or on a code, and drops the requirements.
+    `like` is an engine for the same forests, whose tables serve for the moves that both have.
     """
 
     def __init__(
-        self, space: ActionSpace, forests: Sequence[Forest], *, any_value: bool = False
+        self,
+        space: ActionSpace,
+        forests: Sequence[Forest],
+        *,
+        any_value: bool = False,
+        like: "Engine | None" = None,
     ) -> None:
-        self.space, self._forests = space, forests
+        self.space, self.forests = space, forests
         self.layout = Layout(space, forests, any_value)
         self._idle: list[Workspace] = []
-        self.is_compiled = False
+        self._is_compiled = like is not None and like._is_compiled
         self._weights = [move.weight for move in space.moves] or [1.0]
 
     def __getstate__(self) -> dict[str, object]:
-        return vars(self) | {"_idle": [], "is_compiled": False}
+        return vars(self) | {"_idle": [], "_is_compiled": False}
+
+    def compile(self, cost: Cost) -> None:
+        """Lay out the tables and load the kernel, so that no row's time goes on it."""
+        problem = self.layout.problem(cost)
+        if not self._is_compiled:
+            rows, workspace = np.zeros((0, len(self.space.features))), make_workspace(problem)
+            status, _, _, bound, work = Answers.accepted(rows)
+            batch = Batch(rows, rows, rows, bools(rows), status, rows, bound, work)
+            advance(problem, workspace, batch, 0.0)
+            self._idle.append(workspace)
+            self._is_compiled = True
 
     def margin(self, rows: Floats) -> Floats:
         """How far each row's worst score is above its cutoff: what `Aim.HIGHEST` raises."""
-        bases = zip(self._forests, self.layout.model.goals["base"], strict=True)
+        bases = zip(self.forests, self.layout.model.goals["base"], strict=True)
         return np.min([forest.score(rows) - base for forest, base in bases], axis=0)
 
     def windows(self, rows: Floats) -> Windows:
@@ -83,6 +100,8 @@ class Engine:
             raise ValueError(f"rows of shape {rows.shape} do not fit the action space")
         status, after = np.full(count, Status.UNKNOWN, np.int8), rows.copy()
         lower_bound, work = np.zeros(count), np.zeros(count, np.int64)
+        if count:
+            self.compile(query.cost)
         problem, cancelled = self.layout.problem(query.cost), threading.Event()
 
         def run(part: slice) -> None:
@@ -106,7 +125,6 @@ class Engine:
             for part in parts:
                 run(part)
         else:
-            run(slice(0))  # compile here, where Ctrl-C can reach
             with ThreadPoolExecutor(threads) as pool:
                 try:
                     for task in [pool.submit(run, part) for part in parts]:
@@ -136,9 +154,6 @@ class Engine:
     ) -> None:
         workspace = self._workspace(problem, query)
         state = workspace.state[0]
-        if not self.is_compiled:  # so that no row's time goes on compiling
-            advance(problem, workspace, batch, 0.0)
-            self.is_compiled = True
         limit = np.inf if query.time_limit is None else query.time_limit
         work = min(_WORK_BETWEEN_PAUSES, max(limit * 2e8, 1.0))
         last_moment = np.inf if query.deadline is None else query.deadline

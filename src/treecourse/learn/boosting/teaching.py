@@ -17,8 +17,8 @@ from treecourse.learn.boosting.sample import Framer, Parts, Sample
 from treecourse.models.decision import Decision
 from treecourse.models.loading import load_decision
 from treecourse.search.engine import Engine
+from treecourse.search.neighbours import Neighbours
 from treecourse.search.query import Aim, Query
-from treecourse.search.realism import Neighbours
 from treecourse.tables.schema import Schema
 
 _MOST_SEARCHED = 4000  # rejected rows a refit; beyond that a sample stands in, with more weight

@@ -1,0 +1,63 @@
+"""Changing the keys of a few features in a bound space, and sharing all the rest with it."""
+
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
+
+from treecourse.actions.builders import MoveBuilder
+from treecourse.actions.features import Feature
+from treecourse.actions.limits import Limits
+from treecourse.actions.moves import Quantity
+from treecourse.actions.space import ActionSpace
+from treecourse.actions.spec import RuleSpec
+
+
+def with_keys(
+    space: ActionSpace, subjects: Sequence[Feature], group: RuleSpec | None, **keys: Any
+) -> ActionSpace:
+    """The space with other limits on one free-standing feature, or on the members of a group.
+
+    It is for searching: its `actions` are still the original's. Raises `ExpressionError` where the
+    keys do not suit the column.
+    """
+    features, columns = list(space.features), {feature.index for feature in subjects}
+    replaced = {space.move_of_column.get(column) for column in columns} - {None}
+    for feature in subjects:
+        features[feature.index] = _edited(space, feature, keys)
+    limits = _closed_again(space.limits, [features[column] for column in columns])
+    builder = MoveBuilder(limits, lambda name: features[space.schema.index(name)])
+    for column in columns:
+        builder.check(features[column])
+    new = builder.group(group) if group else builder.single(features[subjects[0].index])
+    moves = [move for place, move in enumerate(space.moves) if place not in replaced]
+    moves += [new] if new else []
+    return replace(space, features=tuple(features), moves=tuple(moves), limits=limits)
+
+
+def _edited(space: ActionSpace, feature: Feature, keys: dict[str, Any]) -> Feature:
+    """A copy, since that keeps what has been measured of the reference."""
+    kept: dict[str, Any] = {"change": feature.change}
+    if feature.index in space.move_of_column:
+        move = space.moves[space.move_of_column[feature.index]]
+        if isinstance(move, Quantity) and move.grid.listed is None:
+            kept["step"] = move.grid.step
+    edited, spec = copy(feature), feature.spec.model_copy(update=kept | keys)
+    vars(edited).update(spec=spec, change=spec.change)
+    return edited
+
+
+def _closed_again(limits: Limits, features: list[Feature]) -> Limits:
+    """A copy in which these columns are as no move has opened them yet."""
+    places = [feature.index for feature in features]
+    closed = Limits.closed([replace(one, index=place) for place, one in enumerate(features)])
+    copies = {
+        one.name: np.copy(getattr(limits, one.name))
+        for one in fields(Limits)
+        if one.name != "special"
+    }
+    for name, values in copies.items():
+        values[places] = getattr(closed, name)
+    return replace(limits, **copies)
