@@ -144,6 +144,16 @@ def test_proofs_that_need_the_reference_are_named(demo, model, path):
     assert names(tc.verify(path, model).unchecked) == {"proof", "distance", *ALWAYS_UNCHECKED}
 
 
+def test_a_refuted_claim_fails_though_it_is_called_an_alternative(demo, model, path):
+    demo.ex.recourse(demo.row, budget=0.001).save(path)
+    impossible = edited(read(path), ("plan", "options", "budget"), None)
+    demo.ex.recourse(demo.row, margin=0.02).save(path)
+    longer = edited(read(path), ("plan", "options", "margin"), 0)
+    for forged in (impossible, longer):
+        write_resealed(edited(forged, ("plan", "method"), "alternatives"), path)
+        assert names(tc.verify(path, model).failed) == {"proof"}
+
+
 def test_other_answers_verify(demo, model, path):
     ex, plan = demo.ex, demo.ex.recourse(demo.row, margin=0.05)
     for one in (plan, ex.recourse(plan.row), ex.recourse(demo.rejected.iloc[0], method="coach")):

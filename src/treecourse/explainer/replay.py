@@ -18,7 +18,7 @@ from treecourse.ledger.scores import scores_of
 from treecourse.models.dispatch import import_model
 from treecourse.models.options import ModelOptions
 from treecourse.search.advisor import Advisor
-from treecourse.search.query import Status
+from treecourse.search.query import Query, Status
 from treecourse.search.request import Request
 from treecourse.trees import LEAF
 from treecourse.verifier import layout
@@ -91,26 +91,38 @@ class Replay:
     def proof(self) -> None:
         plan = self._plan
         bound = math.inf if plan.status == "impossible" else plan.lower_bound or 0.0
-        below = bound * (1 - _COST_ROUNDING) - 1e-11
-        if below < 0:
+        if bound == 0:
             return
+        below = bound * (1 - _COST_ROUNDING)
         options = plan.options
         budget = min(below, math.inf if options.budget is None else options.budget)
         request = Request(options.cost, budget, options.max_changes, self._time_limit)
         query = replace(request.query(), break_ties=False)
+        cheaper = self._cost_of_a_plan(query)
+        if cheaper is None:
+            return
+        if options.max_distance is not None:
+            raise Undecided("it holds only within max_distance, which needs the reference table")
+        # Nothing is listed before an "impossible", and no earlier plan bars a plan's own features.
+        if plan.method == "alternatives" and plan.status != "impossible":
+            unused = np.flatnonzero(~self._advisor.space.moves_made(*self._rows[:, None])[0])
+            barred = tuple(frozenset([move]) for move in unused.tolist())
+            cheaper = self._cost_of_a_plan(replace(query, barred=barred))
+            if cheaper is None:
+                raise Undecided(
+                    "an alternative is cheapest only among plans unlike those before it"
+                )
+        raise Wrong(f"there is an allowed plan that costs {cheaper!r}")
+
+    def _cost_of_a_plan(self, query: Query) -> float | None:
+        """None if the search proves that there is none."""
         try:
-            found = self._advisor.engine(options.margin).solve(self._rows[:1], query)
+            found = self._advisor.engine(self._plan.options.margin).solve(self._rows[:1], query)
         except OptionError as error:
             raise Wrong(str(error)) from None
         if found.status[0] == Status.UNKNOWN:
             raise Undecided("the search ran out of time; raise the time limit")
-        if found.status[0] == Status.IMPOSSIBLE:
-            return
-        if options.max_distance is not None:
-            raise Undecided("it holds only within max_distance, which needs the reference table")
-        if plan.method == "alternatives":
-            raise Undecided("an alternative is cheapest only among plans unlike those before it")
-        raise Wrong(f"there is an allowed plan that costs {float(found.cost[0])!r}")
+        return None if found.status[0] == Status.IMPOSSIBLE else float(found.cost[0])
 
     @property
     def _plan(self) -> layout.Plan:
