@@ -10,15 +10,14 @@ from sklearn.tree import DecisionTreeClassifier
 import treecourse as tc
 from tests.ledger.support import explainer_for, names, read, rejected_rows
 from tests.search.enumeration import COSTS
-from tests.search.worlds import PLAIN_MODELS, make_world
+from tests.search.worlds import PLAIN_MODELS, RULES, make_world
 from treecourse.actions.checker import is_legal
 from treecourse.ledger.copyable import Copyable
 from treecourse.verifier.claims import Wrong
 from treecourse.verifier.layout import Case
 from treecourse.verifier.plans import PlanChecks
 
-WORLDS = 3 * int(os.environ.get("TREECOURSE_EXAMPLES", "4"))
-RULES = ["linear", "when", "derived", "time", "stairs", "transitions"]
+WORLDS = 4 * int(os.environ.get("TREECOURSE_EXAMPLES", "4"))
 
 
 def random_edits(space, row, rng, count):
@@ -57,8 +56,11 @@ def assert_same_verdicts(ex, row, cost, path, seed=0):
 
 @pytest.mark.parametrize("seed", range(WORLDS))
 def test_random_worlds(seed, tmp_path):
-    rules = {RULES[seed % 6], *np.random.default_rng(seed).choice(RULES, 2)}
-    world, path = make_world(seed, PLAIN_MODELS[seed % 8], rules), tmp_path / "case.json"
+    rules = {RULES[-seed % 8], *np.random.default_rng(seed).choice(RULES, 2)}
+    world, path = (
+        make_world(seed, PLAIN_MODELS[(seed + seed // 8) % 8], rules),
+        tmp_path / "case.json",
+    )
     if seed % 5 == 0:
         world.fit(seed + 1)
     ex = explainer_for(world)

@@ -7,13 +7,13 @@ from fractions import Fraction
 import numpy as np
 import pandas as pd
 
-from tests.search.worlds import SPECIAL
+from tests.search.worlds import HIGH_CODE, SPECIAL
 
 COSTS = ["percentile", "max-percentile", "mad", "changes"]
 
 
 def is_known(value):
-    return isinstance(value, str) or not (math.isnan(value) or value == SPECIAL)
+    return isinstance(value, str) or not (math.isnan(value) or value in (SPECIAL, HIGH_CODE))
 
 
 def percentile(values, value):
@@ -91,13 +91,17 @@ def category_moves(world, row, name, spec):
 def group_moves(world, row, rule):
     names = rule.get("one_hot") or rule["thermometer"]
     own = tuple(row[name] for name in names)
+    specs = [world.actions["features"][name] for name in names]
+    weight = max(spec.get("weight", 1) for spec in specs)
+    cost = rule.get("cost", max((spec["cost"] for spec in specs if "cost" in spec), default=None))
     for state in itertools.product([0, 1], repeat=len(names)):
         if "one_hot" in rule:
             is_legal = sum(state) == 1 or (sum(state) == 0 and rule["optional"])
-            terms = jump(1, rule.get("cost"))
+            terms = jump(weight, cost)
         else:
             is_legal = list(state) == sorted(state, reverse=True)
-            terms = sized(world.X[names].sum(axis=1).to_numpy(), sum(own), sum(state), 1)
+            terms = sized(world.X[names].sum(axis=1).to_numpy(), sum(own), sum(state), weight)
+            terms = terms if cost is None else jump(weight, cost)
         edits = {name: new for name, old, new in zip(names, own, state, strict=True) if old != new}
         changes = {name: world.actions["features"][name]["change"] for name in edits}
         if is_legal and edits:  # noqa: SIM102
@@ -105,10 +109,14 @@ def group_moves(world, row, rule):
                 yield edits, terms
 
 
-def waits(row, time):
+def waits(world, row, time):
     for months in range(1, time["max_months"] + 1):
         edits = {name: row[name] + months for name in time["per_month"] if is_known(row[name])}
         edits |= {name: row[name] + months // 12 for name in time["per_year"] if months >= 12}
+        if "months" in edits:
+            stop = world.actions["features"].get("months", {}).get("max", math.inf)
+            edits["months"] = min(edits["months"], max(stop, row["months"]))
+        edits = {name: value for name, value in edits.items() if value != row[name]}
         price = months * time["cost_per_month"]
         if edits:
             yield edits, {"percentile": price, "mad": price, "changes": 1}
@@ -125,13 +133,41 @@ def moves_of(world, row):
             lister = category_moves if name == "grade" else number_moves
             moves[name] = list(lister(world, row, name, spec))
     if "time" in actions:
-        moves["time"] = list(waits(row, actions["time"]))
+        moves["time"] = list(waits(world, row, actions["time"]))
     return moves
 
 
 def breach(rule, row):
     quantities, excess = rule
     return max(excess(row), 0) if all(is_known(row[name]) for name in quantities) else 0
+
+
+def keeps_to_keys(spec, old, new):
+    """For a derived feature, a clock or a dummy, whose new value follows from something else."""
+
+    def is_among(values):
+        return any(abs(new - value) < 1e-9 for value in values)
+
+    if new == old or not is_known(new) or abs(new - old) < 1e-9:
+        return True
+    distance = abs(new - old) - 1e-9 if is_known(old) else -1
+    return (
+        spec.get("min", new) - 1e-9 <= new <= spec.get("max", new) + 1e-9
+        and distance <= spec.get("max_change", math.inf)
+        and not distance > abs(old) * spec.get("max_change_percent", math.inf) / 100
+        and is_among(spec.get("allowed", [new]))
+        and is_among(spec.get("levels", [new]))
+        and is_among(spec.get("transitions", {old: [new]}).get(old, []))
+        and ("step" not in spec or new % spec["step"] == 0)
+    )
+
+
+def keeps_to_rules(world, before, after):
+    specs = world.actions["features"]
+    linked = set(specs) - {"cards", "debt", "income", "grade"}
+    return all(
+        breach(rule, after) <= breach(rule, before) + 1e-9 for rule in world.breaches
+    ) and all(keeps_to_keys(specs[name], before[name], after[name]) for name in linked)
 
 
 def recomputed(world, before, after):
@@ -161,14 +197,13 @@ def accepted(world, rows):
 def every_plan(world, row):
     """One line per legal plan, doing nothing first: its row, moves, costs and verdict."""
     row, moves, lines = dict(row), moves_of(world, row), []
-    allowances = [breach(rule, row) + 1e-9 for rule in world.breaches]
     for choice in itertools.product(*([None, *options] for options in moves.values())):
         made = {name: one for name, one in zip(moves, choice, strict=True) if one}
         after = row.copy()
         for edits, _ in made.values():
             after |= edits
         after = recomputed(world, row, after)
-        if all(breach(rule, after) <= most for rule, most in zip(world.breaches, allowances)):  # noqa: B905
+        if keeps_to_rules(world, row, after):
             line = {c: sum(terms[c] for _, terms in made.values()) for c in jump(1)}
             line["max-percentile"] = max((t["percentile"] for _, t in made.values()), default=0)
             lines.append(line | {"row": after, "moves": frozenset(made), "count": len(made)})

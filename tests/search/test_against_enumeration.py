@@ -9,11 +9,10 @@ from hypothesis import strategies as st
 import treecourse as tc
 from tests.search import enumeration
 from tests.search.enumeration import COSTS, every_plan, line_of
-from tests.search.worlds import PLAIN_MODELS, make_world
+from tests.search.worlds import PLAIN_MODELS, RULES, make_world
 
 # Raise this to search harder for a counterexample.
 EXAMPLES = int(os.environ.get("TREECOURSE_EXAMPLES", "4"))
-RULES = ["linear", "when", "derived", "time", "stairs", "transitions"]
 
 seeds = st.integers(0, 10**6)
 kinds = st.sampled_from(PLAIN_MODELS)
@@ -89,6 +88,12 @@ def test_rules_together(seed, kind, rules):
 
 @more
 @given(seed=seeds, kind=kinds, rules=some_rules)
+def test_every_key_on_derived_features_clocks_and_dummies(seed, kind, rules):
+    check_every_cost(make_world(seed, kind, {*rules, "keys"}), seed)
+
+
+@more
+@given(seed=seeds, kind=kinds, rules=some_rules)
 def test_several_models_must_all_accept(seed, kind, rules):
     world = make_world(seed, kind, rules)
     world.fit(seed + 1)
@@ -149,10 +154,11 @@ def test_alternatives(seed, kind, rules, cost):
             assert is_related or has_cheaper_part or is_too_dear
 
 
-@more
+@pytest.mark.parametrize("rule", ["linear", "when", "derived", "outliers", "keys"])
+@few
 @given(seed=seeds, kind=kinds, rules=some_rules)
-def test_safe_ranges_hold_together_and_between_steps(seed, kind, rules):
-    world = make_world(seed, kind, rules)
+def test_safe_ranges_hold_together_between_steps_and_under_rules(rule, seed, kind, rules):
+    world = make_world(seed, kind, {rule, *rules})
     ex, rng = explainer_for(world), np.random.default_rng(seed)
     for row in rejected_rows(world, 6):
         plan = ex.recourse(row)
@@ -169,11 +175,12 @@ def test_safe_ranges_hold_together_and_between_steps(seed, kind, rules):
                 if name == "time":
                     time = world.actions["time"] | {"max_months": round(value)}
                     after |= {clock: row[clock] for clock in ("months", "age")}
-                    after |= [({}, 0), *enumeration.waits(row, time)][-1][0]
+                    after |= [({}, 0), *enumeration.waits(world, row, time)][-1][0]
                 else:
-                    after[name] = value if name == "debt" else round(value)
+                    after[name] = value
             tried.append(enumeration.recomputed(world, row, after))
         assert enumeration.accepted(world, tried).all()
+        assert all(enumeration.keeps_to_rules(world, row, after) for after in tried)
 
 
 @more

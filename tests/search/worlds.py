@@ -12,6 +12,8 @@ DUMMIES = ["home_own", "home_rent", "home_other"]
 STAIRS = ["saved_some", "saved_much"]
 GRADES = ["low", "fair", "good"]
 SPECIAL = -7
+HIGH_CODE = 9999999
+RULES = ["linear", "when", "derived", "time", "stairs", "transitions", "outliers", "keys"]
 
 PLAIN_MODELS = ["tree", "forest", "extra", "xgboost", "dart", "lightgbm", "histogram", "boosting"]
 TAKE_CATEGORIES = {"xgboost", "dart", "lightgbm", "histogram"}
@@ -68,7 +70,7 @@ def make_model(kind, seed):
 
 
 def make_world(seed, kind, rules=()):
-    """`rules` names the joint rules to add: linear, when, derived, time, stairs, transitions."""
+    """`rules` names what to add, from RULES. "keys" limits derived features, clocks and dummies."""
     rng = np.random.default_rng(seed)
     n = 160
     X = pd.DataFrame(
@@ -97,7 +99,11 @@ def make_world(seed, kind, rules=()):
     y = (signal > np.median(signal)).astype(int)
     world = World(X, y, actions, kind, int(rng.integers(2)), threshold)
     _add_features(world, rng, rules)
-    _add_rules(world, rng, rules)
+    _add_rules(world, rng, {*rules, "derived", "time"} if "keys" in rules else rules)
+    if "outliers" in rules:
+        _add_outliers(world, rng)
+    if "keys" in rules:
+        _add_keys(world, rng)
     world.fit(seed)
     return world
 
@@ -169,3 +175,49 @@ def _add_rules(world, rng, rules):
             "per_month": {"months": 1},
             "per_year": {"age": 1},
         }
+
+
+def _add_outliers(world, rng):
+    """Huge values in the last rows, a high code anywhere, and rules that multiply them."""
+    X, features = world.X, world.actions["features"]
+    X.loc[X.index[-2:], ["cards", "debt", "income"]] = 99999999
+    X.loc[X.index[-2:], "ratio"] = 100
+    X.loc[rng.random(len(X)) < 0.08, "cards"] = HIGH_CODE
+    world.actions["special"].append(HIGH_CODE)
+    for name, most in {"cards": 5, "debt": 2.9, "income": 800}.items():
+        features[name].setdefault("max", most)
+    most = int(rng.choice([900, 1200, 2000]))
+    world.actions["rules"] += [
+        {"require": f"cards * income <= {most}"},
+        {"when": "debt * income >= 600", "require": "cards >= 2"},
+    ]
+    world.breaches += [
+        (["cards", "income"], lambda r: r["cards"] * r["income"] - most),
+        (
+            ["cards", "debt", "income"],
+            lambda r: (r["debt"] * r["income"] >= 600 - 1e-9) * (2 - r["cards"]),
+        ),
+    ]
+
+
+def _add_keys(world, rng):
+    def some(chance, **keys):
+        return {key: value for key, value in keys.items() if rng.random() < chance}
+
+    features = world.actions["features"]
+    features["ratio"] = {"change": "fixed"} | some(
+        0.3, min=0.15, max=0.6, max_change=0.3, max_change_percent=70
+    )
+    features["ratio"] |= some(0.1, allowed=[0, 0.1, 0.15, 0.2, 0.25, 0.3, 0.5, 0.6])
+    features["months"] = {"change": "fixed"} | some(
+        0.2, max=15, max_change=4, max_change_percent=50, allowed=[3, 6, 9, 12, 15, 18, 21, 24]
+    )
+    features["age"] = {"change": "fixed"} | some(
+        0.2, max_change=0, transitions={20: [21], 22: [23], 23: [25]}, levels=[*range(20, 26)]
+    )
+    for name in sorted({*DUMMIES, *STAIRS} & set(features)):
+        features[name] = features[name] | some(0.1, max_change=0.5, max_change_percent=100, step=2)
+        features[name] |= some(0.1, allowed=[0], transitions={0: [1]}, max=0, min=1, weight=2)
+        features[name] |= some(0.2, cost=0.05)
+        if "max" in features[name]:
+            features[name].pop("min", None)

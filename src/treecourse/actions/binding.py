@@ -15,6 +15,7 @@ from treecourse.actions.features import Feature
 from treecourse.actions.file import Actions
 from treecourse.actions.grammar import ExpressionError, Node, parse
 from treecourse.actions.limits import Limits
+from treecourse.actions.linked_limits import Link, idle_keys, requirements_of
 from treecourse.actions.moves import Derived, Move
 from treecourse.actions.rules import Requirement, RuleCompiler
 from treecourse.actions.space import ActionSpace
@@ -50,7 +51,7 @@ class _Binder:
         self.columns = {column.name: column for column in columns}
         self.labels = {str(label): label for label in table.columns}
         self.named = self._named_features()
-        self.owner: dict[str, str] = {}  # which rule or clock moves a column
+        self.owner: dict[str, Link] = {}  # which rule or clock moves a column
         self.features: dict[str, Feature] = {}
 
     def space(self) -> ActionSpace:
@@ -67,7 +68,27 @@ class _Binder:
         )
         for one in () if self.earlier else derived:
             _warn_if_formula_disagrees(space, one)
+        for name, key, why in () if self.earlier else self._idle_keys():
+            warnings.warn(
+                f"In {self.actions.source}, features.{name}: `{key}` has no effect, since {why}.",
+                TreecourseWarning,
+                stacklevel=2,
+            )
         return space
+
+    def _idle_keys(self) -> Iterator[tuple[str, str, str]]:
+        """Each feature and key that is given but can mean nothing, and why."""
+        for name, link in self.owner.items():
+            for key, why in idle_keys(self.features[name], link):
+                yield name, key, f"{name!r} is {link} and {why}"
+        for rule in self.spec.rules:
+            for member in map(self._feature, rule.one_hot or rule.thermometer or ()):
+                if None not in (rule.cost, member.spec.cost):
+                    yield member.name, "cost", "the rule of its group gives one"
+        for name, feature in self.features.items():
+            for level in feature.spec.special or ():
+                if feature.find_code(level) is None:
+                    yield name, "special", f"the model knows no such value as {level!r}"
 
     @contextmanager
     def _at(self, place: str) -> Iterator[None]:
@@ -106,7 +127,7 @@ class _Binder:
                 named[resolved] = spec
         return named
 
-    def _claim(self, name: str, owner: str) -> None:
+    def _claim(self, name: str, owner: Link) -> None:
         name = self._require(name)
         if name in self.owner:
             raise ExpressionError(f"{name!r} is already {self.owner[name]}")
@@ -228,6 +249,9 @@ class _Binder:
                     requirements += compiler.requirements(
                         require, when, rule.label or text, position
                     )
+        for name, link in self.owner.items():
+            with self._at(f"features.{name}"):
+                requirements += requirements_of(self.features[name], link)
         with self._at("[[rules]]"):
             return _in_order(derived), tuple(requirements)
 

@@ -77,6 +77,7 @@ class MoveBuilder:
         if not movable:
             return None
         name = _group_name(members)
+        costs = [member.spec.cost for member in members if member.spec.cost is not None]
         return Choice(
             name=name,
             label=rule.label or name,
@@ -86,7 +87,7 @@ class MoveBuilder:
             allowed=allowed,
             scale=Scale.of(ranks) if rule.thermometer else None,
             weight=max(member.spec.weight for member in members),
-            declared_cost=rule.cost,
+            declared_cost=max(costs, default=None) if rule.cost is None else rule.cost,
         )
 
     def waiting(self, time: TimeSpec) -> Waiting:

@@ -95,6 +95,4 @@ def _rules(
         unusable |= np.isnan(new) & space.is_recomputed(derived, before, after)  # 0 / 0
         yield Violation(feature.name, "has no usable value", unusable)
     for requirement in space.requirements:
-        allowance = space.breach(requirement, before) + requirement.tolerance
-        broken = ~(space.breach(requirement, after) <= allowance)
-        yield Violation(requirement.text, "is broken", broken)
+        yield Violation(requirement.text, "is broken", space.breaks(requirement, before, after))

@@ -17,8 +17,14 @@ COSTS: tuple[Cost, ...] = get_args(Cost)
 JUMP_PERCENTILE = 0.5
 JUMP_MAD = 1.0
 
-# Costs this close (relative to their size, or to 1) differ only by rounding.
-COST_TOLERANCE = 1e-12
+# Costs this close, relative to their size, differ only by rounding. A shift of one row in a million
+# is the difference of two shares near 1, so it has ten digits.
+COST_TOLERANCE = 1e-10
+
+
+def with_rounding(budget: Any) -> Any:
+    """The most that counts as within a budget. The search compiles this same function."""
+    return budget * (1 + COST_TOLERANCE)
 
 
 def checked_cost(cost: object) -> Cost:

@@ -62,10 +62,6 @@ class Feature:
         ranks = self.rank(self.known)
         return Scale.of(ranks[~np.isnan(ranks)])
 
-    @property
-    def magnitude(self) -> float:
-        return float(np.abs(self.known).max(initial=1.0))
-
     def is_known(self, values: Floats) -> Bools:
         return is_known(values, self.special)
 

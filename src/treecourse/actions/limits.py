@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from treecourse.actions.features import Feature, is_known
+from treecourse.actions.programs import ROUNDING
 from treecourse.arrays import Bools, Floats
-
-_ROUNDING = 1e-12  # so that 0.3 is within 0.2 of 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +48,7 @@ class Limits:
         size = np.abs(rows)
         with np.errstate(invalid="ignore"):  # no limit times a value of 0 is still no limit
             reach = np.fmin(self.max_change, self.max_change_share * size)
-        return reach + _ROUNDING * (reach + size)
+        return reach + ROUNDING * (reach + size)  # so that 0.3 is within 0.2 of 0.1
 
     def bounds(self, rows: Floats) -> tuple[Floats, Floats]:
         """The least and greatest new value in each cell. Keeping one's value is allowed anyway."""

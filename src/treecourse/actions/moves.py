@@ -8,7 +8,7 @@ import numpy as np
 from treecourse.actions.costs import Cost, Scale, jump_cost
 from treecourse.actions.features import Feature
 from treecourse.actions.grid import Grid
-from treecourse.actions.programs import Program, columns_of
+from treecourse.actions.programs import ROUNDING, Program, columns_of
 from treecourse.arrays import Bools, Floats, Longs
 
 
@@ -136,7 +136,7 @@ class Waiting:
             waits = np.arange(first, min(first + at_once, self.max_months + 1))
             values = self.after(np.tile(before, (len(waits), 1)), waits.repeat(len(before)))
             values = values.reshape(len(waits), *target.shape)
-            same = np.isclose(values, target, rtol=1e-12, atol=0, equal_nan=True).all(axis=2)
+            same = np.isclose(values, target, rtol=ROUNDING, atol=0, equal_nan=True).all(axis=2)
             months = np.where(same.any(axis=0) & (months < 0), waits[same.argmax(axis=0)], months)
             if (months >= 0).all():
                 break

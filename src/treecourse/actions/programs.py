@@ -4,13 +4,19 @@ The checker runs a program on values, and the search runs the same program on in
 1 or 0, so `and` is MIN and `or` is MAX.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import IntEnum
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from treecourse.arrays import Floats
+
+# The allowance for rounding, as a share of the terms at hand: 0.1 + 0.2 <= 0.3 holds, and whole
+# numbers up to 1e14 stay apart.
+ROUNDING = 4e-15
+TINY = 1e-280  # stands for "above 0" where every term is 0
 
 
 class Op(IntEnum):
@@ -26,6 +32,7 @@ class Op(IntEnum):
     DIVIDE = 9
     MIN = 10
     MAX = 11
+    BEFORE = 12  # the column before the plan; NaN where that was missing or special
 
 
 class Instruction(NamedTuple):
@@ -59,17 +66,30 @@ def apply(op: Op, *operands: Program) -> Program:
     return (*(instruction for operand in operands for instruction in operand), Instruction(op))
 
 
+def fold(op: Op, programs: Sequence[Program]) -> Program:
+    return reduce(lambda left, right: apply(op, left, right), programs)
+
+
+def negation(truth: Program) -> Program:
+    return apply(Op.SUBTRACT, constant(1), truth)
+
+
+def exceeds(left: Program, right: Program) -> Program:
+    """1 where left > right; 0 where either is NaN."""
+    return apply(Op.POSITIVE, apply(Op.SUBTRACT, left, right))
+
+
+def rounding_in(size: Program) -> Program:
+    """How far rounding may have moved terms of this size."""
+    return apply(Op.ADD, apply(Op.MULTIPLY, size, constant(ROUNDING)), constant(TINY))
+
+
 def columns_of(program: Program, *, quantities_only: bool = False) -> list[int]:
     ops = (Op.COLUMN,) if quantities_only else (Op.COLUMN, Op.EQUALS)
     return sorted({instruction.column for instruction in program if instruction.op in ops})
 
 
-def divisors_of(program: Program) -> list[Program]:
-    """For each division, the program up to it, whose last result is the divisor."""
-    return [program[:place] for place, one in enumerate(program) if one.op == Op.DIVIDE]
-
-
-def run(program: Program, rows: Floats) -> Floats:
+def run(program: Program, rows: Floats, before: Floats | None = None) -> Floats:
     stack: list[Any] = []
     with np.errstate(all="ignore"):
         for op, column, number in program:
@@ -79,6 +99,9 @@ def run(program: Program, rows: Floats) -> Floats:
                 stack.append(rows[:, column])
             elif op == Op.EQUALS:
                 stack.append((rows[:, column] == number).astype(float))
+            elif op == Op.BEFORE:
+                assert before is not None
+                stack.append(before[:, column])
             elif op in _UNARY:
                 stack.append(_UNARY[op](stack.pop()))
             else:

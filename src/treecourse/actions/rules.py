@@ -2,15 +2,27 @@
 
 A requirement becomes its breach: 0 where it holds, else by how much it fails. A plan may not
 raise the breach, which both enforces the rule and answers a person who already breaks it.
+The allowance for rounding is worked out from each row's own terms.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
 
 from treecourse.actions.features import Feature
 from treecourse.actions.grammar import COMPARISONS, ExpressionError, Node
-from treecourse.actions.programs import Instruction, Op, Program, apply, constant
+from treecourse.actions.programs import (
+    ROUNDING,
+    TINY,
+    Instruction,
+    Op,
+    Program,
+    apply,
+    constant,
+    exceeds,
+    fold,
+    negation,
+    rounding_in,
+)
 
 _ARITHMETIC = {
     "+": Op.ADD,
@@ -21,16 +33,19 @@ _ARITHMETIC = {
     "max": Op.MAX,
     "abs": Op.ABS,
 }
+_STRICT = ("<", ">")
 _MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<=", "==": "==", "!=": "!="}
-_ROUNDING = 1e-13  # of the size of the terms, so that 0.1 + 0.2 <= 0.3 holds
 
 
 @dataclass(frozen=True)
 class Requirement:
+    """A plan keeps to it when `breach` after the plan is at most `allowance` before it."""
+
     text: str
-    position: int  # among the action file's rules
+    position: int | None  # among the action file's rules; None for a key under [features]
     breach: Program
-    tolerance: float
+    allowance: Program
+    key: tuple[str, str] | None = None  # the feature and its key, where it comes from one
 
 
 class RuleCompiler:
@@ -53,34 +68,48 @@ class RuleCompiler:
             parts = (self.requirements(part, when, text, position) for part in require.operands)
             return [requirement for part in parts for requirement in part]
         if require.kind in COMPARISONS and require.kind != "!=" and not self._is_on_text(require):
-            excess, tolerance = self._excess(require)
-            breach = apply(Op.MAX, excess, constant(0))
+            breach, allowance = self._breach_by_size(require)
         else:
-            breach, tolerance = _not(self._truth(require)), 0.5
+            breach = allowance = negation(self._truth(require))
         if when is not None:
-            breach = apply(Op.MULTIPLY, self._truth(when), breach)
-        return [Requirement(text, position, breach, tolerance)]
+            applies = self._truth(when)
+            breach, allowance = (apply(Op.MULTIPLY, applies, one) for one in (breach, allowance))
+        return [Requirement(text, position, breach, allowance)]
 
-    def _excess(self, comparison: Node) -> tuple[Program, float]:
-        """A program that is above the tolerance exactly where the comparison fails."""
+    def _breach_by_size(self, comparison: Node) -> tuple[Program, Program]:
+        """The least that the breach can be after rounding, and the most."""
+        excess, rounding = self._excess(comparison)
+        fails = _fails(comparison, excess, rounding)
+        most = apply(Op.ADD, apply(Op.MULTIPLY, excess, constant(1 + ROUNDING)), rounding)
+        floor = constant(0)
+        if comparison.kind in _STRICT:  # a tie breaks it, by next to nothing
+            floor = apply(Op.MULTIPLY, fails, constant(TINY))
+        least = apply(Op.MAX, apply(Op.SUBTRACT, excess, rounding), floor)
+        return least, apply(Op.MULTIPLY, fails, apply(Op.MAX, most, constant(TINY)))
+
+    def _excess(self, comparison: Node) -> tuple[Program, Program]:
+        """How far a comparison's sides are on the wrong side of a tie, and the rounding in that."""
         left, right = comparison.operands[:: -1 if comparison.kind in (">", ">=") else 1]
-        difference = apply(Op.SUBTRACT, self._number(left), self._number(right))
-        tolerance = _ROUNDING * max(self._size(left) + self._size(right), 1e-280)
+        excess = apply(Op.SUBTRACT, self._number(left), self._number(right))
+        _check_divisors(comparison)
         if comparison.kind in ("==", "!="):
-            return apply(Op.ABS, difference), tolerance
-        if comparison.kind in ("<", ">"):
-            return apply(Op.ADD, difference, constant(2 * tolerance)), tolerance
-        return difference, tolerance
+            excess = apply(Op.ABS, excess)
+        # Near a tie both sides are as large, so one will do unless terms cancel in a sum.
+        sides = [side for side in (left, right) if _has_sum(side)]
+        sides = sides or [left if left.kind == "number" else right]
+        if sides[0].kind == "number":
+            return excess, constant(ROUNDING * abs(sides[0].number) + TINY)
+        return excess, rounding_in(fold(Op.ADD, [self._size(side) for side in sides]))
 
     def _truth(self, node: Node) -> Program:
         if node.kind in ("and", "or"):
             op = Op.MIN if node.kind == "and" else Op.MAX
-            return _fold(op, [self._truth(operand) for operand in node.operands])
+            return fold(op, [self._truth(operand) for operand in node.operands])
         if node.kind == "not":
-            return _not(self._truth(node.operands[0]))
+            return negation(self._truth(node.operands[0]))
         if node.kind == "in":
             subject, *choices = node.operands
-            return _fold(Op.MAX, [self._truth(Node("==", (subject, one))) for one in choices])
+            return fold(Op.MAX, [self._truth(Node("==", (subject, one))) for one in choices])
         if node.kind not in COMPARISONS:
             raise ExpressionError("a comparison is needed, such as a <= b or flag == 1")
         left, right = node.operands
@@ -89,9 +118,8 @@ class RuleCompiler:
         is_lookup = left.kind == "name" and right.kind == "number" and node.kind in ("==", "!=")
         if is_lookup or self._is_on_text(node):
             return self._level_test(node)
-        excess, tolerance = self._excess(node)
-        fails = apply(Op.POSITIVE, apply(Op.SUBTRACT, excess, constant(tolerance)))
-        return fails if node.kind == "!=" else _not(fails)
+        fails = _fails(node, *self._excess(node))
+        return fails if node.kind == "!=" else negation(fails)
 
     def _is_on_text(self, comparison: Node) -> bool:
         return any(
@@ -108,13 +136,13 @@ class RuleCompiler:
         code = feature.code(level.text) if is_text else level.number
         if comparison.kind in ("==", "!="):
             equals = (Instruction(Op.EQUALS, feature.index, code),)
-            return equals if comparison.kind == "==" else _not(equals)
+            return equals if comparison.kind == "==" else negation(equals)
         if feature.order is None or code not in feature.order:
             raise ExpressionError(f"{feature.name!r} needs `levels` to be compared by order")
         order = feature.order[:: 1 if comparison.kind[0] == "<" else -1]
         codes = order[: order.index(code) + comparison.kind.endswith("=")]
         tests = [(Instruction(Op.EQUALS, feature.index, one),) for one in codes]
-        return _fold(Op.MAX, [constant(0), *tests])
+        return fold(Op.MAX, [constant(0), *tests])
 
     def _number(self, node: Node) -> Program:
         if node.kind == "number":
@@ -130,26 +158,32 @@ class RuleCompiler:
             raise ExpressionError(f"a number is needed where {node.kind!r} gives true or false")
         return apply(_ARITHMETIC[node.kind], *map(self._number, node.operands))
 
-    def _size(self, node: Node) -> float:
-        """How large a side of a comparison gets, to scale the allowance for rounding."""
-        if node.kind == "number":
-            return abs(node.number)
-        if node.kind == "name":
-            return self._feature(node.text).magnitude
-        sizes = [self._size(operand) for operand in node.operands]
-        if node.kind == "/":
-            if node.operands[1].kind != "number" or sizes[1] == 0:
-                raise ExpressionError(
-                    "a rule may only divide by a number other than 0; multiply both sides "
-                    "instead, or make the ratio a derived feature"
-                )
-            return sizes[0] / sizes[1]
-        return sizes[0] * sizes[1] if node.kind == "*" else sum(sizes)
+    def _size(self, node: Node) -> Program:
+        """How large a value's terms are before any of them cancel."""
+        whole = apply(Op.ABS, self._number(node))
+        if not _has_sum(node):
+            return whole
+        if node.kind in ("min", "max"):  # a bound far away must not count
+            return fold(Op.MAX, [whole, *map(self._size, filter(_has_sum, node.operands))])
+        op = Op.ADD if node.kind == "-" else _ARITHMETIC[node.kind]
+        return apply(op, *map(self._size, node.operands))
 
 
-def _not(truth: Program) -> Program:
-    return apply(Op.SUBTRACT, constant(1), truth)
+def _fails(comparison: Node, excess: Program, rounding: Program) -> Program:
+    if comparison.kind in _STRICT:
+        return apply(Op.POSITIVE, apply(Op.ADD, excess, rounding))
+    return exceeds(excess, rounding)
 
 
-def _fold(op: Op, programs: Sequence[Program]) -> Program:
-    return reduce(lambda left, right: apply(op, left, right), programs)
+def _has_sum(node: Node) -> bool:
+    return node.kind in ("+", "-") or any(map(_has_sum, node.operands))
+
+
+def _check_divisors(node: Node) -> None:
+    if node.kind == "/" and (node.operands[1].kind != "number" or not node.operands[1].number):
+        raise ExpressionError(
+            "a rule may only divide by a number other than 0; multiply both sides "
+            "instead, or make the ratio a derived feature"
+        )
+    for operand in node.operands:
+        _check_divisors(operand)

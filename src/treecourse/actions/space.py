@@ -78,12 +78,18 @@ class ActionSpace:
         moved = differs(before[:, derived.inputs], after[:, derived.inputs]).any(axis=1)
         return np.logical_and(moved, self.limits.is_known(after)[:, derived.inputs].all(axis=1))
 
-    def breach(self, requirement: Requirement, rows: Floats) -> Floats:
-        """By how much each row fails; 0 where a quantity in the rule is missing or special."""
+    def breaks(self, requirement: Requirement, before: Floats, after: Floats) -> Bools:
+        """Whether each plan breaks the requirement, or goes further against it than before."""
+        own = np.where(self.limits.is_known(before), before, np.nan)
+        allowance = self._run_where_known(requirement.allowance, before, own)
+        return ~(self._run_where_known(requirement.breach, after, own) <= allowance)
+
+    def _run_where_known(self, program: programs.Program, rows: Floats, before: Floats) -> Floats:
+        """0 where a quantity that the program reads is missing or special."""
         applies = np.ones(len(rows), bool)
-        for column in programs.columns_of(requirement.breach, quantities_only=True):
+        for column in programs.columns_of(program, quantities_only=True):
             applies &= self.features[column].is_known(rows[:, column])
-        return np.where(applies, programs.run(requirement.breach, rows), 0.0)
+        return np.where(applies, programs.run(program, rows, before), 0.0)
 
     @cached_property
     def _columns_by_move(self) -> Bools:

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from treecourse.actions.costs import COST_TOLERANCE
+from treecourse.actions.costs import with_rounding
 from treecourse.actions.grid import Grid
 from treecourse.actions.moves import Quantity
 from treecourse.arrays import Bools, Floats, Longs
 
 
 def affordable(cost: Floats, budget: float) -> Bools:
-    return cost <= budget + COST_TOLERANCE * max(budget, 1.0)
+    return cost <= with_rounding(budget)
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from treecourse.actions.costs import with_rounding
 from treecourse.arrays import Floats
 from treecourse.audit.declared import declared_actions, model_facts
 from treecourse.audit.findings import Examiner, Outcome
@@ -103,7 +104,7 @@ def _curve(
     tally: ModelTally, summary: Figures, budgets: list[float], asked: float | None
 ) -> tuple[Point, ...]:
     def within(counts: Counter[Any], budget: float) -> int:
-        return sum(count for cost, count in counts.items() if cost <= budget * (1 + 1e-12))
+        return sum(count for cost, count in counts.items() if cost <= with_rounding(budget))
 
     points = []
     for budget in sorted({*budgets, np.inf if asked is None else asked, np.inf}):

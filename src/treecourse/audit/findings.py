@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from treecourse.actions.costs import with_rounding
 from treecourse.arrays import Floats, Longs
 from treecourse.audit.groups import Groups
 from treecourse.audit.scope import Scope, SideRequest
@@ -106,7 +107,8 @@ class Examiner:
             planned = stuck[more.has_plan]
             holds = advisor.holds_up(rows[planned], more.rows[more.has_plan], like.iloc[planned])
             cost[planned] = np.where(holds, more.cost[more.has_plan], np.nan)
-            bound[stuck] = np.maximum(more.lower_bound, request.budget * (1 + 1e-10) + 1e-12)
+            beyond = np.nextafter(with_rounding(request.budget), np.inf)
+            bound[stuck] = np.maximum(more.lower_bound, beyond)
         return cost, bound
 
     def _kept(self, after: Floats, outcomes: np.ndarray, positions: Longs) -> np.ndarray:

@@ -22,7 +22,7 @@ from treecourse.ledger.contrast import Contrast
 from treecourse.printing import printable
 from treecourse.search.advisor import Advisor
 from treecourse.search.request import Request
-from treecourse.search.safe_ranges import safe_ranges
+from treecourse.search.safe_ranges import SafeRange, safe_ranges
 from treecourse.tables.files import FilePath
 
 StatusName = Literal["accepted", "optimal", "feasible", "impossible", "unknown", "error"]
@@ -97,10 +97,11 @@ class Plan:
     def safe_ranges(self) -> Mapping[str, tuple[float, float]]:
         """For each numeric step, a (low, high) range; "time" gives months.
 
-        It is proved that the model accepts any values from these ranges, taken together.
+        It is proved that the model accepts any values from these ranges, taken together, and that
+        they keep to the rules.
         """
         moves = self._case.advisor.space.moves
-        return {moves[place].name: bounds for place, bounds in self._ranges.items()}
+        return {moves[place].name: (one.low, one.high) for place, one in self._ranges.items()}
 
     @cached_property
     def distance(self) -> float | None:
@@ -154,5 +155,6 @@ class Plan:
         return np.flatnonzero(made).tolist()
 
     @cached_property
-    def _ranges(self) -> dict[int, tuple[float, float]]:
-        return safe_ranges(self._case.advisor, self._case.before, self._case.after)
+    def _ranges(self) -> dict[int, SafeRange]:
+        case = self._case
+        return safe_ranges(case.advisor, case.before, case.after, case.request.time_limit)

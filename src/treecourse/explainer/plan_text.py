@@ -52,10 +52,9 @@ def describe(plan: "Plan", with_ranges: bool, with_why_not: bool) -> str:
 
 def steps(plan: "Plan", with_ranges: bool) -> list[str]:
     space, ranges = plan._case.advisor.space, plan._ranges if with_ranges else {}
+    words = {place: range_text(space, space.moves[place], *one) for place, one in ranges.items()}
     return [
-        f"{text} ({range_text(space, space.moves[place], *ranges[place])})"
-        if place in ranges
-        else text
+        f"{text} ({words[place]})" if words.get(place) else text
         for place, text in zip(plan._moves, plan.steps, strict=True)
     ]
 

@@ -75,13 +75,19 @@ def _as_typed(value: float) -> float:
     return float(str(np.float32(value))) if is_float32 and len(str(value)) > 14 else value
 
 
-def range_text(space: ActionSpace, move: Move, low: float, high: float) -> str:
+def range_text(
+    space: ActionSpace, move: Move, low: float, high: float, is_exact: bool
+) -> str | None:
+    """None for one value beside which others may work too."""
     if isinstance(move, Waiting):
         first, last = f"{low:g}", months_text(high)
     else:
         feature = space.features[move.columns[0]]
         first, last = number_text(low), value_text(space, feature, high)
-    return f"exactly {last}" if low == high else f"anything from {first} to {last} works"
+    if low == high:
+        return f"exactly {last}" if is_exact else None
+    is_listed = isinstance(move, Quantity) and move.grid.listed is not None
+    return f"{'any allowed value' if is_listed else 'anything'} from {first} to {last} works"
 
 
 def months_text(months: float) -> str:

@@ -6,7 +6,7 @@ A draft is a set of moves, each of which takes the value that its comparator off
 import numpy as np
 
 from treecourse.actions.checker import is_legal
-from treecourse.actions.costs import COST_TOLERANCE, total
+from treecourse.actions.costs import COST_TOLERANCE, total, with_rounding
 from treecourse.actions.programs import columns_of
 from treecourse.actions.rules import Requirement
 from treecourse.actions.space import ActionSpace
@@ -25,7 +25,7 @@ class Terms:
         self.space = space = advisor.space
         self.decision = advisor.decision.with_margin(request.margin)
         budget = np.inf if request.budget is None else request.budget
-        self.budget = budget + COST_TOLERANCE * max(budget, 1)
+        self.budget = with_rounding(budget)
         self.most_changes = np.inf if request.max_changes is None else request.max_changes
         self.is_limited = bool(np.isfinite(min(self.budget, self.most_changes)))
         self.owns = np.zeros((len(space.moves), len(space.features)), bool)
@@ -117,8 +117,7 @@ class Drafts:
         return made
 
     def _breaks(self, rule: Requirement, rows: Floats) -> Bools:
-        allowance = self.space.breach(rule, self.row[None]) + rule.tolerance
-        return ~(self.space.breach(rule, rows) <= allowance)
+        return self.space.breaks(rule, self.row[None], rows)
 
     def _like(self, rows: Floats) -> Floats:
         return np.broadcast_to(self.row, rows.shape)

@@ -7,7 +7,6 @@ import pandas as pd
 
 from treecourse.actions.costs import Cost, Scale
 from treecourse.actions.moves import Choice, Quantity
-from treecourse.actions.programs import columns_of as columns_read
 from treecourse.actions.space import ActionSpace
 from treecourse.arrays import Bools, Floats
 from treecourse.columns import Column
@@ -33,11 +32,9 @@ def columns_of(space: ActionSpace, table: pd.DataFrame) -> list[dict[str, Any]]:
 
 def reference_of(space: ActionSpace, row: Floats, cost: Cost | None) -> dict[str, dict[str, Any]]:
     """Ranges and default steps, and with a `cost` also its tables."""
-    read = {c for requirement in space.requirements for c in columns_read(requirement.breach)}
     entries: dict[int, dict[str, Any]] = {feature.index: {} for feature in space.features}
     for feature in space.features:
-        matters = space.changeable[feature.index] or feature.index in read
-        if (matters or feature.change != "fixed") and len(feature.known):
+        if (space.changeable[feature.index] or feature.change != "fixed") and len(feature.known):
             ends = {"min": feature.known.min(), "max": feature.known.max()}
             entries[feature.index] |= {} if feature.column.is_text else ends
     low, high = (bound[0] for bound in space.limits.bounds(row[None]))

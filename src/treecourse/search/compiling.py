@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from treecourse.actions.costs import Cost
-from treecourse.actions.grid import Grid, is_whole
+from treecourse.actions.grid import Grid
 from treecourse.actions.moves import Choice, Derived, Move, Quantity, Waiting
 from treecourse.actions.programs import Program, columns_of
 from treecourse.actions.space import ActionSpace
@@ -47,10 +47,7 @@ class Layout:
         """None where every value is possible."""
         if isinstance(part, Derived):
             return None
-        if not self._any_value or part.feature.column.levels is not None:
-            return part.grid
-        steps = floats([part.grid.step]) if part.grid.listed is None else part.grid.listed
-        return Grid() if is_whole(part.feature.known) and is_whole(steps) else None
+        return None if self._any_value and part.is_amount else part.grid
 
     def _cells(self, part: Move | Derived, cuts: Floats, cut_column: Ints) -> Records:
         if isinstance(part, Choice | Waiting):
@@ -128,19 +125,17 @@ class Layout:
             row["fill_cost"], row["fill_shift"] = part.fill_cost(cost), part.fill_cost("percentile")
 
     def _compile_rules(self) -> Rules:
-        entries: list[tuple[Program, int, float]] = [
-            (one.formula, one.feature.index, 0.0) for one in self._derived
+        entries: list[tuple[Program, int, Program]] = [
+            (one.formula, one.feature.index, ()) for one in self._derived
         ]
         if not self._any_value:
-            entries += [(one.breach, FIXED, one.tolerance) for one in self._space.requirements]
+            entries += [(one.breach, FIXED, one.allowance) for one in self._space.requirements]
         table = np.zeros(len(entries), tables.RULE)
         code, reads = _Pile(), _Pile()
         sources: dict[int, set[int]] = {}
-        for row, (program, target, tolerance) in zip(table, entries, strict=True):
-            instructions = [(number, op, column) for op, column, number in program]
-            row["first_instruction"], row["end_instruction"] = code.add(
-                np.array(instructions, tables.INSTRUCTION)
-            )
+        for row, (program, target, allowance) in zip(table, entries, strict=True):
+            row["first_instruction"], row["end_instruction"] = code.add(_instructions(program))
+            _, row["end_allowance"] = code.add(_instructions(allowance))
             direct = set(self._variable_of[columns_of(program)].tolist()) - {FIXED}
             behind = set().union(*(sources.get(variable, set()) for variable in direct)) - direct
             if target != FIXED:
@@ -148,7 +143,7 @@ class Layout:
                 behind.add(int(self._variable_of[target]))
             row["first_read"], row["end_read"] = reads.add(sorted(direct))
             _, row["end_source"] = reads.add(sorted(behind))
-            row["target"], row["tolerance"] = target, tolerance
+            row["target"] = target
         return Rules(table, code.array(tables.INSTRUCTION), reads.array(np.int32))
 
 
@@ -171,6 +166,10 @@ class _Pile:
 
 def _columns(part: Move | Derived) -> list[int]:
     return [part.feature.index] if isinstance(part, Derived) else part.columns
+
+
+def _instructions(program: Program) -> Records:
+    return np.array([(number, op, column) for op, column, number in program], tables.INSTRUCTION)
 
 
 def _ranges_between(cuts: Floats, special: Floats, grid: Grid | None) -> tuple[Floats, Floats]:

@@ -7,13 +7,14 @@ whole budget finds any plan, to keep in hand, or proves that there is none.
 
 import numpy as np
 
+from treecourse.actions.costs import with_rounding
 from treecourse.jit import inline, kernel, wide
 from treecourse.search.cutting import NONE, cut_trees
-from treecourse.search.intervals import breach_range, pin
+from treecourse.search.intervals import allowance_of, pin
 from treecourse.search.narrowing import has_room_for_child
 from treecourse.search.nodes import is_answered, open_child
 from treecourse.search.options import is_known, list_options, share_of
-from treecourse.search.points import judge, set_limits, tolerance
+from treecourse.search.points import cheaper_than, judge, set_limits
 from treecourse.search.problem import DERIVED, FIXED, Problem, Record
 from treecourse.search.query import Aim, Status
 from treecourse.search.tightening import tighten
@@ -29,6 +30,8 @@ _IMPOSSIBLE, _UNKNOWN = int(Status.IMPOSSIBLE), int(Status.UNKNOWN)
 # Work is counted in rough nanoseconds, from sizes and not from a clock, so that it repeats.
 _TIE_BREAK_WORK = 5e7
 _GROWTH, _CHEAP_GROWTH = 1.7, 2.0
+
+_with_rounding = inline(with_rounding)
 
 
 @kernel
@@ -86,13 +89,14 @@ def _start_row(problem: Problem, state: Record, person: Person, batch: Batch) ->
     for number in range(len(rules.table)):
         rule = rules.table[number]
         if rule.target == FIXED:
-            breach, _ = breach_range(rules.code, rule, person.fields, person.operands)
-            person.allowance[number] = breach + rule.tolerance
+            person.allowance[number] = allowance_of(
+                rules.code, rule, person.fields, person.operands
+            )
     for index in range(len(person.need)):
         goal = problem.model.goals[index]
         lowest = -2 * goal.magnitude - 1
         person.need[index] = lowest if state.aim == _HIGHEST else max(goal.least_passing, lowest)
-    state.budget = state.asked_budget + tolerance(state.asked_budget)
+    state.budget = _with_rounding(state.asked_budget)
     state.count_sum, state.side_sum, state.side_each = state.max_changes, np.inf, np.inf
     state.level = min(state.first_level, state.budget) if state.aim == _CHEAPEST else state.budget
     state.stage = _NEW_LEVEL
@@ -132,7 +136,7 @@ def _finish_level(problem: Problem, state: Record, person: Person) -> None:
     if not (state.scouting and state.has_plan):
         state.lower_bound = state.level
         state.is_proved = state.level >= (
-            min(state.budget, state.incumbent - 2 * tolerance(state.incumbent))
+            min(state.budget, cheaper_than(state.incumbent))
             if state.has_plan and state.aim == _CHEAPEST
             else state.budget
         )
@@ -157,7 +161,7 @@ def _finish_level(problem: Problem, state: Record, person: Person) -> None:
 @inline
 def _start_tie_break(state: Record, person: Person) -> None:
     """Hold the proved cost, and lower the sum of percentile shifts for a bounded time."""
-    state.budget = state.side_each = min(state.budget, state.incumbent + tolerance(state.incumbent))
+    state.budget = state.side_each = min(state.budget, _with_rounding(state.incumbent))
     if not state.is_max:
         state.side_sum = state.budget
         state.count_sum = min(state.count_sum, np.floor(state.budget / state.least_weight))

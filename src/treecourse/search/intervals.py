@@ -12,7 +12,7 @@ from treecourse.jit import helper, inline
 from treecourse.search.options import differs
 from treecourse.search.problem import Record, Records
 
-_COLUMN, _EQUALS = int(Op.COLUMN), int(Op.EQUALS)
+_COLUMN, _EQUALS, _BEFORE = int(Op.COLUMN), int(Op.EQUALS), int(Op.BEFORE)
 _ROUND, _POSITIVE = int(Op.ROUND), int(Op.POSITIVE)
 _ADD, _SUBTRACT, _MULTIPLY = int(Op.ADD), int(Op.SUBTRACT), int(Op.MULTIPLY)
 _DIVIDE, _MIN = int(Op.DIVIDE), int(Op.MIN)
@@ -42,19 +42,30 @@ def pin(field: Record, value: float) -> None:
     include(field, value, value)
 
 
-@helper
+@inline
 def breach_range(
     code: Records, rule: Record, fields: Records, operands: Floats
 ) -> tuple[float, float]:
+    return _run_where_known(code[rule.first_instruction : rule.end_instruction], fields, operands)
+
+
+@inline
+def allowance_of(code: Records, rule: Record, fields: Records, operands: Floats) -> float:
+    """For fields pinned to the person's own values."""
+    return _run_where_known(code[rule.end_instruction : rule.end_allowance], fields, operands)[0]
+
+
+@helper
+def _run_where_known(program: Records, fields: Records, operands: Floats) -> tuple[float, float]:
     """A requirement does not apply where one of its quantities is missing or special."""
     may_lapse = False
-    for place in range(rule.first_instruction, rule.end_instruction):
-        if code[place].op == _COLUMN:
-            field = fields[code[place].column]
+    for place in range(len(program)):
+        if program[place].op == _COLUMN:
+            field = fields[program[place].column]
             if field.least > field.most:
                 return 0.0, 0.0
             may_lapse |= field.may_be_unknown
-    least, most = _run(code, rule, fields, operands)
+    least, most = run_program(program, fields, operands)
     return (0.0 if may_lapse else least), most
 
 
@@ -74,23 +85,27 @@ def formula_range(
             any_unknown |= field.may_be_unknown
     if not any_may_change:
         return np.inf, -np.inf, True
-    least, most = _run(code, rule, fields, operands)
+    least, most = run_program(code[rule.first_instruction : rule.end_instruction], fields, operands)
     return least, most, all_may_keep or any_unknown
 
 
 @helper
-def _run(code: Records, rule: Record, fields: Records, operands: Floats) -> tuple[float, float]:
+def run_program(program: Records, fields: Records, operands: Floats) -> tuple[float, float]:
+    """The range of the program's last result."""
     top = -1
-    for place in range(rule.first_instruction, rule.end_instruction):
-        instruction = code[place]
+    for place in range(len(program)):
+        instruction = program[place]
         op = instruction.op
-        if op <= _EQUALS:
+        if op <= _EQUALS or op == _BEFORE:
             top += 1
             low = high = instruction.number
             if op == _COLUMN:
                 low, high = fields[instruction.column].least, fields[instruction.column].most
             elif op == _EQUALS:
                 low, high = _equals(fields[instruction.column], instruction.number)
+            elif op == _BEFORE:
+                field = fields[instruction.column]
+                low = high = field.own if field.known else np.nan
         elif op <= _POSITIVE:
             low, high = operands[top, 0], operands[top, 1]
             if op == _ROUND:
@@ -104,7 +119,7 @@ def _run(code: Records, rule: Record, fields: Records, operands: Floats) -> tupl
             left, right = operands[top], operands[top + 1]
             low, high = _combine(op, left[0], left[1], right[0], right[1])
         operands[top, 0], operands[top, 1] = low, high
-    return operands[0, 0], operands[0, 1]
+    return operands[top, 0], operands[top, 1]
 
 
 @inline

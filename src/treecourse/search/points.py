@@ -101,8 +101,9 @@ def use_of(state: Record, point: Records) -> tuple[float, float, float]:
 
 
 @inline
-def tolerance(cost: float) -> float:
-    return COST_TOLERANCE * max(cost, 1.0)
+def cheaper_than(cost: float) -> float:
+    """The most that counts as less than a cost; below 0 for a cost of 0."""
+    return np.nextafter(cost * (1 - 2 * COST_TOLERANCE), -np.inf)
 
 
 @helper
@@ -110,7 +111,7 @@ def set_limits(state: Record) -> None:
     """Look only for plans within the level that also beat the best so far."""
     limit = state.level
     if state.has_plan and state.aim != _HIGHEST:
-        limit = min(limit, state.incumbent - 2 * tolerance(state.incumbent))
+        limit = min(limit, cheaper_than(state.incumbent))
     if state.grain and not state.breaking_ties:
         limit = np.floor(limit / state.grain) * state.grain
     state.effort_each = limit

@@ -74,9 +74,9 @@ class Variables(NamedTuple):
 INSTRUCTION = record(ints="op column", floats="number")
 # A formula for the column `target`, or with FIXED there a requirement's breach. `first_read` to
 # `end_read` are the variables that it reads, and up to `end_source` those that they derive from.
+# A requirement's allowance follows its breach in the code, up to `end_allowance`.
 RULE = record(
-    ints="first_instruction end_instruction target first_read end_read end_source",
-    floats="tolerance",
+    ints="first_instruction end_instruction end_allowance target first_read end_read end_source"
 )
 
 

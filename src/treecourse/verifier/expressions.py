@@ -17,7 +17,8 @@ from treecourse.verifier.facts import Columns, Facts
 from treecourse.verifier.layout import Level, Row
 
 _MAX_PIECES = 500
-_ROUNDING = 1e-13
+_ROUNDING = 4e-15  # of the row's own terms
+_TINY = 1e-280
 _PIECE = re.compile(
     r"""`[^`]+`|"[^"]*"|'[^']*'|(?:\d[\d_]*\.?\d*|\.\d+)(?:[eE][-+]?\d+)?(?!\w)"""
     r"|(?:abs|min|max)\s*\(|\w+(?:\.\w+)*|[<>=!]=|\S"
@@ -61,7 +62,7 @@ class Expression:
         return self._truth(self._root, row)
 
     def breaches(self, row: Row) -> Iterator[tuple[float, float]]:
-        """For each part that `and` joins: by how much the row fails it, and the rounding."""
+        """For each part that `and` joins: the least and the most that the row fails it by."""
         for part in self._parts(self._root):
             try:
                 yield self._breach(part, row)
@@ -99,9 +100,9 @@ class Expression:
         if isinstance(node, ast.Compare) and type(node.ops[0]) in (ast.Eq, *_MIRROR):
             left, right = node.left, node.comparators[0]
             if not self._has_text(left, right):
-                excess, rounding = self._excess(left, type(node.ops[0]), right, row)
-                return max(excess, 0.0), rounding
-        return float(not self._truth(node, row)), 0.5
+                return self._shortfall(left, type(node.ops[0]), right, row)
+        broken = float(not self._truth(node, row))
+        return broken, broken
 
     def _truth(self, node: ast.expr, row: Row) -> bool:
         if isinstance(node, ast.BoolOp):
@@ -129,18 +130,21 @@ class Expression:
         is_lookup = sign is ast.Eq or self._has_text(left, right)
         if is_lookup and isinstance(subject, Facts) and isinstance(level, str | float):
             return row[subject.name] in _levels_that(subject, sign, subject.level(level))
-        excess, rounding = self._excess(left, sign, right, row)
-        return excess <= rounding
+        return self._shortfall(left, sign, right, row) == (0, 0)
 
     def _has_text(self, *sides: ast.expr) -> bool:
         atoms = map(self._atom, sides)
         return any(a.is_text if isinstance(a, Facts) else isinstance(a, str) for a in atoms)
 
-    def _excess(self, left: ast.expr, sign: type, right: ast.expr, row: Row) -> tuple[float, float]:
+    def _shortfall(
+        self, left: ast.expr, sign: type, right: ast.expr, row: Row
+    ) -> tuple[float, float]:
         lead = self._number(left, row) - self._number(right, row)
-        rounding = _ROUNDING * max(self._size(left) + self._size(right), 1e-280)
+        rounding = _ROUNDING * (self._size(left, row) + self._size(right, row)) + _TINY
         excess = abs(lead) if sign is ast.Eq else lead if sign in (ast.Lt, ast.LtE) else -lead
-        return excess + 2 * rounding * (sign in (ast.Lt, ast.Gt)), rounding
+        if excess <= (-rounding if sign in (ast.Lt, ast.Gt) else rounding):
+            return 0.0, 0.0
+        return max(excess - rounding, _TINY), max(excess + rounding, _TINY)
 
     def _number(self, node: ast.expr, row: Row) -> float:
         atom = self._atom(node)
@@ -159,15 +163,19 @@ class Expression:
                 return _FUNCTIONS[name, len(given)](*(self._number(one, row) for one in given))
         raise self._unreadable
 
-    def _size(self, node: ast.expr) -> float:
-        """How large a side can get, which is what rounding is measured against."""
-        atom = self._atom(node)
-        if isinstance(atom, float | Facts):
-            return abs(atom) if isinstance(atom, float) else atom.size
-        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult | ast.Div):
-            return _ARITHMETIC[type(node.op)](self._size(node.left), self._size(node.right))
-        parts = node.args if isinstance(node, ast.Call) else ast.iter_child_nodes(node)
-        return sum(self._size(part) for part in parts if isinstance(part, ast.expr))
+    def _size(self, node: ast.expr, row: Row) -> float:
+        """How large a value's terms are before any cancel, which rounding is measured against."""
+        value = self._number(node, row)
+        match node:
+            case ast.BinOp(left, sign, right):
+                combine = _ARITHMETIC[ast.Add if isinstance(sign, ast.Sub) else type(sign)]
+                return combine(self._size(left, row), self._size(right, row))
+            case ast.UnaryOp(_, operand):
+                return self._size(operand, row)
+            case ast.Call(_, given):
+                taken = [one for one in given if abs(self._number(one, row)) == abs(value)]
+                return max((self._size(one, row) for one in taken), default=0.0)
+        return abs(value)
 
 
 def _levels_that(facts: Facts, sign: type, level: Level) -> list[Level]:

@@ -24,10 +24,6 @@ class Facts:
     def order(self) -> list[Level] | None:
         return None if self.declared.levels is None else self.levels(self.declared.levels)
 
-    @property
-    def size(self) -> float:
-        return max(abs(self.measured.min or 0), abs(self.measured.max or 0), 1.0)
-
     def is_known(self, value: Level | None) -> bool:
         return value is not None and value not in self.special and not self.is_infinite(value)
 

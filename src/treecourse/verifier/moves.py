@@ -1,14 +1,14 @@
 """Whether one step keeps to the actions, and what it costs."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from treecourse.verifier.claims import Wrong, require
 from treecourse.verifier.facts import Columns, Facts
 from treecourse.verifier.layout import Level, Row, Rule, Time, Transitions
 
-_ROUNDING = 1e-12
+_ROUNDING = 4e-15
 
 
 class Single:
@@ -75,9 +75,7 @@ class Single:
         elif declared.allowed is None:
             require(new in (facts.column.levels or ()), f"{facts.name!r} has no level {new!r}")
         _check_range(facts, new, low, high)
-        if step is not None:
-            on_grid = math.isclose(round(new / step) * step, new, rel_tol=1e-15)
-            require(on_grid, f"{facts.name!r} becomes {new!r}, which is no multiple of {step!r}")
+        _check_step(facts, new, step)
         if facts.is_known(self.old):
             _check_distance(facts, facts.number(self.old), new)
 
@@ -98,13 +96,17 @@ class Group:
                 _check_range(member, member.number(new), member.declared.min, member.declared.max)
                 if member.is_known(old):
                     _check_direction(member, member.number(old), member.number(new))
+                check_linked(member, old, member.number(new), None)
+                _check_step(member, member.number(new), member.declared.step)
         old, new = self._state(self.before), self._state(self.after)
         require(new is not None, f"{self._name} is not left at one legal level")
         _check_transition(self._name, self.rule.transitions, old, new, str)
 
     def cost(self, cost: str) -> float:
-        size = _jump(cost, self.rule.cost)
-        if self.rule.thermometer and self.rule.cost is None and cost != "changes":
+        costs = [one.declared.cost for one in self.members if one.declared.cost is not None]
+        declared = max(costs, default=None) if self.rule.cost is None else self.rule.cost
+        size = _jump(cost, declared)
+        if self.rule.thermometer and declared is None and cost != "changes":
             old, new = self._state(self.before), self._state(self.after)
             if isinstance(old, int) and isinstance(new, int):
                 size = self.members[0].shift(old, new, cost)
@@ -125,7 +127,7 @@ class Group:
 
 class Wait:
     def __init__(self, time: Time, columns: Columns, before: Row, after: Row) -> None:
-        self.time, self.before = time, before
+        self.time, self.before, self.after = time, before, after
         self.clocks = [(columns.named(name), rate, 1) for name, rate in time.per_month.items()]
         self.clocks += [(columns.named(name), rate, 12) for name, rate in time.per_year.items()]
         waits = range(time.max_months + 1)
@@ -133,9 +135,14 @@ class Wait:
 
     def check(self) -> None:
         require(self.months is not None, "no wait within the horizon moves the clocks like that")
+        for facts, _, _ in self.clocks:
+            old, new = self.before[facts.name], self.after[facts.name]
+            if old != new:
+                require(facts.is_known(new), f"{facts.name!r} is set to a special value")
+                check_linked(facts, old, facts.number(new), facts.order)
 
     def cost(self, cost: str) -> float:
-        self.check()
+        require(self.months is not None, "the wait has no length")
         return 1.0 if cost == "changes" else (self.months or 0) * self.time.cost_per_month
 
     def _explains(self, months: int, after: Row) -> bool:
@@ -154,6 +161,47 @@ class Wait:
             if not math.isclose(due, facts.number(new), rel_tol=_ROUNDING):
                 return False
         return True
+
+
+def check_derived(facts: Facts, old: Level | None, new: float) -> None:
+    require(facts.is_known(new), f"{facts.name!r} is set to a special value")
+    if not _is_near(new, old):
+        low, high = facts.declared.min, facts.declared.max
+        ends = (None if end is None or _is_near(new, end) else end for end in (low, high))
+        _check_range(facts, new, *ends)
+        check_linked(facts, old, new, facts.order)
+
+
+def check_linked(facts: Facts, old: Level | None, new: float, order: list[Level] | None) -> None:
+    """The keys of a feature that moves with others: derived, a clock or a dummy."""
+    declared, name = facts.declared, repr(facts.name)
+
+    def as_listed(value: Level | None, listed: Iterable[Level]) -> Level | None:
+        return next((one for one in facts.levels(listed) if _is_near(value, one)), None)
+
+    for listed in (declared.allowed, order or None):
+        is_listed = listed is None or as_listed(new, listed) is not None
+        require(is_listed, f"{name} may not become {new!r}")
+    if declared.transitions is not None:
+        ways = declared.transitions.items()
+        targets = [to for start, own in ways if _is_near(old, facts.level(start)) for to in own]
+        is_listed = facts.is_known(old) and as_listed(new, targets) is not None
+        require(is_listed, f"{name} may not go from {old!r} to {new!r}")
+    if not facts.is_known(old):
+        return
+    start, percent = facts.number(old), declared.max_change_percent
+    _check_reach(facts, start, new, None if percent is None else percent / 100 * abs(start))
+    if not order:
+        _check_reach(facts, start, new, declared.max_change)
+    elif (level := as_listed(old, order)) is not None:
+        ranks = order.index(level), order.index(as_listed(new, order))
+        _check_reach(facts, *ranks, declared.max_change)
+
+
+def _is_near(value: Level | None, other: Level | None) -> bool:
+    if not (isinstance(value, int | float) and isinstance(other, int | float)):
+        return False
+    return math.isclose(value, other, rel_tol=_ROUNDING)
 
 
 def _jump(cost: str, declared: float | None) -> float:
@@ -176,6 +224,11 @@ def _check_range(facts: Facts, new: float, low: float | None, high: float | None
             raise Wrong(f"{facts.name!r} becomes {new!r}, outside its range")
 
 
+def _check_step(facts: Facts, new: float, step: float | None) -> None:
+    on_grid = step is None or math.isclose(round(new / step) * step, new, rel_tol=1e-15)
+    require(on_grid, f"{facts.name!r} becomes {new!r}, which is no multiple of {step!r}")
+
+
 def _check_direction(facts: Facts, old: float, new: float) -> None:
     is_backwards = facts.change == ("decrease" if new > old else "increase")
     require(not is_backwards, f"{facts.name!r} may only {facts.change}")
@@ -185,8 +238,12 @@ def _check_distance(facts: Facts, old: float, new: float) -> None:
     _check_direction(facts, old, new)
     most, percent = facts.declared.max_change, facts.declared.max_change_percent
     for limit in (most, None if percent is None else percent / 100 * abs(old)):
-        if limit is not None and abs(new - old) > limit + 2 * _ROUNDING * (limit + abs(old)):
-            raise Wrong(f"{facts.name!r} changes by more than its limit of {limit:g}")
+        _check_reach(facts, old, new, limit)
+
+
+def _check_reach(facts: Facts, old: float, new: float, limit: float | None) -> None:
+    if limit is not None and abs(new - old) > limit + 2 * _ROUNDING * (limit + abs(old)):
+        raise Wrong(f"{facts.name!r} changes by more than its limit of {limit:g}")
 
 
 def _check_transition(

@@ -7,9 +7,11 @@ from treecourse.verifier.claims import Wrong, require
 from treecourse.verifier.expressions import Expression, NotAQuantity
 from treecourse.verifier.facts import Columns
 from treecourse.verifier.layout import Case, Plan, Row, Rule
-from treecourse.verifier.moves import Group, Single, Wait
+from treecourse.verifier.moves import Group, Single, Wait, check_derived
 
 Move = Single | Group | Wait
+
+_COST_ROUNDING = 2e-10
 
 
 class PlanChecks:
@@ -47,7 +49,7 @@ class PlanChecks:
         total = max(terms) if options.cost == "max-percentile" else math.fsum(terms)
         _close("the cost", plan.cost or 0.0, total)
         if options.budget is not None:
-            is_within = total <= options.budget + 2e-12 * max(options.budget, 1)
+            is_within = total <= options.budget * (1 + _COST_ROUNDING)
             require(is_within, f"the cost is over the budget of {options.budget!r}")
         if options.max_changes is not None:
             is_within = len(costs) <= options.max_changes
@@ -122,14 +124,16 @@ class PlanChecks:
             value = round(value * scale) / scale if is_fine else round(value / scale) * scale
         follows = math.isclose(facts.number(after[facts.name]), value, rel_tol=1e-9)
         require(follows, f"{name!r} should be {value!r} by its formula")
+        if facts.name in self._changed:
+            check_derived(facts, self.before[facts.name], facts.number(after[facts.name]))
 
     def _check_requirement(self, text: str, when: str | None) -> None:
         """A plan may not break a rule, nor go further against one that was broken already."""
         rule = Expression(text, self._columns)
         applied, applies = (self._applies(when, row) for row in (self.before, self._after))
         parts = zip(rule.breaches(self.before), rule.breaches(self._after), strict=True)
-        for (old, _), (new, rounding) in parts if applies else ():
-            require(new <= old * applied + rounding, f"the rule {text!r} is broken")
+        for (_, most_before), (least, _) in parts if applies else ():
+            require(least <= most_before * applied, f"the rule {text!r} is broken")
 
     def _applies(self, when: str | None, row: Row) -> bool:
         try:
@@ -139,5 +143,5 @@ class PlanChecks:
 
 
 def _close(what: str, stated: float, found: float) -> None:
-    is_close = math.isclose(stated, found, rel_tol=1e-12, abs_tol=1e-14)
+    is_close = math.isclose(stated, found, rel_tol=1e-12)
     require(is_close, f"{what} is given as {stated!r}, but comes to {found!r}")
