@@ -17,12 +17,19 @@ class Stored(str):
     """The digits of a cell that its file stores as a number, so that its point is a decimal one."""
 
 
+class Unusable(str):
+    """The text of a cell that its file marks as holding no value, whatever the column."""
+
+    fault: str  # the end of a sentence
+
+
 @dataclass(frozen=True)
 class Batch:
     cells: list[pa.Array]  # per column; text, except in Parquet
     lines: Longs  # where each row stands in the file, from 1
     faults: Mapping[int, str] = field(default_factory=dict)  # by line: why it is no proper row
     stored: Mapping[int, Bools] = field(default_factory=dict)  # by column: the Stored cells
+    unusable: Mapping[int, Mapping[int, Unusable]] = field(default_factory=dict)  # column, line
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -35,7 +42,7 @@ class Batch:
             return self
         cells = [column.filter(keep) for column in self.cells]
         stored = {column: marks[keep] for column, marks in self.stored.items()}
-        return Batch(cells, self.lines[keep], self.faults, stored)
+        return Batch(cells, self.lines[keep], self.faults, stored, self.unusable)
 
     def faulty(self) -> Bools:
         return np.isin(self.lines, list(self.faults))
@@ -70,13 +77,16 @@ def batch_of_rows(
     """Rows of text as a batch, each cut or padded to `width`."""
     padded = (row if len(row) == width else [*row, *[""] * width][:width] for row in rows)
     columns = list(zip(*padded, strict=True)) or [()] * width
-    stored = {
-        place: np.array([type(cell) is Stored for cell in column])
-        for place, column in enumerate(columns)
-        if Stored in set(map(type, column))
-    }
+    stored, unusable = {}, {}
+    for place, column in enumerate(columns):
+        kinds = set(map(type, column))
+        if Stored in kinds:
+            stored[place] = np.array([type(cell) is Stored for cell in column])
+        if any(issubclass(kind, Unusable) for kind in kinds):
+            pairs = zip(lines, column, strict=True)
+            unusable[place] = {line: cell for line, cell in pairs if isinstance(cell, Unusable)}
     cells = [pa.array(column, pa.string()) for column in columns]
-    return Batch(cells, np.array(lines, np.int64), faults, stored)
+    return Batch(cells, np.array(lines, np.int64), faults, stored, unusable)
 
 
 def mask(answers: pa.Array, nulls: bool = False) -> Bools:

@@ -30,6 +30,9 @@ class Converter:
     def convert(self, cells: pa.Array, stored: Bools | None, lines: Longs) -> Any:
         return _without(pc.utf8_trim_whitespace(cells), {""}).to_pandas()
 
+    def unreadable(self, line: int, text: str, fault: str) -> Unreadable:
+        return Unreadable(str(text), self._sentence(line, str(text), fault))
+
     def _sentence(self, line: int, text: str, rest: str) -> str:
         return f"{self.source.place(line)}: {self.label} is {quoted(text)}, {rest}"
 
@@ -103,7 +106,7 @@ class NumberConverter(Converter):
             if key not in known:
                 known[key] = self._value(*key, lines[row])
             if (value := known[key]) is None:
-                bad[row] = Unreadable(text, self._sentence(lines[row], text, self._fault(text)))
+                bad[row] = self.unreadable(lines[row], text, self._fault(text))
             else:
                 values[row] = value
         if not bad:

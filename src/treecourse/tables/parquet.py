@@ -10,6 +10,7 @@ from pyarrow.parquet import ParquetFile
 
 from treecourse.errors import DataError
 from treecourse.tables.batches import Batch, Source, check_width
+from treecourse.tables.typed import with_plain_text
 
 _BATCH_CELLS = 2**19
 
@@ -25,7 +26,9 @@ def open_parquet(path: Path, name: str) -> Source:
             size = _BATCH_CELLS // max(len(labels), 1)
             for batch in file.iter_batches(size, use_threads=False):
                 batch.validate(full=True)
-                yield Batch(list(map(_plain, batch.columns)), np.arange(first, first + len(batch)))
+                yield Batch(
+                    list(map(with_plain_text, batch.columns)), np.arange(first, first + len(batch))
+                )
                 first += len(batch)
 
     return Source(name, labels, batches, unit="row", delimiter=",", is_typed=True)
@@ -35,17 +38,10 @@ def open_parquet(path: Path, name: str) -> Source:
 def _opened(path: Path, name: str) -> Iterator[ParquetFile]:
     try:
         # With a buffer, a row group is read a page at a time instead of whole.
-        with ParquetFile(path, buffer_size=2**16, pre_buffer=False) as file:
+        # In nanoseconds, an INT96 time such as the year 9999 would wrap around.
+        with ParquetFile(
+            path, buffer_size=2**16, pre_buffer=False, coerce_int96_timestamp_unit="us"
+        ) as file:
             yield file
     except (pa.ArrowException, OSError, ValueError) as error:
         raise DataError(f"{name} is a damaged Parquet file ({error}).") from error
-
-
-def _plain(cells: pa.Array) -> pa.Array:
-    if pa.types.is_dictionary(cells.type):
-        cells = cells.dictionary_decode()
-    if cells.type in (pa.large_string(), pa.string_view()):
-        return cells.cast(pa.string())
-    if pa.types.is_decimal(cells.type):  # through text, which rounds to the nearest float
-        return cells.cast(pa.string()).cast(pa.float64())
-    return cells

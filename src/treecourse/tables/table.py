@@ -10,16 +10,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from treecourse.columns import Column
+from treecourse.columns import UNSEEN, Column
 from treecourse.errors import DataError, TreecourseWarning
-from treecourse.tables.batches import Batch, Source, batch_of_rows
-from treecourse.tables.cells import Unreadable
+from treecourse.tables.batches import Batch, Source, batch_of_rows, mask
+from treecourse.tables.cells import BadCell, CellCoder, Unreadable
 from treecourse.tables.conversion import Converter, LevelConverter, NumberConverter, TextConverter
 from treecourse.tables.files import file_digest, file_errors
 from treecourse.tables.names import find_columns, locate_columns
 from treecourse.tables.request import Request
+from treecourse.tables.spelling import MISSING
 from treecourse.tables.survey import Findings, decimal_marks
+from treecourse.tables.typed import as_text, as_values, is_number_type, outgrows_floats
 
 _UNNAMED = re.compile(r"Unnamed: \d+|__index_level_\d+__")
 _TOO_MANY_GAPS_FOR_CHANCE = 5
@@ -97,12 +100,23 @@ class Table:
             if place not in self._verbatim and not (column and column.is_text):
                 matters = not self._needed or place in self._needed
                 findings[place] = Findings(holds_numbers=column is not None, matters=matters)
+        empty = {place for place in self._kept if self._columns and place in self._needed}
+        long, floated = set(), set()
         for batch in self._source.batches():
             self.n_rows += len(batch)
             sound = batch.only(~batch.faulty())
             for place, found in findings.items():
                 if sound.cells[place].type == pa.string() and self._is_parsed(place):
                     found.add(sound.cells[place], sound.stored.get(place), sound.lines)
+            empty = {p for p in empty if _is_empty(sound.cells[p], self._columns.get(p))}
+            for place in findings.keys() - self._needed if self._source.is_typed else ():
+                cells = batch.cells[place]
+                long |= {place} if outgrows_floats(cells) else set()
+                floated |= {place} if cells.null_count or pa.types.is_decimal(cells.type) else set()
+        self._verbatim |= long & floated  # as numbers, these would lose their last digits
+        for place in sorted(empty) if self.n_rows >= _TOO_MANY_GAPS_FOR_CHANCE else ():
+            message = f"In {self.name}, {self._labels[place]} is missing in every row."
+            warnings.warn(message, TreecourseWarning, stacklevel=2)
         return findings
 
     def _is_parsed(self, place: int) -> bool:
@@ -132,10 +146,6 @@ class Table:
         dtype: type = np.int64 if found.all_whole and found.numbers else np.float64
         if found.truths and not (found.numbers or found.has_gaps or found.words):
             dtype = np.bool_
-        is_empty = found.has_gaps and not (found.numbers or found.truths or found.words)
-        if column is not None and is_empty and self.n_rows >= _TOO_MANY_GAPS_FOR_CHANCE:
-            message = f"In {self.name}, {self._labels[place]} is missing in every row."
-            warnings.warn(message, TreecourseWarning, stacklevel=2)
         explains = column is not None or not self._needed
         label = self._labels[place]
         return NumberConverter(label, self._source, decimal, percent == "fraction", explains, dtype)
@@ -161,9 +171,36 @@ class Table:
         return frame
 
     def _convert(self, batch: Batch, place: int) -> Any:
-        cells = batch.cells[place]
-        if place in self._verbatim and not pa.types.is_nested(cells.type):
-            cells = cells.cast(pa.string())
-        if cells.type != pa.string() or place not in self._converters:
-            return cells.to_pandas()
-        return self._converters[place].convert(cells, batch.stored.get(place), batch.lines)
+        cells, converter = batch.cells[place], self._converters.get(place)
+        is_code = isinstance(converter, LevelConverter) and is_number_type(cells.type)
+        if place in self._verbatim or is_code:
+            cells = as_text(cells)
+        if cells.type != pa.string() or converter is None:
+            return as_values(cells)
+        unusable = {} if place in self._verbatim else batch.unusable.get(place, {})
+        if not unusable:
+            return converter.convert(cells, batch.stored.get(place), batch.lines)
+        is_bad = np.isin(batch.lines, list(unusable))
+        rest, values = batch.only(~is_bad), np.empty(len(batch), object)
+        converted = converter.convert(rest.cells[place], rest.stored.get(place), rest.lines)
+        values[~is_bad] = np.asarray(converted, object)
+        values[is_bad] = [
+            converter.unreadable(line, unusable[line], unusable[line].fault)
+            for line in batch.lines[is_bad].tolist()
+        ]
+        return values
+
+
+def _is_empty(cells: pa.Array, column: Column | None) -> bool:
+    """Whether every cell is missing. A level of the model is not, however it is spelt."""
+    if cells.type != pa.string():
+        return bool(mask(cells.is_null(nan_is_null=True)).all())
+    texts = pc.utf8_trim_whitespace(cells.drop_null())
+    if not mask(pc.is_in(pc.ascii_lower(texts), pa.array(sorted(MISSING)))).all():
+        return False
+    if column is None or not column.is_text:
+        return True
+    try:
+        return all(CellCoder(column).level_code(t) == UNSEEN for t in texts.unique().to_pylist())
+    except BadCell:
+        return False
