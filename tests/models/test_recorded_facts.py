@@ -2,6 +2,7 @@
 
 import itertools
 
+import catboost
 import lightgbm as lgb
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ import pytest
 import xgboost as xgb
 
 from tests.models.support import assert_same_as_library, encoded
-from treecourse import ModelError, ModelOptions, TreecourseWarning
+from treecourse import ModelError, ModelOptions, OptionError, TreecourseWarning
 from treecourse.learn.boosting.libraries import save_model
 from treecourse.models.loading import load_decision
 
@@ -98,3 +99,42 @@ def test_a_saved_booster_keeps_its_missing_code_and_best_round(tmp_path, name):
     reloaded = xgb.XGBClassifier(missing=-1)
     reloaded.load_model(tmp_path / name)
     assert (reloaded.predict_proba(X) == model.predict_proba(X)).all()
+
+
+def two_numbers():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 2)), columns=["a", "b"])
+    return X, X.a + X.b
+
+
+@pytest.mark.parametrize("base_score", [1e-8, 1 - 1e-7])
+def test_an_extreme_base_score_is_limited_as_xgboost_limits_it(tmp_path, base_score):
+    X, score = two_numbers()
+    settings = {"min_child_weight": 0, "max_delta_step": 5, "learning_rate": 1, "n_jobs": 1}
+    model = xgb.XGBClassifier(n_estimators=8, max_depth=3, base_score=base_score, **settings)
+    model.fit(X, score > 0).save_model(tmp_path / "model.json")
+    assert_same_as_library(model, X, 1e-6, given=tmp_path / "model.json")
+
+
+@pytest.mark.parametrize(
+    ("labels", "absent", "settings"),
+    [
+        ([1, 2, 3], 0, {"classes_count": 5}),
+        ([1, 3, 3], 2, {"classes_count": 4}),
+        ([0, 2, 3], 1, {"classes_count": 4, "loss_function": "MultiClassOneVsAll"}),
+        (["a", "b", "c"], "z", {"class_names": ["z", "c", "a", "b"]}),
+    ],
+    ids=str,
+)
+def test_catboost_classes_that_the_training_data_lacked(tmp_path, labels, absent, settings):
+    X, score = two_numbers()
+    settings = {"loss_function": "MultiClass", "allow_writing_files": False} | settings
+    model = catboost.CatBoostClassifier(10, depth=3, verbose=0, thread_count=1, **settings)
+    model.fit(X, np.array(labels)[np.digitize(score, [-0.6, 0.6])])
+    model.save_model(str(tmp_path / "model.json"), format="json")
+    for given, label in itertools.product([model, tmp_path / "model.json"], labels):
+        decision = load_decision(given, X, label)
+        assert_scores(decision, X, model.predict_proba(X)[:, list(model.classes_).index(label)])
+        assert (decision.accepts(X.to_numpy()) == (model.predict(X).ravel() == label)).all()
+        decision.check_against_live(X, X.to_numpy())
+        with pytest.raises(OptionError, match="the model's classes are"):
+            load_decision(given, X, absent)

@@ -3,7 +3,7 @@
 import json
 import math
 import tempfile
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from treecourse.models.catboost_trees import Features, read_nodes
 from treecourse.models.heads import Binary, Head, OneVersusRest, Regression, Softmax
 from treecourse.models.live import BoosterPredictor, Predictor
 from treecourse.models.model import Model, checked_rounds, plain_values
-from treecourse.models.nodes import Damaged, assemble, real_numbers
+from treecourse.models.nodes import Damaged, assemble, real_numbers, whole_numbers
 from treecourse.models.options import ModelOptions
 from treecourse.models.steps import ANY_NUMBER, Wire
 from treecourse.models.sums import Sums, make_sums
@@ -39,6 +39,21 @@ class _Generic(BoosterPredictor):
         return np.ravel(predicted) == (list(self.model.classes_) or [0, 1])[position]
 
 
+@dataclass(frozen=True, eq=False)
+class _FewerClasses(Predictor):
+    """A model that was told of classes which its data lacked. It has no trees for those."""
+
+    places: tuple[int, ...] = ()  # of the others, among `classes_`
+
+    def picks(self, data: Any, position: int) -> Any:
+        predicted = self.model.predict(data, **{**self.arguments, "prediction_type": "Class"})
+        return np.ravel(predicted) == self.model.classes_[self.places[position]]
+
+    def probabilities(self, data: Any) -> Floats:
+        every = self.model.predict(data, **{**self.arguments, "prediction_type": "Probability"})
+        return floats(every)[:, self.places]
+
+
 def from_object(model: Any, options: ModelOptions) -> Model:
     if not hasattr(model, "is_fitted"):
         raise ModelError(f"A {type(model).__name__} is not a CatBoost model.")
@@ -54,6 +69,9 @@ def from_object(model: Any, options: ModelOptions) -> Model:
             kind = "Exponent" if imported.head.link is links.exp else "RawFormulaVal"
         predictor = _Generic(model, labels, {**arguments, "prediction_type": kind})
     classes = imported.classes and (plain_values(model.classes_) or imported.classes)
+    if classes and imported.classes and len(classes) > len(imported.classes):
+        places = tuple(map(classes.index, imported.classes))
+        predictor, classes = _FewerClasses(model, labels, arguments, places), imported.classes
     return replace(imported, predictor=predictor, classes=classes)
 
 
@@ -145,12 +163,12 @@ def _head(info: dict[str, Any], n_outputs: int) -> tuple[Head, tuple[Any, ...] |
 
 
 def _classes(settings: dict[str, Any], n_classes: int) -> tuple[Any, ...]:
-    labels = settings.get("class_names") or list(range(n_classes))
-    if len(labels) != n_classes:
-        raise ModelError(
-            f"The CatBoost model names {len(labels)} classes but scores {n_classes}. Train it on "
-            "data that hold every class."
-        )
+    """The label of each output. A class that the training data lacked has no output."""
+    names = settings.get("class_names")
+    places = whole_numbers(settings.get("class_to_label") or list(range(n_classes))).tolist()
+    if len(places) != n_classes or min(places) < 0 or (names and max(places) >= len(names)):
+        raise Damaged("its class labels do not match its outputs")
+    labels = [names[place] for place in places] if names else places
     if settings.get("class_label_type") == "Boolean":
         return tuple(str(label).lower() in ("true", "1") for label in labels)
     return tuple(labels)

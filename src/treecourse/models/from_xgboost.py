@@ -28,6 +28,7 @@ from treecourse.models.sums import by_output, make_sums
 from treecourse.models.xgboost_labels import XGBoostLabeller
 from treecourse.trees import Trees
 
+_LEAST_BASE_PROBABILITY = np.float32(1e-6)
 _LOGISTIC = {"binary:logistic", "reg:logistic"}
 _EXPONENTIAL = {"count:poisson", "reg:gamma", "reg:tweedie", "survival:cox", "survival:aft"}
 _MULTICLASS = {"multi:softprob", "multi:softmax"}
@@ -249,6 +250,8 @@ def _head(objective: str, kind: str | None, n_outputs: int) -> Head:
 
 def _start(base_score: str, objective: str, version: Any) -> Floats:
     base = as_float32([float(part) for part in base_score.strip("[]").split(",")])
+    if objective in _LOGISTIC and list(version) >= [3, 2]:
+        base = np.clip(base, _LEAST_BASE_PROBABILITY, np.float32(1) - _LEAST_BASE_PROBABILITY)
     with np.errstate(all="ignore"):
         # Until 1.3 the base score of logitraw was a probability too.
         if objective in _LOGISTIC or (objective == "binary:logitraw" and list(version) < [1, 3]):
