@@ -16,6 +16,7 @@ from treecourse.errors import TreecourseWarning
 from treecourse.models.decision import Decision
 from treecourse.models.loading import feature_names, raw_trees
 from treecourse.models.options import ModelOptions
+from treecourse.models.raw_rows import RawRows
 from treecourse.tables.files import FilePath
 from treecourse.tables.reading import open_table
 from treecourse.trees import Trees
@@ -24,15 +25,11 @@ _ROWS_CHECKED = 500
 
 
 def check_live(decision: Decision, space: ActionSpace, table: pd.DataFrame) -> None:
-    """Compare our reading of the trees with the model objects, on a sample of the reference."""
-    schema = space.schema
+    """Compare our reading of model and reference with the objects' own, on a sample of rows."""
     sample = np.unique(np.linspace(0, len(table) - 1, _ROWS_CHECKED).astype(int))
-    rows = space.reference[sample]
-    frame = schema.decode(rows, table.iloc[sample])
-    decision.check_against_live(frame, rows)
-    dtypes = dict(table.dtypes.items())
-    labels = zip(schema.names, schema.labels(table), strict=True)
-    decision.check_precision(frame, {name: dtypes[label] for name, label in labels})
+    raw = RawRows.of(decision.columns, table.iloc[sample])
+    decision.check_against_live(raw, space.reference[sample])
+    decision.check_precision(raw)
 
 
 def read_reference(

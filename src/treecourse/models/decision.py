@@ -3,7 +3,7 @@
 import hashlib
 import json
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -20,11 +20,13 @@ from treecourse.forest import Forest
 from treecourse.models.heads import Goal, Head, Regression
 from treecourse.models.live import Live
 from treecourse.models.model import warn
+from treecourse.models.raw_rows import RawRows
 from treecourse.models.sums import Sums
 
 _PROBABILITY_TOLERANCE = 1e-5
 _NOT_AS_READ = (
-    "It may override predict, or come from a library version that treecourse does not know."
+    "It may override predict, come from a library version that treecourse does not know, or have "
+    "been fitted on other column types or categories than the rows have."
 )
 
 
@@ -51,17 +53,23 @@ class Judge:
     def probability(self, rows: Floats) -> Floats:
         return self.head.probability(self.sums, rows, self.goal.position)
 
-    def live_accepts(self, live: Live, frame: pd.DataFrame) -> Bools:
-        goal, accepted = self.goal, np.ones(len(frame), bool)
+    def live_accepts(self, live: Live, raw: RawRows) -> Bools:
+        if raw.narrow_types:
+            with suppress(ModelError):  # it takes no such types, so it is never given them
+                return self._live_verdict(live, raw)
+        return self._live_verdict(live, raw.widened())
+
+    def _live_verdict(self, live: Live, raw: RawRows) -> Bools:
+        goal, accepted = self.goal, np.ones(len(raw), bool)
         if goal.threshold is None:
             with self._asking():
-                accepted &= live.predictor.picks(live.restore(frame), goal.position)
+                accepted &= live.predictor.picks(live.restore(raw), goal.position)
         if (bar := self.head.bar(self.sums, goal)) is not None:
-            accepted &= self.head.reaches(self._live_probability(live, frame), bar, goal.position)
+            accepted &= self.head.reaches(self._live_probability(live, raw), bar, goal.position)
         return accepted
 
-    def check_against(self, live: Live, frame: pd.DataFrame, rows: Floats) -> None:
-        ours, theirs = self.probability(rows), self._live_probability(live, frame)
+    def check_against(self, live: Live, raw: RawRows, rows: Floats) -> None:
+        ours, theirs = self.probability(rows), self._live_probability(live, raw)
         size = float(np.abs(ours).max()) if isinstance(self.head, Regression) else 1.0
         apart = ~(np.abs(ours - theirs) <= _PROBABILITY_TOLERANCE * size)
         if apart.any():
@@ -71,7 +79,7 @@ class Judge:
                 f"{len(rows)} rows: it gives {theirs[row]:.6g} where they give {ours[row]:.6g}. "
                 + _NOT_AS_READ
             )
-        apart = self.accepts(rows) != self.live_accepts(live, frame)
+        apart = self.accepts(rows) != self.live_accepts(live, raw)
         for forest in self.forests:  # a library that adds on several threads rounds as it likes
             apart[apart] = np.abs(forest.score(rows[apart]) - forest.cutoff) > forest.slack
         if apart.any():
@@ -81,25 +89,21 @@ class Judge:
                 "own, give that as the threshold."
             )
 
-    def check_precision(
-        self, live: Live, frame: pd.DataFrame, dtypes: Mapping[str, np.dtype]
-    ) -> None:
+    def check_precision(self, live: Live, raw: RawRows) -> None:
         """A scaler rounds in its input's type, which can carry a value across a split."""
-        wide, narrow = (self._live_probability(live, frame, types) for types in (None, dtypes))
+        wide, narrow = (self._live_probability(live, own) for own in (raw.widened(), raw))
         size = float(np.abs(wide).max()) if isinstance(self.head, Regression) else 1.0
         if apart := int((np.abs(wide - narrow) > _PROBABILITY_TOLERANCE * size).sum()):
             warn(
-                f"The model ({self.description}) scores {apart} of {len(frame)} reference rows "
-                f"otherwise as {' and '.join(sorted(set(map(str, dtypes.values()))))} than as "
+                f"The model ({self.description}) scores {apart} of {len(raw)} reference rows "
+                f"otherwise as {' and '.join(raw.narrow_types)} than as "
                 "float64, because its preprocessing rounds. Plans and proofs hold for float64, and "
                 "may fail in those types: convert the numbers to float64 wherever it predicts."
             )
 
-    def _live_probability(
-        self, live: Live, frame: pd.DataFrame, dtypes: Mapping[str, np.dtype] | None = None
-    ) -> Floats:
+    def _live_probability(self, live: Live, raw: RawRows) -> Floats:
         with self._asking():
-            data = live.restore_as(frame, dtypes) if dtypes else live.restore(frame)
+            data = live.restore(raw)
             if isinstance(self.head, Regression):
                 return live.predictor.predictions(data)
             return live.predictor.probabilities(data)[:, self.goal.position]
@@ -193,35 +197,33 @@ class Decision:
         judges = (replace(j, goal=replace(j.goal, margin=float(margin))) for j in self.judges)
         return replace(self, judges=tuple(judges))
 
-    def live_accepts(self, frame: pd.DataFrame) -> Bools:
-        """Whether every live model accepts each decoded row. Files have no say."""
-        accepted = np.ones(len(frame), bool)
-        for judge in self.judges:
-            if judge.live is not None and len(frame):
-                accepted &= judge.live_accepts(judge.live, frame)
+    def live_accepts(self, given: pd.DataFrame | RawRows) -> Bools:
+        """Whether every live model accepts each of the user's own rows. Files have no say."""
+        accepted = np.ones(len(given), bool)
+        for judge, live, raw in self._consulted(given):
+            accepted &= judge.live_accepts(live, raw)
         return accepted
 
-    def check_against_live(self, frame: pd.DataFrame, X: Floats) -> None:
-        """Raise ModelError unless the live models score these rows as the forests do."""
-        for judge in self.judges:
-            if judge.live is not None and len(frame):
-                judge.check_against(judge.live, frame, self._rows(X))
+    def check_against_live(self, given: pd.DataFrame | RawRows, X: Floats) -> None:
+        """Raise ModelError unless the live models score the user's rows as the forests score X."""
+        for judge, live, raw in self._consulted(given):
+            judge.check_against(live, raw.widened(), self._rows(X))
 
-    def check_precision(self, frame: pd.DataFrame, dtypes: Mapping[str, Any]) -> None:
+    def check_precision(self, given: pd.DataFrame | RawRows) -> None:
         """Warn if a live model scores these rows otherwise in the types that the user holds."""
-        narrow = {name: dtype for name, dtype in dtypes.items() if _computes_in_float32(dtype)}
-        for judge in self.judges:
-            if judge.live is not None and narrow:
+        for judge, live, raw in self._consulted(given):
+            if raw.narrow_types:
                 with suppress(ModelError):  # it takes no such types, so it is never given them
-                    judge.check_precision(judge.live, frame, narrow)
+                    judge.check_precision(live, raw)
+
+    def _consulted(self, given: pd.DataFrame | RawRows) -> list[tuple[Judge, Live, RawRows]]:
+        if not (self.is_live and len(given)):
+            return []
+        raw = RawRows.of(self.columns, given)
+        return [(judge, judge.live, raw) for judge in self.judges if judge.live is not None]
 
     def _rows(self, X: Floats) -> Floats:
         rows = floats(X)
         if rows.ndim != 2 or rows.shape[1] < len(self.columns):
             raise DataError(f"Expected rows of {len(self.columns)} values, not shape {rows.shape}.")
         return rows
-
-
-def _computes_in_float32(dtype: Any) -> bool:
-    is_number = isinstance(dtype, np.dtype) and dtype.kind in "iuf"
-    return is_number and np.can_cast(dtype, np.float32)

@@ -1,6 +1,5 @@
 """Asking the user's own model object, as a second opinion on our forest."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -9,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from treecourse.arrays import Bools, Floats, floats
-from treecourse.models.steps import Lookup
+from treecourse.models.raw_rows import RawRows
+from treecourse.models.steps import Cells, Lookup
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +19,11 @@ class Predictor:
     model: Any
     labels: tuple[Any, ...] | None  # the column labels that it wants; None if it takes arrays
     arguments: dict[str, Any] = field(default_factory=dict)
+
+    def own_names(self) -> Any:
+        """The names of its columns as the object itself gives them, or None."""
+        found = (getattr(self.model, key, None) for key in ("feature_names_in_", "feature_names"))
+        return self.labels or next((names for names in found if names is not None), None)
 
     def picks(self, data: Any, position: int) -> Bools:
         """Whether the model's own rule gives the class at `position`."""
@@ -62,70 +67,101 @@ class Feed(NamedTuple):
 class Live:
     predictor: Predictor
     feeds: tuple[Feed, ...]
+    held: tuple[tuple[str, pd.CategoricalDtype], ...] = ()  # the reference's pandas categories
 
-    def restore(self, frame: pd.DataFrame) -> Any:
-        """A decoded frame in the form that the model was fitted on."""
+    def restore(self, rows: RawRows) -> Any:
+        """Users' cells in the form that the model was fitted on, for it to encode by itself."""
         labels = self.predictor.labels
-        if self._is_numeric:
-            same = frame.columns.tolist() == self._names
-            values = (frame if same else frame[self._names]).to_numpy(np.float64, copy=True)
-            return values if labels is None else pd.DataFrame(values, columns=self._header)
-        if labels is None and self._is_coded:
-            return np.column_stack([_coded(frame, feed) for feed in self.feeds])
-        restored = pd.DataFrame({i: _restored(frame, feed) for i, feed in enumerate(self.feeds)})
-        return restored if labels is None else restored.set_axis(self._header, axis=1)
-
-    def restore_as(self, frame: pd.DataFrame, dtypes: Mapping[str, np.dtype]) -> Any:
-        """Like `restore`, with the named columns of numbers in these types."""
-        data = self.restore(frame)
-        if isinstance(data, np.ndarray):
-            return data.astype(np.result_type(*(dtypes.get(n or "", float) for n in self._names)))
-        plain = ((feed.name or "") if feed == Feed(feed.name) else "" for feed in self.feeds)
-        pairs = zip(data.columns, plain, strict=True)
-        return data.astype({label: dtypes[name] for label, name in pairs if name in dtypes})
+        columns = [np.zeros(len(rows)) if n is None else rows.cells[n] for n in self._sources]
+        for place, feed in self._labelled:
+            columns[place] = _in_form(columns[place], feed)
+        categories = self._category_types(rows)
+        kinds = {cells.dtype for cells in columns}
+        if not (categories or np.dtype(object) in kinds or (labels and len(kinds) > 1)):
+            values = np.array(columns).T
+            return pd.DataFrame(values, columns=self._header, copy=False) if labels else values
+        typed: list[Any] = [
+            _as_category(cells, categories[place]) if place in categories else _as_held(cells)
+            for place, cells in enumerate(columns)
+        ]
+        frame = pd.DataFrame(dict(enumerate(typed)), copy=False)
+        if labels:
+            frame.columns = self._header
+        return frame
 
     @cached_property
-    def _names(self) -> list[str | None]:
-        return [feed.name for feed in self.feeds]
+    def _sources(self) -> list[str | None]:
+        """The column for each input: the one that the object names, if it is there."""
+        ours, own = [feed.name for feed in self.feeds], self.predictor.own_names()
+        if own is None or len(own) != len(ours):
+            return ours
+        known = set(ours)
+        return [a if b is not None and a in known else b for a, b in zip(own, ours, strict=True)]
 
     @cached_property
     def _header(self) -> pd.Index:
         return pd.Index(self.predictor.labels)
 
     @cached_property
-    def _is_numeric(self) -> bool:
-        return all(feed == Feed(feed.name) and feed.name is not None for feed in self.feeds)
+    def _labelled(self) -> list[tuple[int, Feed]]:
+        return [(place, feed) for place, feed in enumerate(self.feeds) if feed != Feed(feed.name)]
 
     @cached_property
-    def _is_coded(self) -> bool:
-        """Whether an array of numbers and category codes will do."""
-        return all(
-            feed.lookup.form in ("category", "code") if feed.lookup else not feed.is_text
-            for feed in self.feeds
-        )
+    def _read_types(self) -> dict[int, pd.CategoricalDtype]:
+        """The inputs that we take for pandas categories."""
+        return {
+            place: pd.CategoricalDtype(pd.Index(feed.lookup.levels, dtype=feed.lookup.label_dtype))
+            for place, feed in self._labelled
+            if feed.lookup is not None and feed.lookup.form == "category"
+        }
+
+    @cached_property
+    def _reference_types(self) -> dict[int, pd.CategoricalDtype]:
+        return self._users_types(dict(self.held)) or self._read_types
+
+    def _category_types(self, rows: RawRows) -> dict[int, pd.CategoricalDtype]:
+        """LightGBM goes by which columns are categories, so the user's say on that comes first."""
+        return (rows.categories and self._users_types(rows.categories)) or self._reference_types
+
+    def _users_types(self, types: dict[str, pd.CategoricalDtype]) -> dict[int, pd.CategoricalDtype]:
+        """Nothing, unless the user has as many categories as the model."""
+        own = {place: types[name] for place, name in enumerate(self._sources) if name in types}
+        if len(own) != len(self._read_types):
+            return {}
+        for place, read in self._read_types.items():
+            # XGBoost refuses a label that it does not know, even if no row has it.
+            if place in own and not _same_labels(own[place].categories, read.categories):
+                own[place] = read
+        return own
 
 
-def _cells(frame: pd.DataFrame, feed: Feed) -> np.ndarray:
-    if feed.name is None:
-        return np.zeros(len(frame))
-    return frame[feed.name].to_numpy(object if feed.is_text else np.float64)
+def _same_labels(one: pd.Index, other: pd.Index) -> bool:
+    return one.dtype.kind == other.dtype.kind and set(one) == set(other)
 
 
-def _coded(frame: pd.DataFrame, feed: Feed) -> Floats:
-    return feed.lookup(_cells(frame, feed)) if feed.lookup else _cells(frame, feed)
+def _in_form(cells: Cells, feed: Feed) -> Cells:
+    form = feed.lookup and feed.lookup.form
+    if feed.lookup and form == "code":  # the model was fitted on codes, and knows no labels
+        return feed.lookup(cells)
+    if feed.lookup and form == "label":  # CatBoost takes 1 and "1", but not 1.0
+        own = {label: label for label in feed.lookup.levels}
+        return np.array([own.get(cell, str(cell)) for cell in cells.tolist()], object)
+    if feed.missing_is_none:
+        return np.where(pd.isna(cells), None, cells.astype(object))
+    return cells.astype(object) if form == "object" else cells
 
 
-def _restored(frame: pd.DataFrame, feed: Feed) -> Any:
-    cells, lookup = _cells(frame, feed), feed.lookup
-    if lookup is None or lookup.form == "object":
-        if lookup is not None or feed.missing_is_none:
-            cells = cells.astype(object)
-            cells[pd.isna(cells)] = None if feed.missing_is_none else np.nan
-        return pd.Series(cells, dtype=cells.dtype)
-    if lookup.form == "code":
-        return lookup(cells)
-    places = [lookup.places.get(cell, -1) for cell in cells.tolist()]
-    if lookup.form == "category":
-        return pd.Categorical.from_codes(places, pd.Index(lookup.levels, dtype=lookup.label_dtype))
-    pairs = zip(places, cells.tolist(), strict=True)
-    return pd.Series([str(cell) if p < 0 else lookup.levels[p] for p, cell in pairs], dtype=object)
+def _as_held(cells: Cells) -> Any:
+    """Left to itself, pandas 3 would give text a type of its own."""
+    return pd.Series(cells, dtype=object, copy=False) if cells.dtype == object else cells
+
+
+def _as_category(cells: Cells, dtype: pd.CategoricalDtype) -> pd.Categorical:
+    """A label outside the type is added to it, so that the model decides what it means."""
+    values, known = cells.tolist(), dtype.categories.tolist()
+    place_of = {label: place for place, label in enumerate(known)}
+    if others := [cell for cell in dict.fromkeys(values) if cell == cell and cell not in place_of]:
+        place_of |= {label: place for place, label in enumerate(others, len(known))}
+        dtype = pd.CategoricalDtype(list(place_of), dtype.ordered)
+    codes = np.array([place_of.get(cell, -1) for cell in values], np.int64)
+    return pd.Categorical.from_codes(codes, dtype=dtype, validate=False)

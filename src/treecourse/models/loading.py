@@ -159,5 +159,10 @@ def _judge(bound: Bound, goal: Goal, columns: tuple[Column, ...]) -> Judge:
     if model.predictor is not None:
         inputs = zip(bound.names, _wires_by_input(bound), strict=True)
         feeds = (Feed(None) if n is None else feed_of(columns[place[n]], own) for n, own in inputs)
-        live = Live(model.predictor, tuple(feeds))
+        held = tuple(
+            (name, cells.dtype)
+            for name, cells in zip(bound.names, bound.cells, strict=True)
+            if name and cells is not None and isinstance(cells.dtype, pd.CategoricalDtype)
+        )
+        live = Live(model.predictor, tuple(feeds), held)
     return Judge(model.description, sums, model.head, goal, live)

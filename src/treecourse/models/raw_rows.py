@@ -1,0 +1,139 @@
+"""Users' own cells, on their way to a model object.
+
+They are read apart from `Schema.encode`, so that a fault in one reading shows against the other.
+"""
+
+import math
+import warnings
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from treecourse.arrays import Bools, Floats, Longs, floats
+from treecourse.columns import UNSEEN, Column
+from treecourse.errors import TreecourseWarning
+from treecourse.models.steps import Cells
+from treecourse.tables.cells import CellCoder, is_missing
+from treecourse.tables.frames import Row
+from treecourse.tables.names import locate_columns, quoted
+from treecourse.tables.schema import UNSEEN_LABEL
+
+
+@dataclass(frozen=True, eq=False)
+class RawRows:
+    """A column of text holds labels, and any other holds numbers. A gap is NaN."""
+
+    columns: Sequence[Column]
+    cells: dict[str, Cells]  # by the name of the column
+    categories: dict[str, pd.CategoricalDtype]  # of the columns that were pandas categories
+
+    @classmethod
+    def of(cls, columns: Sequence[Column], table: "pd.DataFrame | RawRows") -> "RawRows":
+        if isinstance(table, RawRows):
+            return table
+        cells, categories = {}, {}
+        for column, place in zip(columns, _places(columns, table.columns.tolist()), strict=True):
+            own = table.iloc[:, place]
+            if isinstance(own.dtype, pd.CategoricalDtype):
+                categories[column.name] = own.dtype
+            as_held = None if isinstance(own.dtype, np.dtype) else object
+            cells[column.name] = _read(column, own.to_numpy(as_held))
+        return cls(columns, cells, categories)
+
+    @classmethod
+    def of_row(cls, columns: Sequence[Column], row: Row) -> "RawRows":
+        """Like `of`, without the cost of building a frame."""
+        if isinstance(row, pd.DataFrame):
+            labels, values = row.columns.tolist(), row.to_numpy()[0]
+        elif isinstance(row, pd.Series):
+            labels, values = row.index.tolist(), row.to_numpy()
+        elif isinstance(row, Mapping):
+            labels, values = list(row), np.fromiter(row.values(), object, len(row))
+        else:
+            labels, values = [column.name for column in columns], row
+        own = zip(columns, values[_places(columns, labels), None], strict=True)
+        return cls(columns, {column.name: _read(column, cell) for column, cell in own}, {})
+
+    def __len__(self) -> int:
+        return len(self.cells[self.columns[0].name])
+
+    def take(self, rows: Longs) -> "RawRows":
+        return replace(self, cells={name: cells[rows] for name, cells in self.cells.items()})
+
+    @property
+    def narrow_types(self) -> list[str]:
+        """The types among the cells that a library may compute in float32."""
+        return sorted(map(str, {c.dtype for c in self.cells.values() if _is_narrow(c.dtype)}))
+
+    def widened(self) -> "RawRows":
+        wide = {name: floats(c) for name, c in self.cells.items() if _is_narrow(c.dtype)}
+        return replace(self, cells=self.cells | wide)
+
+    def edited(self, before: Floats, after: Floats) -> "RawRows":
+        """With the planned cells replaced, and every other cell as it was given."""
+        changed = (before != after) & ~(np.isnan(before) & np.isnan(after))
+        cells = dict(self.cells)
+        for index in np.flatnonzero(changed[:, : len(self.columns)].any(axis=0)).tolist():
+            column, rows = self.columns[index], changed[:, index]
+            cells[column.name] = _with_values(column, cells[column.name], rows, after[rows, index])
+        return replace(self, cells=cells)
+
+
+def _places(columns: Sequence[Column], labels: list[Hashable]) -> list[int]:
+    names = [column.name for column in columns]
+    exact = {label: place for place, label in enumerate(labels)}
+    if all(name in exact for name in names):
+        return [exact[name] for name in names]
+    if labels == list(range(len(names))) and not all(map(str.isdigit, names)):
+        return list(range(len(names)))
+    return locate_columns(names, labels, "the applicants")
+
+
+def _is_narrow(dtype: np.dtype) -> bool:
+    return dtype.itemsize <= (4 if dtype.kind == "f" else 2) and dtype.kind in "iuf"
+
+
+def _read(column: Column, cells: Cells) -> Cells:
+    if column.is_text:
+        return _labels(column, cells.tolist())
+    if _is_narrow(cells.dtype):
+        return cells
+    try:
+        return cells.astype(np.float64, copy=False)
+    except (TypeError, ValueError):  # such as "TRUE", or pandas' NA
+        return floats(list(map(CellCoder(column).encode, cells.tolist())))
+
+
+def _labels(column: Column, cells: list[Any]) -> Cells:
+    """The cells as they are, but for other spellings of a gap or of a level."""
+    levels = column.levels or ()
+    strangers = set(cells).difference(levels)
+    spelt: dict[Any, Any] = {cell: math.nan for cell in strangers if is_missing(cell)}
+    if others := strangers - spelt.keys():
+        coder = CellCoder(column)
+        codes = {cell: coder.level_code(cell) for cell in others}
+        spelt |= {cell: levels[int(code)] for cell, code in codes.items() if code != UNSEEN}
+        if texts := [cell for cell in others if isinstance(cell, str) and cell in spelt]:
+            warnings.warn(
+                f"{quoted(min(texts))} in {column.name!r} is read as {quoted(spelt[min(texts)])}, "
+                "but the model's own predict tells the two apart. Plans hold for the second.",
+                TreecourseWarning,
+                stacklevel=2,
+            )
+    return np.fromiter(map(spelt.get, cells, cells), object, len(cells))
+
+
+def _with_values(column: Column, cells: Cells, rows: Bools, values: Floats) -> Cells:
+    if column.is_text:
+        labels = np.array([*(column.levels or ()), math.nan, UNSEEN_LABEL], object)  # UNSEEN is -1
+        values = labels[np.where(np.isnan(values), -2, values).astype(np.int64)]
+    elif _is_narrow(cells.dtype):
+        with np.errstate(all="ignore"):
+            if (values.astype(cells.dtype) != values).any():
+                cells = floats(cells)
+    cells = cells.copy()
+    cells[rows] = values
+    return cells
