@@ -50,6 +50,9 @@ def dummy(keys, **rule):
 def test_a_limit_holds(actions, a, tmp_path):
     plan = verified(NEEDS_EIGHT, actions, X, ROW, tmp_path)
     assert (plan.status, plan.row["a"]) == ("optimal", a) if a else plan.status == "impossible"
+    if not a:
+        [(name, keys)] = [item for item in actions["features"].items() if item[1] != "any"]
+        assert (name, *keys) in {(limit.subject, limit.key) for limit in plan.why_not.blocking}
     copied = tc.Explainer(NEEDS_EIGHT, {"default": "fixed"} | actions, X, True)
     assert a or not copied.recourse(ROW, method="coach").has_plan
 

@@ -20,11 +20,18 @@ JUMP_MAD = 1.0
 # Costs this close, relative to their size, differ only by rounding. A shift of one row in a million
 # is the difference of two shares near 1, so it has ten digits.
 COST_TOLERANCE = 1e-10
+DISTANCE_TOLERANCE = 1e-12  # in percentiles, which have no unit
 
 
 def with_rounding(budget: Any) -> Any:
     """The most that counts as within a budget. The search compiles this same function."""
     return budget * (1 + COST_TOLERANCE)
+
+
+def for_ranking(costs: Floats) -> Floats:
+    """Costs cut to the digits that count, so that ties are ties whatever their size."""
+    mantissa, exponent = np.frexp(costs)
+    return np.ldexp(mantissa.round(10), exponent)
 
 
 def checked_cost(cost: object) -> Cost:

@@ -6,7 +6,7 @@ import zlib
 import numpy as np
 
 from treecourse.actions.checker import is_legal
-from treecourse.actions.costs import total
+from treecourse.actions.costs import for_ranking, total
 from treecourse.arrays import Bools, Floats, Longs
 from treecourse.ledger.comparators import FINALISTS, Comparators, comparators_of
 from treecourse.ledger.drafts import Drafts, Terms
@@ -98,7 +98,7 @@ def _cheapest(drafts: Drafts, rounds: int, deadline: float) -> Floats | None:
     rows = drafts.rows(which, made)
     shift = terms.space.cost(np.broadcast_to(drafts.row, rows.shape), rows, "percentile")
     cost = total(drafts.prices[which] * made, terms.request.cost)
-    return rows[np.lexsort((made.sum(axis=1), shift, cost.round(12)))[0]]
+    return rows[np.lexsort((made.sum(axis=1), shift, for_ranking(cost)))[0]]
 
 
 def _copied(

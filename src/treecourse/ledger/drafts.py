@@ -6,7 +6,7 @@ A draft is a set of moves, each of which takes the value that its comparator off
 import numpy as np
 
 from treecourse.actions.checker import is_legal
-from treecourse.actions.costs import COST_TOLERANCE, total, with_rounding
+from treecourse.actions.costs import DISTANCE_TOLERANCE, total, with_rounding
 from treecourse.actions.programs import columns_of
 from treecourse.actions.rules import Requirement
 from treecourse.actions.space import ActionSpace
@@ -86,7 +86,7 @@ class Drafts:
             works[works] = is_legal(self.space, self._like(rows[works]), rows[works])
         if works.any() and limit is not None:
             distance = self.terms.advisor.neighbours.distance(rows[works])
-            works[works] = distance <= limit + COST_TOLERANCE
+            works[works] = distance <= limit + DISTANCE_TOLERANCE
         return works
 
     def shares(self, which: Longs, made: Bools) -> Floats:

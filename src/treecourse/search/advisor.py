@@ -8,7 +8,6 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from treecourse.actions.checker import is_legal
 from treecourse.actions.space import ActionSpace
 from treecourse.arrays import Bools, Floats
 from treecourse.errors import TreecourseWarning
@@ -107,13 +106,6 @@ class Advisor:
             return self.decision.accepts(rows)
         return self.decision.live_accepts(self.space.schema.decode(rows, like))
 
-    def holds_up(self, before: Floats, after: Floats, like: pd.DataFrame | None = None) -> Bools:
-        """Whether the checker and the model, the live one if there is one, accept each plan.
-
-        `like` holds the rows as they were given, for the labels of unseen categories.
-        """
-        return self.accepts(after, like) & is_legal(self.space, before, after)
-
     def confirmed(
         self,
         rows: Floats,
@@ -123,7 +115,7 @@ class Advisor:
         retry: bool = True,
         deadline: float | None = None,
     ) -> Answers:
-        """The answers, with no plan left that the checker or the model turns down.
+        """The answers, with no plan left that the model itself turns down.
 
         With `retry`, the cheapest plan with a little room stands in for such a plan, if it is found
         by the `deadline`.
@@ -132,7 +124,7 @@ class Advisor:
         if not len(claims):
             return answers
         own = None if like is None else like.iloc[claims]
-        failed = claims[~self.holds_up(rows[claims], answers.rows[claims], own)]
+        failed = claims[~self.accepts(answers.rows[claims], own)]
         if not len(failed):
             return answers
         warnings.warn(
@@ -163,6 +155,6 @@ class Advisor:
         else:
             again = self.solve(rows[failed], safer, query)
         own = None if like is None else like.iloc[failed]
-        works = again.has_plan & self.holds_up(rows[failed], again.rows, own)
+        works = again.has_plan & self.accepts(again.rows, own)
         again.status[:], again.lower_bound[:] = Status.FEASIBLE, answers.lower_bound[failed]
         answers.put(failed[works], again.take(works))

@@ -121,6 +121,11 @@ def _lifted_spaces(advisor: Advisor, gaps: Bools) -> Iterator[tuple[Limit, Lift]
             for key, text, lifted in keys:
                 limit = Limit(feature.name, key, f"{feature.label}: {text}")
                 yield limit, partial(with_keys, space, [feature], None, **{key: lifted})
+    for requirement in space.requirements:
+        if requirement.key is not None:
+            others = tuple(one for one in space.requirements if one is not requirement)
+            limit = Limit(*requirement.key, requirement.text)
+            yield limit, partial(replace, space, requirements=others)
     for clock in space.waiting.clocks if space.waiting else ():
         feature, key = clock.feature, "max" if clock.rate > 0 else "min"
         if (stop := getattr(feature.spec, key)) is not None:

@@ -3,15 +3,17 @@
 import os
 import threading
 import time
+import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 
+from treecourse.actions.checker import violations
 from treecourse.actions.costs import COSTS, Cost
 from treecourse.actions.space import ActionSpace
 from treecourse.arrays import LARGEST, Floats, bools, floats
-from treecourse.errors import OptionError
+from treecourse.errors import OptionError, TreecourseWarning
 from treecourse.forest import Forest
 from treecourse.search.compiling import Layout
 from treecourse.search.driver import FINISHED, NEW_ROW, OUT_OF_ROOM, advance
@@ -39,6 +41,7 @@ def thread_count(n_jobs: int | None) -> int:
 class Engine:
     """The exact search for one action space and the forests that must all pass.
 
+    Every plan that it gives has passed the checker, unless `any_value` is set.
     `any_value` lets numbers fall between their steps or on a code, and drops the requirements.
     `like` is an engine for the same forests, whose tables serve for the moves that both have.
     """
@@ -52,6 +55,7 @@ class Engine:
         like: "Engine | None" = None,
     ) -> None:
         self.space, self.forests = space, forests
+        self._any_value = any_value
         self.layout = Layout(space, forests, any_value)
         self._idle: list[Workspace] = []
         self._is_compiled = like is not None and like._is_compiled
@@ -137,12 +141,30 @@ class Engine:
         return self._answers(rows, query, Answers(status, after, lower_bound, lower_bound, work))
 
     def _answers(self, rows: Floats, query: Query, found: Answers) -> Answers:
+        if found.has_plan.any() and not self._any_value:
+            self._withdraw_illegal(rows, found)
         cost, has_plan = np.where(found.status == Status.ACCEPTED, 0.0, np.nan), found.has_plan
         if has_plan.any():
             cost[has_plan] = self.space.cost(rows[has_plan], found.rows[has_plan], query.cost)
         bound = np.where(found.status == Status.OPTIMAL, cost, np.fmin(found.lower_bound, cost))
         bound[found.status == Status.IMPOSSIBLE] = np.inf
         return found._replace(cost=cost, lower_bound=bound)
+
+    def _withdraw_illegal(self, rows: Floats, found: Answers) -> None:
+        planned = np.flatnonzero(found.has_plan)
+        faults = violations(self.space, rows[planned], found.rows[planned])
+        if not faults:
+            return
+        failed = planned[np.any([fault.rows for fault in faults], axis=0)]
+        found.status[failed], found.lower_bound[failed] = Status.UNKNOWN, 0.0
+        found.rows[failed] = rows[failed]
+        warnings.warn(
+            f"This is a bug in treecourse: the search gave {len(failed):,} plan(s) that the action "
+            f"file does not allow ({faults[0].subject!r} {faults[0].problem}). They are withheld, "
+            "and their status is 'unknown'. Please report it, with the action file and the row.",
+            TreecourseWarning,
+            stacklevel=2,
+        )
 
     def _run(
         self,

@@ -10,7 +10,7 @@ from functools import lru_cache, partial
 
 import numpy as np
 
-from treecourse.actions.costs import COST_TOLERANCE, JUMP_PERCENTILE, Scale
+from treecourse.actions.costs import DISTANCE_TOLERANCE, JUMP_PERCENTILE, Scale
 from treecourse.actions.features import Feature
 from treecourse.actions.space import differs
 from treecourse.arrays import Bools, Floats, Longs
@@ -70,7 +70,7 @@ class Neighbours:
         self, row: Floats, allowed: Windows, limit: float
     ) -> Iterator[tuple[Longs, Floats]]:
         """Block by block, the neighbours that the row could get near, and a guess at the effort."""
-        limit += COST_TOLERANCE
+        limit += DISTANCE_TOLERANCE
         own = [part[0] for part in self._as_shares(row[None])]
         is_open = (allowed.low[0] <= allowed.high[0])[: len(self._features)]
         for positions, cells, is_share in self._blocks():
@@ -88,7 +88,7 @@ class Neighbours:
 
     def windows(self, row: Floats, allowed: Windows, limit: float, positions: Longs) -> Windows:
         """For each of these neighbours, the windows that take the row near it."""
-        limit += COST_TOLERANCE
+        limit += DISTANCE_TOLERANCE
         cells, is_share = self._as_shares(self._table[positions])
         windows, width = allowed.take(np.zeros(len(positions), int)), len(self._features)
         windows.may_stay[:, :width] = _gaps(cells, is_share, *self._as_shares(row[None])) <= limit

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from treecourse.actions.costs import COST_TOLERANCE
+from treecourse.actions.costs import DISTANCE_TOLERANCE, for_ranking
 from treecourse.arrays import Floats
 from treecourse.search.engine import Engine
 from treecourse.search.neighbours import Neighbours
@@ -35,7 +35,7 @@ def solve_near(
         return free
     if free.has_plan[0]:  # a neighbour that is missed here is met again among the boxes
         distance = neighbours.distance(free.rows, deadline=_share_of_the_time(deadline, 0.25))
-        if distance[0] <= limit + COST_TOLERANCE:
+        if distance[0] <= limit + DISTANCE_TOLERANCE:
             return free
     best, is_proved = None, True
     best_rank: tuple[float, ...] = (np.inf,)
@@ -90,7 +90,7 @@ def _ranks(engine: Engine, before: Floats, found: Answers, query: Query) -> list
         return [(-margin,) for margin in engine.margin(found.rows)]
     shift = engine.space.cost(before, found.rows, "percentile")
     count = engine.space.moves_made(before, found.rows).sum(axis=1)
-    return list(zip(found.cost.round(12), shift.round(12), count, strict=True))
+    return list(zip(for_ranking(found.cost), for_ranking(shift), count, strict=True))
 
 
 def _verdict(row: Floats, free: Answers, best: Answers | None, is_proved: bool) -> Answers:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import logit
 
-from treecourse.actions.costs import COST_TOLERANCE
+from treecourse.actions.costs import DISTANCE_TOLERANCE
 from treecourse.actions.space import ActionSpace
 from treecourse.arrays import Bools, Floats
 from treecourse.learn.boosting.calibration import Line, fit_line
@@ -142,7 +142,7 @@ class Teacher:
         """Near a real person with the desired outcome, or no further than the row was."""
         if self.distance_limit is None:
             return np.ones(len(points), bool)
-        distance = self._neighbours.distance(points) - COST_TOLERANCE
+        distance = self._neighbours.distance(points) - DISTANCE_TOLERANCE
         real = distance <= self.distance_limit
         real[~real] = distance[~real] <= self._neighbours.distance(before[~real])
         return real
