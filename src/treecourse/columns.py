@@ -27,9 +27,9 @@ class Column:
     allows_unseen: bool = True  # whether it can score a category outside `levels`
     low: float = -math.inf  # the range of finite numbers that it can score
     high: float = math.inf
-    is_offset: bool = field(default=False, compare=False)  # it is added to the score
     # Those that it can score. They are never advised, so they are no part of a model's identity.
     infinities: tuple[float, ...] = field(default=(), compare=False)
+    is_offset: bool = field(default=False, compare=False)  # it is added to the score
 
     def identity(self) -> dict[str, Any]:
         """The fields that fingerprints and case files record."""
