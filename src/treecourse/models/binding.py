@@ -3,16 +3,16 @@
 import math
 import re
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 
 import pandas as pd
 
-from treecourse.columns import Level
+from treecourse.columns import Column, Level
 from treecourse.errors import ModelError, OptionError
 from treecourse.models.model import Evidence, Model, warn
 from treecourse.models.options import ModelOptions
-from treecourse.models.steps import Lookup, Wire
+from treecourse.models.steps import Fill, Flag, Lookup, Wire
 from treecourse.tables.cells import meaning
 from treecourse.tables.names import find_columns, listing, locate_columns, match_name, tidy
 from treecourse.tables.schema import describe_column
@@ -52,6 +52,7 @@ def own_names(model: Model, options: ModelOptions) -> list[str] | None:
 def bind(model: Model, reference: pd.DataFrame, options: ModelOptions) -> Bound:
     names, places = _located(model, reference, options)
     cells = tuple(None if place is None else reference.iloc[:, place] for place in places)
+    model = _with_numbering(model, names, cells, options)
     evidence = [_evidence(wire, names, cells, options) for wire in model.wires]
     steps = model.labeller(evidence) if model.labeller else {}
     for feature, known in enumerate(evidence):
@@ -77,6 +78,9 @@ def _located(
         return names, range(model.width)
     if "LightGBM" in model.library:
         names = _without_stray_spaces(names, labels)
+    if model.library == "XGBoost":  # it joins the levels of a two-level header with spaces
+        joined = {" ".join(map(str, one)): tidy(one) for one in labels if isinstance(one, tuple)}
+        names = [joined.get(name, name) for name in names]
     read = {wire.column for wire in (*model.wires, *model.dead_ends)}
     locate_columns([names[column] for column in sorted(read)], labels, "the reference")
     places = find_columns(names, labels, "the reference")
@@ -124,6 +128,30 @@ def _names_by_position(model: Model, labels: list[object], is_array: bool) -> li
             f"in their order: {listing(names)}. To say so or otherwise, use {_GIVE_NAMES}."
         )
     return names
+
+
+def _with_numbering(
+    model: Model, names: list[str], cells: Sequence[pd.Series | None], options: ModelOptions
+) -> Model:
+    """Text that was numbered before it entered a pipeline is numbered before its first step."""
+    categories, numbering = options.categories or {}, {}
+    for wire in (*model.wires, *model.dead_ends) if categories else ():
+        name, own = names[wire.column], cells[wire.column]
+        key = match_name(name, categories)
+        first = next((step for step in wire.steps if not isinstance(step, Fill | Flag)), None)
+        if wire.column in numbering or key is None or own is None or first is None:
+            continue
+        reads_text = isinstance(first, Lookup) and Column(name, first.levels).is_text
+        if not reads_text and describe_column(name, own).is_text:
+            numbering[wire.column] = Lookup.of_codes(categories[key], None, "code")
+
+    def numbered(wires: Sequence[Wire]) -> tuple[Wire, ...]:
+        return tuple(
+            Wire(w.column, (numbering[w.column], *w.steps)) if w.column in numbering else w
+            for w in wires
+        )
+
+    return replace(model, wires=numbered(model.wires), dead_ends=numbered(model.dead_ends))
 
 
 def _evidence(

@@ -97,6 +97,8 @@ def _keys_of_labels(evidence: Evidence, known: set[int]) -> dict[Level, int]:
     if cells is None:  # an encoder's codes
         return {code: _key_of_text(str(code)) for code in _ENCODER_CODES}
     found = plain_values(cells.dropna().unique().tolist())
+    if cells.isna().any() and _key_of_text("") in known:
+        found = (*found, "")  # a file has no other way to write that label
     respelt = set(map(meaning, given or ()))
     labels = {_whole(label) for label in found if meaning(label) not in respelt}
     labels.update(map(_whole, given or ()))

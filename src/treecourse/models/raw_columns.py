@@ -24,6 +24,11 @@ def raw_column(name: str, cells: pd.Series, wires: Sequence[Wire]) -> Column:
         levels = describe_column(name, cells).levels
     limits.within(len(levels or ()), limits.MAX_LEVELS, f"categories of {name!r}")
     is_text = Column(name, levels).is_text
+    if not is_text and (long := [level for level in levels or () if float(level) != level]):
+        raise ModelError(
+            f"The categories of {name!r} are numbers too long to tell apart as floats, such as "
+            f"{long[0]}. Fit the model with that column as text."
+        )
     allows_missing = not _rejected(wires, np.array([math.nan], object if is_text else float))[0]
     if levels is None:
         return Column(name, None, allows_missing, True, *_range(name, wires), _infinities(wires))

@@ -1,51 +1,17 @@
 """Files that hold Python objects: skops, and pickle or joblib on request."""
 
 import io
+import re
 import zipfile
 from typing import Any
 
 from treecourse.errors import ModelError, TreecourseError
 from treecourse.models import limits
 from treecourse.models.options import ModelOptions
+from treecourse.models.skops_types import is_trusted
 
 _FLAG = "--allow-pickle or ModelOptions(allow_pickle=True)"
-
-# Beyond what skops trusts by itself: the parts of the models that treecourse reads.
-_TRUSTED = {
-    "catboost.core.CatBoostClassifier",
-    "catboost.core.CatBoostRegressor",
-    "collections.OrderedDict",
-    "functools.partial",
-    "imblearn.pipeline.Pipeline",
-    *(
-        f"lightgbm.{name}"
-        for name in ("basic.Booster", "sklearn.LGBMClassifier", "sklearn.LGBMRegressor")
-    ),
-    "numpy.dtype",
-    "sklearn.calibration._CalibratedClassifier",
-    "sklearn.calibration._SigmoidCalibration",
-    "sklearn.calibration._TemperatureScaling",
-    "sklearn.compose._column_transformer._RemainderColsList",
-    "sklearn.compose._column_transformer.make_column_selector",
-    "sklearn.ensemble._hist_gradient_boosting.binning._BinMapper",
-    "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
-    "sklearn.tree._tree.Tree",
-    "sklearn.utils.validation.check_array",
-    "xgboost.core.Booster",
-    *(
-        f"xgboost.sklearn.XGB{kind}"
-        for kind in ("Classifier", "Regressor", "RFClassifier", "RFRegressor")
-    ),
-}
-_TRUSTED_MODULES = (
-    "sklearn._loss.",
-    "sklearn.feature_selection._univariate_selection.",
-    "sklearn.metrics._classification.",
-    "sklearn.metrics._ranking.",
-    "sklearn.metrics._scorer.",
-    "sklearn.model_selection._split.",
-    "sklearn.utils._metadata_requests.",
-)
+_FIRST_SAFE_SKOPS = (0, 12)
 
 
 def load(data: bytes, source: str, options: ModelOptions) -> Any:
@@ -84,15 +50,16 @@ def _from_skops(data: bytes, source: str, options: ModelOptions) -> Any:
     limits.within(size, limits.MAX_FILE_BYTES, "bytes once unpacked")
     import skops.io
 
+    if tuple(map(int, re.findall(r"\d+", skops.__version__)[:2])) < _FIRST_SAFE_SKOPS:
+        raise ModelError(
+            f"{source} is not opened with skops {skops.__version__}, whose check of a file's types "
+            "can be bypassed (CVE-2025-54412). Upgrade it: pip install 'skops>=0.12'."
+        )
     needed = skops.io.get_untrusted_types(data=data)
-    strangers = [name for name in needed if not _is_trusted(name)]
+    strangers = [name for name in needed if not is_trusted(name)]
     if strangers and not options.allow_pickle:
         raise ModelError(
             f"{source} holds types that could run code when loaded: {', '.join(strangers[:5])}. "
             f"If you trust it, use {_FLAG}."
         )
     return skops.io.loads(data, trusted=needed)
-
-
-def _is_trusted(name: str) -> bool:
-    return name in _TRUSTED or name.startswith(_TRUSTED_MODULES)

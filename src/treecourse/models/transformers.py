@@ -20,8 +20,8 @@ from treecourse.columns import Level
 from treecourse.errors import ModelError
 from treecourse.models import limits
 from treecourse.models.folding import UNSEEN_CELL
-from treecourse.models.model import plain_values
-from treecourse.models.rounding import above, below
+from treecourse.models.model import plain_values, warn
+from treecourse.models.rounding import above, below, cut_for_float32_at_most
 from treecourse.models.steps import (
     ANY_NUMBER,
     Bins,
@@ -33,6 +33,7 @@ from treecourse.models.steps import (
     Lookup,
     Step,
     Wire,
+    float32_domain,
 )
 
 INSTEAD = (
@@ -155,8 +156,10 @@ def _bins(transformer: Any, flow: Flow) -> Flow:
     for wire, edges in zip(flow.wires, transformer.bin_edges_, strict=True):
         n_bins = len(edges) - 1
         outputs = [np.arange(n_bins)] if transformer.encode == "ordinal" else np.eye(n_bins)
-        checked = wire.then(Domain(allows_missing=False))
-        wires += [checked.then(Bins(floats(edges[1:-1]), floats(own))) for own in outputs]
+        domain, starts = Domain(allows_missing=False), floats(edges[1:-1])
+        if transformer.dtype == np.float32:  # it rounds its input too
+            domain, starts = float32_domain(False), above(cut_for_float32_at_most(below(starts)))
+        wires += [wire.then(domain, Bins(starts, floats(own))) for own in outputs]
     return Flow(wires, transformer.encode == "onehot")
 
 
@@ -204,6 +207,8 @@ def _encoder(encoder: Any, flow: Flow) -> Flow:
     wires, dropped, start = [], [], offsets(widths)
     for place, (wire, own) in enumerate(zip(flow.wires, categories, strict=True)):
         lookup = _lookups(own)
+        if own.dtype == object and any(label is None for label in own):
+            wire = _passing_none(wire)
         outputs = range(start[place], start[place + 1])
         wires += [
             wire.then(lookup(known[: len(own), j], None if unseen is None else unseen[j]))
@@ -212,6 +217,18 @@ def _encoder(encoder: Any, flow: Flow) -> Flow:
         if not outputs:
             dropped.append(wire.then(lookup(np.zeros(len(own)), None if unseen is None else 0.0)))
     return Flow(wires, getattr(encoder, "sparse_output", False), dropped)
+
+
+def _passing_none(wire: Wire) -> Wire:
+    """An imputer of NaN leaves None alone, so an encoder after it has None as a category."""
+    kept = [s for s in wire.steps if not (isinstance(s, Fill) and isinstance(s.marker, float))]
+    if len(kept) < len(wire.steps):
+        warn(
+            "The pipeline was fitted on gaps written as None, which its SimpleImputer leaves "
+            "unfilled. Every gap in such a column is scored as None, though the pipeline would "
+            "fill a NaN. To treat both alike, fit it with SimpleImputer(missing_values=pd.NA)."
+        )
+    return Wire(wire.column, tuple(kept))
 
 
 def _encoded(encoder: Any, columns: list[Any]) -> Floats:
