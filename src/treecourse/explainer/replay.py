@@ -158,15 +158,19 @@ class Replay:
         """The ledger as the model gives it."""
         scores, saved = scores_of(self._advisor.decision), self._case.ledger
         require(saved.score_index < len(scores), "it has no such score")
-        score = scores[saved.score_index]
-        trees, leaves = score.forest.trees, score.leaves(self._rows)
+        score, rows = scores[saved.score_index], self._rows.copy()
+        if (offset := score.forest.offset) and self._case.other.values is None and saved.by_tree:
+            entry = saved.by_tree[0 if offset.is_first else -1]
+            rows[1, offset.column] = offset.sign * entry.other_leaf_value
+        score = score.with_offset_as_tree(rows)
+        trees, leaves = score.forest.trees, score.leaves(rows)
         require(len(saved.by_tree) == score.forest.n_trees, "it has another number of trees")
         if self._case.other.values is None:
             nodes = trees.start[:-1] + np.array([entry.other_leaf for entry in saved.by_tree])
             exist = (nodes < trees.start[1:]).all() and (trees.column[nodes] == LEAF).all()
             require(exist, "it has no such leaves as the other row is said to reach")
             leaves[1] = ints(nodes)
-        return ledger_part(Ledger(self._advisor, Contrast(score, self._rows, leaves), None, False))
+        return ledger_part(Ledger(self._advisor, Contrast(score, rows, leaves), None, False))
 
     def _compare(self, *keys: str) -> None:
         for key in keys:

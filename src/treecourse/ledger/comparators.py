@@ -28,7 +28,7 @@ class Comparators:
     def __init__(self, space: ActionSpace, decision: Decision) -> None:
         self.space, self.decision, self.n_columns = space, decision, len(decision.columns)
         self.scores = scores_of(decision)
-        self.baselines: dict[tuple[int, str], Longs] = {}  # filled by `reasons`
+        self.baselines: dict[tuple[int, str], tuple[Longs, float]] = {}  # filled by `reasons`
         self._values: dict[Move, tuple[Floats, Longs]] = {}
         self._leaves: dict[int, np.ndarray] = {}
 

@@ -16,7 +16,7 @@ from treecourse.models.goals import read_goal
 from treecourse.models.heads import Goal
 from treecourse.models.live import Feed, Live
 from treecourse.models.mismatch import warn_of_hidden_gaps, warn_of_other_units
-from treecourse.models.missing_code import BOOSTERS, with_missing_code
+from treecourse.models.missing_code import BOOSTERS, warn_of_shared_code, with_missing_code
 from treecourse.models.model import Model
 from treecourse.models.offsets import bind_with_offset
 from treecourse.models.options import ModelOptions
@@ -49,6 +49,8 @@ def load_decision(
         warn_of_other_units(bound, judge.sums.trees, columns)
         if options.missing is None:
             warn_of_hidden_gaps(bound)
+    if options.missing is not None:
+        warn_of_shared_code(models, options.missing)
     return Decision(columns, tuple(judges), goals[0][1])
 
 

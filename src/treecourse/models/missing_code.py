@@ -1,5 +1,6 @@
 """A number that stands for a missing value, for a booster that does not know it itself."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,6 +10,7 @@ import pandas as pd
 from treecourse.arrays import Bools, Floats
 from treecourse.models.binding import Bound
 from treecourse.models.live import Predictor
+from treecourse.models.model import Model, warn
 from treecourse.models.steps import Blank, Codes, Lookup, Wire
 
 BOOSTERS = ("XGBoost", "LightGBM", "CatBoost", "HistGradientBoosting")
@@ -20,6 +22,9 @@ class _Blanking(Predictor):
 
     code: float = np.nan
     places: tuple[int, ...] = ()
+
+    def own_names(self) -> Any:
+        return self.model.own_names()
 
     def picks(self, data: Any, position: int) -> Bools:
         return self.model.picks(self._blanked(data), position)
@@ -40,6 +45,17 @@ class _Blanking(Predictor):
             if (is_code := cells == self.code).any():
                 data.isetitem(place, cells.mask(is_code))
         return data
+
+
+def warn_of_shared_code(models: Sequence[Model], code: float) -> None:
+    """Beside XGBoost, which is told of the code, another booster may have read it as a number."""
+    others = [one for one in models if one.library in BOOSTERS[1:] and not one.trained_with_gaps]
+    if others and not np.isnan(code) and any(one.library == "XGBoost" for one in models):
+        warn(
+            f"missing={code:.15g} applies to every booster, but one ({others[0].description}) "
+            "shows no missing values in training. If it reads the code as a number, leave "
+            "missing out and give XGBoost as an object with its own `missing=`."
+        )
 
 
 def with_missing_code(bound: Bound, code: float | None) -> Bound:

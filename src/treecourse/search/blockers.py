@@ -116,7 +116,7 @@ def _lifted_spaces(advisor: Advisor, gaps: Bools) -> Iterator[tuple[Limit, Lift]
             yield limit, partial(replace, space, requirements=others)
     for feature in space.features:
         matters = feature.index in is_read or bool(space.derived or space.requirements)
-        if feature.index not in follows and matters:
+        if feature.index not in follows and matters and not feature.column.is_offset:
             keys = *_limits_of(feature, gaps[feature.index]), *_finer_step(space, feature)
             for key, text, lifted in keys:
                 limit = Limit(feature.name, key, f"{feature.label}: {text}")
