@@ -31,7 +31,7 @@ def ex(monkeypatch):
         lambda ex: ex.recourse(STUCK.iloc[0], max_distance=0.5).has_plan,
         lambda ex: sum(plan.status != "unknown" for plan in ex.recourse_many(STUCK)),
         lambda ex: sum(plan.has_plan for plan in ex.alternatives(STUCK.iloc[0])),
-        lambda ex: ex.audit(STUCK, decide_only=True).overall["with_recourse"],
+        lambda ex: ex.audit(STUCK, decide_only=True).summary["with_recourse"],
         lambda _: (
             tc.evaluate(MODEL, STUCK, reference=GRID, actions=ACTIONS, desired=True).with_recourse
         ),
