@@ -105,7 +105,7 @@ class Examiner:
             unlimited = replace(SideRequest(**vars(request)), budget=None)
             more = advisor.solve(rows[stuck], unlimited, n_jobs=self.n_jobs)
             planned = stuck[more.has_plan]
-            holds = advisor.accepts(more.rows[more.has_plan], like.iloc[planned])
+            holds = advisor.accepts(rows[planned], more.rows[more.has_plan], like.iloc[planned])
             cost[planned] = np.where(holds, more.cost[more.has_plan], np.nan)
             beyond = np.nextafter(with_rounding(request.budget), np.inf)
             bound[stuck] = np.maximum(more.lower_bound, beyond)

@@ -90,7 +90,8 @@ def judge(
     before = people.values[owners[used]]
     after = _without_rounding(advisor.space, before, edits.values[used])
     broken = violations(advisor.space, before, after)
-    lines = _lines(advisor, before, after, edits.given.iloc[used], broken, request)
+    own = Side(edits.given.iloc[used], edits.values[used], {})
+    lines = _lines(advisor, before, after, own, broken, request)
     lines = lines.assign(owner=owners[used], optimal_cost=np.nan).set_axis(used)
     proved = best.status[owners[used]] == Status.OPTIMAL
     lines.loc[proved, "optimal_cost"] = best.cost[owners[used]][proved]
@@ -134,7 +135,7 @@ def _lines(
     advisor: Advisor,
     before: Floats,
     after: Floats,
-    like: pd.DataFrame,
+    edits: Side,
     broken: list[Violation],
     request: Request,
 ) -> pd.DataFrame:
@@ -145,8 +146,9 @@ def _lines(
         nearly_legal &= ~rows | (problem == _OFF_STEP)
         for row in np.flatnonzero(rows):
             texts[row][f"{subject} {problem}"] = None
-    valid, undone = advisor.accepts(after, like), _undone(space, before, after, broken)
-    survives = advisor.accepts(undone, like) & is_legal(space, before, undone)
+    undone = _undone(space, before, after, broken)
+    valid = advisor.accepts(edits.values, after, edits.given)
+    survives = advisor.accepts(edits.values, undone, edits.given) & is_legal(space, before, undone)
     table = {
         "valid": valid,
         "legal": legal,

@@ -11,14 +11,14 @@ import pandas as pd
 
 from treecourse.actions.contradictions import check_derived
 from treecourse.arrays import Floats
-from treecourse.columns import UNSEEN
 from treecourse.errors import OptionError, suggestion
 from treecourse.explainer.plan import Case, Plan
 from treecourse.explainer.plans import Plans, make_plan
 from treecourse.explainer.rows import edited_row
 from treecourse.ledger import coach
+from treecourse.models.raw_rows import RawRows
 from treecourse.printing import progress_bar
-from treecourse.search.advisor import Advisor
+from treecourse.search.advisor import Advisor, Given
 from treecourse.search.alternatives import alternatives
 from treecourse.search.engine import Progress, thread_count
 from treecourse.search.query import Answers, Status
@@ -32,7 +32,8 @@ def plan_one(advisor: Advisor, row: Any, request: Request, method: str) -> Plan:
     row = as_row(row, "the row", advisor.space.schema.names)
     before = advisor.space.schema.encode_row(row)[None]
     check_derived(advisor.space, before)
-    like = _row_as_frame(advisor, row) if _has_unseen(advisor, before) else None
+    # Only a live model reads the row itself.
+    like = RawRows.of_row(advisor.decision.columns if advisor.decision.is_live else (), row)
     answers = _answer(advisor, before, request, method, like, 1, None)
     given = dict(row) if isinstance(row, Mapping) else copy(row)
     case = Case(advisor, request, method, before[0], answers.rows[0], given)
@@ -50,7 +51,7 @@ def plan_many(
     messages[list(errors)] = list(errors.values())
     readable = np.delete(np.arange(len(before)), list(errors))
     rows = before[readable]
-    like = given.iloc[readable] if _has_unseen(advisor, rows) else None
+    like = given.iloc[readable] if errors else given
     with progress_bar(len(rows), progress) as advance:
         found = _answer(advisor, rows, request, method, like, n_jobs, advance)
 
@@ -106,7 +107,7 @@ def _answer(
     rows: Floats,
     request: Request,
     method: str,
-    like: pd.DataFrame | None,
+    like: Given,
     n_jobs: int | None,
     progress: Progress | None,
 ) -> Answers:
@@ -129,11 +130,6 @@ def _probabilities(advisor: Advisor, before: Floats, answers: Answers) -> Floats
     both = np.repeat(scored[: len(before), None], 2, axis=1)
     both[planned, 1] = scored[len(before) :]
     return both
-
-
-def _has_unseen(advisor: Advisor, rows: Floats) -> bool:
-    texts = [index for index, column in enumerate(advisor.space.schema.columns) if column.is_text]
-    return bool(texts) and bool((rows[:, texts] == UNSEEN).any())
 
 
 def _row_as_frame(advisor: Advisor, row: Any) -> pd.DataFrame:

@@ -12,11 +12,14 @@ from treecourse.actions.space import ActionSpace
 from treecourse.arrays import Bools, Floats
 from treecourse.errors import TreecourseWarning
 from treecourse.models.decision import Decision
+from treecourse.models.raw_rows import RawRows
 from treecourse.search.engine import Engine, Progress, thread_count
 from treecourse.search.neighbours import Neighbours
 from treecourse.search.query import Aim, Answers, Query, Status
 from treecourse.search.realism import solve_near
 from treecourse.search.request import Request
+
+Given = pd.DataFrame | RawRows
 
 _MOST_MARGINS = 8
 _SAFETY_MARGIN = 1e-5  # above the rounding of any float32 probability
@@ -100,18 +103,22 @@ class Advisor:
                 progress(1)
         return answers
 
-    def accepts(self, rows: Floats, like: pd.DataFrame | None = None) -> Bools:
-        """The model's verdict, from the live one if there is one."""
+    def accepts(self, before: Floats, after: Floats, like: Given) -> Bools:
+        """The model's verdict on `after`. A live one gets the user's rows, with just the changes.
+
+        `like` holds the rows of `before` as they were given.
+        """
         if not self.decision.is_live:
-            return self.decision.accepts(rows)
-        return self.decision.live_accepts(self.space.schema.decode(rows, like))
+            return self.decision.accepts(after)
+        raw = RawRows.of(self.decision.columns, like)
+        return self.decision.live_accepts(raw.edited(before, after))
 
     def confirmed(
         self,
         rows: Floats,
         answers: Answers,
         request: Request,
-        like: pd.DataFrame | None = None,
+        like: Given,
         retry: bool = True,
         deadline: float | None = None,
     ) -> Answers:
@@ -123,8 +130,8 @@ class Advisor:
         claims = np.flatnonzero(answers.has_plan | (answers.status == Status.ACCEPTED))
         if not len(claims):
             return answers
-        own = None if like is None else like.iloc[claims]
-        failed = claims[~self.accepts(answers.rows[claims], own)]
+        own = like.take(claims)
+        failed = claims[~self.accepts(rows[claims], answers.rows[claims], own)]
         if not len(failed):
             return answers
         warnings.warn(
@@ -145,7 +152,7 @@ class Advisor:
         answers: Answers,
         request: Request,
         failed: np.ndarray,
-        like: pd.DataFrame | None,
+        like: Given,
         deadline: float | None,
     ) -> None:
         safer = replace(request, margin=request.margin + _SAFETY_MARGIN)
@@ -154,7 +161,7 @@ class Advisor:
             again = self.engine(safer.margin).solve(rows[failed], query)
         else:
             again = self.solve(rows[failed], safer, query)
-        own = None if like is None else like.iloc[failed]
-        works = again.has_plan & self.accepts(again.rows, own)
+        own = like.take(failed)
+        works = again.has_plan & self.accepts(rows[failed], again.rows, own)
         again.status[:], again.lower_bound[:] = Status.FEASIBLE, answers.lower_bound[failed]
         answers.put(failed[works], again.take(works))
