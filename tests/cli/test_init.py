@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from treecourse.actions import programs
 from treecourse.actions.binding import bind
 from treecourse.actions.draft import draft
 from treecourse.actions.file import Actions
@@ -31,7 +32,9 @@ def assert_binds(text, table):
         columns = [describe_column(name, table[name]) for name in data["features"]]
         with warnings.catch_warnings(action="error"):
             space = bind(Actions.from_dict(data), columns, table)
-        assert not any(space.breach(rule, space.reference).any() for rule in space.requirements)
+        rows = np.where(space.limits.is_known(space.reference), space.reference, np.nan)
+        for rule in space.requirements:
+            assert not (programs.run(rule.breach, rows, rows) > 0).any()
         assert "time" in data or not space.moves
 
 
@@ -69,10 +72,10 @@ def test_every_planted_rule_is_suggested_and_no_other(planted):
         {"one_hot": ["job=1", "job=2"], "optional": True},
         {"one_hot": ["home_0", "home_1", "home_2"]},
         {"thermometer": ["band_ge_1", "band_ge_2", "band_ge_3"]},
-        {"derive": "loans", "formula": "car + `home loans` + `in`"},
         {"derive": "use %", "formula": "100 * owed / limit", "decimals": 1},
         {"require": "good <= accounts"},
     ]
+    assert '## derive = "loans"\n## formula = "car + `home loans` + `in`"' in text
     assert uncommented(text)["time"]["per_month"] == {"MSinceLate": 1}
     assert_binds(text, planted)
 
@@ -89,6 +92,7 @@ def test_steps_levels_and_codes_are_filled_in(planted):
 def test_one_row_against_a_rule_is_enough_to_drop_it(planted):
     table = pd.concat([planted] * 4, ignore_index=True)
     table.loc[1001, ["loans", "owed", "good", "job=1", "job=2"]] = [0, 1, 50, 1, 1]
+    assert "derive" not in drafted(table)
     assert [next(iter(rule)) for rule in uncommented(drafted(table))["rules"]] == [
         *("one_hot", "thermometer")
     ]

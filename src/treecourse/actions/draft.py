@@ -1,6 +1,7 @@
 """Writing a first action file from a table, with everything fixed.
 
 Remarks start with ##, and suggestions with a single #, so that uncommenting leaves valid TOML.
+Rules of which only one can be taken up stand among the remarks.
 """
 
 import json
@@ -23,6 +24,7 @@ _GUIDE = """\
 ##   max_change, max_change_percent    how far one person may be asked to move
 ##   weight                            above 1 for what is harder than it looks, below 1 for easier
 ##   label, unit                       the words that plans use
+## A `step` is the largest round number that the table's values are multiples of: check it.
 ## A category lists either what is `allowed`, or its `levels` from low to high."""
 
 
@@ -40,11 +42,12 @@ def draft(sketches: Sequence[Sketch], suggestions: Suggestions) -> str:
 
 
 def _shared_codes(features: Sequence[Sketch]) -> list[float]:
-    """The codes to declare once for all: where several columns have some, and none a real one."""
+    """The codes to declare once: where several columns have some, and none spans them."""
     if sum(bool(one.codes) for one in features) < 3:
         return []
     codes = sorted({code for one in features for code in one.codes})
-    return [code for code in codes if not any(code in one.distinct for one in features)]
+    ranges = [one.distinct[[0, -1]] for one in features if len(one.distinct)]
+    return [code for code in codes if not any(low <= code <= high for low, high in ranges)]
 
 
 def _top_level_codes(shared: list[float]) -> list[str]:
@@ -54,8 +57,12 @@ def _top_level_codes(shared: list[float]) -> list[str]:
 
 def _feature_lines(sketch: Sketch, shared: list[float]) -> Iterator[str]:
     keys: dict[str, Any] = {"change": "fixed"}
-    if sketch.kind == "number":
+    if sketch.kind == "number" and not sketch.is_listed:
         keys["step"] = sketch.step
+    elif sketch.kind == "number" and len(sketch.distinct) <= MAX_LISTED_LEVELS:
+        keys["allowed"] = sketch.distinct.tolist()
+        if not sketch.is_coded:
+            yield "## Only these values occur. If those between can too, give a `step` instead."
     if 0 < len(sketch.levels) <= MAX_LISTED_LEVELS:
         keys["levels" if sketch.is_ordered else "allowed"] = list(sketch.levels)
     if not set(sketch.codes) <= set(shared):
@@ -75,11 +82,14 @@ def _contents(sketch: Sketch) -> str:
         return f"a category of {len(sketch.levels):,}"
     if sketch.kind == "flag":
         return "0 or 1"
+    if sketch.is_coded:
+        return f"a category of {len(sketch.distinct):,}, to the model"
     low, high = (
         np.format_float_positional(end, 10, fractional=False, trim="-")
         for end in sketch.distinct[[0, -1]]
     )
-    return f"{'whole numbers' if sketch.decimals == 0 else 'numbers'} from {low} to {high}"
+    text = f"{'whole numbers' if sketch.decimals == 0 else 'numbers'} from {low} to {high}"
+    return text + ", taken as a quantity, not a category" * sketch.has_few_values
 
 
 def _suggestion_blocks(suggestions: Suggestions) -> Iterator[list[str]]:
@@ -87,6 +97,12 @@ def _suggestion_blocks(suggestions: Suggestions) -> Iterator[list[str]]:
         yield ["## Rules that hold throughout the table. Uncomment those that must always hold."]
     for reason, keys in suggestions.rules:
         yield [f"## {reason}", *_commented("[[rules]]", keys)]
+    for choices in suggestions.equations:
+        yield [
+            "## These formulas all hold in every row, so the table cannot show which column is",
+            "## computed from the others. Uncomment only the rule that is true of your system.",
+            *(f"#{line}" for keys in choices for line in _commented("[[rules]]", keys)),
+        ]
     if suggestions.clocks:
         cost = TimeSpec.model_fields["cost_per_month"].default
         keys = {"max_months": 12, "cost_per_month": cost, **suggestions.clocks}

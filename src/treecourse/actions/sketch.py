@@ -4,6 +4,7 @@ import math
 import re
 import warnings
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
@@ -13,12 +14,15 @@ import pandas as pd
 
 from treecourse.actions.grid import Grid, default_step, is_whole
 from treecourse.arrays import Floats
+from treecourse.columns import Column
 from treecourse.errors import TreecourseWarning
 from treecourse.tables.cells import Unreadable
 from treecourse.tables.names import fold, tidy
 
 MAX_LISTED_LEVELS = 60
+FEW_VALUES = 12
 
+_ROWS_A_VALUE = 5  # with fewer, a gap between values may well be chance
 _ID_WORDS = {"id", "key", "uuid", "ref", "reference", "number", "no", "nr", "index", "row"}
 _TARGET_WORDS = {
     *("target", "label", "y", "class", "outcome", "default", "defaulted", "bad", "good"),
@@ -29,6 +33,7 @@ _NOTHING = re.compile(r"(none|no|never|nothing|unemployed)\b|.*/no ")
 _BELOW = re.compile(r"^\D*(<|≤|under|below|less|up to)|or (less|fewer)")
 _ABOVE = re.compile(r"^\D*(>|≥|over|above|more)|or more|\+")
 _RANGE = re.compile(r"\d\D*(-|\u2013|to|<)\D*\d")
+_PERIOD = re.compile(r"(?<![a-z])(day|week|month|year)")
 _GRADES = ("none", "very low", "low", "medium", "moderate", "high", "very high")
 
 
@@ -43,6 +48,7 @@ class Sketch:
     n_missing: int = 0
     left_out: str = ""  # why it is taken to be no feature
     may_be_target: bool = False
+    is_coded: bool = False  # whether the model takes its numbers for a category's levels
 
     @cached_property
     def distinct(self) -> Floats:
@@ -70,8 +76,25 @@ class Sketch:
         steps = [float(f"{digit}e{power + n}") for n in range(7) for digit in (1, 5)]
         return max((s for s in steps if Grid.of_step(s).holds(self.distinct).all()), default=finest)
 
+    @cached_property
+    def has_few_values(self) -> bool:
+        count, n_rows = len(self.distinct), int((~np.isnan(self.values)).sum())
+        return self.kind == "number" and 1 < count <= min(FEW_VALUES, n_rows / _ROWS_A_VALUE)
 
-def sketch_columns(table: pd.DataFrame, features: list[str] | None = None) -> list[Sketch]:
+    @cached_property
+    def is_listed(self) -> bool:
+        """Whether only the values seen should be advised, since steps would fall between them."""
+        if self.is_coded or not self.has_few_values:
+            return self.is_coded
+        n_steps = round(np.ptp(self.distinct) / self.step) + 1
+        # A count may skip its rare high values.
+        is_count = self.step == 1 and self.distinct[1] - self.distinct[0] == 1
+        return n_steps > len(self.distinct) * (2 if is_count else 1)
+
+
+def sketch_columns(
+    table: pd.DataFrame, features: Mapping[str, Column] | None = None
+) -> list[Sketch]:
     """One sketch per column. Without the model's `features`, an id and a target are guessed."""
     names = [str(label) for label in table.columns]
     sketches = [_sketch(name, table.iloc[:, place]) for place, name in enumerate(names)]
@@ -88,6 +111,8 @@ def sketch_columns(table: pd.DataFrame, features: list[str] | None = None) -> li
             return "looks like an id"
         return sketch.left_out
 
+    coded = {name for name, column in (features or {}).items() if column.levels is not None}
+    sketches = [replace(one, is_coded=True) if one.name in coded else one for one in sketches]
     return [
         replace(one, left_out=why_left_out(one), may_be_target=features is None and one is target)
         for one in sketches
@@ -147,6 +172,8 @@ def _natural_order(levels: tuple[str, ...]) -> tuple[str, ...]:
     places = [place for text in texts if (place := _place_of_band(text))]
     has_ends = any(_BELOW.search(text) or _ABOVE.search(text) for text in texts)
     are_ranges = all(_RANGE.search(text) for text in texts)
+    if len({period for text in texts for period in _PERIOD.findall(text)}) > 1:
+        return ()  # by their numbers alone, 6 months would come after 2 years
     if len(set(places)) < len(levels) or not (has_ends or are_ranges):
         return ()
     return tuple(level for _, level in sorted(zip(places, levels, strict=True)))

@@ -1,11 +1,12 @@
 """Rules that hold throughout a table, and columns that look like clocks.
 
 The suggestions fit together: no column is in two groups, derived twice, or derived from itself.
+Where an equation could be solved for several of its columns, each solution is offered.
 """
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import permutations
+from itertools import combinations, permutations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,8 +35,17 @@ class Suggestion(NamedTuple):
     keys: dict[str, Any]  # of one [[rules]] entry
 
 
+class Solution(NamedTuple):
+    """An equation, solved for one of its columns."""
+
+    column: Sketch
+    parts: list[Sketch]
+    keys: dict[str, Any]
+
+
 class Suggestions(NamedTuple):
     rules: list[Suggestion]
+    equations: list[list[dict[str, Any]]]  # of each, the rules of which one may be true
     clocks: dict[str, dict[str, int]]  # per_month and per_year
 
 
@@ -46,12 +56,19 @@ def suggest(sketches: Sequence[Sketch]) -> Suggestions:
     compared = [one for one in numbers if "`" not in one.name][:MAX_COMPARED_COLUMNS]
     inputs: dict[Sketch, set[Sketch]] = {}
     rules = list(_groups(flags))
-    for derived, parts, suggestion in (*_sums(compared), *_ratios(compared)):
-        if derived not in inputs and derived not in (sources := _sources(parts, inputs)):
+    equations: dict[frozenset[Sketch], list[dict[str, Any]]] = {}
+    for solutions in (*_sums(compared), *_ratios(compared)):
+        derived, parts, keys = solutions[0]
+        if len(solutions) > 1:
+            equations.setdefault(frozenset([derived, *parts]), [one.keys for one in solutions])
+        elif derived not in inputs and derived not in (sources := _sources(parts, inputs)):
             inputs[derived] = sources
-            rules.append(suggestion)
-    rules += _orders([one for one in compared if one not in inputs])
-    return Suggestions(rules, _clocks([one for one in numbers if one not in inputs]))
+            reason = "This gives the column in every row. It is then recomputed, never changed."
+            rules.append(Suggestion(reason, keys))
+    tied = {frozenset(pair) for columns in equations for pair in combinations(columns, 2)}
+    rules += _orders([one for one in compared if one not in inputs], tied)
+    clocks = _clocks([one for one in numbers if one not in inputs])
+    return Suggestions(rules, list(equations.values()), clocks)
 
 
 def _sources(parts: Sequence[Sketch], inputs: dict[Sketch, set[Sketch]]) -> set[Sketch]:
@@ -104,7 +121,7 @@ def _thermometer(members: list[Sketch]) -> Suggestion | None:
     return Suggestion(reason, {"thermometer": [one.name for one in members]})
 
 
-def _sums(numbers: list[Sketch]) -> Iterator[tuple[Sketch, list[Sketch], Suggestion]]:
+def _sums(numbers: list[Sketch]) -> Iterator[list[Solution]]:
     """Each column is fitted to those before it; an exact fit with weights of 1 or -1 is a sum."""
     basis: list[Sketch] = []
     for column in sorted(numbers, key=lambda one: int(np.isnan(one.values).sum())):
@@ -120,15 +137,24 @@ def _sums(numbers: list[Sketch]) -> Iterator[tuple[Sketch, list[Sketch], Suggest
             [basis[place] for place in np.flatnonzero(np.abs(weights - sign) < 1e-4)]
             for sign in (1, -1)
         )
-        for side, parts in (([column, *taken], added), (added, [column, *taken])):
-            parts = sorted(parts, key=numbers.index)
-            if len(side) == 1 and parts and _gives(sum(one.values for one in parts), side[0]):
-                formula = " + ".join(map(_in_rule, parts))
-                yield side[0], parts, _derivation(side[0], formula, side[0].decimals or None)
-                break
+        sides = [sorted(side, key=numbers.index) for side in ([column, *taken], added)]
+        solutions = [
+            _solved(one, other, [part for part in own if part is not one])
+            for own, other in (sides, sides[::-1])
+            for one in own
+        ]
+        if added and all(solutions):
+            yield sorted(filter(None, solutions), key=lambda one: numbers.index(one.column))
 
 
-def _ratios(numbers: list[Sketch]) -> Iterator[tuple[Sketch, list[Sketch], Suggestion]]:
+def _solved(column: Sketch, added: list[Sketch], taken: list[Sketch]) -> Solution | None:
+    if not _gives(sum(one.values for one in added) - sum(one.values for one in taken), column):
+        return None
+    formula = " - ".join([" + ".join(map(_in_rule, added)), *map(_in_rule, taken)])
+    return _solution(column, [*added, *taken], formula, column.decimals or None)
+
+
+def _ratios(numbers: list[Sketch]) -> Iterator[list[Solution]]:
     def likeness(place: int) -> tuple[bool, int, int]:
         one = numbers[place]
         return (
@@ -150,11 +176,28 @@ def _ratios(numbers: list[Sketch]) -> Iterator[tuple[Sketch, list[Sketch], Sugge
             keep = ~(np.abs(guesses - row[place]) > _tolerance(ratio, row[place]))
             scales, tops, bottoms = scales[keep], tops[keep], bottoms[keep]
         for scale, top, bottom in zip(scales, tops, bottoms, strict=True):
-            parts = [numbers[top], numbers[bottom]]
-            if _gives(scale * _divided(parts[0].values, parts[1].values), ratio):
-                formula = "100 * " * (int(scale) == 100) + " / ".join(map(_in_rule, parts))
-                yield ratio, parts, _derivation(ratio, formula, ratio.decimals)
+            if solutions := _product_solutions(ratio, numbers[top], numbers[bottom], int(scale)):
+                yield solutions
                 break
+
+
+def _product_solutions(ratio: Sketch, top: Sketch, bottom: Sketch, scale: int) -> list[Solution]:
+    """The ways to solve ratio = scale * top / bottom that give their column in every row."""
+    if not _gives(scale * _divided(top.values, bottom.values), ratio):
+        return []
+    times, over = ("", "") if scale == 1 else (f"{scale} * ", f" / {scale}")
+    solutions = [
+        _solution(one, [top, other], f"{times}{_in_rule(top)} / {_in_rule(other)}", one.decimals)
+        for one, other in ((ratio, bottom), (bottom, ratio))
+        if _gives(scale * _divided(top.values, other.values), one)
+    ]
+    if _gives(ratio.values * bottom.values / scale, top):
+        formula = f"{_in_rule(ratio)} * {_in_rule(bottom)}{over}"
+        solutions.append(_solution(top, [ratio, bottom], formula, top.decimals))
+    # Endless decimals among round numbers can only have been computed.
+    unrounded = [one for one in solutions if one.column.decimals is None]
+    is_plain = sum(one.decimals is None for one in (ratio, top, bottom)) == len(unrounded) == 1
+    return unrounded if is_plain else solutions
 
 
 def _divided(top: Floats, bottom: Floats) -> Floats:
@@ -174,19 +217,19 @@ def _gives(computed: Any, column: Sketch) -> bool:
     return bool(is_telling and (np.abs(computed - stored) <= _tolerance(column, stored)).all())
 
 
-def _derivation(column: Sketch, formula: str, decimals: int | None) -> Suggestion:
+def _solution(column: Sketch, parts: list[Sketch], formula: str, decimals: int | None) -> Solution:
     keys = {"derive": column.name, "formula": formula}
-    reason = "This gives the column in every row. It is then recomputed, never changed directly."
-    return Suggestion(reason, keys if decimals is None else {**keys, "decimals": decimals})
+    return Solution(column, parts, keys if decimals is None else {**keys, "decimals": decimals})
 
 
-def _orders(numbers: list[Sketch]) -> list[Suggestion]:
+def _orders(numbers: list[Sketch], tied: set[frozenset[Sketch]]) -> list[Suggestion]:
     """Pairs in order on every row, although their ranges overlap far too much for chance."""
     if len(numbers) < 2:
         return []
     rows, chances = _sample(numbers), {}
     for low, high in permutations(range(len(numbers)), 2):
-        if not (rows[:, low] > rows[:, high]).any():
+        is_tied = frozenset([numbers[low], numbers[high]]) in tied
+        if not is_tied and not (rows[:, low] > rows[:, high]).any():
             small, large = _complete_rows([numbers[low], numbers[high]]).T
             breaks = np.sort(large).searchsorted(small).sum() / max(len(small), 1)
             is_unlikely = breaks >= max(_FEWEST_ROWS, len(small) / 50)

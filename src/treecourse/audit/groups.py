@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from itertools import pairwise, product
 from numbers import Real
 from typing import Any
@@ -214,7 +215,7 @@ def _distinct(name: str, cells: pd.Series) -> tuple[Longs, list[Value]]:
 def _value(cell: Any, is_category: bool) -> Value:
     if type(cell) not in (float, int) and (is_missing(cell) or isinstance(cell, Unreadable)):
         return None
-    if isinstance(cell, bool | np.bool_) or not isinstance(cell, float | int | Real):
+    if isinstance(cell, bool | np.bool_) or not isinstance(cell, float | int | Real | Decimal):
         return tidy(cell) or None
     return _label(float(cell)) if is_category else float(cell) + 0.0
 

@@ -16,7 +16,13 @@ from treecourse.audit.record import Record, as_json
 from treecourse.audit.scope import Scope
 from treecourse.audit.tally import Tally
 from treecourse.cli.audit import Outputs, Question, Running
-from treecourse.cli.loading import build_explainer, check_outputs, open_applicants, split_list
+from treecourse.cli.loading import (
+    build_explainer,
+    check_outputs,
+    note_contradictions,
+    open_applicants,
+    split_list,
+)
 from treecourse.cli.options import Reading, Setup
 from treecourse.cli.output_lock import locked
 from treecourse.cli.resumable import answered, run_settings
@@ -55,6 +61,7 @@ def audit_table(
         for name in files[1:]:  # the first is locked with its checkpoint
             locks.enter_context(locked(name))
         table = _checked_table(opened, explainers, groups, outputs)
+        note_contradictions(explainers[0], table, running.chunk_rows)
         chunks = table.chunks(running.chunk_rows) if groups else ()
         censuses = (take_census(named_columns(chunk, groups)) for chunk in chunks)
         examiner = examiner_for(

@@ -14,6 +14,8 @@ from treecourse.errors import DataError, OptionError
 if TYPE_CHECKING:
     import pandas as pd
 
+    from treecourse.columns import Column
+
 
 def command(
     table: Annotated[
@@ -36,15 +38,16 @@ def command(
     from treecourse.actions.suggest import suggest
     from treecourse.cli.loading import refuse_overwriting
     from treecourse.tables.files import replacing
+    from treecourse.tables.names import listing
     from treecourse.tables.sources import display_name
 
     refuse_overwriting(out, table, model)
     if out != "-" and os.path.isfile(out) and not force:
         raise OptionError(f"{out} exists already. Give --force to replace it, or another --out.")
-    frame, names = _read(table, reading, model, facts)
+    frame, columns = _read(table, reading, model, facts)
     if not len(frame):
         raise DataError(f"{display_name(table)} has no rows below its header.")
-    sketches = sketch_columns(frame, names)
+    sketches = sketch_columns(frame, columns)
     if all(one.left_out for one in sketches):
         raise DataError(f"No column of {display_name(table)} looks like a feature.")
     suggestions = suggest(sketches)
@@ -55,15 +58,18 @@ def command(
     with replacing(out) as temporary:
         temporary.write_text(text, "utf-8")
     features = counted(sum(not one.left_out for one in sketches), "feature")
-    rules = counted(len(suggestions.rules) + bool(suggestions.clocks), "suggestion")
+    n_rules = len(suggestions.rules) + len(suggestions.equations) + bool(suggestions.clocks)
+    rules = counted(n_rules, "suggestion")
     say(f"Wrote {out} from {counted(len(frame), 'row')}: {features}, all fixed, and {rules}.")
+    if columns is None and (left_out := [one.name for one in sketches if one.left_out]):
+        say(f"Left out, for the reasons in the file: {listing(left_out)}.")
     say("Edit it to say what a person can change, then run: treecourse explain --help")
 
 
 def _read(
     table: str, reading: Reading, path: Path | None, facts: ModelFacts
-) -> tuple["pd.DataFrame", list[str] | None]:
-    """The table, and its own names for the model's features."""
+) -> tuple["pd.DataFrame", dict[str, "Column"] | None]:
+    """The table, and the model's columns under the table's names for them."""
     from treecourse.tables import read_table
 
     if path is None:
@@ -81,5 +87,6 @@ def _read(
     options = ModelOptions(**model_options(facts))
     model = import_model(path, options)
     frame = read_reference(table, model, None, options, **vars(reading))
-    names = [column.name for column in raw_trees(model, frame, options)[0]]
-    return frame, frame.columns[locate_columns(names, list(frame), table)].tolist()
+    columns = raw_trees(model, frame, options)[0]
+    places = locate_columns([column.name for column in columns], list(frame), table)
+    return frame, dict(zip(frame.columns[places], columns, strict=True))
