@@ -21,12 +21,14 @@ if TYPE_CHECKING:
 
 def build_explainer(setup: Setup, reading: Reading, also: Sequence[Path] = ()) -> "Explainer":
     """The Explainer that the options describe. The models in `also` must accept as well."""
+    from treecourse.actions.empty_columns import EmptyColumnWarning
     from treecourse.actions.file import Actions
     from treecourse.explainer.front import Explainer
     from treecourse.explainer.reference import read_reference
     from treecourse.models.loading import import_models
     from treecourse.models.options import ModelOptions
 
+    warnings.simplefilter("ignore", EmptyColumnWarning)  # the reader says it, naming the file
     actions, options = Actions.load(setup.actions), ModelOptions(**model_options(setup))
     models = import_models([setup.model, *also], options)
     known = vars(replace(reading, sheet=setup.reference_sheet))

@@ -10,6 +10,7 @@ import pandas as pd
 from treecourse.actions.binding import bind
 from treecourse.actions.contradictions import check_derived
 from treecourse.actions.costs import Cost
+from treecourse.actions.empty_columns import check_filled
 from treecourse.actions.file import Actions, as_actions
 from treecourse.arrays import Floats
 from treecourse.checks import checked_count
@@ -53,7 +54,7 @@ class Explainer:
         model_options: ModelOptions | None = None,
     ) -> None:
         actions = as_actions(actions)
-        if isinstance(reference, str | os.PathLike):
+        if is_file := isinstance(reference, str | os.PathLike):
             model = import_models(model, model_options)
             reference = read_reference(reference, model, actions, model_options)
         table = as_frame(reference, "the reference").copy(deep=False)
@@ -61,6 +62,8 @@ class Explainer:
         if _is_unnamed(table) and table.shape[1] == len(decision.columns):
             table = table.set_axis([column.name for column in decision.columns], axis=1)
         space = bind(actions, decision.columns, table)
+        if not is_file:
+            check_filled(space, space.reference, what="the reference")
         if decision.is_live:
             check_live(decision, space, table)
         self._advisor = Advisor(space, decision, table)
@@ -282,6 +285,7 @@ class Explainer:
             if errors:
                 raise DataError(f"Row {min(errors) + 1} of the table: {errors[min(errors)]}")
         check_derived(self._advisor.space, values, what="the table")
+        check_filled(self._advisor.space, values, what="the table")
         return values
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from treecourse.actions.contradictions import check_derived
+from treecourse.actions.empty_columns import check_filled
 from treecourse.arrays import Longs
 from treecourse.audit.judging import Broken, Side, Verdict, judge
 from treecourse.audit.record import as_json
@@ -63,6 +64,7 @@ def run_judge(
     if not len(people.values):
         raise DataError("There are no applicants to judge advice for.")
     check_derived(advisor.space, people.values, people.errors)
+    check_filled(advisor.space, people.values, people.errors)
     if on is not None:
         keys = _keys(people, on, "the applicants"), _keys(edits, on, "the edited rows")
         owners = _owners(*keys, on)

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from treecourse.actions.contradictions import check_derived
+from treecourse.actions.empty_columns import check_filled
 from treecourse.arrays import Floats
 from treecourse.errors import OptionError, suggestion
 from treecourse.explainer.plan import Case, Plan
@@ -47,6 +48,7 @@ def plan_many(
     given = advisor.space.schema.frame(table).copy()
     before, errors = advisor.space.schema.encode(given)
     check_derived(advisor.space, before, errors)
+    check_filled(advisor.space, before, errors)
     messages = np.full(len(before), None, object)
     messages[list(errors)] = list(errors.values())
     readable = np.delete(np.arange(len(before)), list(errors))
