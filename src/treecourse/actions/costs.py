@@ -6,6 +6,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
+from treecourse.actions.bulk import bulk_of
 from treecourse.arrays import Floats
 from treecourse.errors import OptionError, suggestion
 
@@ -82,8 +83,8 @@ class Scale:
             return cls(np.zeros(1), np.zeros(2), 0.0, 1.0)
         knots, counts = np.unique(values, return_counts=True)
         median = float(np.median(values))
-        distance = np.abs(values - median)
-        deviation = float(np.median(distance)) or float(distance.mean()) or 1.0
+        deviation = float(np.median(np.abs(values - median)))
+        deviation = deviation or float(np.abs(bulk_of(values) - median).mean()) or 1.0
         return cls(knots, np.append(0, np.cumsum(counts)) / len(values), median, deviation)
 
     def percentile(self, values: ArrayLike) -> Floats:

@@ -68,7 +68,7 @@ def _once(offers: Offers, order: Longs, deadline: float) -> Floats | None:
     terms, row, wholes = offers.terms, offers.row, offers.of(order)
     rows = terms.space.with_derived(np.broadcast_to(row, wholes.shape), wholes)
     first = terms.decision.accepts(rows).argmax()
-    return _cheapest(Drafts(terms, row, wholes[[first]]), 1, deadline)
+    return _cheapest(Drafts(terms, row, wholes[[first]], deadline), 1)
 
 
 def _repeated(offers: Offers, near: Longs, deadline: float) -> Floats | None:
@@ -78,17 +78,17 @@ def _repeated(offers: Offers, near: Longs, deadline: float) -> Floats | None:
         fresh = np.setdiff1d(np.union1d(offers.ranked(size), near[: size // 2]), tried)
         if not len(fresh) or time.monotonic() > deadline:
             break
-        drafts = Drafts(terms, row, offers.of(fresh))
-        if (plan := _cheapest(drafts, len(terms.space.moves), deadline)) is not None:
+        drafts = Drafts(terms, row, offers.of(fresh), deadline)
+        if (plan := _cheapest(drafts, len(terms.space.moves))) is not None:
             return plan
         tried = np.union1d(tried, fresh)
     return None
 
 
-def _cheapest(drafts: Drafts, rounds: int, deadline: float) -> Floats | None:
+def _cheapest(drafts: Drafts, rounds: int) -> Floats | None:
     """Under limits, copying freely and then pruning finds plans that copying within them misses."""
     terms = drafts.terms
-    found = [_copied(drafts, rounds, deadline, within) for within in {False, terms.is_limited}]
+    found = [_copied(drafts, rounds, within) for within in {False, terms.is_limited}]
     which, made = map(np.concatenate, zip(*found, strict=True))
     made = _pruned(drafts, which, made)
     fits = terms.fit(drafts.prices[which], made)
@@ -101,14 +101,12 @@ def _cheapest(drafts: Drafts, rounds: int, deadline: float) -> Floats | None:
     return rows[np.lexsort((made.sum(axis=1), shift, for_ranking(cost)))[0]]
 
 
-def _copied(
-    drafts: Drafts, rounds: int, deadline: float, within_limits: bool
-) -> tuple[Longs, Bools]:
+def _copied(drafts: Drafts, rounds: int, within_limits: bool) -> tuple[Longs, Bools]:
     """Contrast, copy the decisive values, and repeat. Gives the drafts that came to work."""
     made, works = np.zeros_like(drafts.offered), np.zeros(len(drafts.offers), bool)
     left, active = drafts.offered.copy(), np.flatnonzero(drafts.offered.any(axis=1))
     for _ in range(rounds):
-        if not len(active) or time.monotonic() > deadline:
+        if not len(active) or time.monotonic() > drafts.deadline:
             break
         shares = drafts.shares(active, made[active])
         taken = left[active] & (shares > 0)
@@ -136,14 +134,14 @@ def _affordable(drafts: Drafts, which: Longs, made: Bools, wanted: Bools, shares
 
 
 def _pruned(drafts: Drafts, which: Longs, made: Bools) -> Bools:
-    """Drop steps, the dearest first, until no single one can go."""
+    """Drop steps, the dearest first, until no single one can go or time is up."""
     made, unsettled = made.copy(), np.arange(len(which))
     while len(unsettled):
         shrunk = np.zeros(len(which), bool)
         dearest = np.where(made, -drafts.prices[which], np.inf)[unsettled].argsort(1, "stable")
         for moves in dearest.T:
             has_it = made[unsettled, moves]
-            if not has_it.any():
+            if not has_it.any() or time.monotonic() > drafts.deadline:
                 break
             trying = unsettled[has_it]
             fewer = made[trying]

@@ -67,7 +67,8 @@ class Drafts:
     Methods take `which` drafts, and `made`: for each of those, the moves that it makes.
     """
 
-    def __init__(self, terms: Terms, row: Floats, offers: Floats) -> None:
+    def __init__(self, terms: Terms, row: Floats, offers: Floats, deadline: float) -> None:
+        self.deadline = deadline
         self.terms, self.space, self.row, self.offers = terms, terms.space, row, offers
         self._before = np.broadcast_to(row, offers.shape)
         self.offered = self.space.moves_made(self._before, offers)
@@ -85,7 +86,7 @@ class Drafts:
         if works.any() and (self.space.derived or self.space.requirements):
             works[works] = is_legal(self.space, self._like(rows[works]), rows[works])
         if works.any() and limit is not None:
-            distance = self.terms.advisor.neighbours.distance(rows[works])
+            distance = self.terms.advisor.neighbours.distance(rows[works], deadline=self.deadline)
             works[works] = distance <= limit + DISTANCE_TOLERANCE
         return works
 

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from treecourse.actions.costs import Cost
+from treecourse.actions.features import Feature
 from treecourse.actions.grid import Grid
 from treecourse.actions.moves import Choice, Derived, Move, Quantity, Waiting
 from treecourse.actions.programs import Program, columns_of
 from treecourse.actions.space import ActionSpace
-from treecourse.arrays import LARGEST, Floats, Ints, floats, ints, offsets
+from treecourse.arrays import LARGEST, Floats, Ints, floats, offsets
 from treecourse.forest import Forest
 from treecourse.search import problem as tables
 from treecourse.search.problem import FIXED, Model, Problem, Records, Rules, Variables
@@ -21,20 +22,34 @@ class Layout:
     """The variables are the space's moves in order, then the derived columns that can change.
 
     `any_value` drops the steps, the requirements and the ban on special values, to ask about
-    whatever a person might do.
+    whatever a person might do. Given a layout `like` it, only the other parts are laid out anew.
     """
 
-    def __init__(self, space: ActionSpace, forests: Sequence[Forest], any_value: bool) -> None:
-        self._space, self._any_value = space, any_value
+    def __init__(
+        self,
+        space: ActionSpace,
+        forests: Sequence[Forest],
+        any_value: bool,
+        like: "Layout | None" = None,
+    ) -> None:
+        self._space, self._any_value, self._like = space, any_value, like
         self._derived = [one for one in space.derived if space.changeable[one.feature.index]]
         self._parts: list[Move | Derived] = [*space.moves, *self._derived]
+        owners = {column: v for v, part in enumerate(self._parts) for column in _columns(part)}
         self._variable_of = np.full(len(space.features), FIXED)
-        for variable, part in enumerate(self._parts):
-            self._variable_of[_columns(part)] = variable
-        trees = _joined([forest.trees for forest in forests])
-        cut_column = np.repeat(trees.column, np.diff(trees.cut_start))
-        self.cells = [self._cells(part, trees.cuts, cut_column) for part in self._parts]
-        self.model = _model(trees, forests, self._ranks(trees))
+        self._variable_of[list(owners)] = list(owners.values())
+        earlier = {part: v for v, part in enumerate(like._parts)} if like else {}
+        self._shared = {v: earlier[part] for v, part in enumerate(self._parts) if part in earlier}
+        self._new = [v for v in range(len(self._parts)) if v not in self._shared]
+        model: Model = like.model if like else _model(forests)
+        cut_column = np.repeat(model.trees.column, np.diff(model.trees.cut_start))
+        self.cells: list[Records] = [
+            like.cells[earlier[part]]
+            if like and part in earlier
+            else self._cells(part, model.trees.cuts, cut_column)
+            for part in self._parts
+        ]
+        self.model: Model = model._replace(rank=self._ranks(model))
         self._rules = self._compile_rules()
         self._problems: dict[Cost, Problem] = {}
 
@@ -64,9 +79,10 @@ class Layout:
         cells["low_share"], cells["high_share"] = map(feature.scale.percentile, (low, high))
         return cells
 
-    def _ranks(self, trees: Trees) -> Ints:
-        rank = np.zeros(len(trees.column), np.int32)
-        for part, cells in zip(self._parts, self.cells, strict=True):
+    def _ranks(self, model: Model) -> Ints:
+        trees, rank = model.trees, model.rank.copy()
+        for variable in self._new:
+            part, cells = self._parts[variable], self.cells[variable]
             if len(cells):
                 nodes = np.flatnonzero(trees.column == _columns(part)[0])
                 rank[nodes] = np.searchsorted(cells["high"], trees.threshold[nodes], side="right")
@@ -75,18 +91,26 @@ class Layout:
     def _variables(self, cost: Cost) -> Variables:
         table = np.zeros(len(self._parts), tables.VARIABLE)
         columns = np.zeros(len(self._variable_of), tables.COLUMN)
-        columns["variable"] = self._variable_of
         members, cells, knots, shares, states, prices = (_Pile() for _ in range(6))
-        for row, part, own_cells in zip(table, self._parts, self.cells, strict=True):
+        if self._like:
+            earlier = self._like.problem(cost).variables
+            table[list(self._shared)] = earlier.table[list(self._shared.values())]
+            table["in_rules"], columns[:] = False, earlier.columns
+            members, cells, knots, shares, states, prices = map(_Pile, earlier[2:8])
+        columns["variable"] = self._variable_of
+        for variable in self._new:
+            row, part, own_cells = table[variable], self._parts[variable], self.cells[variable]
             own = _columns(part)
             row["column"], columns["slot"][own] = own[0], range(len(own))
             row["first_member"], row["end_member"] = members.add(own)
             row["first_cell"], row["end_cell"] = cells.add(own_cells)
             if isinstance(part, Quantity | Derived):
                 self._describe_number(row, part, cost)
-                row["first_knot"], row["end_knot"] = knots.add(part.feature.scale.knots)
-                knots.add([np.inf])
-                shares.add(part.feature.scale.share_below)
+                place = self._like and self._like._knots_of(part.feature, cost)
+                row["first_knot"], row["end_knot"] = place or knots.add(part.feature.scale.knots)
+                if not place:
+                    knots.add([np.inf])
+                    shares.add(part.feature.scale.share_below)
                 continue
             row["first_price"], _ = prices.add(_prices(part, cost))
             if isinstance(part, Choice):
@@ -112,6 +136,14 @@ class Layout:
             special,
             special[:0] if self._any_value else special,
         )
+
+    def _knots_of(self, feature: Feature, cost: Cost) -> tuple[int, int] | None:
+        """Where a feature's knots lie, if they are here. They can be as many as the reference."""
+        variable = self._variable_of[feature.index]
+        if variable == FIXED or not isinstance(self._parts[variable], Quantity | Derived):
+            return None
+        row = self.problem(cost).variables.table[variable]
+        return row["first_knot"], row["end_knot"]
 
     def _describe_number(self, row: Any, part: Quantity | Derived, cost: Cost) -> None:
         scale, grid = part.feature.scale, self.grid(part)
@@ -150,9 +182,9 @@ class Layout:
 class _Pile:
     """Ragged lists, laid end to end."""
 
-    def __init__(self) -> None:
-        self._lists: list[Any] = []
-        self._size = 0
+    def __init__(self, *lists: Any) -> None:
+        self._lists = list(lists)
+        self._size = sum(map(len, lists))
 
     def add(self, values: Any) -> tuple[int, int]:
         self._lists.append(values)
@@ -161,6 +193,8 @@ class _Pile:
 
     def array(self, dtype: Any) -> Any:
         parts = [np.asarray(one, dtype) for one in self._lists]
+        if len(parts) == 1:
+            return np.require(parts[0], requirements=["C", "W"])
         return np.concatenate(parts, dtype=dtype) if parts else np.zeros(0, dtype)
 
 
@@ -207,7 +241,9 @@ def _joined(parts: Sequence[Trees]) -> Trees:
     )
 
 
-def _model(trees: Trees, forests: Sequence[Forest], rank: Ints) -> Model:
+def _model(forests: Sequence[Forest]) -> Model:
+    """With its ranks still to be filled in."""
+    trees = _joined([forest.trees for forest in forests])
     goals = np.zeros(len(forests), tables.GOAL)
     first_tree = offsets([forest.n_trees for forest in forests])
     goals["first_tree"], goals["end_tree"] = first_tree[:-1], first_tree[1:]
@@ -223,7 +259,7 @@ def _model(trees: Trees, forests: Sequence[Forest], rank: Ints) -> Model:
         _end_to_end([forest.value for forest in forests]),
         _end_to_end([forest.tally.own for forest in forests]),
         _end_to_end(rivals),
-        ints(rank),
+        np.zeros(len(trees.column), np.int32),
         goals,
     )
 

@@ -56,7 +56,7 @@ class Engine:
     ) -> None:
         self.space, self.forests = space, forests
         self._any_value = any_value
-        self.layout = Layout(space, forests, any_value)
+        self.layout = Layout(space, forests, any_value, like and like.layout)
         self._idle: list[Workspace] = []
         self._is_compiled = like is not None and like._is_compiled
         self._weights = [move.weight for move in space.moves] or [1.0]
