@@ -70,8 +70,9 @@ class Examiner:
             progress(len(errors))
         rows, like = before[readable], table.iloc[readable] if errors else table
         query = request.query(Aim.ANY if self.scope.decide_only else Aim.CHEAPEST)
+        deadline = advisor.deadline(request, len(rows), self.n_jobs)
         found = advisor.solve(rows, request, query, n_jobs=self.n_jobs, progress=progress)
-        found = advisor.confirmed(rows, found, request, like)
+        found = advisor.confirmed(rows, found, request, like, deadline=deadline)
 
         def spread(values: np.ndarray, blank: Any) -> np.ndarray:
             cells = np.full(len(before), blank, values.dtype)
@@ -86,7 +87,7 @@ class Examiner:
         }
         if self.scope.decide_only:
             return columns
-        cost, bound = self._costs_beyond_budget(advisor, rows, found, like)
+        cost, bound = self._costs_beyond_budget(advisor, rows, found, like, deadline)
         moves = advisor.space.moves_made(rows, found.rows)
         return columns | {
             "cost": spread(cost, np.nan),
@@ -97,13 +98,14 @@ class Examiner:
         }
 
     def _costs_beyond_budget(
-        self, advisor: Advisor, rows: Floats, found: Answers, like: pd.DataFrame
+        self, advisor: Advisor, rows: Floats, found: Answers, like: pd.DataFrame, deadline: float
     ) -> tuple[Floats, Floats]:
         cost, bound, request = found.cost.copy(), found.lower_bound.copy(), self.scope.request
         stuck = np.flatnonzero(found.status == Status.IMPOSSIBLE)
         if request.budget is not None and len(stuck):
             unlimited = replace(SideRequest(**vars(request)), budget=None)
-            more = advisor.solve(rows[stuck], unlimited, n_jobs=self.n_jobs)
+            query = replace(unlimited.query(), deadline=deadline)
+            more = advisor.solve(rows[stuck], unlimited, query, n_jobs=self.n_jobs)
             planned = stuck[more.has_plan]
             holds = advisor.accepts(rows[planned], more.rows[more.has_plan], like.iloc[planned])
             cost[planned] = np.where(holds, more.cost[more.has_plan], np.nan)
