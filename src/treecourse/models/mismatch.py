@@ -150,8 +150,9 @@ def _missing_codes(feature: _Numbers, may_hide_missing: bool) -> Iterator[float]
         nearest = float(np.clip(code, others.min(), others.max()))
         if is_nines and nearest / code < 0.5:
             # Without gaps in training, a split beside the code shows that it was a number.
-            is_split_off = ((code <= feature.cuts) != (nearest <= feature.cuts)).any()
-            if feature.was_trained_with_gaps or (code < 0 and not is_split_off):
+            if feature.was_trained_with_gaps or (
+                code < 0 and not (feature.cuts < np.quantile(others, 0.01)).any()
+            ):
                 yield code
         elif lacks_gaps and code.is_integer() and len(others) < len(values) - 1:
             is_lone_negative = code < 0 <= others.min() or code == -9

@@ -15,7 +15,7 @@ from treecourse.arrays import LARGEST, Floats, Ints, floats, offsets
 from treecourse.forest import Forest
 from treecourse.search import problem as tables
 from treecourse.search.problem import FIXED, Model, Problem, Records, Rules, Variables
-from treecourse.trees import Trees, make_trees
+from treecourse.trees import Trees, join_trees
 
 
 class Layout:
@@ -225,25 +225,9 @@ def _prices(move: Choice | Waiting, cost: Cost) -> Records:
     return prices
 
 
-def _joined(parts: Sequence[Trees]) -> Trees:
-    if len(parts) == 1:
-        return parts[0]
-    first_node = offsets([len(part.column) for part in parts])
-    placed = list(zip(parts, first_node, strict=False))
-    return make_trees(
-        start=offsets(np.concatenate([np.diff(part.start) for part in parts])),
-        column=np.concatenate([part.column for part in parts]),
-        left=np.concatenate([part.left + first for part, first in placed]),
-        right=np.concatenate([part.right + first for part, first in placed]),
-        missing_left=np.concatenate([part.missing_left for part in parts]),
-        cut_start=offsets(np.concatenate([np.diff(part.cut_start) for part in parts])),
-        cuts=np.concatenate([part.cuts for part in parts]),
-    )
-
-
 def _model(forests: Sequence[Forest]) -> Model:
     """With its ranks still to be filled in."""
-    trees = _joined([forest.trees for forest in forests])
+    trees = join_trees([forest.trees for forest in forests])
     goals = np.zeros(len(forests), tables.GOAL)
     first_tree = offsets([forest.n_trees for forest in forests])
     goals["first_tree"], goals["end_tree"] = first_tree[:-1], first_tree[1:]

@@ -17,6 +17,7 @@ from treecourse.errors import OptionError, TreecourseWarning
 from treecourse.forest import Forest
 from treecourse.search.compiling import Layout
 from treecourse.search.driver import FINISHED, NEW_ROW, OUT_OF_ROOM, advance
+from treecourse.search.offset_goals import by_offset
 from treecourse.search.problem import Problem
 from treecourse.search.query import Answers, Query, Status, Windows
 from treecourse.search.workspace import Batch, Workspace, grown, make_workspace
@@ -112,7 +113,8 @@ class Engine:
             own = self.windows(rows[part]) if windows is None else windows.take(part)
             inputs = rows[part], floats(own.low), floats(own.high), bools(own.may_stay)
             batch = Batch(*inputs, status[part], after[part], lower_bound[part], work[part])
-            self._run(problem, query, batch, cancelled, report)
+            for own_problem, piece in by_offset(problem, self._forests, batch):
+                self._run(own_problem, query, piece, cancelled, report)
 
         lock = threading.Lock()
 
