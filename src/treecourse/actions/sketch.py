@@ -87,9 +87,8 @@ class Sketch:
         if self.is_coded or not self.has_few_values:
             return self.is_coded
         n_steps = round(np.ptp(self.distinct) / self.step) + 1
-        # A count may skip its rare high values.
-        is_count = self.step == 1 and self.distinct[1] - self.distinct[0] == 1
-        return n_steps > len(self.distinct) * (2 if is_count else 1)
+        is_count = np.diff(self.distinct[:3]).tolist() == [1, 1]  # which skips rare high values
+        return n_steps > len(self.distinct) and not is_count
 
 
 def sketch_columns(
