@@ -15,7 +15,7 @@ from treecourse.arrays import LARGEST, Floats, Ints, floats, offsets
 from treecourse.forest import Forest
 from treecourse.search import problem as tables
 from treecourse.search.problem import FIXED, Model, Problem, Records, Rules, Variables
-from treecourse.trees import Trees, join_trees
+from treecourse.trees import join_trees
 
 
 class Layout:
