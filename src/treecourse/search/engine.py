@@ -113,7 +113,7 @@ class Engine:
             own = self.windows(rows[part]) if windows is None else windows.take(part)
             inputs = rows[part], floats(own.low), floats(own.high), bools(own.may_stay)
             batch = Batch(*inputs, status[part], after[part], lower_bound[part], work[part])
-            for own_problem, piece in by_offset(problem, self._forests, batch):
+            for own_problem, piece in by_offset(problem, self.forests, batch):
                 self._run(own_problem, query, piece, cancelled, report)
 
         lock = threading.Lock()
