@@ -210,7 +210,7 @@ def test_version_1_opens(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version": 1', '"version": 2', "Upgrade"),
+        ('"version": 1', '"version": 3', "Upgrade"),
         ('"rows": 200', '"rows": "many"', "damaged at summary.rows"),
         ("treecourse-audit", "other", "not a saved audit"),
         ("{", "", "not valid JSON"),

@@ -23,6 +23,7 @@ from treecourse.actions.spec import FeatureSpec
 from treecourse.arrays import Floats
 from treecourse.columns import INFINITIES, Column
 from treecourse.errors import ActionsError, DataError, TreecourseWarning, suggestion
+from treecourse.printing import percent
 from treecourse.tables.schema import Schema, describe_column, match_name
 
 
@@ -276,7 +277,7 @@ def _warn_if_formula_disagrees(space: ActionSpace, derived: Derived) -> None:
     if len(rows) and wrong.mean() > 0.25:
         warnings.warn(
             f"In {space.actions.source}, {derived.text!r} does not give the reference's "
-            f"{derived.feature.name!r} on {wrong.mean():.0%} of rows (for example "
+            f"{derived.feature.name!r} on {percent(wrong.mean(), 0)} of rows (for example "
             f"{computed[wrong][0]:g} against {stored[wrong][0]:g}). Plans use the formula: "
             "check its unit, or set `decimals`.",
             TreecourseWarning,

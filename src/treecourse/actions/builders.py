@@ -14,6 +14,7 @@ from treecourse.actions.spec import RuleSpec, TimeSpec, Transitions
 from treecourse.arrays import Bools, Floats, floats
 from treecourse.columns import Level
 from treecourse.errors import suggestion
+from treecourse.printing import percent
 
 MAX_LEVELS = 2000
 MAX_STEPS = 10**14  # from zero, so that every multiple is a distinct float
@@ -231,7 +232,9 @@ def _ranks_in_reference(members: Sequence[Feature], states: Floats, rule: RuleSp
         legal = (ones == 1) | ((ones == 0) & rule.optional)
         advice = "set optional = true if a level was dropped, else check the list"
     if len(rows) and legal.mean() < 0.5:
-        raise ExpressionError(f"{1 - legal.mean():.0%} of the reference breaks it; {advice}")
+        raise ExpressionError(
+            f"{percent(1 - legal.mean(), 0)} of the reference breaks it; {advice}"
+        )
     return ones[legal]
 
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from treecourse.actions.sketch import Sketch
 from treecourse.arrays import Floats
+from treecourse.printing import percent
 
 MAX_COMPARED_COLUMNS = 200
 MAX_ORDER_RULES = 20
@@ -242,7 +243,8 @@ def _orders(numbers: list[Sketch], tied: set[frozenset[Sketch]]) -> list[Suggest
     ]
     return [
         Suggestion(
-            f"True of every row; {chances[low, high]:.0%} would break it if they were unrelated.",
+            f"True of every row; {percent(chances[low, high], 0)} would break it if they were "
+            "unrelated.",
             {"require": f"{_in_rule(numbers[low])} <= {_in_rule(numbers[high])}"},
         )
         for low, high in direct[:MAX_ORDER_RULES]

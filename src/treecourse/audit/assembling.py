@@ -76,7 +76,7 @@ def _record(
         first_errors=tuple(RowError(row=row + 1, message=text) for row, text in tally.errors),
         settings=Settings(**vars(scope.request), **vars(scope)),
         model=model_facts(advisor),
-        actions=declared_actions(advisor.space),
+        actions=declared_actions(advisor.space, scope.request),
         **depth,
     )
 

@@ -7,8 +7,10 @@ from collections.abc import Iterator
 from treecourse.actions.features import Feature
 from treecourse.actions.moves import Move, Waiting
 from treecourse.actions.space import ActionSpace
+from treecourse.actions.unaffordable import unaffordable
 from treecourse.audit.record import Action, Declared, ModelFacts
 from treecourse.search.advisor import Advisor
+from treecourse.search.request import Request
 
 _VERBS = {"any": "may change", "increase": "may rise", "decrease": "may fall", "fixed": "is fixed"}
 
@@ -26,7 +28,7 @@ def model_facts(advisor: Advisor) -> ModelFacts:
     )
 
 
-def declared_actions(space: ActionSpace) -> Declared:
+def declared_actions(space: ActionSpace, request: Request) -> Declared:
     follows = {derived.feature.index for derived in space.derived}
     rules = [f"{one.feature.label} follows from {one.text}" for one in space.derived]
     rules += dict.fromkeys(requirement.text for requirement in space.requirements)
@@ -39,6 +41,7 @@ def declared_actions(space: ActionSpace) -> Declared:
             if feature.index not in space.move_of_column and feature.index not in follows
         ),
         rules=tuple(rules),
+        unaffordable=unaffordable(space, request.cost, request.budget),
         fingerprint=hashlib.sha256(text.encode()).hexdigest(),
     )
 

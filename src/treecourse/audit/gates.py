@@ -8,6 +8,7 @@ from treecourse.audit.groups import MISSING
 from treecourse.audit.record import Group, Record
 from treecourse.audit.shares import MEASURES, Measure, fraction, widest
 from treecourse.errors import OptionError, suggestion
+from treecourse.printing import beside, percent
 
 _ROUNDING = 1e-12
 _NAMES = {
@@ -51,9 +52,10 @@ class Gates:
             and part.low < self.min_recourse - _ROUNDING
         ):
             doubt = f", counting {part.open:,} unknown or unreadable as without" * bool(part.open)
+            share = percent(part.low, 2, self.min_recourse)
             yield (
-                f"The {_NAMES[self.measure]} is {part.low:.2%} ({part.proved:,} of "
-                f"{part.total:,}{doubt}), below the minimum of {100 * self.min_recourse:g}%."
+                f"The {_NAMES[self.measure]} is {share} ({part.proved:,} of "
+                f"{part.total:,}{doubt}), below the minimum of {100 * self.min_recourse:.14g}%."
             )
 
     def _too_far_apart(self, column: str, groups: list[Group], limit: float) -> Iterator[str]:
@@ -74,7 +76,8 @@ class Gates:
             above, below = (compared[end] for end in ends)
             names = (one.group + " (a small group)" * one.small for one, _ in (above, below))
             size = "could be" if above[1].open or below[1].open else "is"
+            points = beside(100 * gap, [round(100 * limit, 12)], 2)
             yield (
-                f"By {column}, the gap in the {_NAMES[self.measure]} {size} {100 * gap:.2f} "
-                f"points, between {' and '.join(names)}; the most allowed is {100 * limit:g}."
+                f"By {column}, the gap in the {_NAMES[self.measure]} {size} {points} "
+                f"points, between {' and '.join(names)}; the most allowed is {100 * limit:.14g}."
             )

@@ -10,7 +10,7 @@ from treecourse.errors import DataError
 from treecourse.tables.files import FilePath, read_text
 
 FORMAT = "treecourse-audit"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 lacks `actions.unaffordable`
 
 Count = Annotated[int, Field(ge=0, lt=2**63)]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -157,6 +157,7 @@ class Declared(Part):
     changeable: tuple[Action, ...]
     fixed: tuple[str, ...]
     rules: tuple[str, ...]
+    unaffordable: dict[str, float] = {}  # the least cost of each action that the budget rules out
     fingerprint: str
 
 
@@ -205,7 +206,8 @@ class Record(Part):
 
 
 def as_json(record: Part) -> str:
-    return json.dumps(record.model_dump(), indent=2, allow_nan=False) + "\n"
+    is_old = isinstance(record, Record) and record.version < FORMAT_VERSION  # it keeps its layout
+    return json.dumps(record.model_dump(exclude_unset=is_old), indent=2, allow_nan=False) + "\n"
 
 
 def read_record(path: FilePath) -> Record:
@@ -216,10 +218,10 @@ def read_record(path: FilePath) -> Record:
         raise DataError(f"{path} is not valid JSON: {error}.") from None
     if not isinstance(data, dict) or data.get("format") != FORMAT:
         raise DataError(f"{path} is not a saved audit.")
-    if data.get("version") != FORMAT_VERSION:
+    if data.get("version") not in (1, FORMAT_VERSION):
         raise DataError(
-            f"{path} has version {data.get('version')!r:.20}, and this release reads version "
-            f"{FORMAT_VERSION}. Upgrade treecourse."
+            f"{path} has version {data.get('version')!r:.20}, and this release reads versions "
+            f"1 to {FORMAT_VERSION}. Upgrade treecourse."
         )
     try:
         return Record.model_validate(data)

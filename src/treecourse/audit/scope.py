@@ -1,11 +1,9 @@
 """What an audit is asked, checked."""
 
-import warnings
 from dataclasses import dataclass, replace
 
 from treecourse.binomial import check_confidence
 from treecourse.checks import checked_count
-from treecourse.errors import TreecourseWarning
 from treecourse.search.query import Aim, Query
 from treecourse.search.request import Request
 
@@ -26,13 +24,6 @@ class Scope:
         for name, least in (("small_group", 0), ("sample", 1), ("seed", 0)):
             count = checked_count(name, getattr(self, name), least)
             object.__setattr__(self, name, min(count, 2**62))
-        if self.request.cost == "changes" and 0 < (self.request.budget or 0) < 1:
-            warnings.warn(
-                f"The cost counts changes, so a budget of {self.request.budget:g} is less than one "
-                "change. Give the number of changes as the budget.",
-                TreecourseWarning,
-                stacklevel=4,
-            )
 
 
 class SideRequest(Request):

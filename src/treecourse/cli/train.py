@@ -166,7 +166,8 @@ def _fit_and_compare(
     if recipe.recourse_weight or recipe.max_risk is not None:
         plain = _estimator(replace(recipe, recourse_weight=0, max_risk=None))
         results["Weight 0"] = labelled(fit_and_evaluate(plain, X, labels, split, **options)[1])
-    return model, side_by_side("On held-out rows", results)
+    parts = side_by_side("On held-out rows", results), found.unaffordable
+    return model, "\n\n".join(filter(None, parts))
 
 
 def _estimator(recipe: Recipe) -> Any:

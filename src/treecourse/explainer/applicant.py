@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 from treecourse.audit.declared import model_facts
 from treecourse.explainer import plan_text
+from treecourse.explainer.figure_text import cutoffs_of
 from treecourse.explainer.plan import Plan
 from treecourse.explainer.plans import Plans
 from treecourse.explainer.reasons import Reasons
 from treecourse.explainer.steps import range_text, value_text
 from treecourse.ledger.comparators import comparators_of
-from treecourse.printing import counted, printable
+from treecourse.printing import beside, counted, in_full, printable
 from treecourse.report import wording
 from treecourse.tables.files import FilePath, write_text
 from treecourse.tables.names import tidy
@@ -81,6 +82,7 @@ class ApplicantReport:
                     "label": reason.label,
                     "value": self._value(reason.feature),
                     "changeable": bool(reason.changeable),
+                    "passes_with_time": bool(reason.passes_with_time),
                 }
                 for reason in self.reasons
             ],
@@ -97,7 +99,12 @@ class ApplicantReport:
 
         case, reasons = self.plans[0]._case, self.reasons
         entries = [
-            Entry(f"{line.label}: {self._value(line.Index)}", line.contribution, line.changeable)
+            Entry(
+                f"{line.label}: {self._value(line.Index)}",
+                line.contribution,
+                line.changeable,
+                line.passes_with_time,
+            )
             for line in reasons.by_feature.itertuples()
         ]
         cutoff = comparators_of(case.advisor).score_for(case.before, None).forest.cutoff
@@ -121,6 +128,7 @@ class ApplicantReport:
             "compared_with": self.reasons.n_compared,
             "conditions": wording.conditions(request),
             "cost": request.cost,
+            "budget": request.budget,
             "model": model_facts(advisor),
         }
         if why_not := first.why_not:
@@ -155,11 +163,19 @@ def _finding(plan: Plan) -> str:
 
 def _standing(plan: Plan) -> str:
     decision, now = plan._case.advisor.decision, _figure(plan.probability_before, plan)
-    cutoff = "" if decision.threshold is None else f", against a cutoff of {decision.threshold:g}"
+    cutoff = (
+        "" if decision.threshold is None else f", against a cutoff of {in_full(decision.threshold)}"
+    )
     if decision.is_regression:
         return f"It predicts {now}{cutoff}."
     return f"It gives the desired outcome a probability of {now}{cutoff}."
 
 
-def _figure(value: float | None, plan: Plan) -> str:
-    return format(value, ",.6g" if plan._case.advisor.decision.is_regression else ".3f")
+def _figure(value: Any, plan: Plan) -> str:
+    decision = plan._case.advisor.decision
+    cutoffs = cutoffs_of(decision, plan._case.request.margin)
+    return (
+        beside(value, cutoffs, 6, "g", comma=True)
+        if decision.is_regression
+        else beside(value, cutoffs)
+    )

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from treecourse.actions.unaffordable import warn_of_unaffordable
 from treecourse.audit.assembling import assemble
 from treecourse.audit.findings import Examiner, per_person
 from treecourse.audit.groups import Census, decide_groups, take_census
@@ -68,6 +69,8 @@ def examiner_for(
     n_jobs: int | None,
 ) -> Examiner:
     """`censuses` has one entry per chunk of the group columns."""
+    for advisor in advisors:
+        warn_of_unaffordable(advisor.space, scope.request.cost, scope.request.budget)
     whole: list[Census] = []
     for chunk in censuses:
         for own, more in zip(whole, chunk, strict=False):

@@ -64,7 +64,9 @@ def _content(ledger: "Ledger", plan: "Plan | None") -> dict[str, Any]:
 
 def ledger_part(ledger: "Ledger") -> dict[str, Any]:
     score, rounding = ledger._contrast.score, ledger.library_rounding
-    by_feature = ledger.by_feature.drop(columns=["value", "other_value"], errors="ignore")
+    by_feature = ledger.by_feature.drop(
+        columns=["value", "other_value", "passes_with_time"], errors="ignore"
+    )
     return _strict(
         {
             "score_index": score.index,

@@ -13,11 +13,11 @@ from treecourse.actions.space import ActionSpace
 from treecourse.arrays import Floats
 from treecourse.errors import OptionError
 from treecourse.explainer.case_file import FORMAT_VERSION, write_case
-from treecourse.explainer.ledger_text import aligned, as_html, signed, split_text
+from treecourse.explainer.ledger_text import aligned, as_html, change_mark, signed, split_text
 from treecourse.explainer.steps import plain_value, value_text
 from treecourse.ledger.contrast import Contrast
 from treecourse.ledger.copyable import Copyable
-from treecourse.printing import printable
+from treecourse.printing import decimals_apart, printable
 from treecourse.search.advisor import Advisor
 from treecourse.tables.files import FilePath
 from treecourse.tables.writing import FORMATS, write_table
@@ -164,8 +164,10 @@ class Ledger:
         if self.comparator is not None:
             other = f"reference row {self.comparator}"
         columns = self._contrast.columns
+        decimals = decimals_apart([self.score, self.other_score], self.cutoff, 3)
         own, theirs, cutoff, gap = (
-            signed(one, self.gap) for one in (self.score, self.other_score, self.cutoff, self.gap)
+            signed(one, self.gap, decimals)
+            for one in (self.score, self.other_score, self.cutoff, self.gap)
         )
         return [
             f"Ledger of {self.score_name} ({self.unit}; cutoff {cutoff})",
@@ -197,7 +199,7 @@ class Ledger:
             feature.label,
             *(value_text(space, feature, value, True) for value in values),
             *(signed(entry[column], self.gap) for column in ("contribution", ALONE)),
-            "" if entry["changeable"] else "cannot change",
+            change_mark(entry["changeable"], entry["passes_with_time"]),
         ]
 
 
@@ -211,11 +213,13 @@ def feature_table(space: ActionSpace, row: Floats, contributions: Floats) -> pd.
     """The columns that ledgers and reasons share, in the model's order."""
     features = space.features[: len(contributions)]
     index = pd.Index([feature.name for feature in features], name="feature")
+    copyable = Copyable(space, row)
     table = {
         "label": [feature.label for feature in features],
         "contribution": contributions,
-        "changeable": Copyable(space, row).changeable()[: len(features)],
+        "changeable": copyable.changeable()[: len(features)],
         "value": _plain_values(space, row, index),
+        "passes_with_time": copyable.passing_with_time()[: len(features)],
     }
     return pd.DataFrame(table, index)
 

@@ -36,9 +36,13 @@ def _ranges(cuts: Floats, name: str) -> list[str]:
     return ranges + [f"{name} > {ends[-1]!r}"] * (len(ends) % 2 == 0)
 
 
-def signed(amount: float, size: float) -> str:
-    """With three decimals, or more where the whole gap is small."""
-    decimals = min(max(3, 2 - math.floor(math.log10(abs(size) or 1))), 12)
+def change_mark(changeable: bool, passes_with_time: bool) -> str:
+    return "passes with time" if passes_with_time else "" if changeable else "cannot change"
+
+
+def signed(amount: float, size: float, least_decimals: int = 3) -> str:
+    """With more decimals where the whole gap is small."""
+    decimals = min(max(least_decimals, 2 - math.floor(math.log10(abs(size) or 1))), 12)
     return f"{amount:+z,.{decimals}f}"
 
 

@@ -7,8 +7,10 @@ import numpy as np
 
 from treecourse.actions.moves import Waiting
 from treecourse.actions.space import differs
+from treecourse.explainer.figure_text import lower_bound_text, probability_text
 from treecourse.explainer.steps import range_text, value_text
 from treecourse.ledger.coach import METHODS as COPYING_METHODS
+from treecourse.printing import cost_text, in_full
 from treecourse.search.request import Request
 
 if TYPE_CHECKING:
@@ -20,13 +22,18 @@ def describe(plan: "Plan", with_ranges: bool, with_why_not: bool) -> str:
         return f"Error: {plan.message}"
     request, is_regression = plan._case.request, plan._case.advisor.decision.is_regression
     measure = "prediction" if is_regression else "probability"
-    now = f"({measure} {plan.probability_before:.3f})"
+    before, after = (
+        probability_text(value, plan._case.advisor.decision, request.margin)
+        for value in (plan.probability_before, plan.probability)
+    )
+    now = f"({measure} {before})"
     if plan.status == "accepted":
         return f"Accepted {now}. There is nothing to change."
     if plan.status == "impossible":
         verdict = f"Rejected {now}. It is proved that no allowed plan exists{_within(request)}."
         return f"{verdict}\n{plan.why_not}" if with_why_not else verdict
-    bound = f" No plan costs less than {plan.lower_bound:.3g}." if plan.lower_bound else ""
+    least = plan.lower_bound
+    bound = f" No plan costs less than {lower_bound_text(least)}." if least else ""
     is_copied = plan._case.method in COPYING_METHODS
     if plan.status == "unknown" and is_copied:
         return f"Rejected {now}. No comparator gave a plan. The exact search may still find one."
@@ -46,8 +53,8 @@ def describe(plan: "Plan", with_ranges: bool, with_why_not: bool) -> str:
             lines += [f"       {line}" for line in consequences(plan, move.columns)]
     derived = [one.feature.index for one in plan._case.advisor.space.derived]
     lines += [f"  As a result, {line}" for line in consequences(plan, derived)]
-    cost = f"Cost {plan.cost:.3g} ({request.cost})"
-    return "\n".join([*lines, f"{cost}; the {measure} becomes {plan.probability:.3f}.{bound}"])
+    cost = f"Cost {cost_text(plan.cost, request.budget)} ({request.cost})"
+    return "\n".join([*lines, f"{cost}; the {measure} becomes {after}.{bound}"])
 
 
 def steps(plan: "Plan", with_ranges: bool) -> list[str]:
@@ -69,12 +76,12 @@ def consequences(plan: "Plan", columns: list[int]) -> Iterator[str]:
 
 def _within(request: Request) -> str:
     limits = [
-        text.format(value)
+        text.format(in_full(value))
         for text, value in (
-            (f"a {request.cost} budget of {{:g}}", request.budget),
+            (f"a {request.cost} budget of {{}}", request.budget),
             ("at most {} change" + "s" * (request.max_changes != 1), request.max_changes),
-            ("a margin of {:g}", request.margin or None),
-            ("a distance of at most {:g}", request.max_distance),
+            ("a margin of {}", request.margin or None),
+            ("a distance of at most {}", request.max_distance),
         )
         if value is not None
     ]

@@ -11,9 +11,11 @@ import numpy as np
 import pandas as pd
 
 from treecourse.arrays import Floats
+from treecourse.explainer.figure_text import probability_text
 from treecourse.explainer.plan import Case, Plan, StatusName
 from treecourse.explainer.plan_table import plan_table
 from treecourse.explainer.rows import edited_frame
+from treecourse.printing import cost_text
 from treecourse.search.advisor import Advisor
 from treecourse.search.query import Answers, Status
 from treecourse.search.request import Request
@@ -91,8 +93,13 @@ class Plans(Sequence[Plan]):
 
     def _repr_html_(self) -> str:
         shown = self[:_ROWS_SHOWN].to_frame()[["status", "cost", "probability", "plan"]]
+        decision, request = self._advisor.decision, self._request
+        formats = {
+            "cost": lambda cost: cost_text(cost, request.budget),
+            "probability": lambda value: probability_text(value, decision, request.margin),
+        }
         with pd.option_context("display.max_colwidth", None):
-            table = shown.to_html(escape=True, na_rep="", float_format="{:.3f}".format)
+            table = shown.to_html(escape=True, na_rep="", formatters=formats)
         return f"<p>{html.escape(repr(self)[1:-1])}</p>{table}"
 
 

@@ -11,7 +11,7 @@ from treecourse.actions.space import ActionSpace
 from treecourse.arrays import Floats
 from treecourse.columns import Level
 from treecourse.explainer.ledger import feature_table
-from treecourse.explainer.ledger_text import aligned, as_html, signed
+from treecourse.explainer.ledger_text import aligned, as_html, change_mark, signed
 from treecourse.explainer.steps import value_text
 from treecourse.ledger.reasons import Against, MeanLedger
 from treecourse.printing import printable
@@ -26,6 +26,7 @@ class Reason:
     contribution: float
     changeable: bool
     value: Level
+    passes_with_time: bool = False  # only waiting moves it
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -99,7 +100,7 @@ class Reasons(Sequence[Reason]):
             f"{number:3}. {reason.label}",
             value_text(self._space, feature, self._row[feature.index], True),
             signed(reason.contribution, self.gap),
-            "" if reason.changeable else "cannot change",
+            change_mark(reason.changeable, reason.passes_with_time),
         ]
 
     @cached_property

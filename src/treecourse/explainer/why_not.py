@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from treecourse.arrays import Floats
+from treecourse.explainer.figure_text import cutoffs_of
+from treecourse.printing import beside
 from treecourse.search.advisor import Advisor
 from treecourse.search.blockers import Limit, lift_each
 from treecourse.search.query import Aim, Status
@@ -24,10 +26,12 @@ class WhyNot:
     blocking: tuple[Limit, ...]
     undecided: tuple[Limit, ...]
     _measure: str = "probability"
+    _cutoffs: tuple[float, ...] = ()
 
     def __str__(self) -> str:
         best = "The best" if self.is_best_proved else "Of those tried, the best"
-        lines = [f"{best} {self._measure} within reach is {self.best_probability:.3f}."]
+        figure = beside(self.best_probability, self._cutoffs)
+        lines = [f"{best} {self._measure} within reach is {figure}."]
         if self.blocking:
             lines.append("Lifting any one of these limits would open a way:")
             lines += [f"  - {limit.text}" for limit in self.blocking]
@@ -63,6 +67,7 @@ def why_not(advisor: Advisor, rows: Floats, request: Request, n_jobs: int | None
             limits(row, Status.FEASIBLE),
             limits(row, Status.UNKNOWN),
             "prediction" if decision.is_regression else "probability",
+            cutoffs_of(decision, request.margin),
         )
         for row, probability in enumerate(decision.probability(best.rows))
     ]

@@ -11,6 +11,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 
+from treecourse.actions.unaffordable import warn_of_unaffordable
 from treecourse.arrays import Floats, Ints, floats, ints
 from treecourse.checks import checked_count, checked_flag, checked_number
 from treecourse.errors import ActionsError, OptionError, TreecourseWarning
@@ -89,6 +90,8 @@ class _RecourseTrees(ClassifierMixin, BaseEstimator):
             raise ActionsError(
                 f"changeable_only is set, but {space.actions.source} fix everything."
             )
+        if needs_reach:
+            warn_of_unaffordable(space, "max-percentile", budget)
         settings = self._settings(len(rows), len(columns))
         used = training.weight > 0
         rows, desired, weight = rows[used], training.desired[used], training.weight[used]

@@ -1,8 +1,9 @@
 """Held-out figures for any model that imports, with recourse decided by the exact search."""
 
 import math
+import textwrap
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from html import escape
 from typing import Any
 
@@ -12,6 +13,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import Pipeline
 
 from treecourse.actions.contradictions import check_derived
+from treecourse.actions.unaffordable import warn_of_unaffordable
 from treecourse.arrays import Bools, Floats
 from treecourse.binomial import check_confidence, upper_limit
 from treecourse.checks import checked_number
@@ -20,6 +22,7 @@ from treecourse.learn import inputs
 from treecourse.models.decision import Decision
 from treecourse.models.loading import import_models, load_decision
 from treecourse.models.model import Model
+from treecourse.printing import DASH, percent
 from treecourse.search.engine import Engine
 from treecourse.search.query import Aim, Answers, Query, Status
 from treecourse.tables.cells import meaning
@@ -41,6 +44,7 @@ class Evaluation:
     auc: float
     budget: float
     confidence: float
+    unaffordable: str | None = None  # a sentence on the actions that the budget rules out
 
     @property
     def rows(self) -> int:
@@ -70,15 +74,19 @@ class Evaluation:
         return {name: getattr(self, name) for name in (*FIGURES, "risk_limit", "unknown", "rows")}
 
     def __repr__(self) -> str:
-        return "\n".join(f"{name:<30}{text:>8}" for name, text in labelled(self).items())
+        lines = [f"{name:<30}{text:>8}" for name, text in labelled(self).items()]
+        return "\n".join(lines + textwrap.wrap(self.unaffordable or "", 100))
 
     def _repr_html_(self) -> str:
         cells = (f"<th>{escape(k)}</th><td>{escape(v)}</td>" for k, v in labelled(self).items())
-        return "<table>" + "".join(f"<tr>{row}</tr>" for row in cells) + "</table>"
+        remark = f"<p>{escape(self.unaffordable)}</p>" if self.unaffordable else ""
+        return "<table>" + "".join(f"<tr>{row}</tr>" for row in cells) + f"</table>{remark}"
 
 
 def shown(value: float, form: str = PERCENT) -> str:
-    return "-" if math.isnan(value) else format(value, form)
+    if math.isnan(value):
+        return DASH
+    return percent(value) if form == PERCENT else format(value, form)
 
 
 def labelled(found: Evaluation) -> dict[str, str]:
@@ -136,6 +144,7 @@ def evaluate(
     percentiles = _setting(model, "percentiles", percentiles, "empirical")
     actions = _setting(model, "actions", actions)
     space = inputs.action_space(actions, decision.columns, reference, percentiles)
+    unaffordable = warn_of_unaffordable(space, "max-percentile", budget)
     rows = inputs.encode(space.schema, X, "the held-out rows")
     check_derived(space, rows, what="the held-out rows")
     if acceptance_rate is not None:
@@ -149,7 +158,8 @@ def evaluate(
     query = Query(aim=Aim.ANY, cost="max-percentile", budget=budget, time_limit=time_limit)
     answers = Engine(space, decision.forests).solve(rows, query, n_jobs=n_jobs)
     decision.check_against_live(space.schema.decode(answers.rows, like=X), answers.rows)
-    return summarise(decision, rows, outcomes, answers, budget, confidence)
+    found = summarise(decision, rows, outcomes, answers, budget, confidence)
+    return replace(found, unaffordable=unaffordable)
 
 
 def threshold_for(chances: Floats, rate: float) -> float:

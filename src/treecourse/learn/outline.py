@@ -8,6 +8,7 @@ from treecourse.arrays import Bools
 from treecourse.columns import Column
 from treecourse.learn.nodes import Nodes
 from treecourse.models.native import VotingForest
+from treecourse.printing import percent
 from treecourse.tables.names import quoted
 from treecourse.trees import LEAF, Trees
 
@@ -39,7 +40,7 @@ def outline(
                 "feature": feature,
                 "condition": condition,
                 "accepts": bool(nodes.accepts[node]) if is_leaf else None,
-                "support": f"{rows}, {nodes.good[node] / weight:.0%} desired",
+                "support": f"{rows}, {percent(nodes.good[node] / weight, 0)} desired",
                 "hidden": int(leaves[node]) if depth == max_depth and not is_leaf else 0,
             }
         )

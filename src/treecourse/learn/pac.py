@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from treecourse.binomial import check_confidence
+from treecourse.printing import percent
 
 
 def log_hypotheses(n_splits: int, n_tests: int) -> float:
@@ -42,10 +43,10 @@ class PacBound:
 
     def __repr__(self) -> str:
         working = (
-            f"training risk {self.training_risk:.1%} + {self.slack:.1%}, "
+            f"training risk {percent(self.training_risk)} + {percent(self.slack)}, "
             f"from ln|H| = {self.log_hypotheses:,.0f} and {self.rows:,.0f} rows"
         )
         if self.is_vacuous:
             return f"PAC bound: vacuous, it allows any risk ({working})"
         level = f"{100 * self.confidence:g}%"
-        return f"PAC bound: risk at most {self.limit:.1%} with {level} confidence ({working})"
+        return f"PAC bound: risk at most {percent(self.limit)} with {level} confidence ({working})"

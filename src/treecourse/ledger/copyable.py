@@ -37,6 +37,15 @@ class Copyable:
             changeable[derived.feature.index] = is_due
         return changeable
 
+    def passing_with_time(self) -> Bools:
+        """Per column, whether waiting moves it for this person, and nothing that they do can."""
+        changeable, passes = self.changeable(), np.zeros(len(self.row), bool)
+        if self.space.waiting is not None:
+            passes[self.space.waiting.columns] = True
+        for derived in self.space.derived:
+            passes[derived.feature.index] = (passes | ~changeable)[derived.inputs].all()
+        return passes & changeable
+
     def _extremes(self, move: Move) -> Floats:
         if isinstance(move, Quantity):
             index = move.feature.index

@@ -8,9 +8,10 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from treecourse.audit.record import Figures, Group, Record, Spread
 from treecourse.audit.shares import fraction
 from treecourse.errors import OptionError, suggestion
+from treecourse.printing import in_full, percent
 from treecourse.report import canvas
 from treecourse.report.canvas import AMBER, BLUE, FULL, HALF, INK, MUTED, PALE, RED, Plot, short
-from treecourse.report.wording import OUTCOME_LABELS, percent
+from treecourse.report.wording import OUTCOME_LABELS
 
 MOST_GROUP_ROWS = 30
 MOST_BARS = 8
@@ -96,7 +97,7 @@ def curve(record: Record) -> Plot | None:
             axes.plot(budget, share, "o", color=BLUE, ms=6, mec="white", clip_on=False, zorder=5)
             # The curve only rises, so there is room below the point and to its right.
             dx, dy = (6, -16) if share > 0.2 else (-6, 16)
-            text = f"{percent(share)}\nat {budget:g}"
+            text = f"{percent(share)}\nat {in_full(budget)}"
             canvas.write(axes, text, budget, share, dx, dy, fontweight="bold")
         canvas.tidy_axes(axes, "y", f"Budget ({record.settings.cost})")
         axes.set(ylim=(0, 1.03), xlim=(0, record.curve[-2].budget), yticks=[0, 0.25, 0.5, 0.75, 1])

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from rich.cells import cell_len
 
 from treecourse.audit.record import Figures, Record
-from treecourse.printing import printable
+from treecourse.printing import cost_text, percent, printable
 from treecourse.report import wording
-from treecourse.report.wording import interval_of, percent, share_of
+from treecourse.report.wording import interval_of, share_of
 
 _WIDTH = 100
 _MOST_LISTED = 5
@@ -38,13 +38,15 @@ def table_lines(rows: Sequence[Sequence[str]]) -> list[str]:
 def _paragraphs(record: Record) -> Iterator[list[str]]:
     summary, level = record.summary, wording.level(record.settings)
     yield [wrapped(wording.finding(record)), wrapped(wording.conditions(record.settings))]
+    if lines := wording.unaffordable_lines(record):
+        yield list(map(wrapped, lines))
     yield _table(record)
     ratio = f"{share_of(summary, 'recourse_ratio')} ({level} interval "
     ratio += f"{interval_of(summary, 'recourse_ratio')})"
     lines = [f"Recourse ratio, which counts the accepted too: {ratio}."]
-    lines += [wording.gap_sentence(record, gap) for gap in wording.main_gaps(record)]
+    lines += wording.gap_sentences(record)
     if record.change is not None:
-        lines.append(wording.change_sentence(record))
+        lines += [wording.change_sentence(record), *wording.baseline_gap_sentences(record)]
     yield list(map(wrapped, lines))
     if lines := list(_depth(record)):
         yield lines
@@ -55,17 +57,21 @@ def _paragraphs(record: Record) -> Iterator[list[str]]:
 
 def _table(record: Record) -> list[str]:
     def line(name: str, figures: Figures) -> list[str]:
-        counts = figures.accepted, figures.with_recourse, figures.without_recourse, figures.unknown
-        return [name, *map("{:,}".format, counts), share_of(figures), interval_of(figures)]
+        accepted = f"{figures.accepted:,}", percent(figures.acceptance_rate)
+        counts = figures.with_recourse, figures.without_recourse, figures.unknown
+        shares = share_of(figures), interval_of(figures), share_of(figures, "recourse_ratio")
+        return [name, *accepted, *map("{:,}".format, counts), *shares]
 
     interval = f"{wording.level(record.settings)} interval"
-    rows = [["", "Accepted", "Recourse", "None", "Unknown", "Of rejected", interval]]
+    rows = [
+        ["", "Accepted", "Of all", "Recourse", "None", "Unknown", "Of rejected", interval, "Ratio"]
+    ]
     rows.append(line("Everyone", record.summary))
     if record.baseline is not None:
         rows.append(line("  under the baseline", record.baseline.summary))
     notes = []
     for column, groups in record.groups_by_column().items():
-        rows.append([column, *[""] * 6])
+        rows.append([column, *[""] * 8])
         rows += [line(f"  {one.group}{' *' * one.small}", one) for one in groups[:_MOST_GROUPS]]
         if len(groups) > _MOST_GROUPS:
             notes.append(f"Only {_MOST_GROUPS} of the {len(groups)} groups of {column} are shown.")
@@ -80,9 +86,10 @@ def _depth(record: Record) -> Iterator[str]:
         share = wording.span(last.rejected_with_recourse, last.rejected_with_recourse_max)
         yield f"Without any budget, {share} of the rejected would have recourse."
     if effort := record.effort:
+        median, p90 = (cost_text(c, record.settings.budget) for c in (effort.median, effort.p90))
         yield (
-            f"Effort: the median plan costs {effort.median:g}, and nine in ten at most "
-            f"{effort.p90:g}; a plan has {effort.mean_changes:.1f} steps on average."
+            f"Effort: the median plan costs {median}, and nine in ten at most "
+            f"{p90}; a plan has {effort.mean_changes:.1f} steps on average."
         )
     if realism := record.realism:
         yield wrapped(

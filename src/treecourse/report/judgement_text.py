@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from treecourse.audit.judging import Scores, Verdict
-from treecourse.printing import counted, printable
+from treecourse.printing import beside, counted, percent, printable
 from treecourse.report.audit_text import table_lines, wrapped
-from treecourse.report.wording import percent, span
+from treecourse.report.wording import span
 
 _MOST_LISTED = 10
 
@@ -56,7 +56,7 @@ def _effort_and_realism(scores: Scores, cost: str) -> Iterator[str]:
         yield (
             f"Effort ({cost}), where the advice works and is allowed: a median of "
             f"{scores.median_cost:.3g}, against {scores.median_optimal_cost:.3g} for the optimum"
-            + ("" if ratio is None else f"; the median ratio is {ratio:.2f}")
+            + ("" if ratio is None else f"; the median ratio is {beside(round(ratio, 9), [1], 2)}")
             + f". It is optimal for {scores.optimal:,} of {scores.compared:,}."
         )
     if scores.median_distance is not None:
@@ -64,8 +64,8 @@ def _effort_and_realism(scores: Scores, cost: str) -> Iterator[str]:
             "for the cheapest plans": scores.median_optimal_distance,
             "for real applicants": scores.median_real_distance,
         }
-        beside = "".join(f", {d:.2f} {whose}" for whose, d in others.items() if d is not None)
+        yardsticks = "".join(f", {d:.2f} {whose}" for whose, d in others.items() if d is not None)
         yield (
             "Realism, as the median distance to an accepted applicant: "
-            f"{scores.median_distance:.2f} for advice that works{beside}."
+            f"{scores.median_distance:.2f} for advice that works{yardsticks}."
         )

@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from treecourse.audit.record import Record
-from treecourse.printing import counted, printable
+from treecourse.printing import cost_text, counted, in_full, percent, printable
 from treecourse.report import audit_plots, wording
 from treecourse.report.canvas import Plot, as_svg
 
@@ -50,6 +50,6 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
-    environment.globals |= {"words": wording, "counted": counted}
-    environment.filters |= {"n": "{:,}".format, "g": "{:g}".format, "percent": wording.percent}
+    environment.globals |= {"words": wording, "counted": counted, "cost_text": cost_text}
+    environment.filters |= {"n": "{:,}".format, "g": in_full, "percent": percent}
     return environment

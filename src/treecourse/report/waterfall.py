@@ -6,17 +6,24 @@ from typing import Any, NamedTuple
 
 from matplotlib.patches import Patch
 
+from treecourse.printing import decimals_apart
 from treecourse.report import canvas
-from treecourse.report.canvas import BLUE, FULL, INK, MUTED, PALE, RED, Plot, short
+from treecourse.report.canvas import AMBER, BLUE, FULL, INK, MUTED, PALE, RED, Plot, short
 
 _MOST_STEPS = 9
-_KINDS = {RED: "Counts against, can change", MUTED: "Counts against, fixed", BLUE: "In favour"}
+_KINDS = {
+    RED: "Counts against, can change",
+    AMBER: "Counts against, passes with time",
+    MUTED: "Counts against, fixed",
+    BLUE: "In favour",
+}
 
 
 class Entry(NamedTuple):
     label: str
     contribution: float  # to the gap, so a positive one counts against the applicant
     changeable: bool
+    passes_with_time: bool
 
 
 def waterfall(
@@ -25,6 +32,7 @@ def waterfall(
     """`other` and `own` name the two ends, and `score` is the applicant's."""
     steps = _steps(entries)
     start = score + math.fsum(entry.contribution for entry in entries)
+    decimals = decimals_apart([start, score], cutoff, 0)
 
     def draw(axes: Any) -> None:
         at = start
@@ -36,7 +44,9 @@ def waterfall(
         axes.plot([at, at], [len(steps), len(steps) + 1], color=PALE, lw=0.8, zorder=1)
         for row, value in ((0, start), (len(steps) + 1, score)):
             axes.plot(value, row, "D", color=INK, ms=6)
-            canvas.write(axes, _number(value), value, row, 8, fontweight="bold")
+            canvas.write(
+                axes, _number(value, least_digits=decimals), value, row, 8, fontweight="bold"
+            )
         used = {colour for _, _, colour in steps}
         keys = [
             Patch(color=colour, label=text) for colour, text in _KINDS.items() if colour in used
@@ -58,14 +68,16 @@ def _steps(entries: Sequence[Entry]) -> list[tuple[str, float, str]]:
     ranked = sorted((e for e in entries if e.contribution), key=lambda e: -abs(e.contribution))
     count = len(ranked) if len(ranked) <= _MOST_STEPS + 1 else _MOST_STEPS
     steps = [
-        (label, -amount, BLUE if amount < 0 else RED if changeable else MUTED)
-        for label, amount, changeable in sorted(ranked[:count], key=lambda e: -e.contribution)
+        (label, -amount, BLUE if amount < 0 else AMBER if passes else RED if changeable else MUTED)
+        for label, amount, changeable, passes in sorted(
+            ranked[:count], key=lambda e: -e.contribution
+        )
     ]
     if rest := ranked[count:]:
         steps.append((f"{len(rest)} others", -math.fsum(e.contribution for e in rest), PALE))
     return steps
 
 
-def _number(value: float, sign: str = "") -> str:
+def _number(value: float, sign: str = "", least_digits: int = 0) -> str:
     digits = 0 if abs(value) >= 1000 else 2 if abs(value) >= 0.01 else 3
-    return f"{value:{sign},.{digits}f}".replace("-", "\u2212")
+    return f"{value:{sign},.{max(digits, least_digits)}f}".replace("-", "\u2212")

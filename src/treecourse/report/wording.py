@@ -1,7 +1,8 @@
 """An audit's findings in sentences, shared by the terminal and the report."""
 
+from treecourse.actions.unaffordable import unaffordable_sentence
 from treecourse.audit.record import Blockers, Figures, Gap, Realism, Record, Settings
-from treecourse.printing import counted
+from treecourse.printing import beside, counted, in_full, percent
 from treecourse.search.request import Request
 
 COST_MEANINGS = {
@@ -17,19 +18,10 @@ OUTCOME_LABELS = {
     "unknown": "Unknown",
     "error": "Unreadable",
 }
-DASH = "-"
-
-
-def percent(share: float | None, digits: int = 1) -> str:
-    """Only none and all are printed as 0% and 100%."""
-    if share is None:
-        return DASH
-    if share in (0, 1):
-        return f"{share:.0%}"
-    least = 10.0 ** -(digits + 2)
-    if not least <= share <= 1 - least:
-        return f"<{least:.{digits}%}" if share < 0.5 else f">{1 - least:.{digits}%}"
-    return f"{share:.{digits}%}"
+_MEASURE_NAMES = {
+    "rejected_with_recourse": "share with recourse",
+    "recourse_ratio": "recourse ratio",
+}
 
 
 def span(low: float | None, high: float | None) -> str:
@@ -37,8 +29,9 @@ def span(low: float | None, high: float | None) -> str:
 
 
 def points(low: float, high: float | None = None, sign: str = "") -> str:
-    ends = dict.fromkeys(f"{100 * end:{sign}.1f}" for end in (low, high) if end is not None)
-    return " to ".join(ends)
+    """Only no difference is printed as 0.0."""
+    ends = (beside(round(100 * end, 12), [0], 1) for end in (low, high) if end is not None)
+    return " to ".join(dict.fromkeys(end if end[0] == "-" else sign + end for end in ends))
 
 
 def level(settings: Settings) -> str:
@@ -71,12 +64,12 @@ def finding(record: Record) -> str:
 def conditions(settings: Settings | Request) -> str:
     """What counts as a way to be accepted."""
     limits = [
-        text.format(value)
+        text.format(in_full(value))
         for text, value in (
-            (f"costs at most {{:g}} ({settings.cost})", settings.budget),
+            (f"costs at most {{}} ({settings.cost})", settings.budget),
             ("changes at most {} of the features", settings.max_changes),
-            ("clears the cutoff by {:g}", settings.margin or None),
-            ("ends within {:g} of an accepted applicant", settings.max_distance),
+            ("clears the cutoff by {}", settings.margin or None),
+            ("ends within {} of an accepted applicant", settings.max_distance),
         )
         if value is not None
     ]
@@ -84,23 +77,40 @@ def conditions(settings: Settings | Request) -> str:
     return f"A plan counts if it keeps to the declared actions{extra}."
 
 
-def gap_sentence(record: Record, gap: Gap) -> str:
+def unaffordable_lines(record: Record) -> list[str]:
+    """Which declared actions the budget rules out, also for a baseline if those are others."""
+    cost, budget = record.settings.cost, record.settings.budget
+    if budget is None:
+        return []
+    own = record.actions.unaffordable
+    lines = [unaffordable_sentence(own, cost, budget)] if own else []
+    if record.baseline and (theirs := record.baseline.actions.unaffordable) and theirs != own:
+        lines.append(f"Under the baseline: {unaffordable_sentence(theirs, cost, budget)}")
+    return lines
+
+
+def gap_sentences(record: Record, opening: str = "By") -> list[str]:
+    """One for every gap that was computed."""
+    return [f"{opening} {gap.column}, {_gap_text(record, gap)}" for gap in record.gaps]
+
+
+def baseline_gap_sentences(record: Record) -> list[str]:
+    return gap_sentences(record.baseline, "Under the baseline, by") if record.baseline else []
+
+
+def _gap_text(record: Record, gap: Gap) -> str:
     groups = {group.group: group for group in record.groups_by_column()[gap.column]}
+    measure = _MEASURE_NAMES[gap.measure]
     if not gap.gap_max:
-        return f"By {gap.column}, the share with recourse is the same in the groups compared."
-    low, high = (f"{name} ({share_of(groups[name])})" for name in (gap.lowest, gap.highest))
+        return f"the {measure} is the same in the groups compared."
+    low, high = (f"{n} ({share_of(groups[n], gap.measure)})" for n in (gap.lowest, gap.highest))
     doubt = "" if gap.ci_low else " Chance is not ruled out."
     small = " Small groups take part." * gap.small
     return (
-        f"By {gap.column}, the share with recourse is lowest for {low} and highest for {high}: "
-        "a gap of "
+        f"the {measure} is lowest for {low} and highest for {high}: a gap of "
         f"{points(gap.gap_min, gap.gap_max)} points ({level(record.settings)} interval "
         f"{points(gap.ci_low, gap.ci_high)}).{doubt}{small}"
     )
-
-
-def main_gaps(record: Record) -> list[Gap]:
-    return [gap for gap in record.gaps if gap.measure == "rejected_with_recourse"]
 
 
 def change_sentence(record: Record) -> str:

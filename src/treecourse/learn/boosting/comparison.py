@@ -13,6 +13,7 @@ from treecourse.learn.boosting.printing import Printed, section
 from treecourse.learn.boosting.sample import Sample
 from treecourse.learn.evaluation import RATIO, Evaluation, labelled, shown, side_by_side, summarise
 from treecourse.models.decision import Decision
+from treecourse.printing import percent
 from treecourse.search.advisor import Advisor
 from treecourse.search.query import Aim, Answers, Query
 
@@ -124,6 +125,6 @@ def _outcomes(group: Switched, confidence: float) -> str:
         return "nobody"
     low, high = interval(group.desired, group.people, confidence)
     return (
-        f"{group.people:,}, of whom {group.desired_share:.0%} had the desired outcome "
-        f"({low:.0%} to {high:.0%})"
+        f"{group.people:,}, of whom {percent(group.desired_share, 0)} had the desired outcome "
+        f"({percent(low, 0)} to {percent(high, 0)})"
     )

@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 
+from treecourse.actions.unaffordable import warn_of_unaffordable
 from treecourse.arrays import Floats, floats
 from treecourse.binomial import check_confidence
 from treecourse.checks import checked_count, checked_number
@@ -140,6 +141,7 @@ class RecourseBoostingClassifier(ClassifierMixin, BaseEstimator):
         teacher, plain, constraints = self._prepare(
             room, training, seed, eval_set, eval_sample_weight
         )
+        unaffordable = warn_of_unaffordable(teacher.space, "max-percentile", self.budget)
         examiner = Examiner(teacher.space, room.table, self.budget, self.confidence, self.n_jobs)
         draft, goal = self._chosen(teacher, examiner)
         model = _recalibrated(teacher, draft)
@@ -160,6 +162,7 @@ class RecourseBoostingClassifier(ClassifierMixin, BaseEstimator):
             ),
             comparison=_compared(plain, model, room.place, self.threshold, examiner, both),
             goal=goal,
+            unaffordable=unaffordable,
         )
         training.describe(self)
         self.estimator_, self.plain_estimator_ = model, plain
@@ -189,6 +192,7 @@ class RecourseBoostingClassifier(ClassifierMixin, BaseEstimator):
         table = inputs.as_table(reference)
         space = inputs.action_space(self.actions, self._schema.columns, table, self.percentiles)
         sample = read_sample(space.schema, X, y, None, self.classes_, self._place, "X")
+        warn_of_unaffordable(space, "max-percentile", self.budget)
         examiner = Examiner(space, table, self.budget, self.confidence, self.n_jobs)
         models = self.plain_estimator_, self.estimator_
         return _compared(*models, self._place, self._threshold, examiner, sample)

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from treecourse.binomial import upper_limit
 from treecourse.learn.boosting.printing import paragraph
+from treecourse.printing import percent
 
 LADDER = (0.0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0, 2.0)
 
@@ -44,12 +45,13 @@ class Goal:
 
     @property
     def verdict(self) -> str:
+        risk, limit = (percent(one, 1, self.max_risk) for one in (self.risk, self.risk_limit))
         found = (
             f"weight {self.recourse_weight:g} leaves {self.stranded:,} of {self.rows:,} held-out "
-            f"people ({self.risk:.1%}) without recourse, so the risk is at most "
-            f"{self.risk_limit:.1%} with {100 * self.confidence:g}% confidence."
+            f"people ({risk}) without recourse, so the risk is at most "
+            f"{limit} with {100 * self.confidence:g}% confidence."
         )
-        goal = f"The goal of a risk of at most {100 * self.max_risk:g}%"
+        goal = f"The goal of a risk of at most {100 * self.max_risk:.14g}%"
         if self.met:
             return f"{goal} is met: {found}"
         if self._limit(0) > self.max_risk:

@@ -9,6 +9,7 @@ from treecourse.learn.boosting.goal import Goal
 from treecourse.learn.boosting.monotone import Constraint
 from treecourse.learn.boosting.printing import Printed, paragraph, section
 from treecourse.learn.evaluation import side_by_side
+from treecourse.printing import percent
 
 _EFFECTS = {1: "higher never hurts", -1: "lower never hurts", 0: "free"}
 _SOURCES = {
@@ -32,6 +33,7 @@ class Report(Printed):
     calibration_after: Calibration  # cross-fitted, so that the line does not mark its own work
     comparison: Comparison
     goal: Goal | None
+    unaffordable: str | None = None  # a sentence on the actions that the budget rules out
 
     def __repr__(self) -> str:
         return f"{self.training_text()}\n\n{self.comparison}"
@@ -39,6 +41,8 @@ class Report(Printed):
     def training_text(self) -> str:
         """All but the comparison."""
         parts = [paragraph(self._points())] + ([repr(self.goal)] if self.goal else [])
+        if self.unaffordable:
+            parts.append(paragraph(self.unaffordable))
         if self.constraints:
             lines = {
                 name: f"{_EFFECTS[sign]:<18}  from {_SOURCES[source]}"
@@ -64,8 +68,8 @@ class Report(Printed):
 
 def _labelled(found: Calibration) -> dict[str, str]:
     return {
-        "Desired outcome, predicted": f"{found.predicted:.1%}",
-        "Desired outcome, observed": f"{found.observed:.1%}",
+        "Desired outcome, predicted": percent(found.predicted),
+        "Desired outcome, observed": percent(found.observed),
         "Calibration error": f"{found.error:.3f}",
         "Brier score": f"{found.brier:.4f}",
         "Log loss": f"{found.log_loss:.4f}",

@@ -1,0 +1,31 @@
+"""A plan's probability and cost, with enough digits to agree with its verdict."""
+
+from contextlib import suppress
+from decimal import ROUND_FLOOR, Context
+
+from treecourse.errors import OptionError
+from treecourse.models.decision import Decision
+from treecourse.printing import beside
+
+
+def cutoffs_of(decision: Decision, margin: float) -> tuple[float, ...]:
+    """The probabilities or predictions at which a verdict turns, without the margin and with it."""
+    cutoffs = []
+    for judge in decision.judges:
+        if judge.goal.threshold is not None:
+            cutoffs.append(judge.goal.threshold)
+            continue
+        with suppress(OptionError):  # a multiclass model picks the likeliest class, with no cutoff
+            cutoffs.append(judge.head.cut(judge.sums, judge.goal.position))
+    shift = -margin if decision.is_regression and decision.desired == "low" else margin
+    return (*cutoffs, *(round(cutoff + shift, 12) for cutoff in cutoffs if margin))
+
+
+def probability_text(value: float | None, decision: Decision, margin: float) -> str:
+    return "" if value is None else beside(value, cutoffs_of(decision, margin))
+
+
+def lower_bound_text(bound: float) -> str:
+    """Rounded down, so that it stays a bound."""
+    rounded = Context(prec=3, rounding=ROUND_FLOOR).create_decimal(f"{bound:.12g}")
+    return f"{float(rounded):g}"
