@@ -108,7 +108,7 @@ def test_a_code_that_was_a_gap_in_training(library, code, tmp_path):
 @pytest.mark.parametrize("library", BOOSTERS)
 @pytest.mark.parametrize("code", [-999, 99999999])
 def test_a_code_that_was_a_number_in_training(library, code, tmp_path):
-    table = X.assign(income=X.income.mask((Y == 0) & (X.index % 3 == 0), code))
+    table = X.assign(income=X.income.mask((Y == 1) & (X.index % 3 == 0), code))
     assert not warnings_of(saved(BOOSTERS[library]().fit(table, Y), tmp_path), table)
 
 
