@@ -126,10 +126,18 @@ class _Binder:
                 if resolved in named:
                     raise ExpressionError(f"{resolved!r} is named twice")
                 named[resolved] = spec
+        for name in (column.name for column in self.columns.values() if column.is_offset):
+            spec = named.get(name, FeatureSpec())
+            with self._at(f"features.{name}"):
+                if spec.change not in (None, "fixed"):
+                    raise ExpressionError(f"{name!r} is the model's offset, so it must be fixed")
+            named[name] = spec.model_copy(update={"change": "fixed"})
         return named
 
     def _claim(self, name: str, owner: Link) -> None:
         name = self._require(name)
+        if self.columns[name].is_offset:
+            raise ExpressionError(f"{name!r} is the model's offset, so it cannot be {owner}")
         if name in self.owner:
             raise ExpressionError(f"{name!r} is already {self.owner[name]}")
         self.owner[name] = owner
