@@ -9,6 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from treecourse.actions.contradictions import check_chunk, check_derived, warn_of_contradictions
+from treecourse.actions.empty_columns import check_filled
+from treecourse.actions.space import ActionSpace
 from treecourse.actions.unaffordable import warn_of_unaffordable
 from treecourse.audit.assembling import assemble
 from treecourse.audit.findings import Examiner, per_person
@@ -19,10 +22,10 @@ from treecourse.errors import DataError, OptionError
 from treecourse.explainer import distributed
 from treecourse.explainer.audit import Audit
 from treecourse.explainer.cluster_releases import check_active_cluster
-from treecourse.explainer.rows import as_frame
 from treecourse.printing import progress_bar
 from treecourse.search.advisor import Advisor
 from treecourse.search.engine import thread_count
+from treecourse.tables.frames import in_pandas, named_frame
 from treecourse.tables.names import locate_columns, match_name
 
 Bands = Mapping[str, Sequence[float]] | None
@@ -45,10 +48,11 @@ def run_audit(
     prepare = partial(examiner_for, advisors, scope, bands=bands, cross=cross, n_jobs=n_jobs)
     if distributed.is_dask(table):
         return _audit_partitions(prepare, table, groups)
-    rows = frame_of(advisors[0], table)
+    rows = advisors[0].space.schema.frame(table)
     if not len(rows):
         raise no_rows("the table")
-    columns = _group_columns(rows, groups, isinstance(table, pd.DataFrame))
+    columns = _group_columns(rows, _pandas_groups(groups), isinstance(table, pd.DataFrame))
+    _check_rows(advisors[0].space, rows)
     examiner, tally, people = prepare([take_census(columns)]), Tally(scope, len(advisors)), []
     with progress_bar(len(rows) * len(advisors), progress) as advance:
         for first in range(0, len(rows), _ROWS_AT_A_TIME):
@@ -81,13 +85,6 @@ def examiner_for(
     return Examiner(advisors, scope, decide_groups(whole, bands, special, cross), n_jobs)
 
 
-def frame_of(advisor: Advisor, table: Any) -> pd.DataFrame:
-    if isinstance(table, pd.DataFrame):
-        return table
-    advisor.space.schema.encode(table)  # for its message, if this is no table
-    return as_frame(advisor.space.schema, table)
-
-
 def named_columns(table: Any, names: Sequence[Any], what: str = "the table") -> Any:
     """Of a pandas frame, also the named levels of its index."""
     if isinstance(table, pd.DataFrame):
@@ -115,6 +112,18 @@ def _names_in(groups: Any, table: Any, n_rows: int | None) -> list[Any] | None:
     return list(groups)
 
 
+def _check_rows(space: ActionSpace, rows: pd.DataFrame) -> None:
+    values, errors = space.schema.encode(rows)
+    check_derived(space, values, errors)
+    check_filled(space, values, errors)
+
+
+def _pandas_groups(groups: Any) -> Any:
+    if (frame := named_frame(groups)) is not None:
+        return frame
+    return list(map(in_pandas, groups)) if isinstance(groups, list | tuple) else in_pandas(groups)
+
+
 def _group_columns(rows: pd.DataFrame, groups: Any, has_labels: bool) -> pd.DataFrame:
     if (names := _names_in(groups, rows, len(rows))) is not None:
         return named_columns(rows, names)
@@ -122,7 +131,7 @@ def _group_columns(rows: pd.DataFrame, groups: Any, has_labels: bool) -> pd.Data
         parts = [_group_columns(rows, one, has_labels) for one in groups]
         return pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
     if isinstance(groups, pd.Series):
-        groups = groups.to_frame("group" if groups.name is None else groups.name)
+        groups = groups.to_frame("group" if groups.name in (None, "") else groups.name)
     if isinstance(groups, pd.DataFrame):
         return _aligned(groups if has_labels else groups.reset_index(drop=True), rows.index)
     if np.ndim(groups) != 1:
@@ -189,6 +198,9 @@ def _audit_partitions(prepare: Any, table: Any, groups: Any) -> Audit:
     if not n_rows:
         raise no_rows("the table")
     examiner = prepare(censuses)
+    if (space := examiner.advisors[0].space).derived:
+        check = partial(distributed.call_later, distributed.ship(partial(check_chunk, space)))
+        warn_of_contradictions(dask.compute(*(check(part[0]) for part in parts)))
     shipped = distributed.ship(partial(_tally, replace(examiner, n_jobs=1)))
     tallies = map(partial(distributed.call_later, shipped), parts, firsts, counts)
     return Audit(assemble(distributed.fold(list(tallies), _merged), examiner))

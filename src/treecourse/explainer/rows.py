@@ -78,7 +78,3 @@ def _narrowed(cells: pd.Series, dtype: Any) -> pd.Series:
         if narrowed[known].tolist() == wanted:
             return narrowed
     return cells
-
-
-def as_frame(schema: Schema, table: Any) -> pd.DataFrame:
-    return schema.frame(table)
