@@ -63,9 +63,9 @@ def reference(request, tmp_path):
 
 def misread_labels(monkeypatch):
     """Drivers are taken for nurses, who need less income."""
-    right = CellCoder.encode
+    right = CellCoder.level_code
     monkeypatch.setattr(
-        CellCoder, "encode", lambda self, cell: right(self, {"driver": "nurse"}.get(cell, cell))
+        CellCoder, "level_code", lambda self, cell: right(self, {"driver": "nurse"}.get(cell, cell))
     )
 
 

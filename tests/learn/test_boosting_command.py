@@ -68,3 +68,11 @@ def test_bad_options_are_named(options, message, demo_folder, capsys):
     assert run(f"{TRAIN} --desired repaid {options}".split()) == 2
     assert message in capsys.readouterr().err
     assert not list(demo_folder.glob("recourse-model.*"))
+
+
+def test_a_missing_code_is_saved_and_printed(demo_folder, capsys):
+    options = "--kind xgboost --desired repaid --recourse-weight 0 --param missing=-1"
+    assert run(f"{TRAIN} {options}".split()) == 0
+    assert "Explain it with --desired 1 --missing -1.0." in capsys.readouterr().out
+    saved = json.loads((demo_folder / "recourse-model.json").read_text())
+    assert json.loads(saved["learner"]["attributes"]["scikit_learn"])["missing"] == -1

@@ -116,7 +116,7 @@ def _labels(column: Column, cells: list[Any]) -> Cells:
         coder = CellCoder(column)
         codes = {cell: coder.level_code(cell) for cell in others}
         spelt |= {cell: levels[int(code)] for cell, code in codes.items() if code != UNSEEN}
-        if texts := [cell for cell in others if isinstance(cell, str) and cell in spelt]:
+        if texts := [cell for cell in others if isinstance(cell, str) and isinstance(spelt.get(cell), str)]:
             warnings.warn(
                 f"{quoted(min(texts))} in {column.name!r} is read as {quoted(spelt[min(texts)])}, "
                 "but the model's own predict tells the two apart. Plans hold for the second.",

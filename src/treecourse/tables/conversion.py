@@ -56,7 +56,7 @@ class LevelConverter(Converter):
     column: Column
 
     def __post_init__(self) -> None:
-        self._coder = CellCoder(self.column)
+        self._coder, self._levels = CellCoder(self.column), frozenset(self.column.levels or ())
 
     def convert(self, cells: pa.Array, stored: Bools | None, lines: Longs) -> Any:
         encoded = cells.fill_null("").dictionary_encode()
@@ -66,6 +66,8 @@ class LevelConverter(Converter):
         return pa.array(labels, pa.string()).take(encoded.indices).to_pandas()
 
     def _label(self, text: str, line: int) -> str | None:
+        if text in self._levels:  # untouched, so that a model object sees the file's own label
+            return text
         try:
             code = self._coder.level_code(text)
         except BadCell:
