@@ -129,6 +129,18 @@ def test_audits_and_judgements_ask_about_the_users_rows_too(monkeypatch):
         assert set(ex.audit(X, budget=1.0).to_frame().outcome) == {"unknown"}
 
 
+def test_so_do_the_evaluations_of_learners(monkeypatch):
+    X, y = people()
+    settings = {"actions": ACTIONS, "desired": 1}
+    booster, few = MAKERS["lightgbm"](), {"refits": 1, "validation_fraction": 0.3}
+    model = tc.RecourseBoostingClassifier(booster, **settings, **few).fit(X, y)
+    misread_labels(monkeypatch)
+    with pytest.raises(tc.ModelError, match="disagrees with its own trees"):
+        tc.evaluate(model.estimator_, X, y, reference=X, **settings)
+    with pytest.raises(tc.ModelError, match="disagrees with its own trees"):
+        model.compare(X, y, reference=X)
+
+
 class Watched(lgb.LGBMClassifier):
     def predict(self, X, **arguments):
         self.seen = X

@@ -22,6 +22,7 @@ from treecourse.learn import inputs
 from treecourse.models.decision import Decision
 from treecourse.models.loading import import_models, load_decision
 from treecourse.models.model import Model
+from treecourse.models.raw_rows import RawRows
 from treecourse.printing import DASH, percent
 from treecourse.search.engine import Engine
 from treecourse.search.query import Aim, Answers, Query, Status
@@ -157,7 +158,8 @@ def evaluate(
 
     query = Query(aim=Aim.ANY, cost="max-percentile", budget=budget, time_limit=time_limit)
     answers = Engine(space, decision.forests).solve(rows, query, n_jobs=n_jobs)
-    decision.check_against_live(space.schema.decode(answers.rows, like=X), answers.rows)
+    planned = RawRows.of(decision.columns, X).edited(rows, answers.rows)
+    decision.check_against_live(planned, answers.rows)
     found = summarise(decision, rows, outcomes, answers, budget, confidence)
     return replace(found, unaffordable=unaffordable)
 

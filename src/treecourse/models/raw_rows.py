@@ -63,6 +63,10 @@ class RawRows:
     def take(self, rows: Longs) -> "RawRows":
         return replace(self, cells={name: cells[rows] for name, cells in self.cells.items()})
 
+    def plus(self, other: "RawRows") -> "RawRows":
+        cells = {name: np.concatenate([own, other.cells[name]]) for name, own in self.cells.items()}
+        return replace(self, cells=cells)
+
     @property
     def narrow_types(self) -> list[str]:
         """The types among the cells that a library may compute in float32."""
@@ -116,7 +120,9 @@ def _labels(column: Column, cells: list[Any]) -> Cells:
         coder = CellCoder(column)
         codes = {cell: coder.level_code(cell) for cell in others}
         spelt |= {cell: levels[int(code)] for cell, code in codes.items() if code != UNSEEN}
-        if texts := [cell for cell in others if isinstance(cell, str) and isinstance(spelt.get(cell), str)]:
+        if texts := [
+            cell for cell in others if isinstance(cell, str) and isinstance(spelt.get(cell), str)
+        ]:
             warnings.warn(
                 f"{quoted(min(texts))} in {column.name!r} is read as {quoted(spelt[min(texts)])}, "
                 "but the model's own predict tells the two apart. Plans hold for the second.",

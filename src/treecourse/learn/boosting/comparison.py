@@ -90,7 +90,8 @@ class Examiner:
     def _side(self, decision: Decision, sample: Sample) -> Side:
         advisor = Advisor(self.space, decision, self.table)
         answers = self._solve(advisor, sample.rows, Aim.ANY)
-        decision.check_against_live(self.space.schema.decode(answers.rows), answers.rows)
+        assert sample.given is not None  # only real rows are compared
+        decision.check_against_live(sample.given.edited(sample.rows, answers.rows), answers.rows)
         found = summarise(
             decision, sample.rows, sample.desired, answers, self.budget, self.confidence
         )

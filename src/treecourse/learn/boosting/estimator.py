@@ -29,6 +29,7 @@ from treecourse.models.dispatch import import_model
 from treecourse.models.loading import load_decision
 from treecourse.models.model import Model, plain_values
 from treecourse.models.options import ModelOptions
+from treecourse.models.raw_rows import RawRows
 from treecourse.models.sklearn_wrappers import with_threshold
 from treecourse.search.engine import thread_count
 from treecourse.tables.files import FilePath
@@ -243,7 +244,8 @@ class RecourseBoostingClassifier(ClassifierMixin, BaseEstimator):
         self, training: Training, schema: Schema, seed: int, eval_set: Any, eval_weight: Any
     ) -> Parts:
         rows = inputs.encode(schema, training.frame, "the training table")
-        sample, given = Sample(rows, training.desired, training.weight), None
+        raw = RawRows.of(schema.columns, training.frame)
+        sample, given = Sample(rows, training.desired, training.weight, raw), None
         if eval_set is not None:
             labelling = training.classes, training.desired_place
             given = read_sample(schema, *only_pair(eval_set), eval_weight, *labelling, "eval_set")
@@ -268,7 +270,7 @@ class RecourseBoostingClassifier(ClassifierMixin, BaseEstimator):
         constraints = {i: Constraint(room.sign(sign), "booster") for i, sign in own.items()}
         if self.monotone:
             rng = np.random.default_rng(seed)
-            forest, (rows, desired, _) = decision.forests[0], parts.taught
+            forest, (rows, desired, *_) = decision.forests[0], parts.taught
             constraints = choose_constraints(space, constraints, forest, rows, desired, rng)
         signs = {index: room.sign(one.sign) for index, one in constraints.items()}
         settings = self.budget, self.threshold, self.refits, self.max_distance, self.n_jobs, seed

@@ -11,6 +11,7 @@ from treecourse.arrays import Bools, Floats
 from treecourse.columns import Column
 from treecourse.errors import DataError, OptionError, TreecourseWarning
 from treecourse.learn import inputs
+from treecourse.models.raw_rows import RawRows
 from treecourse.tables.names import listing
 from treecourse.tables.schema import Schema, describe_column
 
@@ -21,12 +22,17 @@ class Sample(NamedTuple):
     rows: Floats  # encoded
     desired: Bools
     weight: Floats
+    given: RawRows | None = None  # the same rows as the user gave them, unless some are made up
 
     def take(self, places: Any) -> "Sample":
-        return Sample(self.rows[places], self.desired[places], self.weight[places])
+        given = None if self.given is None else self.given.take(places)
+        return Sample(self.rows[places], self.desired[places], self.weight[places], given)
 
     def plus(self, other: "Sample") -> "Sample":
-        return Sample._make(np.concatenate(pair) for pair in zip(self, other, strict=True))
+        rows, desired, weight = map(np.concatenate, zip(self[:3], other[:3], strict=True))
+        if self.given is None or other.given is None:
+            return Sample(rows, desired, weight)
+        return Sample(rows, desired, weight, self.given.plus(other.given))
 
 
 class Parts(NamedTuple):
@@ -79,14 +85,16 @@ def _category_type(given: Any, column: Column) -> pd.CategoricalDtype:
 def read_sample(
     schema: Schema, X: Any, y: Any, weight: Any, classes: np.ndarray, place: int, what: str
 ) -> Sample:
-    rows = inputs.encode(schema, inputs.as_table(X), what)
+    table = inputs.as_table(X)
+    rows = inputs.encode(schema, table, what)
     labels = inputs.read_labels(y, len(rows))
     if strangers := set(labels.tolist()) - set(classes.tolist()):
         raise DataError(
             f"The labels of {what} hold {listing(sorted(strangers))}, but the classes are "
             f"{listing(classes.tolist())}."
         )
-    return Sample(rows, labels == classes[place], inputs.read_weights(weight, len(rows)))
+    weights = inputs.read_weights(weight, len(rows))
+    return Sample(rows, labels == classes[place], weights, RawRows.of(schema.columns, table))
 
 
 def only_pair(eval_set: Any) -> tuple[Any, Any]:
