@@ -6,7 +6,7 @@ Whatever has names keeps them. Only arrays and plain sequences are matched by po
 import dataclasses
 from collections.abc import Mapping, Sequence
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,8 +14,8 @@ from pandas.api.types import is_list_like
 
 from treecourse.errors import DataError
 
-NamedRow = Mapping[Any, Any] | pd.Series
-Row = NamedRow | pd.DataFrame | np.ndarray  # a frame has one row, and an array one axis
+NamedRow: TypeAlias = Mapping[Any, Any] | pd.Series
+Row: TypeAlias = NamedRow | pd.DataFrame | np.ndarray  # a frame has one row, an array one axis
 
 
 def as_frame(table: Any, what: str, names: Sequence[str] | None = None) -> pd.DataFrame:
