@@ -117,5 +117,5 @@ def test_one_lifted_engine_is_held_at_a_time_and_lays_out_one_move(monkeypatch):
         assert plan.why_not.blocking
     finally:
         gc.enable()
-    assert 20 < len(laid_out) <= 2 * 15 + 15
+    assert 10 < len(laid_out) <= 15  # one for each fixed feature that a tree reads
     assert max(laid_out) == 1 and not alive

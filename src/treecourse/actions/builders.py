@@ -1,5 +1,6 @@
 """Making moves, and opening their columns' limits, from the entries of an action file."""
 
+import warnings
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -7,17 +8,16 @@ import numpy as np
 from treecourse.actions.costs import Scale
 from treecourse.actions.features import Feature
 from treecourse.actions.grammar import ExpressionError
-from treecourse.actions.grid import Grid, default_step
+from treecourse.actions.grid import MAX_STEPS, Grid, default_step, finest_step
 from treecourse.actions.limits import Limits
 from treecourse.actions.moves import Choice, Clock, Move, Quantity, Waiting
 from treecourse.actions.spec import RuleSpec, TimeSpec, Transitions
 from treecourse.arrays import Bools, Floats, floats
 from treecourse.columns import Level
-from treecourse.errors import suggestion
+from treecourse.errors import TreecourseWarning, suggestion
 from treecourse.printing import percent
 
 MAX_LEVELS = 2000
-MAX_STEPS = 10**14  # from zero, so that every multiple is a distinct float
 
 _NUMERIC_KEYS = ("min", "max", "step", "max_change_percent")
 _NO_DUMMY = "none"
@@ -118,7 +118,7 @@ class MoveBuilder:
             (most if spec.max is None else spec.max),
         )
         if grid.listed is None and max(abs(low), abs(high)) / grid.step > MAX_STEPS:
-            raise ExpressionError(f"a step of {grid.step:g} is too fine for its range; set `step`")
+            grid = _coarser_grid(feature, grid.step, low, high)
         self._open(feature, low, high)
         self._direct(feature)
         if spec.max_change is not None:
@@ -185,6 +185,21 @@ class MoveBuilder:
     def _direct(self, feature: Feature) -> None:
         self._limits.may_rise[feature.index] = feature.change != "decrease"
         self._limits.may_fall[feature.index] = feature.change != "increase"
+
+
+def _coarser_grid(feature: Feature, step: float, low: float, high: float) -> Grid:
+    """For a range that has too many steps to count, as when it ends at a huge code."""
+    advice = "set `step`, or narrow the range with `min`, `max` or `special`"
+    if feature.spec.step:
+        raise ExpressionError(f"a step of {step:g} is too fine for its range; {advice}")
+    step = finest_step(low, high)
+    warnings.warn(
+        f"{feature.name!r} ranges from {low:g} to {high:g}, which allows no step finer than "
+        f"{step:g}. That is coarse for most of its values: {advice}.",
+        TreecourseWarning,
+        stacklevel=2,
+    )
+    return Grid.of_step(step)
 
 
 def _check_level_count(count: int) -> None:

@@ -24,7 +24,7 @@ def with_keys(
     keys do not suit the column.
     """
     features, columns = list(space.features), {feature.index for feature in subjects}
-    replaced = {space.move_of_column.get(column) for column in columns} - {None}
+    replaced = {space.move_of_column[c] for c in columns if c in space.move_of_column}
     for feature in subjects:
         features[feature.index] = _edited(space, feature, keys)
     limits = _closed_again(space.limits, [features[column] for column in columns])
@@ -32,6 +32,10 @@ def with_keys(
     for column in columns:
         builder.check(features[column])
     new = builder.group(group) if group else builder.single(features[subjects[0].index])
+    if isinstance(new, Quantity) and new.grid.listed is None and "step" not in keys:
+        old = [space.moves[place] for place in replaced]
+        if old and isinstance(old[0], Quantity) and old[0].grid.listed is None:
+            return replace(space, features=tuple(features), limits=limits)  # the move is as it was
     moves = [move for place, move in enumerate(space.moves) if place not in replaced]
     moves += [new] if new else []
     return replace(space, features=tuple(features), moves=tuple(moves), limits=limits)

@@ -26,6 +26,7 @@ Progress = Callable[[int], None]  # told how many more rows are done
 
 _WORK_BETWEEN_PAUSES = 1e7  # about 10 ms
 _MOST_ROWS_A_TASK = 512
+_MOST_SHAPES = 2  # the engine's own, and that with one fixed feature freed
 _FIRST_LEVELS = {"percentile": 0.04, "max-percentile": 0.04, "mad": 0.25, "changes": 1.0}
 
 
@@ -58,12 +59,13 @@ class Engine:
         self.space, self.forests = space, forests
         self._any_value = any_value
         self.layout = Layout(space, forests, any_value, like and like.layout)
-        self._idle: list[Workspace] = []
+        # Idle workspaces and their room for options, by the shape of the problem that they fit.
+        self._idle: dict[tuple[int, ...], list[tuple[int, Workspace]]] = like._idle if like else {}
         self._is_compiled = like is not None and like._is_compiled
         self._weights = [move.weight for move in space.moves] or [1.0]
 
     def __getstate__(self) -> dict[str, object]:
-        return vars(self) | {"_idle": [], "_is_compiled": False}
+        return vars(self) | {"_idle": {}, "_is_compiled": False}
 
     def compile(self, cost: Cost) -> None:
         """Lay out the tables and load the kernel, so that no row's time goes on it."""
@@ -73,7 +75,6 @@ class Engine:
             status, _, _, bound, work = Answers.accepted(rows)
             batch = Batch(rows, rows, rows, bools(rows), status, rows, bound, work)
             advance(problem, workspace, batch, 0.0)
-            self._idle.append(workspace)
             self._is_compiled = True
 
     def margin(self, rows: Floats) -> Floats:
@@ -176,7 +177,8 @@ class Engine:
         cancelled: threading.Event,
         report: Progress,
     ) -> None:
-        workspace = self._workspace(problem, query)
+        idle = self._idle_like(problem)
+        room, workspace = self._workspace(problem, query, idle)
         state = workspace.state[0]
         limit = np.inf if query.time_limit is None else query.time_limit
         work = min(_WORK_BETWEEN_PAUSES, max(limit * 2e8, 1.0))
@@ -201,13 +203,25 @@ class Engine:
             elif outcome == OUT_OF_ROOM:
                 larger = grown(workspace)
                 workspace, state["stop"] = larger or workspace, larger is None
-        self._idle.append(workspace)
+        idle.append((room, workspace))
 
-    def _workspace(self, problem: Problem, query: Query) -> Workspace:
+    def _idle_like(self, problem: Problem) -> list[tuple[int, Workspace]]:
+        rules = problem.rules
+        shape = len(problem.variables.table), len(problem.model.goals), *map(len, rules[:2])
+        if shape not in self._idle and len(self._idle) >= _MOST_SHAPES:
+            self._idle.clear()
+        return self._idle.setdefault(shape, [])
+
+    def _workspace(
+        self, problem: Problem, query: Query, idle: list[tuple[int, Workspace]]
+    ) -> tuple[int, Workspace]:
+        needed = len(problem.variables.cells) + int(problem.variables.table["n_states"].sum())
         try:
-            workspace = self._idle.pop()
+            room, workspace = idle.pop()
         except IndexError:
-            workspace = make_workspace(problem)
+            room = -1
+        if room < needed:
+            room, workspace = needed, make_workspace(problem)
         if query.barred or len(workspace.person.barred):
             barred = np.zeros((len(query.barred), len(problem.variables.table)), bool)
             for place, moves in enumerate(query.barred):
@@ -232,4 +246,4 @@ class Engine:
         state = workspace.state[0]
         for name, value in settings.items():
             state[name] = value
-        return workspace
+        return room, workspace
