@@ -70,7 +70,8 @@ def _prices(space: ActionSpace, move: Move, cost: Cost) -> Iterator[tuple[str, F
         if move.feature.spec.fillable:
             yield filling, np.array([move.fill_cost(cost)])
     elif isinstance(move, Choice):
-        prices, is_open = move.prices(cost), move.allowed & ~np.eye(*move.allowed.shape, dtype=bool)
+        prices, is_open = move.prices(cost), move.allowed.copy()
+        np.fill_diagonal(is_open, False)
         between, from_unlisted = prices[:-1][is_open[:-1]], prices[-1][is_open[-1]]
         yield move.label, between
         if move.scale is not None and space.limits.fillable[move.columns].all():

@@ -8,6 +8,7 @@ from treecourse.errors import OptionError
 from treecourse.models.heads import Goal
 from treecourse.models.model import Model
 from treecourse.models.options import ModelOptions
+from treecourse.printing import in_full
 from treecourse.tables.cells import meaning
 from treecourse.tables.names import fold, listing, quoted
 
@@ -32,7 +33,7 @@ def read_goal(
             )
         return Goal(_DIRECTIONS.index(fold(desired)), threshold), fold(desired)
     if threshold is not None and not 0 <= threshold <= 1:
-        raise OptionError(f"threshold is a probability from 0 to 1, not {threshold:g}.")
+        raise OptionError(f"threshold is a probability from 0 to 1, not {in_full(threshold)}.")
     classes = _classes(model.classes, options)
     position = _position(desired, classes)
     return Goal(position, threshold), classes[position]

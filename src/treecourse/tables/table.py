@@ -193,6 +193,8 @@ class Table:
 
 def _is_empty(cells: pa.Array, column: Column | None) -> bool:
     """Whether every cell is missing. A level of the model is not, however it is spelt."""
+    if cells.type == pa.float16():  # in which Arrow 18 cannot look for NaN
+        cells = cells.cast(pa.float32())
     if cells.type != pa.string():
         return bool(mask(cells.is_null(nan_is_null=True)).all())
     texts = pc.utf8_trim_whitespace(cells.drop_null())
