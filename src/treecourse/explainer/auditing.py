@@ -119,9 +119,10 @@ def _check_rows(space: ActionSpace, rows: pd.DataFrame) -> None:
 
 
 def _pandas_groups(groups: Any) -> Any:
-    if (frame := named_frame(groups)) is not None:
-        return frame
-    return list(map(in_pandas, groups)) if isinstance(groups, list | tuple) else in_pandas(groups)
+    if isinstance(groups, list | tuple):  # of columns, not of rows
+        return list(map(in_pandas, groups))
+    groups = in_pandas(groups)
+    return groups if (frame := named_frame(groups)) is None else frame
 
 
 def _group_columns(rows: pd.DataFrame, groups: Any, has_labels: bool) -> pd.DataFrame:
