@@ -11,12 +11,20 @@ from typing import Any
 
 import numpy as np
 
-from treecourse.arrays import Floats, floats
+from treecourse.arrays import Floats, builtin, floats
 
 Level = str | int | float | bool
 
 UNSEEN = -1.0
 INFINITIES = (-math.inf, math.inf)
+
+
+def as_level(cell: Any) -> Level:
+    """Intervals, dates and the like go by their text."""
+    cell = builtin(cell)
+    if isinstance(cell, Level):
+        return cell
+    return float(cell) if hasattr(cell, "__float__") else str(cell)
 
 
 @dataclass(frozen=True)

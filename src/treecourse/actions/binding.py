@@ -26,6 +26,8 @@ from treecourse.errors import ActionsError, DataError, TreecourseWarning, sugges
 from treecourse.printing import percent
 from treecourse.tables.schema import Schema, describe_column, match_name
 
+_MOST_LABELS_SHOWN = 12
+
 
 def bind(actions: Actions, columns: Sequence[Column], reference: pd.DataFrame) -> ActionSpace:
     """Check `actions` against the model's `columns` and take ranges and scales from `reference`."""
@@ -172,8 +174,25 @@ class _Binder:
         if errors:
             row = min(errors)
             more = f" ({len(errors) - 1:,} more rows have faults.)" if len(errors) > 1 else ""
-            raise DataError(f"Row {row + 1} of the reference: {errors[row]}{more}")
+            hint = self._hint_at_numbering(schema, values)
+            raise DataError(f"Row {row + 1} of the reference: {errors[row]}{more}{hint}")
         return values
+
+    def _hint_at_numbering(self, schema: Schema, values: Floats) -> str:
+        """For a column that holds only text where the model reads numbers."""
+        for index, label in enumerate(schema.labels(self.table)):
+            column = schema.columns[index]
+            if column.is_text or not np.isnan(values[:, index]).all():
+                continue
+            texts = sorted(set(map(str, self.table[label].dropna())) - {""})
+            if len(texts) > 1:
+                listed = ",".join(texts) if len(texts) <= _MOST_LABELS_SHOWN else "A,B,..."
+                return (
+                    f" The model reads numbers in {column.name!r}. If its text was numbered before "
+                    "fitting, list the labels in the order of their numbers (LabelEncoder sorts "
+                    f"them): --categories {column.name}={listed} or ModelOptions(categories=)."
+                )
+        return ""
 
     def _make_features(self, reference: Floats) -> None:
         undeclared = []

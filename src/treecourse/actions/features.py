@@ -14,8 +14,8 @@ from treecourse.errors import suggestion
 
 
 def is_known(values: Floats, special: Floats) -> Bools:
-    """Where a value is neither missing nor special. For rows, `special` is [codes, columns]."""
-    known = ~np.isnan(values)
+    """Where a value is finite and not special. For rows, `special` is [codes, columns]."""
+    known = np.isfinite(values)
     for code in special:
         known &= values != code
     return known
@@ -51,7 +51,7 @@ class Feature:
 
     @cached_property
     def known(self) -> Floats:
-        """The reference's values, without missing and special ones."""
+        """The reference's values, without missing, infinite and special ones."""
         return self.reference[self.is_known(self.reference)]
 
     @cached_property

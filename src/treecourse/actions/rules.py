@@ -5,8 +5,11 @@ raise the breach, which both enforces the rule and answers a person who already 
 The allowance for rounding is worked out from each row's own terms.
 """
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+
+import numpy as np
 
 from treecourse.actions.features import Feature
 from treecourse.actions.grammar import COMPARISONS, ExpressionError, Node
@@ -23,6 +26,7 @@ from treecourse.actions.programs import (
     negation,
     rounding_in,
 )
+from treecourse.errors import TreecourseWarning
 
 _ARITHMETIC = {
     "+": Op.ADD,
@@ -118,8 +122,20 @@ class RuleCompiler:
         is_lookup = left.kind == "name" and right.kind == "number" and node.kind in ("==", "!=")
         if is_lookup or self._is_on_text(node):
             return self._level_test(node)
+        self._warn_of_infinities(node)
         fails = _fails(node, *self._excess(node))
         return fails if node.kind == "!=" else negation(fails)
+
+    def _warn_of_infinities(self, comparison: Node) -> None:
+        for feature in map(self._feature, comparison.names()):
+            if np.isinf(feature.reference).any():
+                warnings.warn(
+                    f"{feature.name!r} is infinite for some people, and a rule whose condition "
+                    "compares it does not apply to them. To cover them, let the rule read a "
+                    "column that holds a large finite number there.",
+                    TreecourseWarning,
+                    stacklevel=2,
+                )
 
     def _is_on_text(self, comparison: Node) -> bool:
         return any(

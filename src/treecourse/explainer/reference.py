@@ -18,6 +18,7 @@ from treecourse.models.loading import feature_names, raw_trees
 from treecourse.models.options import ModelOptions
 from treecourse.models.raw_rows import RawRows
 from treecourse.tables.files import FilePath
+from treecourse.tables.names import locate_columns
 from treecourse.tables.reading import open_table
 from treecourse.trees import Trees
 
@@ -46,6 +47,14 @@ def read_reference(
         first = table.whole()
         with warnings.catch_warnings(action="ignore", category=TreecourseWarning):
             columns, trees = raw_trees(model, first, options)
+            # Where a model takes no gaps in a category, "NA" and the like can only be labels.
+            strict = [c.name for c in columns if c.levels is not None and not c.allows_missing]
+            labels = first.columns[locate_columns(strict, first.columns.tolist(), table.name)]
+            if gapped := [label for label in labels if first[label].isna().any()]:
+                written = table.knowing(text=gapped).whole()[gapped]
+                worded = written.columns[(written.notna() & first[gapped].isna()).any()]
+                first[worded] = written[worded]
+                columns, trees = raw_trees(model, first, options)
         del first
         return table.knowing(**known_from(columns, trees)).whole()
 

@@ -99,6 +99,8 @@ def _keys_of_labels(evidence: Evidence, known: set[int]) -> dict[Level, int]:
     found = plain_values(cells.dropna().unique().tolist())
     if cells.isna().any() and _key_of_text("") in known:
         found = (*found, "")  # a file has no other way to write that label
+    if any(isinstance(label, bytes) for label in found):
+        raise ModelError(f"{name!r} holds bytes. Decode them to text, which CatBoost reads alike.")
     respelt = set(map(meaning, given or ()))
     labels = {_whole(label) for label in found if meaning(label) not in respelt}
     labels.update(map(_whole, given or ()))

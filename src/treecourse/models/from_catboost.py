@@ -23,11 +23,14 @@ from treecourse.models.steps import ANY_NUMBER, Wire
 from treecourse.models.sums import Sums, make_sums
 from treecourse.trees import Trees
 
+_OWN_LOSS = "PythonUserDefinedPerObject"
 _BINARY = {"Logloss", "CrossEntropy", "Focal"}
 _EXPONENTIAL = {"Poisson", "Tweedie"}
 _PLAIN = {
     *("RMSE", "MAE", "MAPE", "Quantile", "Expectile", "Huber", "Lq", "LogCosh", "FairLoss"),
     *("YetiRank", "YetiRankPairwise", "PairLogit", "PairLogitPairwise", "QueryRMSE"),
+    *("QuerySoftMax", "LambdaMart", "StochasticRank", "StochasticFilter", "GroupQuantile"),
+    *("LogLinQuantile", "Cox", _OWN_LOSS),
 }
 
 
@@ -59,11 +62,13 @@ def from_object(model: Any, options: ModelOptions) -> Model:
         raise ModelError(f"A {type(model).__name__} is not a CatBoost model.")
     if not model.is_fitted():
         raise ModelError(f"The {type(model).__name__} has not been fitted.")
-    imported = from_document(_document_of(model), options)
+    imported = from_document(_document_of(model), options, hasattr(model, "predict_proba"))
     arguments: dict[str, Any] = {} if options.rounds is None else {"ntree_end": options.rounds}
-    labels = imported.names if model.get_cat_feature_indices() else None
+    is_subclass = not type(model).__module__.startswith("catboost.")  # it may read by name
+    labels = imported.names if is_subclass or model.get_cat_feature_indices() else None
     predictor = Predictor(model, labels, arguments)
-    if type(model).__name__ == "CatBoost":
+    is_generic = not hasattr(model, "score")  # neither a classifier, a regressor nor a ranker
+    if is_generic or (imported.classes and not len(model.classes_)):
         kind = "Probability"
         if isinstance(imported.head, Regression):
             kind = "Exponent" if imported.head.link is links.exp else "RawFormulaVal"
@@ -102,7 +107,9 @@ def _document_of(model: Any) -> dict[str, Any]:
         return json.loads(path.read_bytes())
 
 
-def from_document(document: dict[str, Any], options: ModelOptions) -> Model:
+def from_document(
+    document: dict[str, Any], options: ModelOptions, is_classifier: bool = False
+) -> Model:
     features = Features(document)
     is_oblivious = "oblivious_trees" in document
     entries = document["oblivious_trees" if is_oblivious else "trees"]
@@ -113,7 +120,7 @@ def from_document(document: dict[str, Any], options: ModelOptions) -> Model:
     nodes, values = read_nodes(entries, is_oblivious, features)
     trees, kept = assemble(nodes, len(features.column_of))
     sums = _sums(trees, values[kept].T, float(scale), bias)
-    head, classes = _head(document["model_info"], len(sums.leaf))
+    head, classes = _head(document["model_info"], len(sums.leaf), is_classifier)
     return Model(
         library="CatBoost",
         names=features.names,
@@ -144,9 +151,13 @@ def _section(info: dict[str, Any], key: str) -> dict[str, Any]:
     return json.loads(entry) if isinstance(entry, str) else entry
 
 
-def _head(info: dict[str, Any], n_outputs: int) -> tuple[Head, tuple[Any, ...] | None]:
+def _head(
+    info: dict[str, Any], n_outputs: int, is_classifier: bool
+) -> tuple[Head, tuple[Any, ...] | None]:
     loss = _section(info, "loss_function") or _section(info, "params")["loss_function"]
     name = loss["type"]
+    if name == _OWN_LOSS and is_classifier:  # a file does not say, and gives the raw score
+        name = "Logloss"
     if n_outputs == 1 and name in _PLAIN | _EXPONENTIAL:
         return Regression(links.exp if name in _EXPONENTIAL else links.identity), None
     classes = _classes(

@@ -155,9 +155,15 @@ def _head(objective: str, kind: str | None, n_outputs: int) -> Head:
             return Regression(links.signed_square if "sqrt" in settings else links.identity)
         if name in _EXPONENTIAL or name == "cross_entropy_lambda":
             return Regression(links.exp if name in _EXPONENTIAL else links.softplus)
+    advice = " Train it with objective='multiclass' or 'multiclassova'." * (n_outputs > 1)
+    if n_outputs == 1 and name in _PLAIN | _EXPONENTIAL:
+        advice = (
+            " Its output is a score, not a probability: pass model.booster_, with desired as "
+            "'high' or 'low' and the score to reach as the threshold (0 for even log-odds)."
+        )
     raise ModelError(
         f"The LightGBM objective {name[:40]!r} is not supported in a {kind or 'model'} with "
-        f"{n_outputs} output{'s' * (n_outputs > 1)}."
+        f"{n_outputs} output{'s' * (n_outputs > 1)}.{advice}"
     )
 
 

@@ -35,7 +35,12 @@ _MULTICLASS = {"multi:softprob", "multi:softmax"}
 _PLAIN = {
     *("reg:squarederror", "reg:linear", "reg:squaredlogerror", "reg:pseudohubererror"),
     *("reg:absoluteerror", "reg:quantileerror", "rank:pairwise", "rank:ndcg", "rank:map"),
+    "reg:expectileerror",
 }
+_AS_A_SCORE = (
+    " Its output is a score, not a probability: pass model.get_booster(), with desired as 'high' "
+    "or 'low' and the score to reach as the threshold (predict turns at 0.5)."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +66,19 @@ class _RawScores(Predictor):
 
     def probabilities(self, data: Any) -> Floats:
         return floats(links.Logistic().probabilities(super().probabilities(data)[:, 1]))
+
+
+class _LikeliestClass(Predictor):
+    """With `multi:softprob` and two classes, predict gives a flag for each class."""
+
+    def picks(self, data: Any, position: int) -> Bools:
+        predicted = np.asarray(self.model.predict(data, **self.arguments))
+        if predicted.ndim == 2:
+            return predicted.argmax(axis=1) == position
+        return predicted == self.model.classes_[position]
+
+
+_ASKERS = {"binary:logitraw": _RawScores, "multi:softprob": _LikeliestClass}
 
 
 def from_object(model: Any, options: ModelOptions) -> Model:
@@ -91,11 +109,13 @@ def _from_wrapper(model: Any, options: ModelOptions) -> Model:
     rounds = options.rounds or _best_rounds(document["learner"])
     kind = "classifier" if hasattr(model, "predict_proba") else "regressor"
     imported = _imported(document, rounds, missing, kind)
-    arguments: dict[str, Any] = {"validate_features": False}
+    # An array is quickest, but a subclass may take nothing else than the table it was fitted on.
+    is_subclass = not type(model).__module__.startswith("xgboost.")
+    arguments: dict[str, Any] = {} if is_subclass else {"validate_features": False}
     if options.rounds is not None:
         arguments["iteration_range"] = (0, rounds)
-    is_raw = document["learner"]["objective"]["name"] == "binary:logitraw"
-    predictor = (_RawScores if is_raw else Predictor)(model, None, arguments)
+    asker = _ASKERS.get(document["learner"]["objective"]["name"], Predictor)
+    predictor = asker(model, imported.names if is_subclass else None, arguments)
     classes = plain_values(model.classes_) if kind == "classifier" else None
     return replace(imported, predictor=predictor, classes=classes)
 
@@ -245,6 +265,7 @@ def _head(objective: str, kind: str | None, n_outputs: int) -> Head:
         return Regression(links.float32_exp if objective in _EXPONENTIAL else links.identity)
     raise ModelError(
         f"The XGBoost objective {str(objective)[:40]!r} is not supported in a {kind or 'model'}."
+        + _AS_A_SCORE * (objective in _PLAIN | _EXPONENTIAL)
     )
 
 

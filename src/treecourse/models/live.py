@@ -144,8 +144,13 @@ def _in_form(cells: Cells, feed: Feed) -> Cells:
     if feed.lookup and form == "code":  # the model was fitted on codes, and knows no labels
         return feed.lookup(cells)
     if feed.lookup and form == "label":  # CatBoost takes 1 and "1", but not 1.0
-        own = {label: label for label in feed.lookup.levels}
+        own: dict[Any, Any] = {label: label for label in feed.lookup.levels}
         return np.array([own.get(cell, str(cell)) for cell in cells.tolist()], object)
+    if feed.lookup and (originals := feed.lookup.originals) is not None:
+        own = {label: originals[place] for label, place in feed.lookup.places.items()}
+        cells = np.fromiter(map(own.get, cells, cells), object, len(cells))
+        if originals.dtype != object:
+            return pd.Series(cells).astype(originals.dtype).to_numpy()
     if feed.missing_is_none:
         return np.where(pd.isna(cells), None, cells.astype(object))
     return cells.astype(object) if form == "object" else cells

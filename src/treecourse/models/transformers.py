@@ -15,8 +15,8 @@ import pandas as pd
 from sklearn import impute, preprocessing
 from sklearn.utils import check_array
 
-from treecourse.arrays import LARGEST, Floats, floats, offsets
-from treecourse.columns import Level
+from treecourse.arrays import LARGEST, Floats, builtin, floats, offsets
+from treecourse.columns import Level, as_level
 from treecourse.errors import ModelError
 from treecourse.models import limits
 from treecourse.models.folding import UNSEEN_CELL
@@ -243,25 +243,25 @@ def _encoded(encoder: Any, columns: list[Any]) -> Floats:
 def _stranger(categories: Any) -> Any:
     if categories.dtype.kind in "OUS":
         return np.array([UNSEEN_CELL], object)
+    if categories.dtype.kind in "mM":
+        return np.nanmax(categories, keepdims=True) + 1
     return floats([2 * np.nanmax(np.abs(floats(categories)), initial=0) + 2])
 
 
 def _lookups(categories: Any) -> Callable[[Floats, float | None], Lookup]:
     """Builds the step for each output of one column, from its values for `categories`."""
-    labels = plain_values(categories)
+    labels = pd.Series(categories, dtype=categories.dtype).tolist()
     gaps = np.flatnonzero(pd.isna(categories))  # NaN comes last, after None
-    places = {label: place for place, label in enumerate(labels) if place not in gaps}
-    if categories.dtype.kind in "mM" or not all(isinstance(label, Level) for label in places):
-        raise ModelError(
-            "An encoder has categories that are neither text nor numbers, such as dates."
-        )
+    places = {as_level(label): place for place, label in enumerate(labels) if place not in gaps}
+    is_plain = all(isinstance(builtin(labels[place]), Level) for place in places.values())
     return lambda values, unseen: Lookup(
         places,
         floats(values),
         unseen,
         values[gaps[-1]] if len(gaps) else unseen,
-        form="object" if categories.dtype == object else None,
+        form="object" if categories.dtype.kind in "OmM" else None,
         missing_is_none=len(gaps) > 0 and labels[gaps[-1]] is None,
+        originals=None if is_plain else categories,
     )
 
 

@@ -18,6 +18,8 @@ from treecourse.models.steps import Lookup, Step
 from treecourse.tables.names import listing
 from treecourse.tables.schema import describe_column
 
+_UNSIGNED_BITS = {12: 16, 14: 32}  # by XGBoost's number for the type; UBJ holds these as signed
+
 
 @dataclass(frozen=True)
 class _GarbledText:
@@ -112,6 +114,8 @@ class XGBoostLabeller:
 
 def _labels(entry: dict[str, Any], garbles: bool) -> tuple[Level, ...] | _GarbledText:
     values = whole_numbers(entry["values"])
+    if bits := _UNSIGNED_BITS.get(entry.get("type", 0)):
+        values = values % 2**bits
     labels: list[Any] = values.tolist()
     if "offsets" in entry:
         bounds, data = whole_numbers(entry["offsets"]).tolist(), values.astype(np.uint8).tobytes()

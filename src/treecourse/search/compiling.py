@@ -72,7 +72,7 @@ class Layout:
             low = high = grid.listed
         else:
             low, high = _ranges_between(cuts[cut_column == feature.index], feature.special, grid)
-            usable = self._any_value | feature.is_known(low)
+            usable = self._any_value | ~np.isin(low, feature.special)
             low, high = low[usable], high[usable]
         cells = np.zeros(len(low), tables.CELL)
         cells["low"], cells["high"] = low, high

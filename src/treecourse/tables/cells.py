@@ -9,11 +9,13 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
-from treecourse.columns import UNSEEN, Column
+from treecourse.columns import UNSEEN, Column, as_level
 from treecourse.errors import suggestion
 from treecourse.tables.names import fold, quoted, tidy
+from treecourse.tables.spelling import INFINITE
 
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]{1,4})?")
+_MIDNIGHT = re.compile(r"(?:(?<=-[0-9]{2})|(?<= days))[ t]00:00:00$")  # a file leaves it out
 _TRUTH = {"true": 1, "false": 0}
 _NUMERIC_TYPES = (float, int, np.bool_, Decimal, Real)
 
@@ -41,7 +43,7 @@ def is_missing(value: object) -> bool:
 
 def meaning(value: object) -> Decimal | str:
     """A key shared by the spellings of one level: 1, 1.0, "01" and True, or "Car" and " car"."""
-    text = fold(value)
+    text = _MIDNIGHT.sub("", fold(value))
     if text in _TRUTH:
         return Decimal(_TRUTH[text])
     return Decimal(text) if _NUMBER.fullmatch(text) else text
@@ -70,7 +72,8 @@ class CellCoder:
             code = self.level_code(value) if self.column.is_text else self._number(value)
         if code != code:
             if not self.column.allows_missing:
-                raise BadCell(f"{self.column.name} is missing, which the model cannot score.")
+                hint = " If a label stood for gaps in training, write that." * self.column.is_text
+                raise BadCell(f"{self.column.name} is missing, which the model cannot score.{hint}")
         elif self.only_known and code not in self._codes:
             hint = suggestion(value, self._exact) if self.column.is_text else ""
             raise self._bad(value, "not a category that the model knows", hint)
@@ -82,7 +85,7 @@ class CellCoder:
         """The position of a text column's level, or UNSEEN. Raises BadCell."""
         if not isinstance(value, (str, *_NUMERIC_TYPES)) and not pd.api.types.is_scalar(value):
             raise self._bad(value, "not a single value")
-        if (code := self._exact.get(value)) is not None:  # type: ignore[call-overload]
+        if (code := self._exact.get(as_level(value))) is not None:
             return code
         near = self._by_meaning.get(meaning(value), [])
         if len(near) > 1:
@@ -99,18 +102,21 @@ class CellCoder:
                 return float(number)
             if not number:
                 return math.nan
+            if number in INFINITE:
+                return float(number)
         elif isinstance(value, _NUMERIC_TYPES) and not isinstance(value, np.timedelta64):
             try:
                 return float(value)
             except OverflowError:
-                return math.inf
+                raise self._bad(value, "too large a number") from None
         raise self._bad(value, "not a number")
 
     def _check_range(self, value: object, number: float) -> None:
         low, high = self.column.low, self.column.high
         if math.isinf(number):
-            raise self._bad(value, "not a finite number")
-        if not low <= number <= high:
+            if number not in self.column.infinities:
+                raise self._bad(value, "not a finite number, so the model cannot score it")
+        elif not low <= number <= high:
             raise self._bad(value, f"outside what the model can score ({low:g} to {high:g})")
 
     def _bad(self, value: object, fault: str, hint: str = "") -> BadCell:

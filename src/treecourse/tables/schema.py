@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from treecourse.arrays import LARGEST, Bools, Floats, Longs, builtin
-from treecourse.columns import UNSEEN, Column, Level
+from treecourse.arrays import LARGEST, Bools, Floats, Longs
+from treecourse.columns import UNSEEN, Column, Level, as_level
 from treecourse.errors import DataError, suggestion
 from treecourse.tables.cells import BadCell, CellCoder, Unreadable, is_missing
 from treecourse.tables.frames import as_frame, as_row
@@ -187,24 +187,17 @@ class Schema:
 def describe_column(name: str, series: pd.Series) -> Column:
     """The column that some data suggest: a quantity, unless they hold text or are a category."""
     if isinstance(series.dtype, pd.CategoricalDtype):
-        return Column(name, tuple(map(_as_level, series.cat.categories.tolist())))
+        return Column(name, tuple(map(as_level, series.cat.categories.tolist())))
     if _is_numeric(series):
         return Column(name)
     try:
         cells = series.dropna().unique().tolist()
     except (TypeError, NotImplementedError):
         raise DataError(f"Column {name!r} holds lists or other nested values.") from None
-    levels = {_as_level(c) for c in cells if not (is_missing(c) or isinstance(c, Unreadable))}
+    levels = {as_level(c) for c in cells if not (is_missing(c) or isinstance(c, Unreadable))}
     if not any(isinstance(level, str) for level in levels):
         return Column(name)
     return Column(name, tuple(sorted(levels, key=lambda level: (isinstance(level, str), level))))
-
-
-def _as_level(cell: Any) -> Level:
-    cell = builtin(cell)
-    if isinstance(cell, str | int | float):
-        return cell
-    return float(cell) if hasattr(cell, "__float__") else str(cell)
 
 
 def _is_numeric(cells: np.ndarray | pd.Series) -> bool:
