@@ -114,3 +114,8 @@ def test_a_far_int96_time_does_not_wrap_around(saved):
     never = datetime.datetime(9999, 12, 31)
     path = saved(pa.array([never]), use_deprecated_int96_timestamps=True, store_schema=False)
     assert read_table(path).x[0] == never
+
+
+def test_bytes_in_a_frame_are_text_too():
+    table = pa.table({"x": [b"own", b"let"]})
+    assert Schema([Column("x", ("let", "own"))]).encode(table).values.tolist() == [[1], [0]]

@@ -93,6 +93,8 @@ class CellCoder:
             near = [code for code in near if tidy(levels[code]) == tidy(value)]
             if len(near) != 1:
                 raise self._bad(value, "a spelling of more than one of its categories")
+        if not near and isinstance(value, bytes):  # as Arrow and NumPy may hold text
+            return self.level_code(value.decode(errors="backslashreplace"))
         return float(near[0]) if near else UNSEEN
 
     def _number(self, value: object) -> float:
