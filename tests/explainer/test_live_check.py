@@ -91,6 +91,15 @@ def test_the_object_finds_the_codes_of_its_labels_by_itself(library, reference, 
         tc.Explainer(model, ACTIONS, reference, 1)
 
 
+def test_labels_that_the_reference_lacks_are_checked_too(monkeypatch):
+    X, y = people()
+    model, right = MAKERS["lightgbm"]().fit(X, y), Lookup.of_codes
+    swapped = ["nurse", "driver", "clerk"]
+    monkeypatch.setattr(Lookup, "of_codes", lambda _, *rest: right(swapped, *rest))
+    with pytest.raises(tc.ModelError, match="disagrees with its own trees"):
+        tc.Explainer(model, ACTIONS, X[X.job == "nurse"], 1)
+
+
 def test_labels_placed_on_another_column_fail(monkeypatch):
     X, y = people()
     X = X.assign(debt=X.debt % 3 + 1, job=X.job.cat.rename_categories([1, 2, 3]).cat.as_ordered())

@@ -8,11 +8,16 @@ import numpy as np
 import pandas as pd
 import pytest
 import xgboost as xgb
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from sklearn.tree import DecisionTreeClassifier
 
 from tests.models.support import assert_same_as_library, encoded
 from treecourse import ModelError, ModelOptions, OptionError, TreecourseWarning
 from treecourse.learn.boosting.libraries import save_model
+from treecourse.models.live import Live
 from treecourse.models.loading import load_decision
+from treecourse.models.raw_rows import RawRows
 
 XGBOOST = tuple(map(int, xgb.__version__.split(".")[:2]))
 pytestmark = pytest.mark.filterwarnings("error::treecourse.TreecourseWarning")
@@ -138,3 +143,25 @@ def test_catboost_classes_that_the_training_data_lacked(tmp_path, labels, absent
         decision.check_against_live(X, X.to_numpy())
         with pytest.raises(OptionError, match="the model's classes are"):
             load_decision(given, X, absent)
+
+
+@pytest.mark.skipif(XGBOOST < (3, 1), reason="this XGBoost stores no labels")
+@pytest.mark.parametrize("width", ["int8", "int32", "int64"])
+def test_xgboost_gets_whole_labels_in_the_width_that_it_recorded(width):
+    X, score = two_numbers()
+    X["b"] = pd.Categorical.from_codes((X.b > 0) * 1, pd.Index([7, 3], dtype=width))
+    model = xgb.XGBClassifier(n_estimators=3, n_jobs=1, enable_categorical=True).fit(X, score > 0)
+    plain = X.astype({"b": float})
+    for reference in (X, plain, X.astype({"b": np.int16}).astype({"b": "category"})):
+        decision = load_decision(model, reference, 1)
+        assert (decision.live_accepts(reference) == model.predict(X)).all()
+    older = Live(decision.judges[0].live.predictor, decision.judges[0].live.feeds)
+    assert (older.restore(RawRows.of(decision.columns, plain))[:, 1] == X.b.cat.codes).all()
+
+
+def test_an_encoder_that_tells_none_from_nan_gets_a_warning():
+    X = pd.DataFrame({"job": pd.Series(["clerk", None, np.nan] * 5, dtype=object)})
+    model = make_pipeline(OneHotEncoder(), DecisionTreeClassifier()).fit(X, [0, 1, 0] * 5)
+    with pytest.warns(TreecourseWarning, match="both as None and as NaN"):
+        load_decision(model, X, 1)
+    load_decision(model.fit(X.fillna(np.nan), [0, 1, 1] * 5), X, 1)

@@ -29,7 +29,13 @@ def check_live(decision: Decision, space: ActionSpace, table: pd.DataFrame) -> N
     """Compare our reading of model and reference with the objects' own, on a sample of rows."""
     sample = np.unique(np.linspace(0, len(table) - 1, _ROWS_CHECKED).astype(int))
     raw = RawRows.of(decision.columns, table.iloc[sample])
-    decision.check_against_live(raw, space.reference[sample])
+    rows = space.reference[sample]
+    decision.check_against_live(raw, rows)
+    if listed := [index for index, column in enumerate(decision.columns) if column.levels]:
+        dealt = rows.copy()  # the sample may lack a label that a plan or an applicant has
+        for index in listed:
+            dealt[:, index] = np.resize(decision.columns[index].codes, len(rows))
+        decision.check_against_live(raw.edited(rows, dealt), dealt)
     decision.check_precision(raw)
 
 

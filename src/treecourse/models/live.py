@@ -67,15 +67,19 @@ class Feed(NamedTuple):
 class Live:
     predictor: Predictor
     feeds: tuple[Feed, ...]
-    held: tuple[tuple[str, pd.CategoricalDtype], ...] = ()  # the reference's pandas categories
+    # The reference's pandas categories. None in a pickle from before they were kept.
+    held: tuple[tuple[str, pd.CategoricalDtype], ...] | None = None
 
     def restore(self, rows: RawRows) -> Any:
         """Users' cells in the form that the model was fitted on, for it to encode by itself."""
         labels = self.predictor.labels
         columns = [np.zeros(len(rows)) if n is None else rows.cells[n] for n in self._sources]
+        # XGBoost takes ten times as long over a frame as over codes, which is most of the time for
+        # one applicant. An older pickle may lack the type of its labels, and codes need none.
+        by_code = labels is None and (len(rows) == 1 or self.held is None)
         for place, feed in self._labelled:
-            columns[place] = _in_form(columns[place], feed)
-        categories = self._category_types(rows)
+            columns[place] = _in_form(columns[place], feed, by_code)
+        categories = {} if by_code else self._category_types(rows)
         kinds = {cells.dtype for cells in columns}
         if not (categories or np.dtype(object) in kinds or (labels and len(kinds) > 1)):
             values = np.array(columns).T
@@ -117,7 +121,7 @@ class Live:
 
     @cached_property
     def _reference_types(self) -> dict[int, pd.CategoricalDtype]:
-        return self._users_types(dict(self.held)) or self._read_types
+        return self._users_types(dict(self.held or ())) or self._read_types
 
     def _category_types(self, rows: RawRows) -> dict[int, pd.CategoricalDtype]:
         """LightGBM goes by which columns are categories, so the user's say on that comes first."""
@@ -136,12 +140,13 @@ class Live:
 
 
 def _same_labels(one: pd.Index, other: pd.Index) -> bool:
-    return one.dtype.kind == other.dtype.kind and set(one) == set(other)
+    is_same_type = one.dtype == other.dtype or one.dtype.kind == other.dtype.kind == "O"
+    return is_same_type and set(one) == set(other)
 
 
-def _in_form(cells: Cells, feed: Feed) -> Cells:
+def _in_form(cells: Cells, feed: Feed, by_code: bool) -> Cells:
     form = feed.lookup and feed.lookup.form
-    if feed.lookup and form == "code":  # the model was fitted on codes, and knows no labels
+    if feed.lookup and (form == "code" or (by_code and form == "category")):
         return feed.lookup(cells)
     if feed.lookup and form == "label":  # CatBoost takes 1 and "1", but not 1.0
         own: dict[Any, Any] = {label: label for label in feed.lookup.levels}

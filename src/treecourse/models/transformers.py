@@ -252,6 +252,12 @@ def _lookups(categories: Any) -> Callable[[Floats, float | None], Lookup]:
     """Builds the step for each output of one column, from its values for `categories`."""
     labels = pd.Series(categories, dtype=categories.dtype).tolist()
     gaps = np.flatnonzero(pd.isna(categories))  # NaN comes last, after None
+    if len(gaps) > 1:
+        warn(
+            "An encoder was fitted on gaps written both as None and as NaN, and tells the two "
+            "apart. Every gap in such a column is scored as NaN, so plans hold only if the "
+            "pipeline is given NaN. To treat both alike, fit it after fillna(np.nan)."
+        )
     places = {as_level(label): place for place, label in enumerate(labels) if place not in gaps}
     is_plain = all(isinstance(builtin(labels[place]), Level) for place in places.values())
     return lambda values, unseen: Lookup(

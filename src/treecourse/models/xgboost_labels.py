@@ -19,6 +19,8 @@ from treecourse.tables.names import listing
 from treecourse.tables.schema import describe_column
 
 _UNSIGNED_BITS = {12: 16, 14: 32}  # by XGBoost's number for the type; UBJ holds these as signed
+# By XGBoost's number for the type
+_WHOLE_TYPES = dict(enumerate((f"{s}int{n}" for n in (8, 16, 32, 64) for s in ("", "u")), 9))
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,7 @@ class XGBoostLabeller:
     split_codes: dict[int, list[int]]  # for each categorical feature
     stored: dict[int, tuple[Level, ...] | _GarbledText]
     would_store: bool
+    label_types: dict[int, str | None]  # of whole numbers; XGBoost insists on their width
 
     @classmethod
     def read(
@@ -87,7 +90,8 @@ class XGBoostLabeller:
             feature: np.unique(codes[features == feature]).tolist()
             for feature in {*categorical, *stored, *np.unique(features).tolist()}
         }
-        return cls(split_codes, stored, "cats" in ensemble)
+        label_types = {place: _WHOLE_TYPES.get(entries[place].get("type")) for place in stored}
+        return cls(split_codes, stored, "cats" in ensemble, label_types)
 
     def __call__(self, evidence: Sequence[Evidence]) -> dict[int, Step]:
         return {
@@ -106,10 +110,7 @@ class XGBoostLabeller:
                 f"{listing(stored)}."
             )
         step = Lookup.of_codes(stored, None, "category")
-        dtype = getattr(evidence.cells, "dtype", None)
-        if isinstance(dtype, pd.CategoricalDtype) and dtype.categories.dtype.kind in "iu":
-            return replace(step, label_dtype=dtype.categories.dtype)  # XGBoost insists on the width
-        return step
+        return replace(step, label_dtype=self.label_types[feature])
 
 
 def _labels(entry: dict[str, Any], garbles: bool) -> tuple[Level, ...] | _GarbledText:
