@@ -19,7 +19,7 @@ from treecourse.actions.grid import default_step, finest_step, is_whole
 from treecourse.actions.moves import Quantity
 from treecourse.actions.space import ActionSpace
 from treecourse.actions.spec import MAX_MONTHS, FeatureSpec
-from treecourse.arrays import Bools, Floats
+from treecourse.arrays import Bools, Floats, bools
 from treecourse.errors import ActionsError
 from treecourse.search.advisor import Advisor
 from treecourse.search.query import Aim, Status
@@ -44,7 +44,7 @@ def lift_each(
     advisor: Advisor, rows: Floats, request: Request, deadline: float, n_jobs: int | None = 1
 ) -> dict[Limit, NDArray[np.int8]]:
     """For each limit, every row's status with that one limit gone: FEASIBLE where a way opens."""
-    gaps = ~advisor.space.limits.is_known(rows).all(axis=0)
+    gaps = bools(~advisor.space.limits.is_known(rows).all(axis=0))
     cases: dict[Limit, tuple[Lift | None, Request]] = {
         limit: (None, asked) for limit, asked in _lifted_requests(request)
     }
