@@ -1,6 +1,7 @@
 """The decorators behind every compiled function."""
 
 import hashlib
+import warnings
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 
+from treecourse.errors import TreecourseWarning
 from treecourse.linking import pipeline
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -35,6 +37,7 @@ def kernel(function: Function) -> Function:
     try:
         return _compiled(function, _nrt=False, cache=True)
     except RuntimeError:  # no writable cache folder
+        _warn_once_of_no_cache()
         return _compiled(function, _nrt=False)
 
 
@@ -52,6 +55,16 @@ def _compiled(function: Function, **options: bool) -> Function:
     settings: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     settings |= options | {"pipeline_class": pipeline("no_cpython_wrapper" not in options)}
     return cast(Function, numba.njit(**settings)(function))
+
+
+@cache
+def _warn_once_of_no_cache() -> None:
+    warnings.warn(
+        "Numba has no folder that it can write its cache to, so every start compiles again, which "
+        "takes about a minute. Set NUMBA_CACHE_DIR to a writable folder that is kept.",
+        TreecourseWarning,
+        stacklevel=3,
+    )
 
 
 @cache
