@@ -157,7 +157,7 @@ def _in_form(cells: Cells, feed: Feed, by_code: bool) -> Cells:
         if originals.dtype != object:
             return pd.Series(cells).astype(originals.dtype).to_numpy()
     if feed.missing_is_none:
-        return np.where(pd.isna(cells), None, cells.astype(object))
+        return np.where(pd.isna(cells), np.array(None), cells.astype(object))
     return cells.astype(object) if form == "object" else cells
 
 
