@@ -58,10 +58,10 @@ class Engine:
     ) -> None:
         self.space, self.forests = space, forests
         self._any_value = any_value
-        self.layout = Layout(space, forests, any_value, like and like.layout)
+        self.layout: Layout = Layout(space, forests, any_value, like.layout if like else None)
         # Idle workspaces and their room for options, by the shape of the problem that they fit.
         self._idle: dict[tuple[int, ...], list[tuple[int, Workspace]]] = like._idle if like else {}
-        self._is_compiled = like is not None and like._is_compiled
+        self._is_compiled: bool = like is not None and like._is_compiled
         self._weights = [move.weight for move in space.moves] or [1.0]
 
     def __getstate__(self) -> dict[str, object]:

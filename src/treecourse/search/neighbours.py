@@ -92,7 +92,7 @@ class Neighbours:
         cells, is_share = self._as_shares(self._table[positions])
         windows, width = allowed.take(np.zeros(len(positions), int)), len(self._features)
         windows.may_stay[:, :width] = _gaps(cells, is_share, *self._as_shares(row[None])) <= limit
-        for index in np.flatnonzero((allowed.low[0] <= allowed.high[0])[:width]):
+        for index in np.flatnonzero((allowed.low[0] <= allowed.high[0])[:width]).tolist():
             windows.low[:, index], windows.high[:, index] = self._window(
                 index, cells[:, index], is_share[:, index], allowed, limit
             )
@@ -116,7 +116,7 @@ class Neighbours:
     def _box(self, cells: Floats, is_share: Bools, distance: float) -> Floats:
         """[2, columns] the values outside which no row is nearer than `distance` to one row."""
         box = np.repeat([[-np.inf], [np.inf]], self._table.shape[1], axis=1)
-        for index in np.flatnonzero(is_share[0]):
+        for index in np.flatnonzero(is_share[0]).tolist():
             feature, share, reach = self._features[index], cells[0, index], distance + 1e-9
             if distance <= JUMP_PERCENTILE or len(feature.known) == len(self._table):
                 box[:, index] = _between(feature.scale, share - reach, share + reach)
