@@ -6,6 +6,7 @@ import pytest
 
 from treecourse.actions.binding import bind
 from treecourse.actions.file import Actions
+from treecourse.actions.programs import run
 from treecourse.columns import Column
 from treecourse.demo.files import SEED, write_demo_files
 from treecourse.demo.model import FEATURES, LEVELS, boost
@@ -23,7 +24,7 @@ def test_every_past_loan_keeps_the_action_files_rules(folder):
     with warnings.catch_warnings(action="error"):
         space = bind(Actions.load(folder / "actions.toml"), columns, train)
     assert space.waiting and space.derived and len(space.requirements) == 2
-    assert not any(space.breach(rule, space.reference).any() for rule in space.requirements)
+    assert not any(run(rule.breach, space.reference).any() for rule in space.requirements)
     assert list(pd.read_csv(folder / "applicants.csv")) == list(train.drop(columns="defaulted"))
 
 

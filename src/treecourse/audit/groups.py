@@ -152,8 +152,9 @@ def _grouping(census: Census, edges: tuple[float, ...] | None, special: list[flo
             f"{census.name!r} cannot be banded: it holds text, such as {min(census.texts)!r:.60}."
         )
     if edges is None and len(quantities) > _MOST_UNBANDED and not census.texts:
-        values = np.array([one for one in quantities if math.isfinite(one)])
-        counts = np.array([census.numbers[one] for one in values.tolist()])
+        values, counts = np.array(quantities), np.array([census.numbers[q] for q in quantities])
+        finite = values[np.isfinite(values)]
+        values = values.clip(finite.min(), finite.max())  # no band starts at infinity
         edges = _quartile_edges(values, counts)
     if not edges and census.is_coarse:
         raise _too_many(census.name)

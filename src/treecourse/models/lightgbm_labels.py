@@ -136,7 +136,7 @@ class LightGBMLabeller:
 
     def _gain(self, feature: int, found: list[Any], shares: Floats, codes: Floats) -> float:
         """How much more of a column was seen in training as these codes than as its own numbers."""
-        numbers = floats([key if isinstance(key, Decimal) else math.nan for key in found])
+        numbers = floats([float(key) if isinstance(key, Decimal) else math.nan for key in found])
         weights = (shares + 1 / max(len(shares), 1)) / 2  # a rare value is evidence too
         allow = self.recorded[feature].allow
         return float(weights[allow(codes)].sum() - weights[allow(numbers)].sum())

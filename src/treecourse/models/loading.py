@@ -130,8 +130,8 @@ def _columns(bounds: Sequence[Bound]) -> tuple[Column, ...]:
                 found.setdefault(name, (cells, []))[1].extend(wires)
     columns = (raw_column(name, cells, wires) for name, (cells, wires) in found.items())
     offset = bounds[0].model.sums.offset
-    name = offset and bounds[0].names[offset.column]
-    return tuple(replace(one, is_offset=True) if one.name == name else one for one in columns)
+    marked = bounds[0].names[offset.column] if offset else None
+    return tuple(replace(one, is_offset=True) if one.name == marked else one for one in columns)
 
 
 def _check_categories(columns: Sequence[Column], options: ModelOptions) -> None:

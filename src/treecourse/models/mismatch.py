@@ -42,9 +42,10 @@ def warn_of_other_units(bound: Bound, trees: Trees, columns: Sequence[Column]) -
     apart, n_judged = {}, 0
     for index, own in by_column:
         column = columns[index]
-        if column.levels is not None or not _holds_numbers(cells[column.name]):
+        held = cells[column.name]
+        if column.levels is not None or held is None or not _holds_numbers(held):
             continue
-        sample = cells[column.name].iloc[:: len(cells[column.name]) // _ROWS_SAMPLED + 1]
+        sample = held.iloc[:: len(held) // _ROWS_SAMPLED + 1]
         if sample.is_monotonic_increasing or sample.is_monotonic_decreasing:
             continue  # it may be the top of a sorted table
         values, cuts = _distinct(sample.to_numpy(float, na_value=math.nan)), _distinct(own.values)

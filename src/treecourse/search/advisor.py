@@ -4,6 +4,7 @@ import time
 import warnings
 from dataclasses import replace
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,7 @@ from treecourse.search.query import Aim, Answers, Query, Status
 from treecourse.search.realism import solve_near
 from treecourse.search.request import Request
 
-Given = pd.DataFrame | RawRows
+Given: TypeAlias = pd.DataFrame | RawRows
 
 _MOST_MARGINS = 8
 _SAFETY_MARGIN = 1e-5  # above the rounding of any float32 probability

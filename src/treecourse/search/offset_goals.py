@@ -26,4 +26,4 @@ def by_offset(
         own["own_start"], own["rival_start"] = forest.starts(rows)
     for row in range(len(rows)):
         model = problem.model._replace(goals=goals[row])
-        yield problem._replace(model=model), Batch(*(part[row : row + 1] for part in batch))
+        yield problem._replace(model=model), Batch._make(part[row : row + 1] for part in batch)

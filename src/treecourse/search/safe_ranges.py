@@ -140,8 +140,8 @@ class _Widening:
 
     def _is_exact(self, place: int) -> bool:
         grid, value = _grid_of(self.moves[place]), self.plan[place][0]
-        below = grid.at_most(np.nextafter(value, -np.inf))
-        above = grid.at_least(np.nextafter(value, np.inf))
+        below = float(grid.at_most(np.nextafter(value, -np.inf)))
+        above = float(grid.at_least(np.nextafter(value, np.inf)))
         boxes = (self.plan | {place: (one, one)} for one in (below, above) if np.isfinite(one))
         for box in boxes:
             row = self.space.with_derived(self.before[None], self._corners(box)[:1])

@@ -193,9 +193,10 @@ def check_linked(facts: Facts, old: Level | None, new: float, order: list[Level]
     _check_reach(facts, start, new, None if percent is None else percent / 100 * abs(start))
     if not order:
         _check_reach(facts, start, new, declared.max_change)
-    elif (level := as_listed(old, order)) is not None:
-        ranks = order.index(level), order.index(as_listed(new, order))
-        _check_reach(facts, *ranks, declared.max_change)
+        return
+    first, last = as_listed(old, order), as_listed(new, order)
+    if first is not None and last is not None:
+        _check_reach(facts, order.index(first), order.index(last), declared.max_change)
 
 
 def _is_near(value: Level | None, other: Level | None) -> bool:

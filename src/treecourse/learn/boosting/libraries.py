@@ -240,7 +240,7 @@ def save_model(model: Any, path: FilePath) -> None:
 def missing_code(model: Any) -> float | None:
     """The number that an XGBoost model reads as missing, beside NaN."""
     missing = None if hasattr(model, "booster_") else model.missing
-    return None if pd.isna(missing) else float(missing)
+    return None if missing is None or pd.isna(missing) else float(missing)
 
 
 def _without(settings: dict[str, Any], keys: Sequence[str]) -> dict[str, Any]:

@@ -29,7 +29,8 @@ class Sample(NamedTuple):
         return Sample(self.rows[places], self.desired[places], self.weight[places], given)
 
     def plus(self, other: "Sample") -> "Sample":
-        rows, desired, weight = map(np.concatenate, zip(self[:3], other[:3], strict=True))
+        pairs: Any = zip(self[:3], other[:3], strict=True)
+        rows, desired, weight = (np.concatenate(pair) for pair in pairs)
         if self.given is None or other.given is None:
             return Sample(rows, desired, weight)
         return Sample(rows, desired, weight, self.given.plus(other.given))
