@@ -127,3 +127,14 @@ def test_merged_cells_and_escaped_line_ends(path):
         sheet.merge_range("B2:B4", "own")
         sheet.write("B5", "let\r")
     assert encoded(path, CATEGORY).values.ravel().tolist() == [1, 1, 1, 0]
+
+
+@pytest.mark.parametrize("result", [0, "#DIV/0!"])
+def test_a_row_of_totals_is_left_out_whatever_its_formulas_hold(path, result):
+    with sheet_at(path, 3) as (book, sheet):
+        book.calc_on_load = result == 0
+        sheet.write_column("B2", [4, 5, 6])
+        sheet.write("A5", "Total")
+        sheet.write_formula("B5", "=AVERAGE(B2:B4)", None, result)
+    with pytest.warns(TreecourseWarning, match="row 5 was left out as a row of totals"):
+        assert read_table(path, columns=[NUMBER]).x.tolist() == [4, 5, 6]

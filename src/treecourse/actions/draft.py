@@ -24,7 +24,7 @@ _GUIDE = """\
 ##   max_change, max_change_percent    how far one person may be asked to move
 ##   weight                            above 1 for what is harder than it looks, below 1 for easier
 ##   label, unit                       the words that plans use
-## A `step` is the largest round number that the table's values are multiples of: check it.
+## Advice comes in multiples of `step`, which is a guess from the table's values: check it.
 ## A category lists either what is `allowed`, or its `levels` from low to high."""
 
 

@@ -106,7 +106,7 @@ def _footer(batch: Batch) -> dict[int, str]:
     found = {}
     for place in range(len(batch) - 1, max(0, len(batch) - 1 - _MOST_FOOTER_ROWS), -1):
         row = batch.row(place)
-        if _is_total(batch, row):
+        if _is_total(batch, place):
             found[place] = "a row of totals"
         elif len(row) > 2 and filled(row) == 1 and len(row[0].split()) > 1:
             found[place] = "a footnote"
@@ -115,9 +115,14 @@ def _footer(batch: Batch) -> dict[int, str]:
     return found
 
 
-def _is_total(batch: Batch, row: Sequence[str]) -> bool:
+def _is_total(batch: Batch, place: int) -> bool:
     """Whether a row's only word is one such as Total, which no other row has there."""
-    words = [place for place, cell in enumerate(row) if cell.strip() and not is_number(cell)]
+    row, line = batch.row(place), batch.lines[place]
+    words = [
+        column
+        for column, cell in enumerate(row)
+        if cell.strip() and not is_number(cell) and line not in batch.unusable.get(column, ())
+    ]
     if len(words) != 1 or fold(row[words[0]]).rstrip(":") not in _TOTALS:
         return False
     return bool(pc.sum(pc.equal(batch.cells[words[0]], row[words[0]])).as_py() == 1)

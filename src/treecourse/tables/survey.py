@@ -99,9 +99,7 @@ class Findings:
                 self.marks["." if point else ","] += count
             elif point != comma:
                 self.doubts.setdefault("." if "." in text else ",", (line, text))
-        elif text.lower() in INFINITE:
-            self.numbers += count
-        elif text.lower() in MISSING:
+        elif text.lower() in MISSING or text.lower() in INFINITE:  # either could be a label
             self.has_gaps = True
         elif text.lower() in TRUTH:
             self.truths += count
