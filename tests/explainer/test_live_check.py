@@ -174,3 +174,18 @@ def test_another_spelling_of_a_label_is_said_aloud(model):
     with pytest.warns(tc.TreecourseWarning, match="'Clerk ' in 'job' is read as 'clerk'"):
         plan = ex.recourse(row | {"job": "Clerk "})
     assert (plan.status, plan.cost) == ("optimal", ex.recourse(row).cost)
+
+
+@pytest.mark.parametrize("library", ["lightgbm", "xgboost"])
+def test_a_category_in_another_column_than_the_models_does_no_harm(library):
+    X, y = people()
+    moved = X.astype({"job": object, "debt": "category"})
+    model = MAKERS[library]().fit(X, y)
+    cases = [(model, X, X, moved, None), (model, X, X.astype({"debt": "category"}), X, None)]
+    numbered = moved.assign(job=X.job.cat.codes, debt=(X.debt + 3).astype("category"))
+    plain, options = X.assign(debt=X.debt + 3), tc.ModelOptions(categories={"job": JOBS})
+    cases.append((MAKERS[library]().fit(numbered, y), numbered, plain, plain, options))
+    for model, fitted, reference, rows, options in cases:
+        ex = tc.Explainer(model, {"default": "fixed"}, reference, 1, model_options=options)
+        expected = np.where(model.predict(fitted[:40]), "accepted", "impossible").tolist()
+        assert [plan.status for plan in ex.recourse_many(rows[:40])] == expected

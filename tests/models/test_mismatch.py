@@ -125,11 +125,22 @@ def test_categories_keep_their_labels_beside_a_code():
     assert_read_as(model, table, 0, model.predict_proba(with_gaps))
 
 
-def test_a_code_for_several_boosters_is_said_to_reach_them_all():
-    table = GAPS.fillna(-999)
-    models = [XGBClassifier(missing=-999).fit(table, Y), BOOSTERS["lightgbm"]().fit(table, Y)]
-    (message,) = warnings_of(models, table, missing=-999)
-    assert "LightGBM" in message
+@pytest.mark.parametrize("with_other_gaps", [False, True])
+def test_a_code_for_several_boosters_is_said_to_reach_them_all(with_other_gaps):
+    table = GAPS.fillna(-999).assign(used=X.used.mask(with_other_gaps & (X.index % 7 == 0)))
+    first, second = XGBClassifier(n_estimators=5, missing=-999), BOOSTERS["lightgbm"]()
+    (message,) = warnings_of([first.fit(table, Y), second.fit(table, Y)], table, missing=-999)
+    assert "LightGBM" in message and "'income'" in message
+    assert not warnings_of([first, second.fit(GAPS, Y)], table, missing=-999)
+
+
+@pytest.mark.parametrize("library", BOOSTERS)
+@pytest.mark.parametrize("code", [99999999, -999.99])
+def test_a_code_that_float32_rounds(library, code):
+    gaps = X.assign(income=X.income.mask((Y == 1) & (X.index % 3 == 0))).astype(np.float32)
+    model = BOOSTERS[library]().fit(gaps, Y)
+    table = gaps.fillna(np.float32(code))
+    assert_read_as(model, table, code, model.predict_proba(gaps))
 
 
 @pytest.mark.parametrize("method", ["hist", "exact"])

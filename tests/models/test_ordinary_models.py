@@ -139,6 +139,24 @@ def test_text_that_was_numbered_before_fitting(model, as_file, tmp_path):
     assert ex.probability(table) == pytest.approx(model.predict_proba(X)[:, 1])
 
 
+@pytest.mark.parametrize("labels", [["rent", "family", "own"], [1, 2, 3]], ids=str)
+@pytest.mark.filterwarnings("error::treecourse.TreecourseWarning")
+def test_catboost_categories_that_were_numbered_before_fitting(labels, tmp_path):
+    table, model = with_kinds(labels), cat_boost().fit(X, Y)
+    model.save_model(str(tmp_path / "model.json"), format="json")
+    options = tc.ModelOptions(categories={"kind": labels})
+    for given in (model, tmp_path / "model.json"):
+        ex = tc.Explainer(given, FREE, table, 1, model_options=options)
+        assert ex.probability(table) == pytest.approx(model.predict_proba(X)[:, 1])
+
+
+def test_labels_that_explain_none_of_catboosts_hashes_get_a_warning():
+    model, labels = cat_boost().fit(with_kinds(["a", "b", "c"]), Y), ["rent", "family", "own"]
+    options = tc.ModelOptions(categories={"kind": labels})
+    with pytest.warns(tc.TreecourseWarning, match="knows 3 categories of 'kind'"):
+        tc.Explainer(model, FREE, with_kinds(labels), 1, model_options=options)
+
+
 def test_gaps_written_as_none_pass_an_imputer_of_nan():
     table = X.assign(kind=pd.Series(np.array(["a", None, "b"])[CODES], dtype=object))
     model = encoded(SimpleImputer(strategy="constant")).fit(table, Y)

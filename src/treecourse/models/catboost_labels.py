@@ -79,17 +79,28 @@ class CatBoostLabeller:
         steps: dict[int, Step] = {}
         for features in by_column.values():
             known = {key for feature in features for key in self.tables[feature].by_key}
-            keys = _keys_of_labels(evidence[features[0]], known)
+            keys, codes = _keys_of_labels(evidence[features[0]], known), None
+            given = tuple(map(_whole, evidence[features[0]].labels or ()))
+            if _was_fitted_on_codes(given, keys, known):
+                keys = {label: _key_of_text(str(code)) for code, label in enumerate(given)}
+                codes = np.arange(len(keys)).astype(object)
             places = {label: place for place, label in enumerate(keys)}
             # A label that we lack could be any category whose hash is still unexplained.
-            is_complete = known <= set(keys.values())
+            is_complete = codes is None and known <= set(keys.values())
             for feature in features:
                 _, by_key, unseen = self.tables[feature]
                 values = floats([by_key.get(key, unseen) for key in keys.values()])
                 steps[feature] = Lookup(
-                    places, values, unseen if is_complete else None, None, "label"
+                    places, values, unseen if is_complete else None, None, "label", originals=codes
                 )
         return steps
+
+
+def _was_fitted_on_codes(given: Sequence[Level], keys: dict[Level, int], known: set[int]) -> bool:
+    """Whether the places of the given labels explain the model's hashes, and the labels do not."""
+    if set(given) != keys.keys() or known <= set(keys.values()):
+        return False
+    return known <= {_key_of_text(str(code)) for code in range(len(given))}
 
 
 def _keys_of_labels(evidence: Evidence, known: set[int]) -> dict[Level, int]:
@@ -107,7 +118,8 @@ def _keys_of_labels(evidence: Evidence, known: set[int]) -> dict[Level, int]:
     ordered = sorted(labels, key=lambda label: (isinstance(label, str), label))
     keys = {label: _key_of_label(label, known) for label in ordered}
     own = set(keys.values())
-    if known - own and own - known and given is None:
+    is_explained = given is not None and (known & own or _was_fitted_on_codes(given, keys, known))
+    if known - own and own - known and not is_explained:
         warn(
             f"The CatBoost model knows {len(known - own)} categories of {name!r} that the "
             "reference lacks, or spells differently. It holds only their hashes, so list "

@@ -128,9 +128,14 @@ class Live:
         return (rows.categories and self._users_types(rows.categories)) or self._reference_types
 
     def _users_types(self, types: dict[str, pd.CategoricalDtype]) -> dict[int, pd.CategoricalDtype]:
-        """Nothing, unless the user has as many categories as the model."""
+        """Nothing, unless the user's categories could be those that the model was fitted on."""
         own = {place: types[name] for place, name in enumerate(self._sources) if name in types}
         if len(own) != len(self._read_types):
+            return {}
+        # Only among columns of numbers can we have taken the wrong one for a category, and never
+        # for XGBoost, which takes arrays and records which they were.
+        disputed = (self.feeds[place] for place in own.keys() ^ self._read_types.keys())
+        if any(feed.is_text or self.predictor.labels is None for feed in disputed):
             return {}
         for place, read in self._read_types.items():
             # XGBoost refuses a label that it does not know, even if no row has it.
@@ -149,7 +154,8 @@ def _in_form(cells: Cells, feed: Feed, by_code: bool) -> Cells:
     if feed.lookup and (form == "code" or (by_code and form == "category")):
         return feed.lookup(cells)
     if feed.lookup and form == "label":  # CatBoost takes 1 and "1", but not 1.0
-        own: dict[Any, Any] = {label: label for label in feed.lookup.levels}
+        levels, codes = feed.lookup.levels, feed.lookup.originals
+        own = dict[Any, Any](zip(levels, levels if codes is None else codes, strict=True))
         return np.array([own.get(cell, str(cell)) for cell in cells.tolist()], object)
     if feed.lookup and (originals := feed.lookup.originals) is not None:
         own = {label: originals[place] for label, place in feed.lookup.places.items()}

@@ -50,7 +50,7 @@ def load_decision(
         if options.missing is None:
             warn_of_hidden_gaps(bound)
     if options.missing is not None:
-        warn_of_shared_code(models, options.missing)
+        warn_of_shared_code(bounds, options.missing)
     return Decision(columns, tuple(judges), goals[0][1])
 
 

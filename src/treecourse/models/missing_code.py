@@ -11,17 +11,20 @@ from treecourse.arrays import Bools, Floats
 from treecourse.models.binding import Bound
 from treecourse.models.live import Predictor
 from treecourse.models.model import Model, warn
+from treecourse.models.rounding import as_float32
 from treecourse.models.steps import Blank, Codes, Lookup, Wire
+from treecourse.tables.names import listing
+from treecourse.trees import LEAF
 
 BOOSTERS = ("XGBoost", "LightGBM", "CatBoost", "HistGradientBoosting")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class _Blanking(Predictor):
     """Its `model` is another predictor, which gets NaN in place of the code."""
 
-    code: float = np.nan
-    places: tuple[int, ...] = ()
+    blank: Blank
+    places: tuple[int, ...]
 
     def own_names(self) -> Any:
         return self.model.own_names()
@@ -38,24 +41,43 @@ class _Blanking(Predictor):
     def _blanked(self, data: Any) -> Any:
         if not isinstance(data, pd.DataFrame):
             is_number = np.isin(np.arange(data.shape[1]), self.places)
-            return np.where(is_number & (data == self.code), np.nan, data)
+            return np.where(is_number & self._is_code(data), np.nan, data)
         data = data.copy()
         for place in self.places:
             cells = data.iloc[:, place]
-            if (is_code := cells == self.code).any():
+            if (is_code := self._is_code(cells)).any():
                 data.isetitem(place, cells.mask(is_code))
         return data
 
+    def _is_code(self, cells: Any) -> Bools:
+        values = np.asarray(cells, np.float64)
+        return (values >= self.blank.low) & (values <= self.blank.high)
 
-def warn_of_shared_code(models: Sequence[Model], code: float) -> None:
+
+def warn_of_shared_code(bounds: Sequence[Bound], code: float) -> None:
     """Beside XGBoost, which is told of the code, another booster may have read it as a number."""
-    others = [one for one in models if one.library in BOOSTERS[1:] and not one.trained_with_gaps]
-    if others and not np.isnan(code) and any(one.library == "XGBoost" for one in models):
-        warn(
-            f"missing={code:.15g} applies to every booster, but one ({others[0].description}) "
-            "shows no missing values in training. If it reads the code as a number, leave "
-            "missing out and give XGBoost as an object with its own `missing=`."
-        )
+    if not any(bound.model.library == "XGBoost" for bound in bounds):
+        return
+    for bound in (bound for bound in bounds if bound.model.library in BOOSTERS[1:]):
+        with_gaps = {bound.wires[feature].column for feature in bound.model.trained_with_gaps}
+        split = {bound.wires[feature].column for feature in _split_features(bound.model)}
+        names = [
+            bound.names[place]
+            for place in sorted(split - with_gaps)
+            if (cells := bound.cells[place]) is not None and (cells == code).any()
+        ]
+        if names:
+            warn(
+                f"missing={code:.15g} applies to every booster, but one "
+                f"({bound.model.description}) shows no missing values of {listing(names)} in "
+                "training. If it reads the code as a number, leave missing out and give XGBoost "
+                "as an object with its own `missing=`."
+            )
+
+
+def _split_features(model: Model) -> list[int]:
+    columns = model.sums.trees.column
+    return np.unique(columns[columns != LEAF]).tolist()
 
 
 def with_missing_code(bound: Bound, code: float | None) -> Bound:
@@ -69,12 +91,14 @@ def with_missing_code(bound: Bound, code: float | None) -> Bound:
         for wire in (*bound.wires, *model.dead_ends)
         if any(isinstance(step, Lookup | Codes) for step in wire.steps)
     }
-    blank = Blank(float(code), float(code))
+    # A table of float32 holds the code rounded, as 100000000 for 99999999.
+    blank = Blank(*sorted([float(code), float(as_float32(code))]))
 
     def blanked(wires: tuple[Wire, ...]) -> tuple[Wire, ...]:
         return tuple(Wire(w.column, (blank, *w.steps)) if w.column in numbers else w for w in wires)
 
     inner = model.predictor
-    predictor = inner and _Blanking(inner, inner.labels, code=code, places=tuple(sorted(numbers)))
+    places = tuple(sorted(numbers))
+    predictor = inner and _Blanking(inner, inner.labels, blank=blank, places=places)
     model = replace(model, dead_ends=blanked(model.dead_ends), predictor=predictor)
     return replace(bound, model=model, wires=blanked(bound.wires))

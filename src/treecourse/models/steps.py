@@ -195,7 +195,7 @@ class Lookup(Step):
     form: Literal["category", "object", "label", "code"] | None = None
     label_dtype: Any = None  # of a pandas category's labels
     missing_is_none: bool = False  # it was fitted on None, which it tells apart from NaN
-    originals: Cells | None = None  # by place, the intervals, dates or such that labels stand for
+    originals: Cells | None = None  # by place, the intervals, dates or codes that labels stand for
 
     @classmethod
     def of_codes(cls, labels: Any, unseen: float | None, form: Any) -> "Lookup":
