@@ -136,3 +136,10 @@ def test_what_fits_no_form_is_refused(ex, row, people):
         ex.recourse_many({"income": [1, 2], "cards": [1]})
     with pytest.raises(tc.DataError, match="list of rows"):
         ex.recourse_many([[1, 2, 3, 4, 5], [1, 2]])
+
+
+def test_a_series_of_groups_is_one_column_matched_by_index(ex, people):
+    Place = namedtuple("Place", ["town", "ward"])
+    groups = pd.Series([Place("a", 1), Place("a", 1), Place("b", 2)], [2, 1, 0], name="place")
+    found = ex.audit(people, groups, decide_only=True).by_group
+    assert found.loc["place"].accepted.tolist() == [1, 0]

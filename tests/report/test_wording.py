@@ -130,3 +130,15 @@ def test_every_gap_is_stated_beside_acceptance(tmp_path):
         assert re.findall(r"a gap of ([\d.]+) points", text) == [f"{100 * g:.1f}" for g in gaps.gap]
         assert "By side, the recourse ratio is lowest for east" in text
         assert all(f"{rate:.1%}" in text for rate in audit.by_group.acceptance_rate)
+
+
+@pytest.mark.parametrize(("few", "is_said"), [(2, True), (60, False)])
+def test_an_interval_that_rests_on_other_groups_says_so(few, is_said):
+    groups = ["none"] * few + ["all"] * few + ["low"] * 20 + ["high"] * 200
+    pay = [0] * few + [1] * few + [0] * 15 + [1] * 195 + [0] * 10
+    audit = near(0.2, 0.8, "fixed").audit(
+        pd.DataFrame({"pay": pay}), pd.Series(groups), decide_only=True, small_group=0
+    )
+    text = " ".join(repr(audit).split())
+    assert "ratio is lowest for none (0%) and highest for all (100%)" in text
+    assert ("which need not be these" in text) == is_said

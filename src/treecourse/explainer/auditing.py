@@ -122,6 +122,8 @@ def _pandas_groups(groups: Any) -> Any:
     if isinstance(groups, list | tuple):  # of columns, not of rows
         return list(map(in_pandas, groups))
     groups = in_pandas(groups)
+    if isinstance(groups, pd.Series):  # one column, whose cells are not searched for records
+        return groups
     return groups if (frame := named_frame(groups)) is None else frame
 
 

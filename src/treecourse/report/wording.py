@@ -2,6 +2,7 @@
 
 from treecourse.actions.unaffordable import unaffordable_sentence
 from treecourse.audit.record import Blockers, Figures, Gap, Realism, Record, Settings
+from treecourse.audit.shares import fraction
 from treecourse.printing import beside, counted, in_full, percent
 from treecourse.search.request import Request
 
@@ -105,6 +106,12 @@ def _gap_text(record: Record, gap: Gap) -> str:
         return f"the {measure} is the same in the groups compared."
     low, high = (f"{n} ({share_of(groups[n], gap.measure)})" for n in (gap.lowest, gap.highest))
     doubt = "" if gap.ci_low else " Chance is not ruled out."
+    (_, top), (bottom, _) = (
+        fraction(groups[name], gap.measure).interval(record.settings.confidence)
+        for name in (gap.lowest, gap.highest)
+    )
+    if gap.ci_low and len(groups) > 2 and bottom <= top:
+        doubt = " The interval is for the widest gap of any two groups, which need not be these."
     small = " Small groups take part." * gap.small
     return (
         f"the {measure} is lowest for {low} and highest for {high}: a gap of "
