@@ -69,7 +69,25 @@ def test_a_limit_holds(actions, a, tmp_path):
     ],
 )
 def test_a_dummy_keeps_to_its_keys(keys, tmp_path):
-    assert verified(NEEDS_ON, dummy(keys), X, ROW, tmp_path).status == "impossible"
+    plan = verified(NEEDS_ON, dummy(keys), X, ROW, tmp_path)
+    assert plan.status == "impossible"
+    assert [(limit.subject, limit.key) for limit in plan.why_not.blocking] == [("on", *keys)]
+
+
+def test_why_not_names_a_group_that_is_missing(tmp_path):
+    gaps = X[["on", "off"]].mask(X.a == 0)
+    row = ROW | {"on": None, "off": None}
+    plan = verified(tree_for(gaps, gaps.on == 1), dummy({}), X, row, tmp_path)
+    assert [(one.subject, one.key) for one in plan.why_not.blocking] == [("on / off", "fillable")]
+
+
+@pytest.mark.parametrize(
+    ("model", "kind"), [(NEEDS_EIGHT, derived), (NEEDS_EIGHT, clock), (NEEDS_ON, dummy)]
+)
+def test_transitions_between_names_limit_nothing(model, kind, tmp_path):
+    with pytest.warns(tc.TreecourseWarning, match="`transitions` has no effect"):
+        plan = verified(model, kind({"transitions": {"off": ["on"]}}), X, ROW, tmp_path)
+    assert plan.status == "optimal"
 
 
 def test_a_group_costs_what_its_dearest_member_says(tmp_path):

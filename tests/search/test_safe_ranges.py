@@ -63,3 +63,11 @@ def test_the_words_claim_no_more_than_is_known(accepted, keys, words):
     features = {"a": {"change": "increase"} | keys}
     plan = plan_for(tree_for(GRID, accepted), GRID, {"a": 2, "b": 5}, features)
     assert words in plan.describe()
+
+
+def test_a_value_is_not_called_exact_beside_a_ratio_that_stays_infinite():
+    X = GRID[GRID.b > 0].assign(ratio=GRID.a / GRID.b)
+    row, ratio = {"a": 2, "b": 0, "ratio": float("inf")}, {"derive": "ratio", "formula": "a / b"}
+    plan = plan_for(tree_for(X[["a"]], X.a >= 8), X, row, {"a": "increase"}, ratio)
+    assert plan.row["a"] == 8
+    assert "exactly" not in plan.describe()

@@ -22,7 +22,7 @@ def violations(space: ActionSpace, before: Floats, after: Floats) -> list[Violat
     found = [
         *_columns(space, before, after, changed),
         *_moves(space, before, after),
-        *_rules(space, before, after, changed),
+        *_rules(space, before, after),
     ]
     return [violation for violation in found if violation.rows.any()]
 
@@ -32,6 +32,11 @@ def is_legal(space: ActionSpace, before: Floats, after: Floats) -> Bools:
     for violation in violations(space, before, after):
         legal &= ~violation.rows
     return legal
+
+
+def breaks_a_rule(space: ActionSpace, before: Floats, after: Floats) -> bool:
+    """Whether any row goes against a formula or a requirement, whatever the limits of its moves."""
+    return any(violation.rows.any() for violation in _rules(space, before, after))
 
 
 def _columns(
@@ -80,9 +85,7 @@ def _moves(space: ActionSpace, before: Floats, after: Floats) -> Iterator[Violat
             yield Violation(move.name, problem, rows & (move.months(before, after) < 0))
 
 
-def _rules(
-    space: ActionSpace, before: Floats, after: Floats, changed: Bools
-) -> Iterator[Violation]:
+def _rules(space: ActionSpace, before: Floats, after: Floats) -> Iterator[Violation]:
     expected = space.with_derived(before, after) if space.derived else after
     for derived in space.derived:
         feature, column = derived.feature, derived.feature.column
@@ -91,7 +94,7 @@ def _rules(
         usable = np.isfinite(new) & feature.is_known(new)
         usable &= (column.low <= new) & (new <= column.high)
         yield Violation(feature.name, f"does not follow from {derived.text}", ~follows)
-        unusable = changed[:, feature.index] & ~usable
+        unusable = differs(before[:, feature.index], new) & ~usable
         unusable |= np.isnan(new) & space.is_recomputed(derived, before, after)  # 0 / 0
         yield Violation(feature.name, "has no usable value", unusable)
     for requirement in space.requirements:

@@ -31,11 +31,15 @@ _GUIDE = """\
 def draft(sketches: Sequence[Sketch], suggestions: Suggestions) -> str:
     features = [one for one in sketches if not one.left_out]
     shared = _shared_codes(features)
+    # On these, `allowed` would quietly limit the wait or the formula's inputs.
+    following = {name for rates in suggestions.clocks.values() for name in rates}
+    following |= {keys["derive"] for _, keys in suggestions.rules if "derive" in keys}
+    lines = (_feature_lines(one, shared, one.name in following) for one in features)
     blocks = [
         [_GUIDE, f"version = {FORMAT_VERSION}", 'default = "fixed"'],
         _top_level_codes(shared),
         [f"## Left out: {quoted(one.name)} {one.left_out}." for one in sketches if one.left_out],
-        ["[features]", *(line for one in features for line in _feature_lines(one, shared))],
+        ["[features]", *(line for own in lines for line in own)],
         *_suggestion_blocks(suggestions),
     ]
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
@@ -55,9 +59,9 @@ def _top_level_codes(shared: list[float]) -> list[str]:
     return [remark, _pair("special", shared)] if shared else []
 
 
-def _feature_lines(sketch: Sketch, shared: list[float]) -> Iterator[str]:
+def _feature_lines(sketch: Sketch, shared: list[float], follows: bool) -> Iterator[str]:
     keys: dict[str, Any] = {"change": "fixed"}
-    if sketch.kind == "number" and not sketch.is_listed:
+    if sketch.kind == "number" and not (sketch.is_coded if follows else sketch.is_listed):
         keys["step"] = sketch.step
     elif sketch.kind == "number" and len(sketch.distinct) <= MAX_LISTED_LEVELS:
         keys["allowed"] = sketch.distinct.tolist()

@@ -49,6 +49,8 @@ def requirements_of(feature: Feature, link: Link) -> Iterator[Requirement]:
 def idle_keys(feature: Feature, link: Link) -> Iterator[tuple[str, str]]:
     """Each key that is given but can mean nothing on this column, and why."""
     spec = feature.spec
+    if not _are_transitions_numbers(feature):
+        yield "transitions", "its values are numbers, not names"
     if link == "in a group":
         if spec.levels is not None:
             yield "levels", "the rule gives the group's levels"
@@ -102,7 +104,7 @@ def _limits(
         yield "allowed", "only the listed values", negation(is_among(new, spec.allowed))
     if levels:
         yield "levels", "only the listed levels", negation(is_among(new, levels))
-    if spec.transitions is not None:
+    if spec.transitions is not None and _are_transitions_numbers(feature):
         ways = [
             apply(Op.MIN, is_among(old, [source]), is_among(new, targets))
             for source, targets in spec.transitions.items()
@@ -114,6 +116,11 @@ def _limits(
         )
     if link == "in a group" and spec.step and not Grid.of_step(spec.step).holds(floats([1]))[0]:
         yield "step", f"only multiples of {spec.step:.10g}", exceeds(new, constant(0))
+
+
+def _are_transitions_numbers(feature: Feature) -> bool:
+    ways = (feature.spec.transitions or {}).items()
+    return all(feature.find_code(one) is not None for old, new in ways for one in (old, *new))
 
 
 def _distance(value: Program, other: Program) -> Program:

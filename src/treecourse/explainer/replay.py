@@ -91,7 +91,7 @@ class Replay:
     def proof(self) -> None:
         plan = self._plan
         bound = math.inf if plan.status == "impossible" else plan.lower_bound or 0.0
-        if bound == 0:
+        if bound <= 0:
             return
         below = bound * (1 - _COST_ROUNDING)
         options = plan.options

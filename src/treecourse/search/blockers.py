@@ -29,6 +29,7 @@ LIFTED_HORIZON = 120  # months, or twice the declared horizon if that is longer
 
 # Every limit gets a short search before any gets a longer one, so a hard one holds up no other.
 _SHARES_OF_THE_TIME = (1 / 256, 1 / 32, 1 / 4, 1)
+_GAP_IS_KEPT = "a missing or special value is kept"
 
 Lift = Callable[[], ActionSpace]  # called when its turn comes, so that one is held at a time
 
@@ -109,6 +110,14 @@ def _lifted_spaces(advisor: Advisor, gaps: Bools) -> Iterator[tuple[Limit, Lift]
             freed = rule.model_copy(update={"transitions": None})
             limit = Limit(subject, "transitions", f"{subject}: only the listed transitions")
             yield limit, partial(with_keys, space, members, freed)
+        if any(gaps[member.index] and not member.spec.fillable for member in members):
+            limit = Limit(subject, "fillable", f"{subject}: {_GAP_IS_KEPT}")
+            yield limit, partial(with_keys, space, members, rule, fillable=True)
+        for member in members:
+            for key, text, lifted in _limits_of(member, has_gaps=False):
+                if key in ("min", "max"):  # its other keys are requirements
+                    limit = Limit(member.name, key, f"{member.label}: {text}")
+                    yield limit, partial(with_keys, space, [member], rule, **{key: lifted})
         if rule.require is not None:
             text = next(one.text for one in space.requirements if one.position == position)
             others = tuple(one for one in space.requirements if one.position != position)
@@ -190,7 +199,7 @@ def _limits_of(feature: Feature, has_gaps: bool) -> Iterator[tuple[str, str, obj
         if getattr(spec, key) is not None:
             yield key, text.format(getattr(spec, key)) + _unit_of(key, spec), None
     if has_gaps and not spec.fillable:
-        yield "fillable", "a missing or special value is kept", True
+        yield "fillable", _GAP_IS_KEPT, True
 
 
 def _unit_of(key: str, spec: FeatureSpec) -> str:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from treecourse.actions.checker import breaks_a_rule
 from treecourse.actions.grid import Grid
 from treecourse.actions.moves import Quantity, Waiting
 from treecourse.actions.space import differs
@@ -143,9 +144,10 @@ class _Widening:
         below = float(grid.at_most(np.nextafter(value, -np.inf)))
         above = float(grid.at_least(np.nextafter(value, np.inf)))
         boxes = (self.plan | {place: (one, one)} for one in (below, above) if np.isfinite(one))
+        before = self.before[None]
         for box in boxes:
-            row = self.space.with_derived(self.before[None], self._corners(box)[:1])
-            if self._keeps_to_rules(box) and self.advisor.decision.accepts(row)[0]:
+            row = self.space.with_derived(before, self._corners(box)[:1])
+            if not breaks_a_rule(self.space, before, row) and self.advisor.decision.accepts(row)[0]:
                 return False
         return True
 

@@ -182,8 +182,9 @@ def check_linked(facts: Facts, old: Level | None, new: float, order: list[Level]
     for listed in (declared.allowed, order or None):
         is_listed = listed is None or as_listed(new, listed) is not None
         require(is_listed, f"{name} may not become {new!r}")
-    if declared.transitions is not None:
-        ways = declared.transitions.items()
+    ways = (declared.transitions or {}).items()
+    named = [facts.find_level(one) for start, own in ways for one in (start, *own)]
+    if declared.transitions is not None and None not in named:  # with names, it has no effect
         targets = [to for start, own in ways if _is_near(old, facts.level(start)) for to in own]
         is_listed = facts.is_known(old) and as_listed(new, targets) is not None
         require(is_listed, f"{name} may not go from {old!r} to {new!r}")

@@ -1,0 +1,19 @@
+"""A draft's keys must not limit the wait that it suggests."""
+
+import tomllib
+
+import pandas as pd
+
+from treecourse.actions.draft import draft
+from treecourse.actions.sketch import sketch_columns
+from treecourse.actions.suggest import suggest
+
+
+def test_a_suggested_clock_is_not_held_to_the_values_seen():
+    values = [0, 6, 12, 24, 60] * 10
+    sketches = sketch_columns(pd.DataFrame({"months_since_late": values, "term": values[::-1]}))
+    text = draft(sketches, suggest(sketches))
+    features = tomllib.loads(text)["features"]
+    assert "per_month = { months_since_late = 1 }" in text
+    assert "allowed" not in features["months_since_late"]
+    assert features["term"]["allowed"] == values[:5]
