@@ -96,3 +96,15 @@ def test_a_code_is_not_declared_for_a_column_that_could_hold_it():
 def test_bands_in_mixed_units_are_not_ordered_by_their_numbers():
     text = drafted({"job": ["under 6 months", "1 to 2 years", "over 3 years"] * 3})
     assert "levels" not in tomllib.loads(text)["features"]["job"]
+
+
+@pytest.mark.filterwarnings("error::treecourse.TreecourseWarning")
+def test_suggested_clocks_and_formulas_are_taken_up_without_a_warning():
+    debt, income, days = draws((50, 900), (1000, 5000), (1, 9000))
+    X = pd.DataFrame({"debt": debt, "income": income, "ratio": debt / income})
+    X["months_since_opened"] = days / 30.4
+    actions = tomllib.loads(re.sub(r"(?m)^# ", "", drafted(X)))
+    assert actions["rules"][0]["derive"] == "ratio"
+    model = DecisionTreeClassifier().fit(X, X.months_since_opened > 100)
+    row = {**X.iloc[0], "months_since_opened": 95}
+    assert tc.Explainer(model, actions, X, True).recourse(row).wait_months > 0

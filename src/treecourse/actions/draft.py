@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from treecourse.actions.grid import Grid
 from treecourse.actions.sketch import MAX_LISTED_LEVELS, Sketch
 from treecourse.actions.spec import FORMAT_VERSION, TimeSpec
 from treecourse.actions.suggest import Suggestions
@@ -62,7 +63,9 @@ def _top_level_codes(shared: list[float]) -> list[str]:
 def _feature_lines(sketch: Sketch, shared: list[float], follows: bool) -> Iterator[str]:
     keys: dict[str, Any] = {"change": "fixed"}
     if sketch.kind == "number" and not (sketch.is_coded if follows else sketch.is_listed):
-        keys["step"] = sketch.step
+        # A step that the values miss is the default anyway, and gets a warning where it is idle.
+        if not follows or Grid.of_step(sketch.step).holds(sketch.distinct).all():
+            keys["step"] = sketch.step
     elif sketch.kind == "number" and len(sketch.distinct) <= MAX_LISTED_LEVELS:
         keys["allowed"] = sketch.distinct.tolist()
         if not sketch.is_coded:
