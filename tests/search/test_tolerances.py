@@ -85,3 +85,24 @@ def test_large_whole_numbers_stay_apart(keys, rules, status, tmp_path):
     actions = {"features": {"a": {"change": "any"} | keys}, "rules": rules}
     model.fit(X, X.a > 1e13 + 100)
     assert verified(model, actions, X, {"a": 1e13 + 94}, tmp_path).status == status
+
+
+@pytest.mark.parametrize(
+    ("rules", "keys", "status"),
+    [
+        ([{"require": "left >= 0"}], {}, "optimal"),
+        ([{"require": "left >= 0.000001"}], {}, "impossible"),
+        ([{"when": "left < 0", "require": "rent < 0"}], {}, "optimal"),
+        ([], {"min": 0}, "optimal"),
+        ([], {"min": 0.000001}, "impossible"),
+    ],
+)
+def test_a_derived_sum_is_judged_on_the_terms_of_its_formula(rules, keys, status, tmp_path):
+    X = pd.DataFrame({"rent": np.arange(1000, 1400) + 0.2, "bills": 200.1, "pay": 1300.3})
+    X["left"] = X.pay - X.rent - X.bills  # about -1e-13 at a rent of 1100.2
+    actions = {
+        "features": {"rent": {"change": "any", "step": 0.1, "min": 1100.2}, "left": keys},
+        "rules": [*rules, {"derive": "left", "formula": "pay - rent - bills"}],
+    }
+    plan = verified(tree_for(X[["rent"]], X.rent > 1100), actions, X, X.iloc[0], tmp_path)
+    assert plan.status == status

@@ -262,13 +262,15 @@ class _Binder:
     ) -> tuple[tuple[Derived, ...], tuple[Requirement, ...]]:
         compiler = RuleCompiler(self._feature)
         derived, requirements = {}, []
-        for position, rule in enumerate(self.spec.rules):
+        formulas_first = sorted(enumerate(self.spec.rules), key=lambda one: one[1].derive is None)
+        for position, rule in formulas_first:
             with self._at(f"rule {position + 1}"):
                 if rule.derive is not None:
                     feature = self._feature(rule.derive)
                     if feature.column.is_text:
                         raise ExpressionError(f"{feature.name!r} holds text, not numbers")
-                    formula = compiler.formula(expressions[position, "formula"], rule.decimals)
+                    node = expressions[position, "formula"]
+                    formula = compiler.formula(feature.index, node, rule.decimals)
                     derived[feature.index] = Derived(feature, formula, str(rule.formula))
                 elif rule.require is not None:
                     text = rule.require + (f" when {rule.when}" if rule.when else "")
@@ -279,7 +281,8 @@ class _Binder:
                     )
         for name, link in self.owner.items():
             with self._at(f"features.{name}"):
-                requirements += requirements_of(self.features[name], link)
+                feature = self.features[name]
+                requirements += requirements_of(feature, link, compiler.traces.get(feature.index))
         with self._at("[[rules]]"):
             return _in_order(derived), tuple(requirements)
 

@@ -19,6 +19,7 @@ from treecourse.actions.programs import (
     fold,
     negation,
     rounding_in,
+    without_trace,
 )
 from treecourse.actions.rules import Requirement
 from treecourse.arrays import floats
@@ -36,10 +37,10 @@ _NO_STEP = {
 }
 
 
-def requirements_of(feature: Feature, link: Link) -> Iterator[Requirement]:
+def requirements_of(feature: Feature, link: Link, trace: Program | None) -> Iterator[Requirement]:
     new, old = (Instruction(Op.COLUMN, feature.index),), (Instruction(Op.BEFORE, feature.index),)
     changes = negation(_is_near(new, old))
-    for key, text, is_broken in _limits(feature, link, new, old):
+    for key, text, is_broken in _limits(feature, link, new, old, trace):
         breach = apply(Op.MULTIPLY, changes, is_broken)
         yield Requirement(
             f"{feature.label}: {text}", None, breach, constant(0), (feature.name, key)
@@ -66,7 +67,7 @@ def idle_keys(feature: Feature, link: Link) -> Iterator[tuple[str, str]]:
 
 
 def _limits(
-    feature: Feature, link: Link, new: Program, old: Program
+    feature: Feature, link: Link, new: Program, old: Program, trace: Program | None
 ) -> Iterator[tuple[str, str, Program]]:
     """Each key, its meaning, and a program that gives 1 where a changed value breaks it."""
     spec, levels = feature.spec, None if link == "in a group" else feature.spec.levels
@@ -81,13 +82,17 @@ def _limits(
             Op.ADD, [apply(Op.MULTIPLY, constant(k), is_among(value, [v])) for k, v in ranks]
         )
 
+    def is_above(left: Program, right: Program) -> Program:
+        lead = apply(Op.SUBTRACT, left, right)
+        return apply(Op.POSITIVE, without_trace(lead, trace) if trace else lead)
+
     if link == "derived":  # a clock stops at these, and a dummy's are in `Limits`
         if spec.min is not None:
             least = constant(spec.min - ROUNDING * abs(spec.min))
-            yield "min", f"may not go below {spec.min:.10g}", exceeds(least, new)
+            yield "min", f"may not go below {spec.min:.10g}", is_above(least, new)
         if spec.max is not None:
             most = constant(spec.max + ROUNDING * abs(spec.max))
-            yield "max", f"may not go above {spec.max:.10g}", exceeds(new, most)
+            yield "max", f"may not go above {spec.max:.10g}", is_above(new, most)
     if spec.max_change is not None:
         text, reach = f"may change by at most {spec.max_change:.10g}", constant(spec.max_change)
         too_far = _is_beyond(new, old, reach)

@@ -84,6 +84,11 @@ def rounding_in(size: Program) -> Program:
     return apply(Op.ADD, apply(Op.MULTIPLY, size, constant(ROUNDING)), constant(TINY))
 
 
+def without_trace(difference: Program, trace: Program) -> Program:
+    """0 where the difference is smaller than the trace, which may be NaN for none."""
+    return apply(Op.MULTIPLY, difference, negation(exceeds(trace, apply(Op.ABS, difference))))
+
+
 def columns_of(program: Program, *, quantities_only: bool = False) -> list[int]:
     ops = (Op.COLUMN,) if quantities_only else (Op.COLUMN, Op.EQUALS)
     return sorted({instruction.column for instruction in program if instruction.op in ops})

@@ -25,6 +25,7 @@ from treecourse.actions.programs import (
     fold,
     negation,
     rounding_in,
+    without_trace,
 )
 from treecourse.errors import TreecourseWarning
 
@@ -55,10 +56,17 @@ class Requirement:
 class RuleCompiler:
     def __init__(self, feature_named: Callable[[str], Feature]) -> None:
         self._feature = feature_named
+        # By derived column: what rounding can leave of terms as large as the person's own.
+        self.traces: dict[int, Program] = {}
 
-    def formula(self, node: Node, decimals: int | None) -> Program:
+    def formula(self, column: int, node: Node, decimals: int | None) -> Program:
         program = self._number(node)
         if decimals is None:
+            if _has_sum(node) and all(one.op != Op.DIVIDE for one in program):
+                self.traces[column] = tuple(
+                    one._replace(op=Op.BEFORE) if one.op == Op.COLUMN else one
+                    for one in rounding_in(self._size(node))
+                )
             return program
         scale = constant(10.0 ** abs(decimals))
         grow, shrink = (Op.MULTIPLY, Op.DIVIDE) if decimals >= 0 else (Op.DIVIDE, Op.MULTIPLY)
@@ -96,6 +104,9 @@ class RuleCompiler:
         left, right = comparison.operands[:: -1 if comparison.kind in (">", ">=") else 1]
         excess = apply(Op.SUBTRACT, self._number(left), self._number(right))
         _check_divisors(comparison)
+        for side in (left, right):
+            if side.kind == "name" and (trace := self.traces.get(self._feature(side.text).index)):
+                excess = without_trace(excess, trace)
         if comparison.kind in ("==", "!="):
             excess = apply(Op.ABS, excess)
         # Near a tie both sides are as large, so one will do unless terms cancel in a sum.

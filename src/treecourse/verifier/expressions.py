@@ -8,7 +8,7 @@ import ast
 import math
 import operator
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from typing import Any
 
@@ -40,7 +40,10 @@ class NotAQuantity(Exception):
 
 
 class Expression:
-    def __init__(self, text: str, columns: Columns) -> None:
+    def __init__(
+        self, text: str, columns: Columns, traces: Mapping[str, float] | None = None
+    ) -> None:
+        self._traces = traces or {}
         self._unreadable = Wrong(f"the expression {text!r:.100} cannot be read")
         self._atoms: dict[str, Facts | Level] = {}
         pieces = _PIECE.findall(text)
@@ -57,6 +60,16 @@ class Expression:
 
     def value(self, row: Row) -> float:
         return self._number(self._root, row)
+
+    def trace(self, row: Row) -> float:
+        """What rounding can leave of this row's terms, in a formula with sums and no division."""
+        signs = {type(node) for node in ast.walk(self._root)}
+        if ast.Div in signs or not signs & {ast.Add, ast.Sub}:
+            return 0.0
+        try:
+            return _ROUNDING * self._size(self._root, row)
+        except NotAQuantity:
+            return 0.0
 
     def holds(self, row: Row) -> bool:
         return self._truth(self._root, row)
@@ -140,6 +153,9 @@ class Expression:
         self, left: ast.expr, sign: type, right: ast.expr, row: Row
     ) -> tuple[float, float]:
         lead = self._number(left, row) - self._number(right, row)
+        for atom in map(self._atom, (left, right)):
+            if isinstance(atom, Facts) and abs(lead) < self._traces.get(atom.name, 0.0):
+                lead = 0.0
         rounding = _ROUNDING * (self._size(left, row) + self._size(right, row)) + _TINY
         excess = abs(lead) if sign is ast.Eq else lead if sign in (ast.Lt, ast.LtE) else -lead
         if excess <= (-rounding if sign in (ast.Lt, ast.Gt) else rounding):

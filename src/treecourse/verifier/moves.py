@@ -163,11 +163,11 @@ class Wait:
         return True
 
 
-def check_derived(facts: Facts, old: Level | None, new: float) -> None:
+def check_derived(facts: Facts, old: Level | None, new: float, trace: float) -> None:
     require(facts.is_known(new), f"{facts.name!r} is set to a special value")
     if not _is_near(new, old):
         low, high = facts.declared.min, facts.declared.max
-        ends = (None if end is None or _is_near(new, end) else end for end in (low, high))
+        ends = (None if end is None or _is_near(new, end, trace) else end for end in (low, high))
         _check_range(facts, new, *ends)
         check_linked(facts, old, new, facts.order)
 
@@ -200,10 +200,10 @@ def check_linked(facts: Facts, old: Level | None, new: float, order: list[Level]
         _check_reach(facts, order.index(first), order.index(last), declared.max_change)
 
 
-def _is_near(value: Level | None, other: Level | None) -> bool:
+def _is_near(value: Level | None, other: Level | None, trace: float = 0.0) -> bool:
     if not (isinstance(value, int | float) and isinstance(other, int | float)):
         return False
-    return math.isclose(value, other, rel_tol=_ROUNDING)
+    return math.isclose(value, other, rel_tol=_ROUNDING, abs_tol=trace)
 
 
 def _jump(cost: str, declared: float | None) -> float:

@@ -125,11 +125,21 @@ class PlanChecks:
         follows = math.isclose(facts.number(after[facts.name]), value, rel_tol=1e-9)
         require(follows, f"{name!r} should be {value!r} by its formula")
         if facts.name in self._changed:
-            check_derived(facts, self.before[facts.name], facts.number(after[facts.name]))
+            new, trace = facts.number(after[facts.name]), self._traces.get(facts.name, 0.0)
+            check_derived(facts, self.before[facts.name], new, trace)
+
+    @cached_property
+    def _traces(self) -> dict[str, float]:
+        columns = self._columns
+        return {
+            columns.named(rule.derive).name: Expression(rule.formula, columns).trace(self.before)
+            for rule in self.case.actions.rules
+            if rule.derive and rule.formula and rule.decimals is None
+        }
 
     def _check_requirement(self, text: str, when: str | None) -> None:
         """A plan may not break a rule, nor go further against one that was broken already."""
-        rule = Expression(text, self._columns)
+        rule = Expression(text, self._columns, self._traces)
         applied, applies = (self._applies(when, row) for row in (self.before, self._after))
         parts = zip(rule.breaches(self.before), rule.breaches(self._after), strict=True)
         for (_, most_before), (least, _) in parts if applies else ():
@@ -137,7 +147,7 @@ class PlanChecks:
 
     def _applies(self, when: str | None, row: Row) -> bool:
         try:
-            return when is None or Expression(when, self._columns).holds(row)
+            return when is None or Expression(when, self._columns, self._traces).holds(row)
         except NotAQuantity:
             return False
 
