@@ -18,10 +18,10 @@ from benchmarks.datasets import argument_parser, load
 from treecourse.actions.checker import is_legal, violations
 from treecourse.actions.moves import Quantity
 from treecourse.actions.space import differs
+from treecourse.advice.coach.drafts import ledger_by_column
+from treecourse.advice.options import SearchOptions
 from treecourse.ledger.comparators import comparators_of
-from treecourse.ledger.drafts import ledger_by_column
 from treecourse.search.query import Aim
-from treecourse.search.request import Request
 
 TABLES = ("heloc", "adult", "taiwan", "hmeq", "south_german")
 METHODS = {
@@ -108,7 +108,9 @@ def struck_out(trial: Trial, after: np.ndarray) -> np.ndarray:
 
 def planned(trial: Trial, explainer: tc.Explainer, method: str) -> np.ndarray:
     if method == "exact" and explainer is trial.free:  # only its validity is wanted
-        return explainer._advisor.solve(trial.rows, Request(), Request().query(Aim.ANY)).rows
+        return explainer._advisor.solve(
+            trial.rows, SearchOptions(), SearchOptions().query(Aim.ANY)
+        ).rows
     plans = explainer.recourse_many(trial.people, method=method, n_jobs=1, progress=False)
     return explainer.schema.encode(plans.rows).values
 

@@ -20,7 +20,7 @@ import treecourse as tc
 from benchmarks import datasets
 from treecourse.demo.book import TARGET, loan_book
 from treecourse.learn.sweep import fit_and_evaluate
-from treecourse.report.tradeoff import SIZE, draw_trade_off
+from treecourse.report.trade_off_plot import SIZE, draw_trade_off
 
 # Kanamori, Takagi, Kobayashi and Ike (ICML 2024): means of the result files in
 # github.com/kelicht/ract. Accuracy and recourse ratio of Vanilla, OAF and RACT.

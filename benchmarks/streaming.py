@@ -19,7 +19,7 @@ import pandas as pd
 from benchmarks.timing import verdict
 from treecourse.demo.book import loan_book
 from treecourse.demo.files import write_demo_files
-from treecourse.tables import read_table
+from treecourse.tables.reading.opening import read_table
 
 # A child's peak would start from its parent's, so a small process stands between the two.
 MEASURE = """

@@ -14,19 +14,8 @@ from treecourse.errors import (
 
 if TYPE_CHECKING:
     from treecourse.actions.file import Actions as Actions
-    from treecourse.explainer.applicant import ApplicantReport as ApplicantReport
-    from treecourse.explainer.audit import Audit as Audit
-    from treecourse.explainer.front import Explainer as Explainer
-    from treecourse.explainer.judgement import Judgement as Judgement
-    from treecourse.explainer.ledger import Ledger as Ledger
-    from treecourse.explainer.plan import Plan as Plan
-    from treecourse.explainer.plans import Plans as Plans
-    from treecourse.explainer.reasons import Reason as Reason
-    from treecourse.explainer.reasons import Reasons as Reasons
-    from treecourse.explainer.steps import Change as Change
-    from treecourse.explainer.training import plot_tree as plot_tree
-    from treecourse.explainer.training import trade_off as trade_off
-    from treecourse.explainer.verifying import verify as verify
+    from treecourse.cases.verification import verify as verify
+    from treecourse.explainer import Explainer as Explainer
     from treecourse.learn.boosting.estimator import (
         RecourseBoostingClassifier as RecourseBoostingClassifier,
     )
@@ -35,35 +24,46 @@ if TYPE_CHECKING:
     from treecourse.learn.evaluation import evaluate as evaluate
     from treecourse.learn.evaluation import recourse_scorer as recourse_scorer
     from treecourse.models.options import ModelOptions as ModelOptions
-    from treecourse.tables.reading import read_table as read_table
+    from treecourse.report.step_text import Change as Change
+    from treecourse.results.applicant_report import ApplicantReport as ApplicantReport
+    from treecourse.results.audit import Audit as Audit
+    from treecourse.results.batch import Plans as Plans
+    from treecourse.results.judgement import Judgement as Judgement
+    from treecourse.results.ledger import Ledger as Ledger
+    from treecourse.results.plan import Plan as Plan
+    from treecourse.results.reasons import Reason as Reason
+    from treecourse.results.reasons import Reasons as Reasons
+    from treecourse.results.trade_off import plot_tree as plot_tree
+    from treecourse.results.trade_off import trade_off as trade_off
+    from treecourse.tables.reading.opening import read_table as read_table
     from treecourse.verifier.claims import Claim as Claim
     from treecourse.verifier.claims import Verification as Verification
 
 # Each name loads on first use, so that `--help` and the verifier never wait for Numba.
 _HOMES = {
     "Actions": "actions.file",
-    "ApplicantReport": "explainer.applicant",
-    "Audit": "explainer.audit",
-    "Change": "explainer.steps",
+    "ApplicantReport": "results.applicant_report",
+    "Audit": "results.audit",
+    "Change": "report.step_text",
     "Claim": "verifier.claims",
-    "Explainer": "explainer.front",
-    "Judgement": "explainer.judgement",
-    "Ledger": "explainer.ledger",
+    "Explainer": "explainer",
+    "Judgement": "results.judgement",
+    "Ledger": "results.ledger",
     "ModelOptions": "models.options",
-    "Plan": "explainer.plan",
-    "Plans": "explainer.plans",
-    "Reason": "explainer.reasons",
-    "Reasons": "explainer.reasons",
+    "Plan": "results.plan",
+    "Plans": "results.batch",
+    "Reason": "results.reasons",
+    "Reasons": "results.reasons",
     "RecourseBoostingClassifier": "learn.boosting.estimator",
     "RecourseForestClassifier": "learn.estimators",
     "RecourseTreeClassifier": "learn.estimators",
     "Verification": "verifier.claims",
     "evaluate": "learn.evaluation",
-    "plot_tree": "explainer.training",
-    "read_table": "tables.reading",
+    "plot_tree": "results.trade_off",
+    "read_table": "tables.reading.opening",
     "recourse_scorer": "learn.evaluation",
-    "trade_off": "explainer.training",
-    "verify": "explainer.verifying",
+    "trade_off": "results.trade_off",
+    "verify": "cases.verification",
 }
 
 __all__ = [

@@ -21,7 +21,14 @@ wide = cast(Callable[[Any], int], np.int64)
 _PACKAGE = Path(__file__).parent
 _SHARED_SOURCES = tuple(
     _PACKAGE / name
-    for name in ("jit.py", "trees.py", "actions/costs.py", "actions/grid.py", "actions/programs.py")
+    for name in (
+        "jit.py",
+        "trees.py",
+        "search/query.py",
+        "actions/costs.py",
+        "actions/grid.py",
+        "actions/programs.py",
+    )
 )
 _COMPILED_MARKS = (b"@kernel", b"@helper", b"@inline", b"(NamedTuple)")
 

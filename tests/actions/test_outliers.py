@@ -7,8 +7,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 import treecourse as tc
 from treecourse.actions.costs import Scale
+from treecourse.actions.drafting.profiles import sketch_columns
 from treecourse.actions.grid import default_step
-from treecourse.actions.sketch import sketch_columns
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(code|trained):treecourse.TreecourseWarning")
 
@@ -83,7 +83,7 @@ def test_a_plan_is_found_beside_an_outlier_and_its_case_verifies(tmp_path):
 
 def test_a_case_keeps_the_default_step_that_it_was_made_with(tmp_path, monkeypatch):
     with monkeypatch.context() as earlier_release:
-        earlier_release.setattr("treecourse.actions.builders.default_step", lambda _: 10.0)
+        earlier_release.setattr("treecourse.actions.move_builder.default_step", lambda _: 10.0)
         ex, model = explainer(17441)
     plan = ex.recourse({"ratio": 0.8})
     plan.save(tmp_path / "case.json")

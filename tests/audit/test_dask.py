@@ -11,7 +11,7 @@ import pytest
 import treecourse as tc
 from tests.audit.test_commands import INPUTS, QUESTION
 from tests.audit.world import FEATURES, explainer, people
-from treecourse.explainer import distributed as ours
+from treecourse.runs import dask_tasks as ours
 
 distributed = pytest.importorskip("distributed")
 dd = pytest.importorskip("dask.dataframe")
@@ -149,7 +149,7 @@ def test_the_command_on_a_cluster(cluster, demo_folder, treecourse):
 def test_a_worker_killed_in_the_middle_of_an_audit(client, cluster, monkeypatch):
     import psutil
 
-    from treecourse.explainer import auditing
+    from treecourse.runs import audit_runs as auditing
 
     expected, tally = explainer().audit(people(), **OPTIONS), auditing._tally
     reached, killed = distributed.Queue("reached"), distributed.Event("killed")

@@ -13,7 +13,7 @@ from tests.audit.world import FEATURES, cheapest, explainer, outcomes, people
 from treecourse.audit.findings import lottery
 from treecourse.audit.record import Group
 from treecourse.audit.shares import figures_of, gap_between
-from treecourse.explainer import auditing
+from treecourse.runs import audit_runs as auditing
 
 BUDGET = 0.215
 COUNTS = ["accepted", "with_recourse", "without_recourse"]

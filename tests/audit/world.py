@@ -69,7 +69,7 @@ def outcomes(table, budget, threshold=None):
 
 def leave_undecided(monkeypatch, which):
     """Make the search give up on the rejected rows that `which` picks."""
-    from treecourse.search.advisor import Advisor
+    from treecourse.advice.advisor import Advisor
     from treecourse.search.query import Status
 
     solve = Advisor.solve

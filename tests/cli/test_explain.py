@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import treecourse as tc
-from treecourse.tables import read_table
+from treecourse.tables.reading.opening import read_table
 
 INPUTS = ["--actions", "actions.toml", "--reference", "train.csv", "--desired", "0"]
 ENVIRONMENT = {**os.environ, "PYTHONPATH": str(Path(tc.__file__).parents[1])}

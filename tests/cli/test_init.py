@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 
 from treecourse.actions import programs
 from treecourse.actions.binding import bind
-from treecourse.actions.draft import draft
+from treecourse.actions.drafting.profiles import sketch_columns
+from treecourse.actions.drafting.suggestions import suggest
+from treecourse.actions.drafting.toml_text import draft
 from treecourse.actions.file import Actions
-from treecourse.actions.sketch import sketch_columns
-from treecourse.actions.suggest import suggest
-from treecourse.tables import read_table
+from treecourse.tables.reading.opening import read_table
 from treecourse.tables.schema import describe_column
 
 

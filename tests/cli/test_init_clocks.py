@@ -4,9 +4,9 @@ import tomllib
 
 import pandas as pd
 
-from treecourse.actions.draft import draft
-from treecourse.actions.sketch import sketch_columns
-from treecourse.actions.suggest import suggest
+from treecourse.actions.drafting.profiles import sketch_columns
+from treecourse.actions.drafting.suggestions import suggest
+from treecourse.actions.drafting.toml_text import draft
 
 
 def test_a_suggested_clock_is_not_held_to_the_values_seen():

@@ -9,9 +9,9 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier
 
 import treecourse as tc
-from treecourse.actions.draft import draft
-from treecourse.actions.sketch import sketch_columns
-from treecourse.actions.suggest import suggest
+from treecourse.actions.drafting.profiles import sketch_columns
+from treecourse.actions.drafting.suggestions import suggest
+from treecourse.actions.drafting.toml_text import draft
 from treecourse.columns import Column
 
 

@@ -6,11 +6,11 @@ import pytest
 
 from tests.audit.test_commands import INPUTS
 from tests.cli.test_resumable import EXPECTED, Job, results
-from treecourse.cli.output_lock import locked
-from treecourse.cli.resumable import answered
 from treecourse.errors import DataError, OptionError
-from treecourse.tables.reading import open_table
-from treecourse.tables.table import Table
+from treecourse.runs.output_lock import locked
+from treecourse.runs.resumable import answered
+from treecourse.tables.reading.opening import open_table
+from treecourse.tables.reading.table import Table
 
 
 def test_a_second_run_is_refused_and_spoils_nothing(tmp_path):
@@ -32,7 +32,7 @@ def test_the_lock_is_freed_when_its_process_is_killed(tmp_path):
     job = Job(tmp_path)
     program = (
         f"import sys; sys.path[:0] = {sys.path!r}\n"
-        "from treecourse.cli.output_lock import locked\n"
+        "from treecourse.runs.output_lock import locked\n"
         "with locked(sys.argv[1]): print(flush=True); input()"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}

@@ -4,9 +4,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from treecourse.cli.resumable import answered
 from treecourse.errors import DataError, OptionError
-from treecourse.tables.reading import open_table
+from treecourse.runs.resumable import answered
+from treecourse.tables.reading.opening import open_table
 
 
 class Job:

@@ -15,8 +15,8 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 import treecourse as tc
-from treecourse.models.lightgbm_labels import LightGBMLabeller
-from treecourse.models.steps import Lookup
+from treecourse.models.importers.lightgbm_labels import LightGBMLabeller
+from treecourse.models.pipelines.steps import Lookup
 from treecourse.tables.cells import CellCoder
 from treecourse.tables.schema import Schema
 

@@ -9,7 +9,7 @@ import treecourse as tc
 from tests.ledger.support import explainer_for, rejected_rows
 from tests.search.enumeration import COSTS, every_plan, line_of
 from tests.search.worlds import PLAIN_MODELS, make_world
-from treecourse.ledger.coach import METHODS
+from treecourse.advice.coach.planner import METHODS
 
 # Raise this to search harder for a counterexample.
 WORLDS = 2 * int(os.environ.get("TREECOURSE_EXAMPLES", "4"))

@@ -12,10 +12,10 @@ from tests.ledger.support import explainer_for, names, read, rejected_rows
 from tests.search.enumeration import COSTS
 from tests.search.worlds import PLAIN_MODELS, RULES, make_world
 from treecourse.actions.checker import is_legal
-from treecourse.ledger.copyable import Copyable
+from treecourse.actions.copyable import Copyable
+from treecourse.verifier.case_format import Case
 from treecourse.verifier.claims import Wrong
-from treecourse.verifier.layout import Case
-from treecourse.verifier.plans import PlanChecks
+from treecourse.verifier.plan_checks import PlanChecks
 
 WORLDS = 4 * int(os.environ.get("TREECOURSE_EXAMPLES", "4"))
 

@@ -11,7 +11,7 @@ from sklearn.tree import DecisionTreeClassifier
 import treecourse as tc
 from tests.ledger.support import names, read, write_resealed
 from treecourse.cli.app import run
-from treecourse.models.dispatch import import_model
+from treecourse.models.importers.dispatch import import_model
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 PACKAGE = Path(tc.__file__).parent

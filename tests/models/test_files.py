@@ -33,7 +33,7 @@ import treecourse
 from tests.models.support import binary
 from tests.models.test_native import SAMPLE
 from treecourse import ModelError, ModelOptions, TreecourseError
-from treecourse.models import limits
+from treecourse.models.importers import size_limits as limits
 from treecourse.models.loading import load_decision
 from treecourse.tables.schema import Schema
 from treecourse.trees import LEAF

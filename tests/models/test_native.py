@@ -10,8 +10,8 @@ from sklearn.tree import DecisionTreeClassifier
 from tests.models.support import binary, encoded
 from treecourse import ModelError
 from treecourse.columns import Column
+from treecourse.models.importers.native import VotingForest, save_voting_forest
 from treecourse.models.loading import load_decision
-from treecourse.models.native import VotingForest, save_voting_forest
 from treecourse.trees import make_trees
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "model-v1.json"

@@ -9,11 +9,11 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import treecourse as tc
 from tests.audit.world import explainer, people
-from treecourse.explainer.figure_text import lower_bound_text
-from treecourse.learn.boosting.goal import Goal
+from treecourse.learn.boosting.goal import RiskTarget
 from treecourse.learn.evaluation import Evaluation
 from treecourse.printing import beside, cost_text, decimals_apart, in_full, percent
-from treecourse.report.wording import points
+from treecourse.report.audit_findings import points
+from treecourse.report.plan_figures import lower_bound_text
 
 
 def page_of(result, folder):
@@ -88,8 +88,8 @@ def test_shares_show_their_side_of_a_gate():
     found, least = map(float, re.findall(r"([\d.]+)%", few))
     size, most = map(float, re.findall(r"\d+\.\d+", wide))
     assert found < least and size > most
-    goal = Goal(0.1, 0.0, 80, 1000, 0.95)
-    verdict = Goal(goal.risk_limit - 1e-6, 0.0, 80, 1000, 0.95).verdict
+    goal = RiskTarget(0.1, 0.0, 80, 1000, 0.95)
+    verdict = RiskTarget(goal.risk_limit - 1e-6, 0.0, 80, 1000, 0.95).verdict
     wanted, limit = map(float, re.findall(r"at most ([\d.]+)%", verdict))
     assert "NOT met" in verdict and limit > wanted
     assert "100.0%" not in repr(Evaluation(5, 99_994, 1, 0, 0.5, 0.5, 0.3, 0.95))

@@ -13,7 +13,8 @@ from sklearn.datasets import make_classification
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 
 import treecourse as tc
-from treecourse.search import engine, workspace
+from treecourse.search import engine
+from treecourse.search.kernel import workspace
 from treecourse.search.query import Query, Status
 
 

@@ -11,10 +11,10 @@ from sklearn.tree import DecisionTreeClassifier
 
 import treecourse as tc
 from tests.search.worlds import make_world
-from treecourse.search import blockers
-from treecourse.search.compiling import Layout
+from treecourse.advice import blockers
+from treecourse.advice.options import SearchOptions
+from treecourse.search.layout import Layout
 from treecourse.search.query import Status
-from treecourse.search.request import Request
 
 
 def without(world, options, limit):
@@ -81,7 +81,7 @@ def test_each_verdict_is_that_of_an_explainer_without_the_limit(seed):
     stuck = people[[plan.status == "impossible" for plan in ex.recourse_many(people, **options)]]
     stuck = stuck[:8]
     rows, _ = ex.schema.encode(stuck)
-    statuses = blockers.lift_each(ex._advisor, rows, Request(**options), np.inf)
+    statuses = blockers.lift_each(ex._advisor, rows, SearchOptions(**options), np.inf)
     assert len(stuck) and len(statuses) > 5
     for limit, status in statuses.items():
         actions, asked = without(world, options, limit)

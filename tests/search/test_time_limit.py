@@ -10,10 +10,11 @@ from sklearn.ensemble import RandomForestClassifier
 
 import treecourse as tc
 from tests.search.worlds import make_world
-from treecourse.ledger.drafts import Drafts
+from treecourse.advice import neighbours
+from treecourse.advice.advisor import Advisor
+from treecourse.advice.coach.drafts import Drafts
 from treecourse.models.decision import Decision
-from treecourse.search import engine, neighbours
-from treecourse.search.advisor import Advisor
+from treecourse.search import engine
 from treecourse.search.query import Status
 
 TICK = 0.02

@@ -4,7 +4,7 @@ import pytest
 
 from treecourse.columns import Column
 from treecourse.errors import TreecourseWarning
-from treecourse.tables import read_table
+from treecourse.tables.reading.opening import read_table
 
 WRITERS = {
     "csv": lambda frame, path: frame.to_csv(path, index=False),

@@ -6,7 +6,7 @@ import xlsxwriter
 
 from treecourse.columns import Column
 from treecourse.errors import TreecourseWarning
-from treecourse.tables import read_table
+from treecourse.tables.reading.opening import read_table
 from treecourse.tables.schema import Schema
 
 NUMBER, CATEGORY = Column("x"), Column("x", ("let", "own"))

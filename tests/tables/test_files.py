@@ -1,7 +1,7 @@
 import pytest
 
 from treecourse.errors import DataError
-from treecourse.tables.files import read_text, replacing
+from treecourse.files import read_text, replacing
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])

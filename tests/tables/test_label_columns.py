@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from treecourse.tables import read_table
+from treecourse.tables.reading.opening import read_table
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from treecourse.columns import Column
-from treecourse.tables import read_table
+from treecourse.tables.reading.opening import read_table
 from treecourse.tables.schema import Schema
 
 LONG = 900719925474099301

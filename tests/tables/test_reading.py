@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from treecourse.columns import Column
 from treecourse.errors import DataError, OptionError, TreecourseError, TreecourseWarning
-from treecourse.tables import delimited, read_table
-from treecourse.tables.reading import open_table
+from treecourse.tables.reading import delimited
+from treecourse.tables.reading.opening import open_table, read_table
 from treecourse.tables.schema import Schema
 
 pytestmark = pytest.mark.filterwarnings("ignore::treecourse.errors.TreecourseWarning")

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from treecourse.errors import DataError, OptionError
-from treecourse.tables import read_table
+from treecourse.tables.reading.opening import read_table
 from treecourse.tables.writing import FORMATS, output_format, write_table
 
 FRAME = pd.DataFrame(

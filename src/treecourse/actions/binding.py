@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 
 from treecourse.actions import programs
-from treecourse.actions.builders import MoveBuilder
 from treecourse.actions.features import Feature
 from treecourse.actions.file import Actions
 from treecourse.actions.grammar import ExpressionError, Node, parse
 from treecourse.actions.limits import Limits
 from treecourse.actions.linked_limits import Link, idle_keys, requirements_of
+from treecourse.actions.move_builder import MoveBuilder
 from treecourse.actions.moves import Derived, Move
 from treecourse.actions.rules import Requirement, RuleCompiler
 from treecourse.actions.space import ActionSpace

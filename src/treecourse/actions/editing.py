@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from treecourse.actions.builders import MoveBuilder
 from treecourse.actions.features import Feature
 from treecourse.actions.limits import Limits
+from treecourse.actions.move_builder import MoveBuilder
 from treecourse.actions.moves import Quantity
 from treecourse.actions.space import ActionSpace
 from treecourse.actions.spec import RuleSpec

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from treecourse.actions.spec import FeatureSpec, FileSpec, RuleSpec, TimeSpec
 from treecourse.errors import ActionsError, DataError, suggestion
-from treecourse.tables.files import read_text
+from treecourse.files import read_text
 
 MAX_FILE_CHARACTERS = 5_000_000
 MAX_RULES = 1000

@@ -92,7 +92,9 @@ def _menu(space: ActionSpace, tie: _Tie, rows: Floats, budget: float) -> tuple[M
     read = np.nan_to_num(rows[:, sorted(tie.columns)], nan=np.inf)
     _, example, kind = np.unique(read, axis=0, return_index=True, return_inverse=True)
     before = rows[example]
-    offers = [_Offers(space, space.moves[place], before, budget) for place in sorted(tie.moves)]
+    offers = [
+        _AffordableStates(space, space.moves[place], before, budget) for place in sorted(tie.moves)
+    ]
     counts = [offer.most for offer in offers]
     is_complete = not tie.rules or _combinations(counts) <= MOST_COMBINATIONS
     columns = [column for column in sorted(tie.columns) if space.changeable[column]]
@@ -113,7 +115,7 @@ def _menu(space: ActionSpace, tie: _Tie, rows: Floats, budget: float) -> tuple[M
     return Menu(columns, kind.ravel(), start, np.concatenate(states)[order]), is_complete
 
 
-class _Offers:
+class _AffordableStates:
     """The states that one move can afford, row by row, before any rule has its say."""
 
     def __init__(self, space: ActionSpace, move: Move, before: Floats, budget: float) -> None:

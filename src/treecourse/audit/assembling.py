@@ -6,22 +6,22 @@ from typing import Any
 import numpy as np
 
 from treecourse.actions.costs import with_rounding
+from treecourse.advice.advisor import Advisor
 from treecourse.arrays import Floats
 from treecourse.audit.declared import declared_actions, model_facts
-from treecourse.audit.findings import Examiner, Outcome
+from treecourse.audit.findings import Outcome, RowAuditor
 from treecourse.audit.record import Effort, Figures, Group, Point, Record, RowError, Settings, Use
 from treecourse.audit.rounding import quantile, round_steps
 from treecourse.audit.samples import blockers_of, realism_of, spread_of
 from treecourse.audit.scope import Scope
 from treecourse.audit.shares import MEASURES, change_between, figures_of, gap_between
-from treecourse.audit.tally import EVERYONE, ModelTally, Tally
+from treecourse.audit.tally import EVERYONE, AuditTally, ModelTally
 from treecourse.printing import release
-from treecourse.search.advisor import Advisor
 
 _POINTS, _BINS = 50, 20
 
 
-def assemble(tally: Tally, examiner: Examiner) -> Record:
+def assemble(tally: AuditTally, examiner: RowAuditor) -> Record:
     budgets = _budgets(tally)
     record, *others = (
         _record(advisor, own, examiner, budgets)
@@ -34,7 +34,7 @@ def assemble(tally: Tally, examiner: Examiner) -> Record:
 
 
 def _record(
-    advisor: Advisor, tally: ModelTally, examiner: Examiner, budgets: list[float]
+    advisor: Advisor, tally: ModelTally, examiner: RowAuditor, budgets: list[float]
 ) -> Record:
     scope, efforts = examiner.scope, dict[tuple[int, int], Counter[Any]]()
     for (grouping, code, cost), count in tally.efforts.items():
@@ -90,7 +90,7 @@ def _steps(top: float, most: int, scope: Scope) -> list[float]:
     return round_steps(top, most, least_step=float(scope.request.cost == "changes"))
 
 
-def _budgets(tally: Tally) -> list[float]:
+def _budgets(tally: AuditTally) -> list[float]:
     """Round budgets that reach nearly every plan. Costs rounded up compare with them exactly."""
     costs, asked = (
         sum((model.costs for model in tally.models), Counter()),

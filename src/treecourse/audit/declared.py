@@ -8,9 +8,9 @@ from treecourse.actions.features import Feature
 from treecourse.actions.moves import Move, Waiting
 from treecourse.actions.space import ActionSpace
 from treecourse.actions.unaffordable import unaffordable
+from treecourse.advice.advisor import Advisor
+from treecourse.advice.options import SearchOptions
 from treecourse.audit.record import Action, Declared, ModelFacts
-from treecourse.search.advisor import Advisor
-from treecourse.search.request import Request
 
 _VERBS = {"any": "may change", "increase": "may rise", "decrease": "may fall", "fixed": "is fixed"}
 
@@ -28,7 +28,7 @@ def model_facts(advisor: Advisor) -> ModelFacts:
     )
 
 
-def declared_actions(space: ActionSpace, request: Request) -> Declared:
+def declared_actions(space: ActionSpace, request: SearchOptions) -> Declared:
     follows = {derived.feature.index for derived in space.derived}
     rules = [f"{one.feature.label} follows from {one.text}" for one in space.derived]
     rules += dict.fromkeys(requirement.text for requirement in space.requirements)

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from treecourse.actions.costs import with_rounding
+from treecourse.advice.advisor import Advisor
 from treecourse.arrays import Floats, Longs
 from treecourse.audit.groups import Groups
 from treecourse.audit.scope import Scope, SideRequest
-from treecourse.search.advisor import Advisor
 from treecourse.search.engine import Progress
 from treecourse.search.query import Aim, Answers, Status
 
@@ -32,7 +32,7 @@ _OUTCOME_OF_STATUS = np.array([0, 1, 1, 2, 3, 4], np.int8)
 
 
 @dataclass(frozen=True)
-class Examiner:
+class RowAuditor:
     """Turns a chunk into findings: a frame that can be saved, and tallied later or elsewhere.
 
     For each model it has `outcome` and `message`. Unless the audit only decides, it also has

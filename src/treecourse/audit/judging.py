@@ -8,14 +8,14 @@ import pandas as pd
 
 from treecourse.actions.checker import Violation, is_legal, violations
 from treecourse.actions.space import ActionSpace
+from treecourse.advice.advisor import Advisor
+from treecourse.advice.options import SearchOptions
 from treecourse.arrays import Bools, Floats, Longs
 from treecourse.audit.declared import model_facts
 from treecourse.audit.record import Count, ModelFacts, Part, Share
 from treecourse.audit.samples import real_distances
 from treecourse.printing import release
-from treecourse.search.advisor import Advisor
 from treecourse.search.query import Answers, Status
-from treecourse.search.request import Request
 
 _OFF_STEP = "is not a multiple of its step"
 _SAME_COST = 1e-9
@@ -65,7 +65,7 @@ class Verdict(Part):
     model: ModelFacts
 
 
-class Side(NamedTuple):
+class JudgedTable(NamedTuple):
     given: pd.DataFrame
     values: Floats
     errors: dict[int, str]
@@ -81,7 +81,12 @@ class Side(NamedTuple):
 
 
 def judge(
-    advisor: Advisor, people: Side, edits: Side, owners: Longs, request: Request, n_jobs: int | None
+    advisor: Advisor,
+    people: JudgedTable,
+    edits: JudgedTable,
+    owners: Longs,
+    request: SearchOptions,
+    n_jobs: int | None,
 ) -> tuple[Verdict, pd.DataFrame]:
     """`owners` gives each edited row's applicant. The frame has one line per edited row."""
     best = _own_plans(advisor, people, request, n_jobs)
@@ -90,7 +95,7 @@ def judge(
     before = people.values[owners[used]]
     after = _without_rounding(advisor.space, before, edits.values[used])
     broken = violations(advisor.space, before, after)
-    own = Side(edits.given.iloc[used], edits.values[used], {})
+    own = JudgedTable(edits.given.iloc[used], edits.values[used], {})
     lines = _lines(advisor, before, after, own, broken, request)
     lines = lines.assign(owner=owners[used], optimal_cost=np.nan).set_axis(used)
     proved = best.status[owners[used]] == Status.OPTIMAL
@@ -112,7 +117,9 @@ def judge(
     return verdict, _per_row(lines, people, edits, owners)
 
 
-def _own_plans(advisor: Advisor, people: Side, request: Request, n_jobs: int | None) -> Answers:
+def _own_plans(
+    advisor: Advisor, people: JudgedTable, request: SearchOptions, n_jobs: int | None
+) -> Answers:
     answers, readable = Answers.accepted(people.values), people.readable
     rows = people.values[readable]
     deadline = advisor.deadline(request, len(rows), n_jobs)
@@ -135,9 +142,9 @@ def _lines(
     advisor: Advisor,
     before: Floats,
     after: Floats,
-    edits: Side,
+    edits: JudgedTable,
     broken: list[Violation],
-    request: Request,
+    request: SearchOptions,
 ) -> pd.DataFrame:
     space, texts = advisor.space, [dict[str, None]() for _ in before]
     legal, nearly_legal = np.ones((2, len(before)), bool)
@@ -216,7 +223,9 @@ def _median(values: Floats | pd.Series) -> float | None:
     return float(np.median(finite)) if len(finite) else None
 
 
-def _per_row(lines: pd.DataFrame, people: Side, edits: Side, owners: Longs) -> pd.DataFrame:
+def _per_row(
+    lines: pd.DataFrame, people: JudgedTable, edits: JudgedTable, owners: Longs
+) -> pd.DataFrame:
     flags = dict.fromkeys(["valid", "legal", "valid_after_undoing"], "boolean")
     names = [*flags, "broken", "cost", "optimal_cost", "distance"]
     table = lines[names].astype(flags | {"broken": "string"}).reindex(range(len(owners)))

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from treecourse.actions.costs import Cost
 from treecourse.errors import DataError
-from treecourse.tables.files import FilePath, read_text
+from treecourse.files import FilePath, read_text
 
 FORMAT = "treecourse-audit"
 FORMAT_VERSION = 2  # version 1 lacks `actions.unaffordable`
@@ -161,7 +161,7 @@ class Declared(Part):
     fingerprint: str
 
 
-class Change(Part):
+class BaselineChange(Part):
     """From the baseline model to the audited one, on the rows that both could score."""
 
     transitions: dict[str, dict[str, Count]]  # outcome before: outcome now: people
@@ -195,7 +195,7 @@ class Record(Part):
     settings: Settings
     model: ModelFacts
     actions: Declared
-    change: Change | None = None
+    change: BaselineChange | None = None
     baseline: "Record | None" = None
 
     def groups_by_column(self) -> dict[str, list[Group]]:

@@ -2,14 +2,14 @@
 
 import numpy as np
 
+from treecourse.advice.advisor import Advisor
+from treecourse.advice.blockers import lift_each
+from treecourse.advice.options import SearchOptions
 from treecourse.arrays import Floats
 from treecourse.audit.record import Bin, Blocker, Blockers, Realism, Spread
 from treecourse.audit.rounding import quantile, round_steps
 from treecourse.audit.scope import SideRequest
-from treecourse.search.advisor import Advisor
-from treecourse.search.blockers import lift_each
 from treecourse.search.query import Status
-from treecourse.search.request import Request
 
 _MOST_HELD_OUT = 500
 _USUAL = 0.95
@@ -56,7 +56,7 @@ def realism_of(advisor: Advisor, planned: Floats, out_of: int, seed: int) -> Rea
 
 
 def blockers_of(
-    advisor: Advisor, stuck: Floats, out_of: int, request: Request, n_jobs: int | None
+    advisor: Advisor, stuck: Floats, out_of: int, request: SearchOptions, n_jobs: int | None
 ) -> Blockers | None:
     if not len(stuck):
         return None

@@ -2,17 +2,17 @@
 
 from dataclasses import dataclass, replace
 
+from treecourse.advice.options import SearchOptions
 from treecourse.binomial import check_confidence
 from treecourse.checks import checked_count
 from treecourse.search.query import Aim, Query
-from treecourse.search.request import Request
 
 _WORK_FOR_A_SIDE_QUESTION = 2e7  # about 20 ms, and the same on every machine
 
 
 @dataclass(frozen=True)
 class Scope:
-    request: Request
+    request: SearchOptions
     decide_only: bool = False
     confidence: float = 0.95
     small_group: int = 30
@@ -26,7 +26,7 @@ class Scope:
             object.__setattr__(self, name, min(count, 2**62))
 
 
-class SideRequest(Request):
+class SideRequest(SearchOptions):
     """A question beyond the audit's own, which gets little work and may stay undecided."""
 
     def query(self, aim: Aim = Aim.CHEAPEST) -> Query:

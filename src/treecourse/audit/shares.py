@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from treecourse.audit.findings import OUTCOME_NAMES, Outcome
-from treecourse.audit.record import Change, Figures, Gap, Group
+from treecourse.audit.record import BaselineChange, Figures, Gap, Group
 from treecourse.binomial import interval
 
 Measure = Literal["rejected_with_recourse", "recourse_ratio"]
@@ -111,7 +111,7 @@ def _gap_interval(parts: Sequence[Fraction], confidence: float) -> tuple[float, 
     return max(float(lower[pairs].max()), 0.0), min(-float(lower[pairs].min()), 1.0)
 
 
-def change_between(transitions: Mapping[tuple[int, int], int], confidence: float) -> Change:
+def change_between(transitions: Mapping[tuple[int, int], int], confidence: float) -> BaselineChange:
     """The same people under two models. Only those whose outcome differs move the ratio."""
     out = (Outcome.ACCEPTED, Outcome.WITH_RECOURSE)
     stuck, unknown = (Outcome.WITHOUT_RECOURSE,), (Outcome.UNKNOWN,)
@@ -126,7 +126,7 @@ def change_between(transitions: Mapping[tuple[int, int], int], confidence: float
     (least_gain, most_gain), (least_loss, most_loss) = (
         part.interval((1 + confidence) / 2) for part in (gains, losses)
     )
-    return Change(
+    return BaselineChange(
         transitions={
             before: {now: transitions.get((a, b), 0) for b, now in enumerate(OUTCOME_NAMES)}
             for a, before in enumerate(OUTCOME_NAMES)

@@ -69,7 +69,7 @@ class ModelTally:
         return np.array([np.frombuffer(row, "<f8") for _, row in self.samples[outcome]])
 
 
-class Tally:
+class AuditTally:
     def __init__(self, scope: Scope, n_models: int) -> None:
         self.scope = scope
         self.models = [ModelTally() for _ in range(n_models)]
@@ -82,7 +82,7 @@ class Tally:
             pairs = findings["baseline_outcome"].to_numpy(), findings["outcome"].to_numpy()
             self.transitions.update(_count_pairs(*pairs))
 
-    def merge(self, other: "Tally") -> None:
+    def merge(self, other: "AuditTally") -> None:
         for own, theirs in zip(self.models, other.models, strict=True):
             own.merge(theirs, self.scope)
         self.transitions.update(other.transitions)

@@ -11,12 +11,12 @@ import pandas as pd
 
 from treecourse.cli.explain import Details, Search
 from treecourse.cli.terminal import counted, note, say
-from treecourse.explainer.front import Explainer
-from treecourse.explainer.plan import Plan
-from treecourse.explainer.plans import STATUS_NAMES, Plans
-from treecourse.tables.files import file_errors
+from treecourse.explainer import Explainer
+from treecourse.files import file_errors
+from treecourse.results.batch import STATUS_NAMES, Plans
+from treecourse.results.plan import Plan
 from treecourse.tables.names import locate_columns, tidy
-from treecourse.tables.table import Table
+from treecourse.tables.reading.table import Table
 from treecourse.tables.writing import STANDARD_OUTPUT
 
 _A_FEW = 20
@@ -135,7 +135,7 @@ def _alternative_text(number: int, plan: Plan, with_ranges: bool) -> str:
     return f"Or plan {number}{proof}:\n{body}"
 
 
-class Tally:
+class StatusCounts:
     """Counts the statuses of results as they pass."""
 
     def __init__(self) -> None:

@@ -15,13 +15,13 @@ from typing import Annotated, Any
 
 import typer
 
-from treecourse.cli.options import ModelFacts, Reading
+from treecourse.cli.options import ModelFlags, Reading
 from treecourse.cli.terminal import ExitStatus, note, release, say
 from treecourse.errors import TreecourseError, TreecourseWarning
 
 COMMANDS = ("demo", "init", "explain", "verify", "audit", "judge", "report", "train")
 
-_SELDOM_NEEDED = {*Reading.__annotations__, *ModelFacts.__annotations__, "reference_sheet"}
+_SELDOM_NEEDED = {*Reading.__annotations__, *ModelFlags.__annotations__, "reference_sheet"}
 
 
 def main() -> None:

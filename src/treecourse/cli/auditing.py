@@ -9,12 +9,13 @@ from typing import Any
 
 import pandas as pd
 
+from treecourse.advice.options import SearchOptions
 from treecourse.audit.assembling import assemble
-from treecourse.audit.findings import Examiner, per_person
+from treecourse.audit.findings import RowAuditor, per_person
 from treecourse.audit.groups import take_census
 from treecourse.audit.record import Record, as_json
 from treecourse.audit.scope import Scope
-from treecourse.audit.tally import Tally
+from treecourse.audit.tally import AuditTally
 from treecourse.cli.audit import Outputs, Question, Running
 from treecourse.cli.loading import (
     build_explainer,
@@ -24,18 +25,17 @@ from treecourse.cli.loading import (
     split_list,
 )
 from treecourse.cli.options import Reading, Setup
-from treecourse.cli.output_lock import locked
-from treecourse.cli.resumable import answered, run_settings
 from treecourse.cli.terminal import note, say
 from treecourse.errors import OptionError
-from treecourse.explainer.audit import Audit
-from treecourse.explainer.auditing import examiner_for, named_columns, no_rows
-from treecourse.explainer.distributed import on_cluster
-from treecourse.explainer.front import Explainer
+from treecourse.explainer import Explainer
+from treecourse.results.audit import Audit
+from treecourse.runs.audit_runs import examiner_for, named_columns, no_rows
+from treecourse.runs.dask_tasks import on_cluster
+from treecourse.runs.output_lock import locked
+from treecourse.runs.resumable import answered, run_settings
 from treecourse.search.engine import thread_count
-from treecourse.search.request import Request
 from treecourse.tables.names import locate_columns
-from treecourse.tables.table import Table
+from treecourse.tables.reading.table import Table
 from treecourse.tables.writing import STANDARD_OUTPUT, output_format, write_table
 
 _PAGES = (".html", ".htm")
@@ -68,7 +68,7 @@ def audit_table(
             advisors, scope, censuses, bands=bands, cross=question.cross, n_jobs=jobs
         )
         worker = replace(examiner, n_jobs=1) if running.scheduler else examiner
-        tally = Tally(scope, len(advisors))
+        tally = AuditTally(scope, len(advisors))
         with (
             on_cluster(partial(_findings, worker, groups, outputs.id), running.scheduler) as answer,
             answered(
@@ -94,7 +94,7 @@ def audit_table(
 
 def _scope(asked: Question) -> Scope:
     limits = asked.budget, asked.max_changes, asked.time_limit, asked.margin, asked.max_distance
-    request = Request(asked.cost.value, *limits)
+    request = SearchOptions(asked.cost.value, *limits)
     return Scope(
         request, asked.decide_only, asked.confidence, asked.small_group, asked.sample, asked.seed
     )
@@ -158,7 +158,7 @@ def _checked_table(
 
 
 def _findings(
-    examiner: Examiner, groups: list[str], id_column: str | None, rows: pd.DataFrame
+    examiner: RowAuditor, groups: list[str], id_column: str | None, rows: pd.DataFrame
 ) -> pd.DataFrame:
     findings = examiner(rows, named_columns(rows, groups), int(rows.index[0]))
     if id_column is not None:
@@ -167,7 +167,7 @@ def _findings(
 
 
 def _add_up(
-    frames: Iterable[pd.DataFrame], tally: Tally, examiner: Examiner, outputs: Outputs
+    frames: Iterable[pd.DataFrame], tally: AuditTally, examiner: RowAuditor, outputs: Outputs
 ) -> None:
     def people() -> Iterator[pd.DataFrame]:
         for findings in frames:

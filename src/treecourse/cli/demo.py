@@ -13,8 +13,8 @@ from treecourse.errors import OptionError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from treecourse.explainer.front import Explainer
-    from treecourse.explainer.plans import Plans
+    from treecourse.explainer import Explainer
+    from treecourse.results.batch import Plans
 
 
 def command(
@@ -25,8 +25,8 @@ def command(
 ) -> None:
     """Make a synthetic loan book and a model, advise a few applicants and audit the rest."""
     from treecourse.demo.files import write_demo_files
-    from treecourse.explainer.front import Explainer
-    from treecourse.tables import read_table
+    from treecourse.explainer import Explainer
+    from treecourse.tables.reading.opening import read_table
 
     if not force:
         _refuse_losing_edits(folder)
@@ -55,7 +55,7 @@ def command(
 
 
 def _write_reports(explainer: "Explainer", applicant: "pd.DataFrame", folder: Path) -> None:
-    from treecourse.tables import read_table
+    from treecourse.tables.reading.opening import read_table
 
     past = read_table(folder / "train.csv")
     audit = explainer.audit(past, ["region", "age"], bands={"age": [30, 40, 50]})
@@ -70,7 +70,7 @@ def _write_reports(explainer: "Explainer", applicant: "pd.DataFrame", folder: Pa
 
 def _refuse_losing_edits(folder: Path) -> None:
     from treecourse.demo.files import demo_files
-    from treecourse.tables.files import file_errors
+    from treecourse.files import file_errors
 
     for name, text in demo_files().items():
         with file_errors("read", path := folder / name):

@@ -95,22 +95,22 @@ def command(
     Prints the plans in plain words, or with --out writes one row per applicant. A run that writes
     to a file and is stopped goes on where it was when the same command is given again.
     """
-    from treecourse.cli.advising import Adviser, Tally
+    from treecourse.cli.advising import Adviser, StatusCounts
     from treecourse.cli.loading import (
         build_explainer,
         check_outputs,
         note_contradictions,
         open_applicants,
     )
-    from treecourse.cli.resumable import answered, run_settings
-    from treecourse.explainer.distributed import on_cluster
+    from treecourse.runs.dask_tasks import on_cluster
+    from treecourse.runs.resumable import answered, run_settings
     from treecourse.tables.writing import STANDARD_OUTPUT, output_format, write_table
 
     out = STANDARD_OUTPUT if format and out is None else out
     _check(search, details, scheduler)
     check_outputs([out], setup, [applicants], also_model or ())
     output_format(out or STANDARD_OUTPUT, format)
-    explainer, tally = build_explainer(setup, reading, also_model or ()), Tally()
+    explainer, tally = build_explainer(setup, reading, also_model or ()), StatusCounts()
     with open_applicants(applicants, reading, explainer, [details.id]) as table:
         output_format(out or STANDARD_OUTPUT, format, table.n_rows)
         threads = jobs if scheduler is None else 1  # a cluster brings its own

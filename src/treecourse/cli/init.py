@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from treecourse.cli.options import ModelFacts, Reading
+from treecourse.cli.options import ModelFlags, Reading
 from treecourse.cli.terminal import counted, say
 from treecourse.errors import DataError, OptionError
 
@@ -22,7 +22,7 @@ def command(
         str, Argument(metavar="TABLE", help="Past applicants, such as the training table.")
     ],
     reading: Reading,
-    facts: ModelFacts,
+    facts: ModelFlags,
     out: Annotated[
         str, Option("--out", "-o", metavar="FILE", help="Where to write it; - for stdout.")
     ] = "actions.toml",
@@ -33,13 +33,13 @@ def command(
     force: Annotated[bool, Option("--force", help="Replace the file if it exists.")] = False,
 ) -> None:
     """Draft an action file from a table, for you to edit."""
-    from treecourse.actions.draft import draft
-    from treecourse.actions.sketch import sketch_columns
-    from treecourse.actions.suggest import suggest
+    from treecourse.actions.drafting.profiles import sketch_columns
+    from treecourse.actions.drafting.suggestions import suggest
+    from treecourse.actions.drafting.toml_text import draft
     from treecourse.cli.loading import refuse_overwriting
-    from treecourse.tables.files import replacing
+    from treecourse.files import replacing
     from treecourse.tables.names import listing
-    from treecourse.tables.sources import display_name
+    from treecourse.tables.reading.formats import display_name
 
     refuse_overwriting(out, table, model)
     if out != "-" and os.path.isfile(out) and not force:
@@ -67,21 +67,21 @@ def command(
 
 
 def _read(
-    table: str, reading: Reading, path: Path | None, facts: ModelFacts
+    table: str, reading: Reading, path: Path | None, facts: ModelFlags
 ) -> tuple["pd.DataFrame", dict[str, "Column"] | None]:
     """The table, and the model's columns under the table's names for them."""
-    from treecourse.tables import read_table
+    from treecourse.tables.reading.opening import read_table
 
     if path is None:
-        if facts != ModelFacts():
+        if facts != ModelFlags():
             raise OptionError("The options that describe a model go with --model.")
         return read_table(table, **vars(reading)), None
 
     from treecourse.cli.loading import model_options
-    from treecourse.explainer.reference import read_reference
-    from treecourse.models.dispatch import import_model
+    from treecourse.models.importers.dispatch import import_model
     from treecourse.models.loading import raw_trees
     from treecourse.models.options import ModelOptions
+    from treecourse.models.reference import read_reference
     from treecourse.tables.names import locate_columns
 
     options = ModelOptions(**model_options(facts))

@@ -35,7 +35,7 @@ def command(
 ) -> None:
     """Measure another tool's advice: does it work, is it allowed, and what does it cost?"""
     from treecourse.cli.loading import build_explainer, check_outputs, open_applicants
-    from treecourse.explainer.auditing import named_columns
+    from treecourse.runs.audit_runs import named_columns
     from treecourse.tables.names import locate_columns
     from treecourse.tables.writing import STANDARD_OUTPUT, output_format, write_table
 

@@ -9,24 +9,24 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from treecourse.cli.options import ModelFacts, Reading, Setup
+from treecourse.cli.options import ModelFlags, Reading, Setup
 from treecourse.errors import OptionError
-from treecourse.tables.files import FilePath
-from treecourse.tables.reading import open_table
-from treecourse.tables.table import Table
+from treecourse.files import FilePath
+from treecourse.tables.reading.opening import open_table
+from treecourse.tables.reading.table import Table
 
 if TYPE_CHECKING:
-    from treecourse.explainer.front import Explainer
+    from treecourse.explainer import Explainer
 
 
 def build_explainer(setup: Setup, reading: Reading, also: Sequence[Path] = ()) -> "Explainer":
     """The Explainer that the options describe. The models in `also` must accept as well."""
     from treecourse.actions.empty_columns import EmptyColumnWarning
     from treecourse.actions.file import Actions
-    from treecourse.explainer.front import Explainer
-    from treecourse.explainer.reference import read_reference
+    from treecourse.explainer import Explainer
     from treecourse.models.loading import import_models
     from treecourse.models.options import ModelOptions
+    from treecourse.models.reference import read_reference
 
     warnings.simplefilter("ignore", EmptyColumnWarning)  # the reader says it, naming the file
     actions, options = Actions.load(setup.actions), ModelOptions(**model_options(setup))
@@ -46,7 +46,7 @@ def open_applicants(
     needed: Sequence[str] = (),
 ) -> AbstractContextManager[Table]:
     """A table to go through in chunks, read knowing the explainer's columns."""
-    from treecourse.explainer.reference import known_from
+    from treecourse.models.reference import known_from
 
     trees = [forest.trees for forest in explainer._advisor.decision.forests]
     known = known_from(explainer.schema.columns, trees)
@@ -64,7 +64,7 @@ def note_contradictions(explainer: "Explainer", table: Table, chunk_rows: int) -
         warnings.simplefilter("ignore", contradictions.ContradictionWarning)
 
 
-def model_options(given: ModelFacts) -> dict[str, Any]:
+def model_options(given: ModelFlags) -> dict[str, Any]:
     """The keyword arguments of `ModelOptions`."""
     categories = {}
     for item in given.categories or ():

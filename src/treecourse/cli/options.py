@@ -125,7 +125,7 @@ class Reading:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ModelFacts:
+class ModelFlags:
     """What a model's file may leave open."""
 
     rounds: Annotated[
@@ -166,7 +166,7 @@ class ModelFacts:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Setup(ModelFacts):
+class Setup(ModelFlags):
     """Everything that `loading.build_explainer` needs."""
 
     model: ModelPath

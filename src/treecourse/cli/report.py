@@ -13,7 +13,7 @@ from treecourse.errors import DataError, OptionError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from treecourse.tables.table import Table
+    from treecourse.tables.reading.table import Table
 
 
 def _show_template(wanted: bool) -> None:
@@ -72,7 +72,7 @@ def command(
     Without --out or --letter, prints the letter. For a whole portfolio, see: treecourse audit
     """
     from treecourse.cli.loading import build_explainer, check_outputs, open_applicants
-    from treecourse.tables.files import write_text
+    from treecourse.files import write_text
     from treecourse.tables.names import locate_columns
 
     if out is not None and not out.lower().endswith((".html", ".htm")):

@@ -10,7 +10,7 @@ from typer import Option
 from treecourse.cli import boosters
 from treecourse.cli.options import ActionsPath, Jobs, Reading, TimeLimit
 from treecourse.cli.terminal import counted, say
-from treecourse.cli.training_table import Source, read_training_table
+from treecourse.cli.training_table import TrainingFlags, read_training_table
 from treecourse.errors import OptionError
 
 
@@ -89,7 +89,7 @@ class Recipe:
 
 
 def command(
-    source: Source,
+    source: TrainingFlags,
     recipe: Recipe,
     reading: Reading,
     out: Annotated[
@@ -146,7 +146,7 @@ def command(
     if rules:
         say(f"\n{model.rules()}")
     if weights is not None:
-        from treecourse.explainer.training import trade_off
+        from treecourse.results.trade_off import trade_off
 
         say(f"\n{trade_off(estimator, X, labels, weights, cv=[split], plot=plot, **options)}")
     say(f"\nSaved {out}" + (f" and {plot}." if plot else "."))
@@ -223,7 +223,7 @@ def _weights(text: str | None) -> list[float]:
 def _check_outputs(out: Path, plot: Path | None, *inputs: str | Path) -> None:
     """Before the work, not after it."""
     from treecourse.cli.loading import check_writable
-    from treecourse.report.figures import check_figure_path
+    from treecourse.report.figure_files import check_figure_path
 
     if plot is not None:
         check_figure_path(plot)

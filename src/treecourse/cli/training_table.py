@@ -11,7 +11,7 @@ from treecourse.errors import DataError
 
 
 @dataclass(frozen=True, kw_only=True)
-class Source:
+class TrainingFlags:
     table: Annotated[str, Argument(metavar="TABLE", help="Past applicants and their outcomes.")]
     target: Annotated[str, Option("--target", metavar="COLUMN", help="The outcome to predict.")]
     id: Annotated[
@@ -23,15 +23,17 @@ class Source:
     ] = None
 
 
-def read_training_table(source: Source, reading: Reading, desired: str | None) -> tuple[Any, Any]:
+def read_training_table(
+    source: TrainingFlags, reading: Reading, desired: str | None
+) -> tuple[Any, Any]:
     """The features and the labels, checked while rows still have their places in the file."""
-    from treecourse.actions.sketch import sketch_columns
+    from treecourse.actions.drafting.profiles import sketch_columns
     from treecourse.cli.loading import split_list
     from treecourse.learn import inputs
-    from treecourse.tables import read_table
     from treecourse.tables.names import locate_columns
+    from treecourse.tables.reading.formats import display_name
+    from treecourse.tables.reading.opening import read_table
     from treecourse.tables.schema import Schema
-    from treecourse.tables.sources import display_name
 
     unread = [name for item in source.drop or () for name in split_list(item)]
     unread += [] if source.id is None else [source.id]

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from treecourse.cli.options import ModelFacts
+from treecourse.cli.options import ModelFlags
 from treecourse.cli.terminal import ExitStatus, counted, note, say
 from treecourse.errors import DataError, OptionError
 
@@ -15,7 +15,7 @@ def command(
     cases: Annotated[
         list[Path], Argument(metavar="CASE...", help="Saved case files, or folders of them.")
     ],
-    reading: ModelFacts,
+    reading: ModelFlags,
     model: Annotated[
         list[Path] | None,
         Option(
@@ -32,7 +32,7 @@ def command(
 
     The exit status is 1 if a check fails, and 2 if a file is not a readable case.
     """
-    from treecourse.explainer.verifying import verify
+    from treecourse.cases.verification import verify
 
     paths, given = _files(cases), _with_model(model, reading, time_limit)
     if len(paths) == 1:
@@ -67,14 +67,14 @@ def _files(given: list[Path]) -> list[Path]:
     return paths
 
 
-def _with_model(paths: list[Path] | None, reading: ModelFacts, time_limit: float) -> dict[str, Any]:
+def _with_model(paths: list[Path] | None, reading: ModelFlags, time_limit: float) -> dict[str, Any]:
     """The arguments of `verify`, with each model's file read only once."""
     if not paths:
-        if reading != ModelFacts():
+        if reading != ModelFlags():
             raise OptionError("The options for reading a model go with --model.")
         return {}
     from treecourse.cli.loading import model_options
-    from treecourse.models.dispatch import import_model
+    from treecourse.models.importers.dispatch import import_model
     from treecourse.models.options import ModelOptions
 
     options = ModelOptions(**model_options(reading))

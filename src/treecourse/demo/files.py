@@ -6,7 +6,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from treecourse.demo.book import TARGET, loan_book
-from treecourse.tables.files import FilePath, file_errors, replacing
+from treecourse.files import FilePath, file_errors, replacing
 
 _PAST_LOANS = 5000
 _APPLICANTS = 200

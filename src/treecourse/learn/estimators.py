@@ -15,6 +15,7 @@ from treecourse.actions.unaffordable import warn_of_unaffordable
 from treecourse.arrays import Floats, Ints, floats, ints
 from treecourse.checks import checked_count, checked_flag, checked_number
 from treecourse.errors import ActionsError, OptionError, TreecourseWarning
+from treecourse.files import FilePath
 from treecourse.learn import inputs
 from treecourse.learn.bins import MISSING, MOST_BINS, Binning
 from treecourse.learn.flattening import flatten
@@ -22,12 +23,11 @@ from treecourse.learn.growing import grow
 from treecourse.learn.nodes import Nodes
 from treecourse.learn.outline import as_text, outline
 from treecourse.learn.pac import PacBound, log_hypotheses
-from treecourse.learn.problem import Problem, fit_binnings, make_problem
+from treecourse.learn.problem import BinnedRows, fit_binnings, make_problem
 from treecourse.learn.relabelling import relabel, risk, with_recourse
-from treecourse.learn.splitting import Settings
-from treecourse.models.native import VotingForest, save_voting_forest
+from treecourse.learn.splitting import GrowthSettings
+from treecourse.models.importers.native import VotingForest, save_voting_forest
 from treecourse.search.engine import thread_count
-from treecourse.tables.files import FilePath
 from treecourse.tables.names import listing
 from treecourse.tables.schema import Schema
 from treecourse.trees import LEAF, sum_leaves
@@ -40,10 +40,10 @@ _EDGE = 1e-6
 class _Lesson(NamedTuple):
     """Everything that growing a tree needs."""
 
-    problem: Problem
+    problem: BinnedRows
     weight: Floats
     columns: Ints  # those that may be split on
-    settings: Settings
+    settings: GrowthSettings
     binnings: list[Binning]
 
 
@@ -108,9 +108,9 @@ class _RecourseTrees(ClassifierMixin, BaseEstimator):
             )
         return _Lesson(problem, weight, ints(columns), settings, binnings)
 
-    def _settings(self, n_rows: int, n_columns: int) -> Settings:
+    def _settings(self, n_rows: int, n_columns: int) -> GrowthSettings:
         depth = _DEEPEST if self.max_depth is None else checked_count("max_depth", self.max_depth)
-        return Settings(
+        return GrowthSettings(
             checked_number("recourse_weight", self.recourse_weight),
             min(depth, _DEEPEST),
             min(_leaf_size(self.min_samples_leaf, n_rows), _DEEPEST),

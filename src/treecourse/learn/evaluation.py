@@ -20,8 +20,8 @@ from treecourse.checks import checked_number
 from treecourse.errors import DataError, OptionError, suggestion
 from treecourse.learn import inputs
 from treecourse.models.decision import Decision
+from treecourse.models.imported import ImportedModel
 from treecourse.models.loading import import_models, load_decision
-from treecourse.models.model import Model
 from treecourse.models.raw_rows import RawRows
 from treecourse.printing import DASH, percent
 from treecourse.search.engine import Engine
@@ -246,7 +246,7 @@ def _setting(model: Any, name: str, given: Any, default: Any = None) -> Any:
     return own if given is None else given
 
 
-def _outcomes(models: list[Model], desired: object, y: Any, count: int) -> Bools:
+def _outcomes(models: list[ImportedModel], desired: object, y: Any, count: int) -> Bools:
     classes = list(dict.fromkeys(label for model in models for label in model.classes or ()))
     if not classes:
         raise OptionError("Accuracy and AUC are for classifiers; leave out y for a regressor.")

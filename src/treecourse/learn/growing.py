@@ -13,8 +13,16 @@ from treecourse.arrays import Bools, Floats, Ints, floats, ints
 from treecourse.jit import helper, kernel, wide
 from treecourse.learn.bins import MISSING
 from treecourse.learn.nodes import Nodes, Region, enter
-from treecourse.learn.problem import Problem
-from treecourse.learn.splitting import HISTOGRAM_WIDTH, Node, Settings, Split, fill, gini, sweep
+from treecourse.learn.problem import BinnedRows
+from treecourse.learn.splitting import (
+    HISTOGRAM_WIDTH,
+    GrowthSettings,
+    NodeSums,
+    Split,
+    fill,
+    gini,
+    sweep,
+)
 from treecourse.trees import LEAF
 
 SEEDS = 2**31 - 1  # the modulus of Park and Miller's generator
@@ -37,7 +45,9 @@ class _Work(NamedTuple):
     stack: Ints
 
 
-def grow(problem: Problem, weight: Floats, columns: Ints, settings: Settings, seed: int) -> Nodes:
+def grow(
+    problem: BinnedRows, weight: Floats, columns: Ints, settings: GrowthSettings, seed: int
+) -> Nodes:
     """The tree for rows with these weights. `seed` is above 0 and below SEEDS."""
     members = ints(np.flatnonzero(weight))
     size = min(2 * len(members), 2 ** min(settings.max_depth + 1, 40))
@@ -60,8 +70,8 @@ def grow(problem: Problem, weight: Floats, columns: Ints, settings: Settings, se
 
 @kernel
 def _grow(
-    problem: Problem,
-    settings: Settings,
+    problem: BinnedRows,
+    settings: GrowthSettings,
     nodes: Nodes,
     region: Region,
     work: _Work,
@@ -100,7 +110,7 @@ def _grow(
 
 @helper
 def _arrive(
-    problem: Problem, nodes: Nodes, region: Region, work: _Work, index: int, ways: int
+    problem: BinnedRows, nodes: Nodes, region: Region, work: _Work, index: int, ways: int
 ) -> None:
     """List the rows that reach a node, and add `ways` to their ways out."""
     count = wide(work.n_reaching[nodes.parent[index]])
@@ -112,8 +122,8 @@ def _arrive(
 
 @helper
 def _weigh_and_label(
-    problem: Problem, settings: Settings, nodes: Nodes, work: _Work, index: int, tie: float
-) -> Node:
+    problem: BinnedRows, settings: GrowthSettings, nodes: Nodes, work: _Work, index: int, tie: float
+) -> NodeSums:
     members, rows = work.members[work.first[index] : work.end[index]], work.reaching
     good = bad = stake = 0.0
     for row in members:
@@ -130,7 +140,7 @@ def _weigh_and_label(
     rejecting = good + settings.recourse_weight * stake
     if abs(rejecting - bad) > tie:
         nodes.accepts[index] = bad < rejecting
-    return Node(members, rows[:n_at_stake], good, bad, stake, min(rejecting, bad), tie)
+    return NodeSums(members, rows[:n_at_stake], good, bad, stake, min(rejecting, bad), tie)
 
 
 @helper
@@ -145,7 +155,12 @@ def _shuffle(columns: Ints, seed: int) -> int:
 
 @helper
 def _best_split(
-    problem: Problem, settings: Settings, region: Region, work: _Work, node: Node, best: Split
+    problem: BinnedRows,
+    settings: GrowthSettings,
+    region: Region,
+    work: _Work,
+    node: NodeSums,
+    best: Split,
 ) -> Split:
     """Among the first `max_features` columns, and further ones until any cut is of use."""
     for tried in range(len(work.columns)):
@@ -165,7 +180,7 @@ def _best_split(
 
 @helper
 def _divide(
-    problem: Problem, nodes: Nodes, work: _Work, index: int, split: Split, left: int
+    problem: BinnedRows, nodes: Nodes, work: _Work, index: int, split: Split, left: int
 ) -> None:
     """Record the split, and make its children at `left` and `left + 1`."""
     nodes.column[index], nodes.left[index] = split.column, left

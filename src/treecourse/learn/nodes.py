@@ -8,7 +8,7 @@ import numpy as np
 from treecourse.arrays import Bools, Floats, Ints, ints
 from treecourse.jit import helper, inline, kernel, wide
 from treecourse.learn.bins import MISSING, MOST_BINS
-from treecourse.learn.problem import NONE, Problem
+from treecourse.learn.problem import NONE, BinnedRows
 from treecourse.trees import LEAF
 
 BEYOND = MOST_BINS + 2  # above every bin
@@ -45,7 +45,7 @@ class Region(NamedTuple):
         return cls._make(np.zeros(columns, kind) for kind in (np.int32, np.int32, bool))
 
 
-def reachers(problem: Problem, nodes: Nodes, settled: Bools) -> Iterator[tuple[int, Ints]]:
+def reachers(problem: BinnedRows, nodes: Nodes, settled: Bools) -> Iterator[tuple[int, Ints]]:
     """Each leaf, with the rows that can reach it and are not `settled` when its turn comes."""
     rows, region = ints(np.arange(len(settled))), Region.empty(len(problem.n_bins))
     stack = [(0, len(rows))]
@@ -61,7 +61,7 @@ def reachers(problem: Problem, nodes: Nodes, settled: Bools) -> Iterator[tuple[i
 
 @kernel
 def enter(
-    problem: Problem,
+    problem: BinnedRows,
     nodes: Nodes,
     node: int,
     region: Region,
@@ -88,7 +88,7 @@ def enter(
 
 
 @helper
-def _locate(problem: Problem, nodes: Nodes, node: int, region: Region) -> None:
+def _locate(problem: BinnedRows, nodes: Nodes, node: int, region: Region) -> None:
     for column in range(len(region.low)):
         region.low[column], region.high[column] = 1, problem.n_bins[column]
         region.has_missing[column] = True
@@ -104,7 +104,7 @@ def _locate(problem: Problem, nodes: Nodes, node: int, region: Region) -> None:
 
 
 @inline
-def ends(problem: Problem, region: Region, column: int, row: int) -> tuple[int, int, bool]:
+def ends(problem: BinnedRows, region: Region, column: int, row: int) -> tuple[int, int, bool]:
     """The lowest and highest bin of a column that a row can reach without leaving the region.
 
     Low is above high where there is none. The flag says that it can stay there as a missing value.
@@ -125,7 +125,7 @@ def ends(problem: Problem, region: Region, column: int, row: int) -> tuple[int, 
 
 
 @helper
-def _menu_ends(problem: Problem, region: Region, column: int, row: int) -> tuple[int, int, bool]:
+def _menu_ends(problem: BinnedRows, region: Region, column: int, row: int) -> tuple[int, int, bool]:
     menu = problem.menu[column]
     columns = problem.menu_columns[problem.menu_start[menu] : problem.menu_start[menu + 1]]
     slot = 0

@@ -7,7 +7,7 @@ import numpy as np
 from treecourse.arrays import Bools
 from treecourse.columns import Column
 from treecourse.learn.nodes import Nodes
-from treecourse.models.native import VotingForest
+from treecourse.models.importers.native import VotingForest
 from treecourse.printing import percent
 from treecourse.tables.names import quoted
 from treecourse.trees import LEAF, Trees

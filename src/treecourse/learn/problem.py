@@ -16,7 +16,7 @@ NONE = -1
 _ROWS_AT_A_TIME = 16_384  # a menu is several times larger before it is binned
 
 
-class Problem(NamedTuple):
+class BinnedRows(NamedTuple):
     desired: Bools  # [rows] whether the label is the desired class
     bin: Bins  # [columns, rows]
     n_bins: Ints  # [columns]
@@ -51,7 +51,7 @@ def make_problem(
     binnings: Sequence[Binning],
     rows: Floats,
     desired: Bools,
-) -> tuple[Problem, list[str]]:
+) -> tuple[BinnedRows, list[str]]:
     """The problem, and the rules that were thinned. Without a budget no row can move."""
     parts, thinned = [], list[str]()
     for start in range(0, len(rows), _ROWS_AT_A_TIME):
@@ -62,7 +62,7 @@ def make_problem(
     return _joined(parts), list(dict.fromkeys(thinned))
 
 
-def _binned(binnings: Sequence[Binning], reach: Reach, rows: Floats, desired: Bools) -> Problem:
+def _binned(binnings: Sequence[Binning], reach: Reach, rows: Floats, desired: Bools) -> BinnedRows:
     n_bins = ints([binning.count for binning in binnings])
     span_of, menu_of = np.full((2, len(binnings)), NONE)
     low, high = np.empty((2, len(reach.spans), len(rows)), np.int16)
@@ -84,7 +84,7 @@ def _binned(binnings: Sequence[Binning], reach: Reach, rows: Floats, desired: Bo
         state_start[place], state_end[place] = start[menu.kind], start[menu.kind + 1]
         states = np.append(states, binned)
 
-    return Problem(
+    return BinnedRows(
         desired=bools(desired),
         bin=np.array([one.of(values) for one, values in zip(binnings, rows.T, strict=True)]),
         n_bins=n_bins,
@@ -102,7 +102,7 @@ def _binned(binnings: Sequence[Binning], reach: Reach, rows: Floats, desired: Bo
     )
 
 
-def _joined(parts: Sequence[Problem]) -> Problem:
+def _joined(parts: Sequence[BinnedRows]) -> BinnedRows:
     """One problem from those of consecutive rows."""
     before = np.cumsum([0, *(len(part.states) for part in parts[:-1])])
     parts = [

@@ -7,10 +7,10 @@ import numpy as np
 
 from treecourse.arrays import Bools, Floats, Ints
 from treecourse.learn.nodes import Nodes, reachers
-from treecourse.learn.problem import Problem
+from treecourse.learn.problem import BinnedRows
 
 
-def with_recourse(problem: Problem, nodes: Nodes) -> Bools:
+def with_recourse(problem: BinnedRows, nodes: Nodes) -> Bools:
     """Which rows can reach an accepting leaf."""
     settled = np.zeros(len(problem.desired), bool)
     for leaf, rows in reachers(problem, nodes, settled):
@@ -22,7 +22,7 @@ def risk(weight: Floats, covered: Bools) -> float:
     return float(weight[~covered].sum() / weight.sum())
 
 
-def relabel(problem: Problem, nodes: Nodes, weight: Floats, max_risk: float) -> Nodes:
+def relabel(problem: BinnedRows, nodes: Nodes, weight: Floats, max_risk: float) -> Nodes:
     """The tree with enough leaves turned to accepting, at little added error, to meet `max_risk`.
 
     Every row reaches its own leaf, so this always succeeds.

@@ -12,12 +12,12 @@ from treecourse.arrays import Floats, Ints
 from treecourse.jit import helper, wide
 from treecourse.learn.bins import MISSING
 from treecourse.learn.nodes import BEYOND, Region, ends
-from treecourse.learn.problem import Problem
+from treecourse.learn.problem import BinnedRows
 
 _BAD, _GOOD, _ROWS, _LOW_ENDS, _HIGH_ENDS, HISTOGRAM_WIDTH = range(6)
 
 
-class Settings(NamedTuple):
+class GrowthSettings(NamedTuple):
     recourse_weight: float
     max_depth: int
     min_samples_leaf: int
@@ -25,7 +25,7 @@ class Settings(NamedTuple):
     split_ties: bool  # whether a cut that leaves the objective as it is may be made for purity
 
 
-class Node(NamedTuple):
+class NodeSums(NamedTuple):
     """The node in hand. Its figures are sums of weights."""
 
     members: Ints  # its own rows
@@ -48,10 +48,10 @@ class Split(NamedTuple):
 
 @helper
 def fill(
-    problem: Problem,
+    problem: BinnedRows,
     region: Region,
     weight: Floats,
-    node: Node,
+    node: NodeSums,
     column: int,
     missing_at: int,
     histogram: Floats,
@@ -76,8 +76,8 @@ def fill(
 
 @helper
 def sweep(
-    settings: Settings,
-    node: Node,
+    settings: GrowthSettings,
+    node: NodeSums,
     histogram: Floats,
     used: tuple[int, int],
     column: int,

@@ -1,1 +1,1 @@
-"""Leaf values as coordinates: exact ledgers, comparators, plans copied from them, and reasons."""
+"""Leaf values as coordinates: scores, exact ledgers, comparators and reasons."""

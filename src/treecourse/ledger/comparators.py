@@ -8,12 +8,12 @@ import numpy as np
 from treecourse.actions.bulk import bulk_of
 from treecourse.actions.moves import Move
 from treecourse.actions.space import ActionSpace, differs
+from treecourse.advice.advisor import Advisor
 from treecourse.arrays import Floats, Longs
 from treecourse.checks import checked_count
 from treecourse.errors import DataError, OptionError
 from treecourse.ledger.scores import Score, scores_of
 from treecourse.models.decision import Decision
-from treecourse.search.advisor import Advisor
 
 MAX_COMPARATORS = 100_000
 ROWS_AT_A_TIME = 4096

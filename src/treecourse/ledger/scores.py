@@ -11,7 +11,7 @@ import numpy as np
 from treecourse.arrays import Floats, Ints, Longs, floats
 from treecourse.forest import Forest
 from treecourse.models.decision import Decision, Judge
-from treecourse.models.rounding import cut_for_float32_at_most
+from treecourse.models.float_boundaries import cut_for_float32_at_most
 from treecourse.trees import LEAF, join_trees, leaves_of, make_trees, sum_leaves
 
 

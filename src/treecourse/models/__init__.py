@@ -1,5 +1,1 @@
-"""Importers: from a fitted model or its file to forests over the raw columns.
-
-Each importer gives a `Model`. `loading` ties models to the reference and the desired class, and
-gives a `Decision`.
-"""
+"""The decision: imported models, tied to the reference's columns and to a desired class."""

@@ -6,7 +6,7 @@ from typing import Any
 
 from treecourse.errors import OptionError
 from treecourse.models.heads import Goal
-from treecourse.models.model import Model
+from treecourse.models.imported import ImportedModel
 from treecourse.models.options import ModelOptions
 from treecourse.printing import in_full
 from treecourse.tables.cells import meaning
@@ -16,7 +16,7 @@ _DIRECTIONS = ("low", "high")
 
 
 def read_goal(
-    model: Model, desired: Any, threshold: Any, options: ModelOptions
+    model: ImportedModel, desired: Any, threshold: Any, options: ModelOptions
 ) -> tuple[Goal, Any]:
     """The goal, and the model's own spelling of `desired`."""
     if threshold is not None:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treecourse.arrays import Bools, Floats
-from treecourse.models.rounding import as_float32
+from treecourse.models.float_boundaries import as_float32
 
 Reals = NDArray[np.floating[Any]]  # float32 where the library answers in float32
 

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from treecourse.arrays import Bools, Floats, floats
+from treecourse.models.pipelines.steps import Cells, Lookup
 from treecourse.models.raw_rows import RawRows
-from treecourse.models.steps import Cells, Lookup
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,20 +8,20 @@ import pandas as pd
 
 from treecourse.columns import Column
 from treecourse.errors import ModelError, OptionError, suggestion
-from treecourse.models.binding import Bound, own_names
 from treecourse.models.decision import Decision, Judge
-from treecourse.models.dispatch import import_model
-from treecourse.models.folding import fold
 from treecourse.models.goals import read_goal
 from treecourse.models.heads import Goal
+from treecourse.models.imported import ImportedModel
+from treecourse.models.importers.dispatch import import_model
+from treecourse.models.input_matching import Bound, own_names
 from treecourse.models.live import Feed, Live
 from treecourse.models.mismatch import warn_of_hidden_gaps, warn_of_other_units
 from treecourse.models.missing_code import BOOSTERS, warn_of_shared_code, with_missing_code
-from treecourse.models.model import Model
 from treecourse.models.offsets import bind_with_offset
 from treecourse.models.options import ModelOptions
-from treecourse.models.raw_columns import feed_of, raw_column
-from treecourse.models.steps import Wire
+from treecourse.models.pipelines.folding import fold
+from treecourse.models.pipelines.raw_columns import feed_of, raw_column
+from treecourse.models.pipelines.steps import Wire
 from treecourse.tables import names as spelling
 from treecourse.trees import Trees
 
@@ -83,7 +83,7 @@ def _checked(options: ModelOptions | None) -> ModelOptions:
     return options or _DEFAULTS
 
 
-def import_models(model: Any, options: ModelOptions | None = _DEFAULTS) -> list[Model]:
+def import_models(model: Any, options: ModelOptions | None = _DEFAULTS) -> list[ImportedModel]:
     """What can stand in for `model` in the functions above, so that a file is read only once."""
     options = _checked(options)
     given = model if isinstance(model, list | tuple) else [model]
@@ -97,7 +97,9 @@ def import_models(model: Any, options: ModelOptions | None = _DEFAULTS) -> list[
     return models
 
 
-def _bounds(models: list[Model], reference: pd.DataFrame, options: ModelOptions) -> list[Bound]:
+def _bounds(
+    models: list[ImportedModel], reference: pd.DataFrame, options: ModelOptions
+) -> list[Bound]:
     bounds = (bind_with_offset(one, reference, options) for one in models)
     return _same_spelling([with_missing_code(bound, options.missing) for bound in bounds])
 

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from treecourse.arrays import Bools, Floats
-from treecourse.models.binding import Bound
+from treecourse.models.float_boundaries import as_float32
+from treecourse.models.imported import ImportedModel, warn
+from treecourse.models.input_matching import Bound
 from treecourse.models.live import Predictor
-from treecourse.models.model import Model, warn
-from treecourse.models.rounding import as_float32
-from treecourse.models.steps import Blank, Codes, Lookup, Wire
+from treecourse.models.pipelines.steps import Blank, Codes, Lookup, Wire
 from treecourse.tables.names import listing
 from treecourse.trees import LEAF
 
@@ -75,7 +75,7 @@ def warn_of_shared_code(bounds: Sequence[Bound], code: float) -> None:
             )
 
 
-def _split_features(model: Model) -> list[int]:
+def _split_features(model: ImportedModel) -> list[int]:
     columns = model.sums.trees.column
     return np.unique(columns[columns != LEAF]).tolist()
 

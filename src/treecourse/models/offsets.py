@@ -10,13 +10,13 @@ import pandas as pd
 from treecourse.arrays import Bools, Floats, floats
 from treecourse.errors import OptionError
 from treecourse.forest import Offset
-from treecourse.models.binding import Bound, bind
+from treecourse.models.float_boundaries import as_float32
 from treecourse.models.heads import Binary, Regression
+from treecourse.models.imported import ImportedModel
+from treecourse.models.input_matching import Bound, bind
 from treecourse.models.live import Predictor
-from treecourse.models.model import Model
 from treecourse.models.options import LARGEST_OFFSET, ModelOptions
-from treecourse.models.rounding import as_float32
-from treecourse.models.steps import Domain, Wire
+from treecourse.models.pipelines.steps import Domain, Wire
 from treecourse.tables.names import locate_columns
 
 _RAW_SCORES = {"LightGBM": {"raw_score": True}, "CatBoost": {"prediction_type": "RawFormulaVal"}}
@@ -24,7 +24,7 @@ _RAW_SCORES = {"LightGBM": {"raw_score": True}, "CatBoost": {"prediction_type": 
 
 @dataclass(frozen=True, eq=False)
 class _WithOffset(Predictor):
-    """Its `model` is a `Model`. Without a `constant`, the data's last column is the offset."""
+    """Its `model` is a `ImportedModel`. Without a `constant`, the data's last column is the offset."""
 
     constant: float | None = None
 
@@ -62,7 +62,7 @@ class _WithOffset(Predictor):
         return floats(np.ravel(raw)) / self.model.sums.divisor + offsets
 
 
-def bind_with_offset(model: Model, reference: pd.DataFrame, options: ModelOptions) -> Bound:
+def bind_with_offset(model: ImportedModel, reference: pd.DataFrame, options: ModelOptions) -> Bound:
     """Like `bind`. An offset's column becomes the model's last input, which no tree reads."""
     offset = options.offset
     if offset is None:
@@ -87,15 +87,15 @@ def bind_with_offset(model: Model, reference: pd.DataFrame, options: ModelOption
     )
 
 
-def _rounds_to_float32(model: Model) -> bool:
+def _rounds_to_float32(model: ImportedModel) -> bool:
     return model.library != "LightGBM"
 
 
-def _as_stored(model: Model, offsets: Any) -> Floats:
+def _as_stored(model: ImportedModel, offsets: Any) -> Floats:
     return floats(as_float32(offsets) if _rounds_to_float32(model) else offsets)
 
 
-def _with_constant(model: Model, offset: float) -> Model:
+def _with_constant(model: ImportedModel, offset: float) -> ImportedModel:
     if model.library == "XGBoost":
         sums = replace(model.sums, start=floats([offset]))
     else:
@@ -106,7 +106,7 @@ def _with_constant(model: Model, offset: float) -> Model:
     )
 
 
-def _with_column(model: Model, name: str) -> Model:
+def _with_column(model: ImportedModel, name: str) -> ImportedModel:
     sums, is_first = model.sums, model.library == "XGBoost"
     offset = Offset(model.width, _rounds_to_float32(model), is_first, sums.divisor / sums.scale)
     labels = model.predictor and model.predictor.labels

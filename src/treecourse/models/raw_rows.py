@@ -15,7 +15,7 @@ import pandas as pd
 from treecourse.arrays import Bools, Floats, Longs, floats
 from treecourse.columns import UNSEEN, Column
 from treecourse.errors import TreecourseWarning
-from treecourse.models.steps import Cells
+from treecourse.models.pipelines.steps import Cells
 from treecourse.tables.cells import CellCoder, is_missing
 from treecourse.tables.frames import Row
 from treecourse.tables.names import locate_columns, quoted

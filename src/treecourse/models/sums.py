@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 
 from treecourse.arrays import Bools, Floats, floats
 from treecourse.forest import Forest, Offset, Tally
-from treecourse.models import limits
-from treecourse.models.nodes import Damaged, select_trees
-from treecourse.models.rounding import last_holding
+from treecourse.models.float_boundaries import last_holding
+from treecourse.models.importers import size_limits as limits
+from treecourse.models.importers.node_arrays import Damaged, select_trees
 from treecourse.trees import LEAF, Trees, sum_leaves
 
 _LARGEST_LEAF = 1e30  # so that no total overflows a float32

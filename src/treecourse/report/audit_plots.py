@@ -10,8 +10,8 @@ from treecourse.audit.shares import fraction
 from treecourse.errors import OptionError, suggestion
 from treecourse.printing import in_full, percent
 from treecourse.report import canvas
+from treecourse.report.audit_findings import OUTCOME_LABELS
 from treecourse.report.canvas import AMBER, BLUE, FULL, HALF, INK, MUTED, PALE, RED, Plot, short
-from treecourse.report.wording import OUTCOME_LABELS
 
 MOST_GROUP_ROWS = 30
 MOST_BARS = 8

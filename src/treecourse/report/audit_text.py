@@ -7,8 +7,8 @@ from rich.cells import cell_len
 
 from treecourse.audit.record import Figures, Record
 from treecourse.printing import cost_text, percent, printable
-from treecourse.report import wording
-from treecourse.report.wording import interval_of, share_of
+from treecourse.report import audit_findings as wording
+from treecourse.report.audit_findings import interval_of, share_of
 
 _WIDTH = 100
 _MOST_LISTED = 5

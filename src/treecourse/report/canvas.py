@@ -11,9 +11,9 @@ from xml.etree import ElementTree
 import matplotlib
 from matplotlib.figure import Figure
 
+from treecourse.files import FilePath
 from treecourse.printing import printable
-from treecourse.report.figures import check_figure_path, save_figure
-from treecourse.tables.files import FilePath
+from treecourse.report.figure_files import check_figure_path, save_figure
 
 INK, MUTED, RULE, PALE = "#1d2733", "#5b6775", "#e3e7eb", "#c9d0d7"
 BLUE, RED, AMBER = "#176b9b", "#c8502a", "#e9b949"

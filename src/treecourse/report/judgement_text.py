@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from treecourse.audit.judging import Scores, Verdict
 from treecourse.printing import beside, counted, percent, printable
+from treecourse.report.audit_findings import span
 from treecourse.report.audit_text import table_lines, wrapped
-from treecourse.report.wording import span
 
 _MOST_LISTED = 10
 

@@ -10,8 +10,8 @@ from jinja2.exceptions import SecurityError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from treecourse.errors import DataError
+from treecourse.files import FilePath, read_text
 from treecourse.printing import printable
-from treecourse.tables.files import FilePath, read_text
 
 MAX_CHARACTERS = 1_000_000
 

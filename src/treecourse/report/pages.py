@@ -10,7 +10,8 @@ from markupsafe import Markup
 
 from treecourse.audit.record import Record
 from treecourse.printing import cost_text, counted, in_full, percent, printable
-from treecourse.report import audit_plots, wording
+from treecourse.report import audit_findings as wording
+from treecourse.report import audit_plots
 from treecourse.report.canvas import Plot, as_svg
 
 

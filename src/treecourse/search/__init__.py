@@ -1,1 +1,1 @@
-"""The exact search. `engine.Engine` is the way in, and docs/search.md gives the method."""
+"""The exact search: what it is asked, how its tables are laid out, and what runs it."""

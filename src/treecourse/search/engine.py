@@ -15,12 +15,12 @@ from treecourse.actions.space import ActionSpace
 from treecourse.arrays import LARGEST, Floats, bools, floats
 from treecourse.errors import OptionError, TreecourseWarning
 from treecourse.forest import Forest
-from treecourse.search.compiling import Layout
-from treecourse.search.driver import FINISHED, NEW_ROW, OUT_OF_ROOM, advance
+from treecourse.search.kernel.driver import FINISHED, NEW_ROW, OUT_OF_ROOM, advance
+from treecourse.search.kernel.problem import Problem
+from treecourse.search.kernel.workspace import Batch, Workspace, grown, make_workspace
+from treecourse.search.layout import Layout
 from treecourse.search.offset_goals import by_offset
-from treecourse.search.problem import Problem
 from treecourse.search.query import Answers, Query, Status, Windows
-from treecourse.search.workspace import Batch, Workspace, grown, make_workspace
 
 Progress = Callable[[int], None]  # told how many more rows are done
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from treecourse.forest import Forest
-from treecourse.search.problem import Problem
-from treecourse.search.workspace import Batch
+from treecourse.search.kernel.problem import Problem
+from treecourse.search.kernel.workspace import Batch
 
 
 def by_offset(

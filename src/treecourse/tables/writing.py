@@ -18,8 +18,8 @@ from typing import IO, Any
 import pandas as pd
 
 from treecourse.errors import DataError, OptionError
+from treecourse.files import FilePath, replacing
 from treecourse.tables.cells import is_missing
-from treecourse.tables.files import FilePath, replacing
 
 STANDARD_OUTPUT = "-"
 FORMATS = ("csv", "csv-semicolon", "tsv", "xlsx", "parquet", "jsonl")

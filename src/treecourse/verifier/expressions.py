@@ -12,9 +12,9 @@ from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from typing import Any
 
+from treecourse.verifier.case_format import Level, Row
 from treecourse.verifier.claims import Wrong, require
 from treecourse.verifier.facts import Columns, Facts
-from treecourse.verifier.layout import Level, Row
 
 _MAX_PIECES = 500
 _ROUNDING = 4e-15  # of the row's own terms

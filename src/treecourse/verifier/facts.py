@@ -6,14 +6,14 @@ from collections.abc import Iterable
 from functools import cached_property
 from itertools import pairwise
 
+from treecourse.verifier.case_format import Case, Level, Measured, Row, SavedColumn, SavedFeature
 from treecourse.verifier.claims import Wrong, require
-from treecourse.verifier.layout import Case, Column, Feature, Level, Measured, Row
 
 
 class Facts:
-    def __init__(self, case: Case, column: Column) -> None:
+    def __init__(self, case: Case, column: SavedColumn) -> None:
         self.name, self.column = column.name, column
-        self.declared = case.actions.features.get(column.name, Feature())
+        self.declared = case.actions.features.get(column.name, SavedFeature())
         self.measured = case.reference.get(column.name, Measured())
         self.change = self.declared.change or case.actions.default or "fixed"
         self.is_text = any(isinstance(level, str) for level in column.levels or ())

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 from pydantic import ValidationError
 
 from treecourse.errors import DataError
-from treecourse.verifier.layout import Case
+from treecourse.verifier.case_format import Case
 
 MAX_BYTES = 256 * 2**20
 _FORMAT, _VERSIONS = "treecourse-case", (1,)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from treecourse.actions.space import ActionSpace
+from treecourse.advice.advisor import Advisor
 from treecourse.arrays import Bools, Floats
 from treecourse.binomial import interval
 from treecourse.learn.boosting.printing import Printed, section
@@ -14,7 +15,6 @@ from treecourse.learn.boosting.sample import Sample
 from treecourse.learn.evaluation import RATIO, Evaluation, labelled, shown, side_by_side, summarise
 from treecourse.models.decision import Decision
 from treecourse.printing import percent
-from treecourse.search.advisor import Advisor
 from treecourse.search.query import Aim, Answers, Query
 
 TITLES = ("Plain", "This model")
@@ -65,7 +65,7 @@ class Comparison(Printed):
 
 
 @dataclass(frozen=True, eq=False)
-class Examiner:
+class ModelComparer:
     """Measures models under work limits, so that the figures repeat."""
 
     space: ActionSpace

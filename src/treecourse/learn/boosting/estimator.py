@@ -14,10 +14,11 @@ from treecourse.arrays import Floats, floats
 from treecourse.binomial import check_confidence
 from treecourse.checks import checked_count, checked_number
 from treecourse.errors import ModelError, OptionError, TreecourseWarning
+from treecourse.files import FilePath
 from treecourse.learn import inputs
 from treecourse.learn.boosting.calibration import cross_fitted, measure_calibration
-from treecourse.learn.boosting.comparison import Comparison, Examiner
-from treecourse.learn.boosting.goal import Goal, lightest
+from treecourse.learn.boosting.comparison import Comparison, ModelComparer
+from treecourse.learn.boosting.goal import RiskTarget, lightest
 from treecourse.learn.boosting.libraries import library_of, save_model
 from treecourse.learn.boosting.monotone import Constraint, choose_constraints
 from treecourse.learn.boosting.report import Report
@@ -25,14 +26,13 @@ from treecourse.learn.boosting.sample import Framer, Parts, Sample, divide, only
 from treecourse.learn.boosting.teaching import Classroom, Draft, Teacher
 from treecourse.learn.evaluation import threshold_for
 from treecourse.learn.inputs import Training
-from treecourse.models.dispatch import import_model
+from treecourse.models.imported import ImportedModel, plain_values
+from treecourse.models.importers.dispatch import import_model
+from treecourse.models.importers.sklearn_wrappers import with_threshold
 from treecourse.models.loading import load_decision
-from treecourse.models.model import Model, plain_values
 from treecourse.models.options import ModelOptions
 from treecourse.models.raw_rows import RawRows
-from treecourse.models.sklearn_wrappers import with_threshold
 from treecourse.search.engine import thread_count
-from treecourse.tables.files import FilePath
 from treecourse.tables.schema import Schema
 
 MOST_REFITS = 100
@@ -143,7 +143,9 @@ class RecourseBoostingClassifier(ClassifierMixin, BaseEstimator):
             room, training, seed, eval_set, eval_sample_weight
         )
         unaffordable = warn_of_unaffordable(teacher.space, "max-percentile", self.budget)
-        examiner = Examiner(teacher.space, room.table, self.budget, self.confidence, self.n_jobs)
+        examiner = ModelComparer(
+            teacher.space, room.table, self.budget, self.confidence, self.n_jobs
+        )
         draft, goal = self._chosen(teacher, examiner)
         model = _recalibrated(teacher, draft)
 
@@ -194,7 +196,7 @@ class RecourseBoostingClassifier(ClassifierMixin, BaseEstimator):
         space = inputs.action_space(self.actions, self._schema.columns, table, self.percentiles)
         sample = read_sample(space.schema, X, y, None, self.classes_, self._place, "X")
         warn_of_unaffordable(space, "max-percentile", self.budget)
-        examiner = Examiner(space, table, self.budget, self.confidence, self.n_jobs)
+        examiner = ModelComparer(space, table, self.budget, self.confidence, self.n_jobs)
         models = self.plain_estimator_, self.estimator_
         return _compared(*models, self._place, self._threshold, examiner, sample)
 
@@ -208,7 +210,7 @@ class RecourseBoostingClassifier(ClassifierMixin, BaseEstimator):
         inputs.check_fitted(self)
         return self.estimator_.feature_importances_
 
-    def __treecourse_model__(self) -> Model:
+    def __treecourse_model__(self) -> ImportedModel:
         inputs.check_fitted(self)
         model = import_model(self.estimator_, ModelOptions())
         if self._threshold is not None:
@@ -276,7 +278,7 @@ class RecourseBoostingClassifier(ClassifierMixin, BaseEstimator):
         settings = self.budget, self.threshold, self.refits, self.max_distance, self.n_jobs, seed
         return Teacher(room, space, parts, signs, *settings), plain, constraints
 
-    def _chosen(self, teacher: Teacher, examiner: Examiner) -> tuple[Draft, Goal | None]:
+    def _chosen(self, teacher: Teacher, examiner: ModelComparer) -> tuple[Draft, RiskTarget | None]:
         if self.max_risk is None:
             return teacher.teach(self.recourse_weight), None
         rows = teacher.parts.unseen.rows
@@ -302,7 +304,12 @@ def _recalibrated(teacher: Teacher, draft: Draft) -> Any:
 
 
 def _compared(
-    plain: Any, model: Any, place: int, threshold: float | None, examiner: Examiner, sample: Sample
+    plain: Any,
+    model: Any,
+    place: int,
+    threshold: float | None,
+    examiner: ModelComparer,
+    sample: Sample,
 ) -> Comparison:
     aware = load_decision(model, examiner.table, place, threshold)
     chances = load_decision(plain, examiner.table, place).probability(sample.rows)

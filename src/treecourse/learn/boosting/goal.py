@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True, repr=False)
-class Goal:
+class RiskTarget:
     """Whether the share of people left without recourse is shown to be at most `max_risk`."""
 
     max_risk: float
@@ -63,13 +63,13 @@ class Goal:
 
 def lightest(
     attempt: Callable[[float], tuple[T, int]], max_risk: float, rows: int, confidence: float
-) -> tuple[T, Goal]:
+) -> tuple[T, RiskTarget]:
     """Climb the ladder, for risk need not fall steadily. `attempt` gives a model and its count."""
     nearest = None
     for weight in LADDER:
         model, stranded = attempt(weight)
         if nearest is None or stranded < nearest[1].stranded:
-            nearest = model, Goal(max_risk, weight, stranded, rows, confidence)
+            nearest = model, RiskTarget(max_risk, weight, stranded, rows, confidence)
         if nearest[1].met or not stranded:
             break
     assert nearest is not None

@@ -16,8 +16,8 @@ from scipy.special import expit, logit
 
 from treecourse.arrays import Floats
 from treecourse.errors import DataError, ModelError, OptionError, suggestion
+from treecourse.files import FilePath, replacing
 from treecourse.learn.inputs import place_of_class
-from treecourse.tables.files import FilePath, replacing
 
 
 class Examples(NamedTuple):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from treecourse.learn.boosting.calibration import Calibration
 from treecourse.learn.boosting.comparison import Comparison
-from treecourse.learn.boosting.goal import Goal
+from treecourse.learn.boosting.goal import RiskTarget
 from treecourse.learn.boosting.monotone import Constraint
 from treecourse.learn.boosting.printing import Printed, paragraph, section
 from treecourse.learn.evaluation import side_by_side
@@ -32,7 +32,7 @@ class Report(Printed):
     calibration_before: Calibration
     calibration_after: Calibration  # cross-fitted, so that the line does not mark its own work
     comparison: Comparison
-    goal: Goal | None
+    goal: RiskTarget | None
     unaffordable: str | None = None  # a sentence on the actions that the budget rules out
 
     def __repr__(self) -> str:

@@ -10,6 +10,7 @@ from scipy.special import logit
 
 from treecourse.actions.costs import DISTANCE_TOLERANCE
 from treecourse.actions.space import ActionSpace
+from treecourse.advice.neighbours import Neighbours
 from treecourse.arrays import Bools, Floats
 from treecourse.learn.boosting.calibration import Line, fit_line
 from treecourse.learn.boosting.libraries import Examples, Library
@@ -17,7 +18,6 @@ from treecourse.learn.boosting.sample import Framer, Parts, Sample
 from treecourse.models.decision import Decision
 from treecourse.models.loading import load_decision
 from treecourse.search.engine import Engine
-from treecourse.search.neighbours import Neighbours
 from treecourse.search.query import Aim, Query
 from treecourse.tables.schema import Schema
 

@@ -1,0 +1,1 @@
+"""What `init` suggests for a first action file."""

@@ -1,0 +1,1 @@
+"""Checked answers from the search, and the further questions that are built on them."""

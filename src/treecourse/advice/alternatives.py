@@ -1,0 +1,38 @@
+"""The cheapest plans over different sets of moves."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from treecourse.advice.advisor import Advisor
+from treecourse.advice.options import SearchOptions
+from treecourse.arrays import Floats
+from treecourse.search.query import Answers, Status
+
+
+def alternatives(advisor: Advisor, row: Floats, request: SearchOptions, count: int) -> Answers:
+    """Up to `count` plans by rising cost, none of whose sets of moves contains another's.
+
+    Each search bars every set found so far, and so its supersets. A plan that then uses only some
+    of a cheaper plan's moves is passed over. Where there is no plan at all, or time runs out before
+    the list is known to be complete, the last answer says so.
+    """
+    kept: list[Answers] = []
+    listed: list[frozenset[int]] = []
+    query, is_proved = replace(request.query(), deadline=advisor.deadline(request)), True
+    while len(kept) < count:
+        found = advisor.solve(row[None], request, query)
+        if not found.has_plan[0]:
+            if not kept or found.status[0] == Status.UNKNOWN:
+                kept.append(found)
+            break
+        is_proved &= found.status[0] == Status.OPTIMAL
+        if not is_proved:
+            found.status[0] = Status.FEASIBLE
+        moves = frozenset(np.flatnonzero(advisor.space.moves_made(row[None], found.rows)).tolist())
+        query = replace(query, barred=(*query.barred, moves))
+        if not any(moves < earlier for earlier in listed):
+            kept.append(found)
+            listed.append(moves)
+    answers = Answers(*map(np.concatenate, zip(*kept, strict=True)))
+    return answers.take(np.argsort(answers.cost, kind="stable"))

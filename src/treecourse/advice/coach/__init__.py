@@ -1,0 +1,1 @@
+"""Plans copied from real accepted applicants (COACH)."""

@@ -1,0 +1,124 @@
+"""Plans in the making for one person, one per comparator.
+
+A draft is a set of moves, each of which takes the value that its comparator offers.
+"""
+
+import numpy as np
+
+from treecourse.actions.checker import is_legal
+from treecourse.actions.costs import DISTANCE_TOLERANCE, total, with_rounding
+from treecourse.actions.programs import columns_of
+from treecourse.actions.rules import Requirement
+from treecourse.actions.space import ActionSpace
+from treecourse.advice.advisor import Advisor
+from treecourse.advice.options import SearchOptions
+from treecourse.arrays import Bools, Floats, Longs, floats
+from treecourse.ledger.comparators import Comparators
+from treecourse.ledger.scores import Score
+
+
+class Terms:
+    """What a request asks of every plan."""
+
+    def __init__(self, advisor: Advisor, pool: Comparators, request: SearchOptions) -> None:
+        self.advisor, self.pool, self.request = advisor, pool, request
+        self.space = space = advisor.space
+        self.decision = advisor.decision.with_margin(request.margin)
+        budget = np.inf if request.budget is None else request.budget
+        self.budget = with_rounding(budget)
+        self.most_changes = np.inf if request.max_changes is None else request.max_changes
+        self.is_limited = bool(np.isfinite(min(self.budget, self.most_changes)))
+        self.owns = np.zeros((len(space.moves), len(space.features)), bool)
+        for column, place in space.move_of_column.items():
+            self.owns[place, column] = True
+        self.drives = _with_consequences(space, self.owns)
+
+    def lead(self, rows: Floats) -> Floats:
+        """How far each row's worst score is above its cutoff."""
+        leads = [forest.score(rows) - forest.cutoff for forest in self.decision.forests]
+        return np.nan_to_num(np.min(leads, axis=0), posinf=1e30, neginf=-1e30)
+
+    def fit(self, prices: Floats, made: Bools) -> Bools:
+        """Whether each set of moves is within the budget and the number of changes."""
+        cost = total(prices * made, self.request.cost)
+        return (cost <= self.budget) & (made.sum(axis=1) <= self.most_changes)
+
+
+def _with_consequences(space: ActionSpace, owns: Bools) -> Bools:
+    """[moves, columns] the columns that a move alters, itself or through formulas."""
+    drives = owns.copy()
+    for derived in space.derived:
+        drives[:, derived.feature.index] = drives[:, derived.inputs].any(axis=1)
+    return drives
+
+
+def ledger_by_column(score: Score, rows: Floats, others: Floats) -> Floats:
+    """[rows, columns] the feature ledger from each row to the other beside it."""
+    leaves, theirs, value = score.leaves(rows), score.leaves(others), score.forest.value
+    which, tree = np.nonzero(leaves != theirs)
+    leaves, theirs = leaves[which, tree], theirs[which, tree]
+    cells = which * rows.shape[1] + score.booked_to(leaves, theirs)
+    return floats(np.bincount(cells, value[theirs] - value[leaves], rows.size)).reshape(rows.shape)
+
+
+class Drafts:
+    """`offers` holds what the person may copy of each comparator, with their own values elsewhere.
+
+    Methods take `which` drafts, and `made`: for each of those, the moves that it makes.
+    """
+
+    def __init__(self, terms: Terms, row: Floats, offers: Floats, deadline: float) -> None:
+        self.deadline = deadline
+        self.terms, self.space, self.row, self.offers = terms, terms.space, row, offers
+        self._before = np.broadcast_to(row, offers.shape)
+        self.offered = self.space.moves_made(self._before, offers)
+        self.prices = self.space.cost_terms(self._before, offers, terms.request.cost)
+
+    def rows(self, which: Longs, made: Bools) -> Floats:
+        rows = np.where(made @ self.terms.owns, self.offers[which], self.row)
+        return self.space.with_derived(self._like(rows), rows) if self.space.derived else rows
+
+    def work(self, which: Longs, made: Bools) -> Bools:
+        """Whether each is accepted, legal and near enough. Its cost is not looked at."""
+        rows, limit = self.rows(which, made), self.terms.request.max_distance
+        works = self.terms.decision.accepts(rows)
+        # Each move is legal alone, so only formulas and rules can make a set of them illegal.
+        if works.any() and (self.space.derived or self.space.requirements):
+            works[works] = is_legal(self.space, self._like(rows[works]), rows[works])
+        if works.any() and limit is not None:
+            distance = self.terms.advisor.neighbours.distance(rows[works], deadline=self.deadline)
+            works[works] = distance <= limit + DISTANCE_TOLERANCE
+        return works
+
+    def shares(self, which: Longs, made: Bools) -> Floats:
+        """[drafts, moves] each move's share of the gap that is left to the whole offer."""
+        rows, whole = self.rows(which, made), self.rows(which, self.offered[which])
+        shares, scores = np.zeros(rows.shape), self.terms.pool.scores
+        for score, forest in zip(scores, self.terms.decision.forests, strict=True):
+            short = ~forest.passes(rows) if len(scores) > 1 else slice(None)
+            shares[short] += ledger_by_column(score, rows[short], whole[short])
+        return shares @ self.terms.drives.T
+
+    def repaired(self, which: Longs, made: Bools) -> Bools:
+        """Where a rule is broken, the best of: copy all that it reads, drop one, or drop all."""
+        made = made.copy()
+        for rule in self.space.requirements * 2:  # a repair for one rule can break another
+            broken = np.flatnonzero(self._breaks(rule, self.rows(which, made)))
+            if not len(broken):
+                continue
+            linked = self.terms.drives[:, columns_of(rule.breach)].any(axis=1)
+            full = made[broken] | (linked & self.offered[which[broken]])
+            drops = np.flatnonzero(linked)[:, None] == np.arange(made.shape[1])
+            ways = [made[broken] & ~linked, full]
+            ways += [start & ~drop for start in (made[broken], full) for drop in drops]
+            rows = self.rows(np.tile(which[broken], len(ways)), np.concatenate(ways))
+            merit = np.where(self._breaks(rule, rows), -np.inf, self.terms.lead(rows))
+            best = merit.reshape(len(ways), -1).argmax(axis=0)
+            made[broken] = np.array(ways)[best, np.arange(len(broken))]
+        return made
+
+    def _breaks(self, rule: Requirement, rows: Floats) -> Bools:
+        return self.space.breaks(rule, self.row[None], rows)
+
+    def _like(self, rows: Floats) -> Floats:
+        return np.broadcast_to(self.row, rows.shape)

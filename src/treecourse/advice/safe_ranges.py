@@ -1,0 +1,210 @@
+"""How far each step of a plan can be overshot or undershot, all at once, and still be accepted."""
+
+import time
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from treecourse.actions.checker import breaks_a_rule
+from treecourse.actions.grid import Grid
+from treecourse.actions.moves import Quantity, Waiting
+from treecourse.actions.space import differs
+from treecourse.advice.advisor import Advisor
+from treecourse.arrays import Floats, floats
+from treecourse.search.kernel.rules_in_box import rules_hold_in_box
+from treecourse.search.kernel.workspace import FIELD
+from treecourse.search.query import Aim, Query, Status, Windows
+
+# A box that is not proved safe within this work counts as unsafe, so ranges are repeatable.
+_REFUTE = Query(Aim.ANY, time_limit=None, work_limit=2e8)
+_MOST_HALVINGS = 8  # of a box on whose ranges the rules cannot be judged at once
+
+Box = dict[int, tuple[float, float]]  # by move, a range of values, or of months for waiting
+
+
+class SafeRange(NamedTuple):
+    low: float
+    high: float
+    is_exact: bool  # one value, and the next on either side is rejected or breaks a rule
+
+
+@dataclass
+class _End:
+    """One end of one step's range, on its way out along the values where a tree can change."""
+
+    move: int
+    side: int  # 0 for the low end
+    stops: Floats  # those not yet known to be safe or unsafe, nearest first
+    stride: int = 1
+    unsafe: float = np.nan  # the nearest stop that failed
+
+
+def safe_ranges(
+    advisor: Advisor, before: Floats, after: Floats, time_limit: float | None
+) -> dict[int, SafeRange]:
+    """By move, a range of values. Every row in their box is accepted and keeps to the rules.
+
+    The ends take turns to widen, those beyond the plan before those short of it, until none can or
+    the time is up.
+    """
+    return _Widening(advisor, before, after).ranges(time_limit)
+
+
+class _Widening:
+    def __init__(self, advisor: Advisor, before: Floats, after: Floats) -> None:
+        self.advisor, self.space, self.before, self.after = advisor, advisor.space, before, after
+        self.problem = advisor.engine().layout.problem("percentile")
+        self.derived = [one.feature.index for one in self.space.derived]
+        self.windows = advisor.engine().windows(before[None])
+        self.query = _REFUTE
+        self.moves: dict[int, Quantity | Waiting] = {}
+        self.plan: Box = {}
+        for place in np.flatnonzero(self.space.moves_made(before[None], after[None])).tolist():
+            move = self.space.moves[place]
+            if isinstance(move, Waiting):
+                value = float(move.months(before[None], after[None])[0])
+            elif isinstance(move, Quantity) and move.is_amount:
+                value = float(after[move.feature.index])
+            else:
+                continue
+            self.moves[place], self.plan[place] = move, (value, value)
+        self.box = dict(self.plan)
+
+    def ranges(self, time_limit: float | None) -> dict[int, SafeRange]:
+        if not self.box:
+            return {}
+        self._keeps_to_rules(self.box)  # compiles, which the clock does not count
+        if time_limit is not None:
+            self.query = replace(_REFUTE, deadline=time.monotonic() + time_limit)
+        for ends in zip(*map(self._ends, self.box), strict=True):
+            self._widen([end for end in ends if len(end.stops)])
+        return {
+            place: SafeRange(low, high, low == high and self._is_exact(place))
+            for place, (low, high) in self.box.items()
+        }
+
+    def _ends(self, place: int) -> tuple[_End, _End]:
+        """The end beyond the plan, and the end short of it, which must still be a step."""
+        move, value = self.moves[place], self.plan[place][0]
+        if isinstance(move, Waiting):
+            months = np.arange(move.max_months + 1)
+            clocks = move.after(np.tile(self.before, (len(months), 1)), months)
+            stops = floats(months[differs(clocks, clocks[0]).any(axis=1)])
+            return _End(place, 1, stops[stops > value]), _End(place, 0, stops[stops < value][::-1])
+        index, grid, limits = move.feature.index, move.grid, self.space.limits
+        own, low, high = self.before[index], limits.low[index], limits.high[index]
+        is_lowered = value < own
+        if move.feature.is_known(self.before[[index]])[0]:
+            last = np.nextafter(own, value)
+            low, high = (low, min(high, last)) if is_lowered else (max(low, last), high)
+        cells = self.advisor.engine().layout.cells[place]
+        marks = [cells["low"], cells["high"], grid.at_least([low]), grid.at_most([high])]
+        stops = np.unique(np.concatenate(marks))
+        stops = stops[(low <= stops) & (stops <= high) & move.feature.is_known(stops)]
+        down, up = _End(place, 0, stops[stops < value][::-1]), _End(place, 1, stops[stops > value])
+        return (down, up) if is_lowered else (up, down)
+
+    def _widen(self, ends: list[_End]) -> None:
+        if ends and self._tried({(end.move, end.side): end.stops[-1] for end in ends}):
+            return
+        while ends := [end for end in ends if len(end.stops) or self._halves_gap(end)]:
+            if self.query.deadline is not None and time.monotonic() > self.query.deadline:
+                return
+            for end in ends:
+                at = min(end.stride, len(end.stops)) - 1
+                if self._tried({(end.move, end.side): end.stops[at]}):
+                    end.stops, end.stride = end.stops[at + 1 :], 2 * end.stride
+                else:
+                    end.unsafe, end.stops, end.stride = end.stops[at], end.stops[:at], at // 2 or 1
+
+    def _halves_gap(self, end: _End) -> bool:
+        """A rule or a derived feature can turn between two stops, so add one there if any fits."""
+        move = self.moves[end.move]
+        if np.isnan(end.unsafe) or not self.problem.variables.table["in_rules"][end.move]:
+            return False
+        low, high = sorted((self.box[end.move][end.side], end.unsafe))
+        grid, middle = _grid_of(move), low / 2 + high / 2
+        near = floats([grid.at_most(middle), grid.at_least(middle)])
+        end.stops = near[(low < near) & (near < high)][:1]
+        return bool(len(end.stops))
+
+    def _tried(self, ends: dict[tuple[int, int], float]) -> bool:
+        """Move these ends, by move and side, if the box is then still safe."""
+        box = dict(self.box)
+        for (place, side), value in ends.items():
+            box[place] = (box[place][0], float(value)) if side else (float(value), box[place][1])
+        if not (self._keeps_to_rules(box) and self._is_accepted(box)):
+            return False
+        self.box = box
+        return True
+
+    def _is_exact(self, place: int) -> bool:
+        grid, value = _grid_of(self.moves[place]), self.plan[place][0]
+        below = float(grid.at_most(np.nextafter(value, -np.inf)))
+        above = float(grid.at_least(np.nextafter(value, np.inf)))
+        boxes = (self.plan | {place: (one, one)} for one in (below, above) if np.isfinite(one))
+        before = self.before[None]
+        for box in boxes:
+            row = self.space.with_derived(before, self._corners(box)[:1])
+            if not breaks_a_rule(self.space, before, row) and self.advisor.decision.accepts(row)[0]:
+                return False
+        return True
+
+    def _corners(self, box: Box) -> Floats:
+        """[2, columns] the least and the greatest value of each column that is not derived."""
+        corners = np.array([self.after, self.after])
+        for place, bounds in box.items():
+            move = self.moves[place]
+            if isinstance(move, Waiting):
+                months = np.array(bounds, np.int64)
+                corners[:, move.columns] = move.after(np.tile(self.before, (2, 1)), months)
+            else:
+                corners[:, move.feature.index] = bounds
+        return np.sort(corners, axis=0)
+
+    def _windows(self, box: Box) -> Windows:
+        low, high = self._corners(box)[:, None]
+        may_stay = np.isnan(low) | ((low <= self.before) & (self.before <= high))
+        windows = Windows(low, high, may_stay)
+        for narrow, wide in zip(windows, self.windows, strict=True):
+            narrow[:, self.derived] = wide[:, self.derived]
+        return windows
+
+    def _keeps_to_rules(self, box: Box, halvings: int = _MOST_HALVINGS) -> bool:
+        rules, variables = self.problem.rules, self.problem.variables
+        if not len(rules.table):
+            return True
+        low, high, _ = self._windows(box)
+        fixed = [index for index in self.derived if not self.space.changeable[index]]
+        low[0, fixed] = high[0, fixed] = self.before[fixed]
+        fields, operands = np.zeros(len(self.before), FIELD), np.zeros((len(rules.code) + 1, 2))
+        ranges = variables.special, floats(self.before), low[0], high[0]
+        if rules_hold_in_box(rules, *ranges, fields, np.zeros(len(rules.table)), operands):
+            return True
+        # A rule that reads a value twice is judged more closely on narrower ranges.
+        is_read = variables.table["in_rules"]
+        open_moves = [place for place, (a, b) in box.items() if a < b and is_read[place]]
+        if not (halvings and open_moves):
+            return False
+        place = open_moves[halvings % len(open_moves)]
+        first, last = box[place]
+        middle = first / 2 + last / 2
+        halves = (first, middle), (middle, last)
+        if isinstance(self.moves[place], Waiting):
+            halves = (first, middle // 1), (middle // 1 + 1, last)
+        return all(self._keeps_to_rules(box | {place: half}, halvings - 1) for half in halves)
+
+    def _is_accepted(self, box: Box) -> bool:
+        low, high, may_stay = self._windows(box)
+        is_gap = np.isnan(low)
+        windows = Windows(np.where(is_gap, np.inf, low), np.where(is_gap, -np.inf, high), may_stay)
+        answers = (
+            refuter.solve(self.before[None], self.query, windows=windows)
+            for refuter in self.advisor.refuters
+        )
+        return all(answer.status[0] == Status.IMPOSSIBLE for answer in answers)
+
+
+def _grid_of(move: Quantity | Waiting) -> Grid:
+    return move.grid if isinstance(move, Quantity) else Grid()

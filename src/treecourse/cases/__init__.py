@@ -1,0 +1,1 @@
+"""Writing case files, and replaying them against a model."""

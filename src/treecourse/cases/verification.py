@@ -1,0 +1,32 @@
+"""`verify`, which loads the model's machinery only when it is given a model."""
+
+import os
+from typing import TYPE_CHECKING, Any
+
+from treecourse.verifier import claim_list as checks
+from treecourse.verifier.claims import Verification
+from treecourse.verifier.reading import read_case
+
+if TYPE_CHECKING:
+    from treecourse.models.options import ModelOptions
+
+
+def verify(
+    path: str | os.PathLike[str],
+    model: Any = None,
+    *,
+    model_options: "ModelOptions | None" = None,
+    time_limit: float | None = 60,
+) -> Verification:
+    """Check a saved ledger or plan, and name each claim that was not checked.
+
+    With the `model`, as it was given to the Explainer, the saved rows are routed again and the
+    search behind a proof is run again, for at most `time_limit` seconds.
+    """
+    case, digest = read_case(path)
+    alone, with_model = [*checks.checked_alone(case, digest)], [*checks.needing_the_model(case)]
+    if model is not None:
+        from treecourse.cases.replay import Replay
+
+        with_model = [*Replay(case, model, model_options, time_limit).claims(with_model)]
+    return Verification((*alone, *with_model, *checks.beyond_any_file(case)))

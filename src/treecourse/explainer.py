@@ -1,0 +1,297 @@
+"""The Explainer: the one object through which a model is questioned."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from treecourse.actions.binding import bind
+from treecourse.actions.contradictions import check_derived
+from treecourse.actions.costs import Cost
+from treecourse.actions.empty_columns import check_filled
+from treecourse.actions.file import Actions, as_actions
+from treecourse.advice.advisor import Advisor
+from treecourse.advice.options import SearchOptions
+from treecourse.arrays import Floats
+from treecourse.checks import checked_count
+from treecourse.errors import DataError, OptionError
+from treecourse.ledger.reasons import Against
+from treecourse.models.loading import import_models, load_decision
+from treecourse.models.options import ModelOptions
+from treecourse.models.reference import check_live, read_reference
+from treecourse.results.batch import Plans
+from treecourse.results.ledger import Ledger
+from treecourse.results.plan import Plan
+from treecourse.results.reasons import Reasons
+from treecourse.runs import advice_runs as planning
+from treecourse.runs import dask_tasks as distributed
+from treecourse.runs import ledger_runs as accounting
+from treecourse.tables.frames import as_frame, is_row
+from treecourse.tables.schema import Schema
+
+if TYPE_CHECKING:
+    from treecourse.results.applicant_report import ApplicantReport
+    from treecourse.results.audit import Audit
+    from treecourse.results.judgement import Judgement
+
+
+class Explainer:
+    """Recourse for one tree model, or for a list of models that must all accept.
+
+    `model` is a fitted object or the path of its file, and `reference` a table of past applicants.
+    `desired` is the class that means accepted. With a `threshold`, a row is accepted when the
+    probability of that class reaches it; without one, when the model predicts that class.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        actions: Actions | dict[str, Any] | str | os.PathLike[str],
+        reference: Any,
+        desired: Any,
+        threshold: float | None = None,
+        *,
+        model_options: ModelOptions | None = None,
+    ) -> None:
+        actions = as_actions(actions)
+        if is_file := isinstance(reference, str | os.PathLike):
+            model = import_models(model, model_options)
+            reference = read_reference(reference, model, actions, model_options)
+        table = as_frame(reference, "the reference").copy(deep=False)
+        decision = load_decision(model, table, desired, threshold, model_options or ModelOptions())
+        if _is_unnamed(table) and table.shape[1] == len(decision.columns):
+            table = table.set_axis([column.name for column in decision.columns], axis=1)
+        space = bind(actions, decision.columns, table)
+        if not is_file:
+            check_filled(space, space.reference, what="the reference")
+        if decision.is_live:
+            check_live(decision, space, table)
+        self._advisor = Advisor(space, decision, table)
+
+    @property
+    def actions(self) -> Actions:
+        return self._advisor.space.actions
+
+    @property
+    def schema(self) -> Schema:
+        """The columns that a row must have. Only `names` and `columns` are public."""
+        return self._advisor.space.schema
+
+    def probability(self, X: Any) -> Floats:
+        """The probability of the desired class for each row; a regressor's prediction."""
+        return self._advisor.decision.probability(self._encode(X))
+
+    def accepts(self, X: Any) -> np.ndarray:
+        """Whether each row is accepted."""
+        return self._advisor.decision.accepts(self._encode(X))
+
+    def recourse(
+        self,
+        row: Any,
+        cost: Cost = "percentile",
+        budget: float | None = None,
+        max_changes: int | None = None,
+        time_limit: float | None = 10,
+        *,
+        margin: float = 0.0,
+        max_distance: float | None = None,
+        method: str = "exact",
+    ) -> Plan:
+        """The cheapest plan that gets one applicant accepted, or a proof that there is none.
+
+        `time_limit` is in seconds. `margin` asks for that much probability above the cutoff, and
+        `max_distance` keeps the planned row that near some accepted reference row.
+        """
+        request = SearchOptions(cost, budget, max_changes, time_limit, margin, max_distance)
+        return planning.plan_one(self._advisor, row, request, method)
+
+    def recourse_many(
+        self,
+        X: Any,
+        cost: Cost = "percentile",
+        budget: float | None = None,
+        max_changes: int | None = None,
+        time_limit: float | None = 10,
+        *,
+        margin: float = 0.0,
+        max_distance: float | None = None,
+        method: str = "exact",
+        n_jobs: int | None = -1,
+        progress: bool = True,
+    ) -> Plans:
+        """`recourse` for every row, on `n_jobs` threads. An unreadable row gets the status "error".
+
+        With `progress`, a long batch shows a bar in a terminal or a notebook. A Dask frame gives a
+        lazy Dask frame, with the columns of `Plans.to_frame`.
+        """
+        request = SearchOptions(cost, budget, max_changes, time_limit, margin, max_distance)
+        if distributed.is_dask(X):
+            return distributed.plan_partitions(self._advisor, X, request, method)
+        return planning.plan_many(self._advisor, X, request, method, n_jobs, progress)
+
+    def alternatives(
+        self,
+        row: Any,
+        k: int = 3,
+        cost: Cost = "percentile",
+        budget: float | None = None,
+        max_changes: int | None = None,
+        time_limit: float | None = 10,
+        *,
+        margin: float = 0.0,
+        max_distance: float | None = None,
+    ) -> Plans:
+        """The `k` cheapest plans over different sets of features, none containing another.
+
+        Fewer come back when no more exist. Without any plan, the one entry says why.
+        """
+        request = SearchOptions(cost, budget, max_changes, time_limit, margin, max_distance)
+        return planning.plan_alternatives(self._advisor, row, request, checked_count("k", k, 1))
+
+    def realism_tradeoff(
+        self,
+        row: Any,
+        distances: Sequence[float] | None = None,
+        cost: Cost = "percentile",
+        budget: float | None = None,
+        max_changes: int | None = None,
+        time_limit: float | None = 10,
+        *,
+        margin: float = 0.0,
+    ) -> pd.DataFrame:
+        """The cheapest plan without `max_distance` and then under each of `distances`.
+
+        By default they fall in tenths from the first plan's own distance.
+        """
+        request = SearchOptions(cost, budget, max_changes, time_limit, margin)
+        return planning.realism_tradeoff(self._advisor, row, request, distances)
+
+    def contrast(
+        self, row: Any, other: Any = None, *, score: int | None = None, reveal: bool = False
+    ) -> Ledger:
+        """The exact ledger from `row` to another row, a plan, or the best-ranked comparator.
+
+        The other row's values and identity are shown only with `reveal`. Of several scores, the
+        default is the one on which `row` stands worst.
+        """
+        return accounting.contrast(self._advisor, row, other, score, reveal)
+
+    def reasons(
+        self, row: Any, k: int = 4, *, against: Against = "cutoff", score: int | None = None
+    ) -> Reasons:
+        """The `k` principal reasons for a rejection, fixed features included.
+
+        The ledger is averaged over the accepted reference rows near the "cutoff", or over "all".
+        """
+        return accounting.reasons(self._advisor, row, k, against, score)
+
+    def leaf_vectors(self, X: Any, *, score: int = 0) -> pd.DataFrame:
+        """For each row, the bias and the value of its leaf in every tree: its score, unsummed."""
+        return accounting.leaf_vectors(self._advisor, self._encode(X), X, score)
+
+    def audit(
+        self,
+        X: Any,
+        groups: Any = None,
+        cost: Cost = "max-percentile",
+        budget: float | None = 0.3,
+        max_changes: int | None = None,
+        time_limit: float | None = 10,
+        *,
+        margin: float = 0.0,
+        max_distance: float | None = None,
+        bands: Mapping[str, Sequence[float]] | None = None,
+        cross: bool = False,
+        baseline: "Explainer | None" = None,
+        decide_only: bool = False,
+        confidence: float = 0.95,
+        small_group: int = 30,
+        sample: int = 1000,
+        seed: int = 0,
+        n_jobs: int | None = -1,
+        progress: bool = True,
+    ) -> "Audit":
+        """Who has a way out, overall and by `groups`: column names, a Series or a frame.
+
+        `X` may be a Dask frame. `baseline` is another model's explainer, to compare with on the
+        same people. `decide_only` skips effort, realism and blocking limits, and is much faster.
+        """
+        from treecourse.audit.scope import Scope
+        from treecourse.runs.audit_runs import run_audit
+
+        if not isinstance(baseline, Explainer | None):
+            raise OptionError(f"baseline must be an Explainer, not a {type(baseline).__name__}.")
+        request = SearchOptions(cost, budget, max_changes, time_limit, margin, max_distance)
+        scope = Scope(request, bool(decide_only), confidence, small_group, sample, seed)
+        advisors = tuple(one._advisor for one in (self, baseline) if one is not None)
+        return run_audit(advisors, scope, X, groups, bands, cross, n_jobs, progress)
+
+    def judge(
+        self,
+        X: Any,
+        edited: Any,
+        cost: Cost = "percentile",
+        time_limit: float | None = 10,
+        *,
+        on: str | None = None,
+        n_jobs: int | None = -1,
+    ) -> "Judgement":
+        """How another tool's `edited` rows fare: valid, allowed, cheap and realistic?
+
+        They are matched to the applicants `X` by the column `on`, by index, or else by position.
+        """
+        from treecourse.results.judgement import run_judge
+
+        return run_judge(
+            self._advisor, X, edited, on, SearchOptions(cost, time_limit=time_limit), n_jobs
+        )
+
+    def report(
+        self,
+        row: Any,
+        cost: Cost = "percentile",
+        budget: float | None = None,
+        max_changes: int | None = None,
+        time_limit: float | None = 10,
+        *,
+        margin: float = 0.0,
+        max_distance: float | None = None,
+        name: str | None = None,
+        plans: int = 3,
+        reasons: int = 4,
+    ) -> "ApplicantReport":
+        """One applicant's page and letter, with at most so many `plans` and `reasons`."""
+        from treecourse.results.applicant_report import ApplicantReport
+
+        request = SearchOptions(cost, budget, max_changes, time_limit, margin, max_distance)
+        count = checked_count("plans", plans, 1)
+        return ApplicantReport(
+            None if pd.isna(name) is True else str(name),
+            self.reasons(row, checked_count("reasons", reasons, 1)),
+            planning.plan_alternatives(self._advisor, row, request, count),
+        )
+
+    def __repr__(self) -> str:
+        decision, space = self._advisor.decision, self._advisor.space
+        return (
+            f"<Explainer: {decision.description}; desired {decision.desired!r}; "
+            f"{int(space.changeable.sum())} of {len(space.features)} features can change; "
+            f"{len(space.reference):,} reference rows>"
+        )
+
+    def _encode(self, X: Any) -> Floats:
+        if is_row(X):
+            values = self.schema.encode_row(X)[None]
+        else:
+            values, errors = self.schema.encode(X, what="the table")
+            if errors:
+                raise DataError(f"Row {min(errors) + 1} of the table: {errors[min(errors)]}")
+        check_derived(self._advisor.space, values, what="the table")
+        check_filled(self._advisor.space, values, what="the table")
+        return values
+
+
+def _is_unnamed(table: pd.DataFrame) -> bool:
+    return table.columns.tolist() == list(range(table.shape[1]))

@@ -1,1 +1,0 @@
-"""The front that users call, and the results that they hold."""

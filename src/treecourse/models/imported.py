@@ -1,0 +1,86 @@
+"""What every importer gives: one model, not yet tied to a reference or a desired class."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from treecourse.arrays import builtin
+from treecourse.columns import Level
+from treecourse.errors import OptionError, TreecourseWarning
+from treecourse.models.heads import Head
+from treecourse.models.importers.node_arrays import Damaged
+from treecourse.models.live import Predictor
+from treecourse.models.pipelines.steps import Step, Wire
+from treecourse.models.sums import Sums
+
+
+class Evidence(NamedTuple):
+    """What is known of a feature's categories from outside the model."""
+
+    name: str
+    cells: pd.Series | None  # its column in the reference, unless a pipeline has changed it
+    labels: tuple[Level, ...] | None  # from the user's options
+
+
+# Gives the step from labels to codes for each feature that the trees read as a category.
+Labeller = Callable[[Sequence[Evidence]], dict[int, Step]]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ImportedModel:
+    """A value goes down its wire, then through the labeller's step, then through `intake`."""
+
+    library: str
+    names: tuple[str, ...] | None  # of the raw columns
+    width: int
+    wires: tuple[Wire, ...]  # one per feature of the trees
+    dead_ends: tuple[Wire, ...] = ()  # these reach no tree, but their steps can reject a value
+    labeller: Labeller | None = None
+    intake: tuple[Step, ...]
+    sums: Sums
+    head: Head
+    classes: tuple[Any, ...] | None  # None for a regressor
+    predictor: Predictor | None = None  # None for a file
+    notes: tuple[str, ...] = ()  # for the description, such as "calibrated"
+    takes_rounds: bool = False
+    takes_offset: bool = False
+    may_hide_missing: bool = False  # an XGBoost file, which does not record `missing=`
+    trained_with_gaps: frozenset[int] = frozenset()  # the features known to have had missing values
+
+    def __post_init__(self) -> None:
+        if self.names is not None and len(self.names) != self.width:
+            raise Damaged(f"it has {len(self.names)} names for {self.width} features")
+        if self.names is not None and len(set(self.names)) < self.width:
+            raise Damaged("two of its features have the same name")
+        if self.classes is not None and not (
+            len(set(self.classes)) == len(self.classes) == max(2, len(self.sums.leaf))
+        ):
+            raise Damaged("its class labels do not match its outputs")
+
+    @property
+    def description(self) -> str:
+        n_trees = self.sums.n_trees
+        size = f"{n_trees:,} tree{'' if n_trees == 1 else 's'}"
+        return ", ".join([self.library, size, *self.notes])
+
+
+def plain_wires(width: int) -> tuple[Wire, ...]:
+    return tuple(map(Wire, range(width)))
+
+
+def plain_values(values: Any) -> tuple[Any, ...]:
+    """Python's own numbers and strings in place of NumPy's."""
+    return tuple(map(builtin, values))
+
+
+def checked_rounds(rounds: int, available: int) -> int:
+    if rounds > available:
+        raise OptionError(f"rounds is {rounds}, but the model has only {available}.")
+    return int(rounds)
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, TreecourseWarning, stacklevel=2)

@@ -1,0 +1,1 @@
+"""One importer per library, from a fitted object or its file to an `ImportedModel`."""

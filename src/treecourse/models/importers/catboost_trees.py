@@ -1,0 +1,169 @@
+"""The features, splits and trees of a CatBoost document."""
+
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from treecourse.arrays import Floats, Longs, floats
+from treecourse.errors import ModelError
+from treecourse.models.float_boundaries import as_float32, cut_for_float32_at_most
+from treecourse.models.importers import size_limits as limits
+from treecourse.models.importers.catboost_labels import CategoryValues, key_of_hash, statistic_table
+from treecourse.models.importers.node_arrays import Damaged, NodeArrays, real_numbers, whole_numbers
+
+_NO_SPLIT = -1
+
+
+class CatBoostSplit(NamedTuple):
+    """Right when the feature is above `border`, or equal to it if `is_equality`."""
+
+    feature: int
+    border: float
+    is_equality: bool = False
+    missing_left: bool = True
+
+
+class Features:
+    """What the trees read: every input column, and then one feature per target statistic."""
+
+    def __init__(self, document: dict[str, Any]) -> None:
+        info = document["features_info"]
+        if info.get("text_features") or info.get("embedding_features"):
+            raise ModelError("CatBoost's text and embedding features are not supported.")
+        self._numbers = {e["feature_index"]: e for e in info.get("float_features", ())}
+        self._categories = {e["feature_index"]: e for e in info.get("categorical_features", ())}
+        entries = [*self._numbers.values(), *self._categories.values()]
+        entries.sort(key=lambda entry: entry["flat_feature_index"])
+        self.width = len(entries)
+        if [entry["flat_feature_index"] for entry in entries] != list(range(self.width)):
+            raise Damaged("its features are not numbered in sequence")
+        names = [str(entry.get("feature_id", "")) for entry in entries]
+        is_named = all(names) and names != [str(place) for place in range(self.width)]
+        self.names = tuple(names) if is_named else None
+        self.column_of = list(range(self.width))
+        self.with_gaps = frozenset(_column(entry) for entry in entries if entry.get("has_nans"))
+        self.tables = {_column(entry): _code_table(entry) for entry in self._categories.values()}
+        self._data = document.get("ctr_data", {})
+        # Splits are numbered through the numbers' borders, the one-hot values and the statistics.
+        self._first_statistic = sum(len(e.get("borders") or e.get("values") or ()) for e in entries)
+        self._statistics = [
+            (ctr, border) for ctr in info.get("ctrs", ()) for border in ctr["borders"]
+        ]
+        self._feature_of_statistic: dict[int, int] = {}
+
+    def split(self, entry: dict[str, Any]) -> CatBoostSplit:
+        kind = entry["split_type"]
+        if kind == "FloatFeature":
+            feature = self._numbers[entry["float_feature_index"]]
+            missing_right = feature.get("nan_value_treatment") == "AsTrue" and feature["has_nans"]
+            return CatBoostSplit(_column(feature), entry["border"], missing_left=not missing_right)
+        if kind == "OneHotFeature":
+            column = _column(self._categories[entry["cat_feature_index"]])
+            return CatBoostSplit(
+                column, self.tables[column].by_key[key_of_hash(int(entry["value"]))], True
+            )
+        if kind != "OnlineCtr":
+            raise ModelError(f"CatBoost splits of type {str(kind)[:40]} are not supported.")
+        number = entry["split_index"] - self._first_statistic
+        if (
+            not 0 <= number < len(self._statistics)
+            or self._statistics[number][1] != entry["border"]
+        ):
+            raise Damaged("a split refers to a statistic that it does not have")
+        return CatBoostSplit(self._statistic_feature(self._statistics[number][0]), entry["border"])
+
+    def _statistic_feature(self, ctr: dict[str, Any]) -> int:
+        if id(ctr) not in self._feature_of_statistic:
+            first, *others = ctr["elements"]
+            if others or first["combination_element"] != "cat_feature_value":
+                raise ModelError(
+                    "The CatBoost model splits on target statistics of several columns combined, "
+                    "which cannot be searched exactly. Train it with max_ctr_complexity=1."
+                )
+            column, feature = (
+                _column(self._categories[first["cat_feature_index"]]),
+                len(self.column_of),
+            )
+            self.tables[feature] = statistic_table(column, ctr, self._data[ctr["identifier"]])
+            self.column_of.append(column)
+            self._feature_of_statistic[id(ctr)] = feature
+        return self._feature_of_statistic[id(ctr)]
+
+
+def _column(entry: dict[str, Any]) -> int:
+    return int(entry["flat_feature_index"])
+
+
+def _code_table(entry: dict[str, Any]) -> CategoryValues:
+    hashes = whole_numbers(entry.get("values") or []).tolist()
+    return CategoryValues(
+        _column(entry), {key_of_hash(h): float(i) for i, h in enumerate(hashes)}, -1.0
+    )
+
+
+def read_nodes(
+    entries: list[Any], is_oblivious: bool, features: Features
+) -> tuple[NodeArrays, Floats]:
+    """The nodes, and their values as [nodes, outputs]."""
+    if not limits.within(len(entries), limits.MAX_TREES, "trees"):
+        raise ModelError("The model has no trees.")
+    splits: list[CatBoostSplit] = []
+    read = _oblivious if is_oblivious else _nested
+    parts = list(zip(*(read(entry, features, splits) for entry in entries), strict=True))
+    split, left, leaves = (np.concatenate(part) for part in parts)
+    is_leaf = split == _NO_SPLIT
+    values = np.zeros((len(split), leaves.shape[1]))
+    values[is_leaf] = leaves
+    feature, border, is_equality, missing_left = map(
+        np.array, zip(*splits, CatBoostSplit(0, 0.0), strict=True)
+    )
+    cut = cut_for_float32_at_most(as_float32(real_numbers(border)))
+    inner, equal = np.flatnonzero(~is_leaf), np.flatnonzero(is_equality[split])
+    nodes = NodeArrays(
+        np.array([len(part) for part in parts[0]]),
+        is_leaf,
+        feature[split],
+        left,
+        left + 1,
+        missing_left[split],
+        np.concatenate([inner, equal]),
+        np.concatenate([cut[split[inner]], border[split[equal]] - 0.5]),
+    )
+    return nodes, floats(values)
+
+
+def _oblivious(
+    entry: dict[str, Any], features: Features, splits: list[CatBoostSplit]
+) -> tuple[Longs, Longs, Floats]:
+    """Each node's split, its left child (the right one follows), and the leaves' values."""
+    own, values = entry.get("splits") or [], real_numbers(entry["leaf_values"])
+    if not len(values) or len(values) % 2 ** min(len(own), 62):
+        raise Damaged("the leaves of a tree do not match its depth")
+    level = _levels(len(own))
+    # The last split sets the highest bit of the leaf's number, so it stands at the root.
+    split = np.where(level < len(own), len(splits) + level, _NO_SPLIT)
+    splits += [features.split(one) for one in reversed(own)]
+    return split, 2 * np.arange(len(level)) + 1, values.reshape(2 ** len(own), -1)
+
+
+@cache
+def _levels(depth: int) -> Longs:
+    return np.repeat(np.arange(depth + 1), 2 ** np.arange(depth + 1))
+
+
+def _nested(
+    entry: dict[str, Any], features: Features, splits: list[CatBoostSplit]
+) -> tuple[Longs, Longs, Floats]:
+    queue, split, left, leaves = [entry], [], [], []
+    for node in queue:
+        left.append(len(queue))
+        if "split" in node:
+            split.append(len(splits))
+            splits.append(features.split(node["split"]))
+            queue += [node["left"], node["right"]]
+        else:
+            split.append(_NO_SPLIT)
+            leaves.append(node["value"])
+    values = np.array(leaves).reshape(len(leaves), -1)
+    return np.array(split), np.array(left), real_numbers(values.ravel()).reshape(values.shape)

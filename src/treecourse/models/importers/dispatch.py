@@ -1,0 +1,50 @@
+"""Choosing the importer for an object or a file. Each is loaded only when it is needed."""
+
+import os
+from importlib import import_module
+from typing import Any
+
+from treecourse.errors import ModelError
+from treecourse.models.imported import ImportedModel
+from treecourse.models.importers import native
+from treecourse.models.importers.node_arrays import reading
+from treecourse.models.options import ModelOptions
+
+_IMPORTERS = {
+    "xgboost": "from_xgboost",
+    "lightgbm": "from_lightgbm",
+    "catboost": "from_catboost",
+    "sklearn": "from_sklearn",
+}
+
+
+def import_model(model: Any, options: ModelOptions) -> ImportedModel:
+    if isinstance(model, ImportedModel):
+        return model
+    if isinstance(model, str | os.PathLike):
+        from treecourse.models.importers.file_types import from_file
+
+        return from_file(model, options)
+    if isinstance(model, type):
+        raise ModelError(f"Give a fitted {model.__name__}, not the class itself.")
+    owner = None
+    if hasattr(type(model), "__treecourse_model__"):
+        owner, model = model, model.__treecourse_model__()
+        if not isinstance(model, native.VotingForest):
+            return import_model(model, options)
+    with reading(f"The {type(model).__name__}"):
+        if isinstance(model, native.VotingForest):
+            return native.from_voting_forest(model, owner)
+        homes = {kind.__module__.partition(".")[0] for kind in type(model).__mro__}
+        for library, importer in _IMPORTERS.items():
+            if library in homes:
+                return import_module(f"treecourse.models.{importer}").from_object(model, options)
+    raise unsupported(model)
+
+
+def unsupported(model: Any) -> ModelError:
+    return ModelError(
+        f"A {type(model).__name__} is not a tree model that treecourse reads. It reads XGBoost, "
+        "LightGBM and CatBoost models, scikit-learn's trees, forests and boosting, and pipelines "
+        "that end in one of these."
+    )

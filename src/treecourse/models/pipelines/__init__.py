@@ -1,0 +1,1 @@
+"""Preprocessing steps, folded back into splits on the raw columns."""

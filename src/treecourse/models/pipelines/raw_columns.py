@@ -1,0 +1,129 @@
+"""What a raw column may hold, judged from every wire that starts at it."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from treecourse.arrays import LARGEST, Bools, floats
+from treecourse.columns import INFINITIES, Column, Level
+from treecourse.errors import ModelError
+from treecourse.models.float_boundaries import above
+from treecourse.models.importers import size_limits as limits
+from treecourse.models.live import Feed
+from treecourse.models.pipelines.folding import UNSEEN_CELL, numeric_pieces
+from treecourse.models.pipelines.steps import Cells, Codes, Domain, Fill, Flag, Lookup, Step, Wire
+from treecourse.tables.schema import describe_column
+
+
+def raw_column(name: str, cells: pd.Series, wires: Sequence[Wire]) -> Column:
+    """The column whose values are just those that every wire can carry."""
+    levels = _levels(cells, wires)
+    if levels is None and not any(_needs_numbers(wire) for wire in wires):
+        levels = describe_column(name, cells).levels
+    limits.within(len(levels or ()), limits.MAX_LEVELS, f"categories of {name!r}")
+    is_text = Column(name, levels).is_text
+    if not is_text and (long := [level for level in levels or () if float(level) != level]):
+        raise ModelError(
+            f"The categories of {name!r} are numbers too long to tell apart as floats, such as "
+            f"{long[0]}. Fit the model with that column as text."
+        )
+    allows_missing = not _rejected(wires, np.array([math.nan], object if is_text else float))[0]
+    if levels is None:
+        return Column(name, None, allows_missing, True, *_range(name, wires), _infinities(wires))
+    probes = np.array([*levels, UNSEEN_CELL], object) if is_text else _with_unseen_number(levels)
+    *refused, refuses_unseen = _rejected(wires, probes).tolist()
+    kept = tuple(level for level, out in zip(levels, refused, strict=True) if not out)
+    if not kept and (refuses_unseen or levels):
+        raise ModelError(
+            f"No category of {name!r} can be scored: it is read as a number in one place and as "
+            "text in another, or the models share none of its categories."
+        )
+    if refuses_unseen or any(refused):
+        return Column(name, kept, allows_missing, allows_unseen=False)
+    return Column(name, kept, allows_missing, True, *(() if is_text else _range(name, wires)))
+
+
+def feed_of(column: Column, wires: Sequence[Wire]) -> Feed:
+    """How one model, with these wires from the column, wants to be given it."""
+    steps = [step for wire in wires for step in _label_steps(wire)]
+    lookup = next((step for step in steps if isinstance(step, Lookup) and step.form), None)
+    if any(isinstance(step, Fill) for step in steps):
+        lookup = None  # the imputer must see the gaps
+    missing_is_none = any(
+        (isinstance(step, Lookup) and step.missing_is_none)
+        or (isinstance(step, Fill | Flag) and step.marker is None)
+        for step in steps
+    )
+    return Feed(column.name, column.is_text, lookup, missing_is_none)
+
+
+def _label_steps(wire: Wire) -> Iterator[Step]:
+    """The steps that see the raw column's own labels."""
+    for step in wire.steps:
+        yield step
+        if not (step.is_identity or step.keeps_labels):
+            return
+
+
+def _needs_numbers(wire: Wire) -> bool:
+    return any(not isinstance(step, Fill | Flag) for step in _label_steps(wire))
+
+
+def _levels(cells: pd.Series, wires: Sequence[Wire]) -> tuple[Level, ...] | None:
+    steps = {id(step): step for wire in wires for step in _label_steps(wire)}.values()
+    lists = {id(s.levels): s.levels for s in steps if isinstance(s, Lookup | Codes)}.values()
+    if not lists:
+        return None
+    levels = dict.fromkeys(level for own in lists for level in own)
+    for step in steps:
+        if not isinstance(step, Fill):
+            continue
+        if step.is_made_up and not (cells == step.value).any():
+            levels.pop(step.value, None)  # nobody can be advised to become "missing_value"
+        if isinstance(step.marker, str):
+            levels[step.marker] = None  # it is scored as a gap, not as an unseen category
+    return tuple(levels)
+
+
+def _with_unseen_number(levels: Sequence[Level]) -> Cells:
+    numbers = floats(levels)
+    return np.append(numbers, above(numbers.max(initial=0.0)))
+
+
+def _rejected(wires: Sequence[Wire], cells: Cells) -> Bools:
+    rejected = np.zeros(len(cells), bool)
+    for wire in wires:
+        rejected |= wire.rejects(cells)
+    return rejected
+
+
+def _infinities(wires: Sequence[Wire]) -> tuple[float, ...]:
+    steps = [step for wire in wires for step in wire.steps]
+    return tuple(end for end in INFINITIES if all(end in step.infinities for step in steps))
+
+
+def _range(name: str, wires: Sequence[Wire]) -> tuple[float, float]:
+    low, high = -LARGEST, LARGEST
+    for wire in wires:
+        if wire.is_plain:
+            domains = [step for step in wire.steps if isinstance(step, Domain)]
+            low = max([low, *(domain.low for domain in domains)])
+            high = min([high, *(domain.high for domain in domains)])
+            continue
+        pieces = numeric_pieces(wire)
+        rejected = wire.rejects(pieces.last)
+        taken = np.flatnonzero(~rejected)
+        # A hole of a single number, as at the pole of a logarithm, does not end the range.
+        if not len(taken) or (rejected & (pieces.first < pieces.last))[taken[0] : taken[-1]].any():
+            raise ModelError(
+                f"The pipeline takes only scattered values of {name!r}, because it encodes them "
+                "as categories after changing them. Encode the raw column, or let the encoder "
+                "accept unknown values."
+            )
+        low, high = max(low, pieces.first[taken[0]]), min(high, pieces.last[taken[-1]])
+    return (
+        -math.inf if low <= -LARGEST else float(low),
+        math.inf if high >= LARGEST else float(high),
+    )

@@ -1,0 +1,251 @@
+"""What happens to one value on its way from a raw column to the trees.
+
+A step maps an array of numbers, or an object array of labels, to another. Between its `edges` it
+is monotone, and either takes every number or none.
+"""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from treecourse.arrays import LARGEST, Bools, Floats, floats
+from treecourse.columns import INFINITIES, Level
+from treecourse.models.float_boundaries import LARGEST_FLOAT32, below
+
+Cells = NDArray[Any]
+
+
+class Step:
+    is_identity: ClassVar[bool] = False
+    keeps_labels: ClassVar[bool] = False  # a category comes out under its own label
+    infinities: tuple[float, ...] = ()  # those that it treats like the nearest finite number
+
+    def __call__(self, cells: Cells) -> Cells:
+        return cells
+
+    def rejects(self, cells: Cells) -> Bools:
+        """Which cells make the library raise an error."""
+        return np.zeros(cells.shape, bool)
+
+    @property
+    def edges(self) -> Floats:
+        """The last number of each piece but the highest."""
+        return np.empty(0)
+
+
+def as_numbers(cells: Cells) -> Floats:
+    """Text becomes infinity, which nothing that needs numbers accepts."""
+    if cells.dtype != object:
+        return cells
+    return floats([math.inf if isinstance(cell, str) else cell for cell in cells])
+
+
+def _around(values: Any) -> Floats:
+    numbers = floats([value for value in values if not isinstance(value, str) and value == value])
+    return np.concatenate([below(numbers), numbers])
+
+
+@dataclass(frozen=True)
+class Domain(Step):
+    """Lets through the numbers that the next stage can take."""
+
+    allows_missing: bool = True
+    low: float = -LARGEST
+    high: float = LARGEST
+    infinities: tuple[float, ...] = ()
+    is_identity = True
+
+    def __call__(self, cells: Cells) -> Floats:
+        return as_numbers(cells)
+
+    def rejects(self, cells: Cells) -> Bools:
+        values = as_numbers(cells)
+        outside = (values < self.low) | (values > self.high)
+        return outside if self.allows_missing else outside | np.isnan(values)
+
+    @property
+    def edges(self) -> Floats:
+        return np.append(below(self.low), self.high)
+
+
+ANY_NUMBER = Domain(infinities=INFINITIES)
+
+
+def float32_domain(allows_missing: bool = True) -> Domain:
+    return Domain(allows_missing, -LARGEST_FLOAT32, LARGEST_FLOAT32)
+
+
+@dataclass(frozen=True)
+class Curve(Step):
+    """A monotone function, which leaves a missing value missing."""
+
+    function: Callable[[Floats], Floats]
+
+    def __call__(self, cells: Cells) -> Floats:
+        values = np.array(as_numbers(cells))
+        present = ~np.isnan(values)
+        if present.any():
+            with np.errstate(all="ignore"):
+                values[present] = self.function(np.clip(values[present], -LARGEST, LARGEST))
+        return values
+
+
+@dataclass(frozen=True)
+class Blank(Step):
+    """Reads the numbers from `low` to `high` as missing."""
+
+    low: float
+    high: float
+
+    def __call__(self, cells: Cells) -> Floats:
+        values = as_numbers(cells)
+        return np.where((values >= self.low) & (values <= self.high), np.nan, values)
+
+    @property
+    def edges(self) -> Floats:
+        return np.append(below(self.low), self.high)
+
+
+@dataclass(frozen=True)
+class _Gaps(Step):
+    marker: Any  # what stands for a gap: NaN, None, or a code such as -999
+
+    @property
+    def marks_missing(self) -> bool:
+        return bool(pd.isna(self.marker))
+
+    def found_in(self, cells: Cells) -> Bools:
+        return pd.isna(cells) if self.marks_missing else np.asarray(cells == self.marker)
+
+    @property
+    def edges(self) -> Floats:
+        return _around([] if self.marks_missing else [self.marker])
+
+
+@dataclass(frozen=True)
+class Fill(_Gaps):
+    """Puts `value` into the gaps."""
+
+    value: Level
+    is_made_up: bool  # the value is a placeholder, not one of the column's own
+    keeps_labels = True
+
+    def __call__(self, cells: Cells) -> Cells:
+        filled = cells.astype(object if isinstance(self.value, str) else cells.dtype)
+        filled[self.found_in(cells)] = self.value
+        return filled
+
+    def rejects(self, cells: Cells) -> Bools:
+        return pd.isna(cells) & (not self.marks_missing)
+
+
+@dataclass(frozen=True)
+class Flag(_Gaps):
+    """1 for a gap, else 0."""
+
+    allows_gaps: bool = True
+
+    def __call__(self, cells: Cells) -> Floats:
+        return floats(self.found_in(cells))
+
+    def rejects(self, cells: Cells) -> Bools:
+        gaps = self.found_in(cells)
+        return (pd.isna(cells) & ~gaps) | (gaps & (not self.allows_gaps))
+
+
+@dataclass(frozen=True, eq=False)
+class Bins(Step):
+    """A value per bin. A bin starts at its inner edge."""
+
+    inner_edges: Floats
+    values: Floats
+
+    def __call__(self, cells: Cells) -> Floats:
+        return self.values[np.searchsorted(self.inner_edges, as_numbers(cells), side="right")]
+
+    @property
+    def edges(self) -> Floats:
+        return below(self.inner_edges)
+
+
+@dataclass(frozen=True)
+class Codes(Step):
+    """Marks numbers as the codes of categories, which the trees read as they are."""
+
+    levels: tuple[Level, ...]
+    is_identity = True
+
+
+@dataclass(frozen=True, eq=False)
+class Lookup(Step):
+    """A number per category. None for `unseen` or `missing` means that the library raises."""
+
+    places: Mapping[Level, int]  # each label's place in `values`
+    values: Floats
+    unseen: float | None
+    missing: float | None
+    # How the live model wants the column: as a pandas category, as Python objects, as strings and
+    # integers only, or as `values`.
+    form: Literal["category", "object", "label", "code"] | None = None
+    label_dtype: Any = None  # of a pandas category's labels
+    missing_is_none: bool = False  # it was fitted on None, which it tells apart from NaN
+    originals: Cells | None = None  # by place, the intervals, dates or codes that labels stand for
+
+    @classmethod
+    def of_codes(cls, labels: Any, unseen: float | None, form: Any) -> "Lookup":
+        """Each label gives its own position."""
+        places = {label: place for place, label in enumerate(labels)}
+        return cls(places, floats(np.arange(len(labels))), unseen, math.nan, form)
+
+    @cached_property
+    def levels(self) -> tuple[Level, ...]:
+        return tuple(self.places)
+
+    def __call__(self, cells: Cells) -> Floats:
+        return np.append(self.values, np.array([self.missing, self.unseen], float))[self._of(cells)]
+
+    def rejects(self, cells: Cells) -> Bools:
+        places = self._of(cells)
+        return ((places == -1) & (self.unseen is None)) | ((places == -2) & (self.missing is None))
+
+    def _of(self, cells: Cells) -> NDArray[np.intp]:
+        """Each cell's place, with -1 for an unseen label and -2 for a missing one."""
+        find = self.places.get
+        return np.array([find(c, -1) if c == c else -2 for c in cells.tolist()], np.intp)
+
+    @cached_property
+    def edges(self) -> Floats:
+        return _around(self.places)
+
+
+@dataclass(frozen=True)
+class Wire:
+    """One raw column and the steps that its values have taken so far."""
+
+    column: int
+    steps: tuple[Step, ...] = ()
+
+    def then(self, *steps: Step) -> "Wire":
+        return Wire(self.column, (*self.steps, *steps))
+
+    @property
+    def is_plain(self) -> bool:
+        return all(step.is_identity for step in self.steps)
+
+    def __call__(self, cells: Cells) -> Floats:
+        for step in self.steps:
+            cells = step(cells)
+        return as_numbers(cells)
+
+    def rejects(self, cells: Cells) -> Bools:
+        rejected = np.zeros(cells.shape, bool)
+        for step in self.steps:
+            rejected |= step.rejects(cells)
+            cells = step(cells)
+        return rejected

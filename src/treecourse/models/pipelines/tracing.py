@@ -1,0 +1,194 @@
+"""Following each raw column through a pipeline to the model at its end."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from sklearn.compose import ColumnTransformer
+from sklearn.exceptions import NotFittedError
+from sklearn.feature_selection import SelectorMixin
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.utils import get_tags
+from sklearn.utils._set_output import _get_output_config
+from sklearn.utils.validation import check_is_fitted
+
+from treecourse.errors import ModelError, OptionError
+from treecourse.models.imported import ImportedModel, plain_wires
+from treecourse.models.importers.dispatch import import_model
+from treecourse.models.options import ModelOptions
+from treecourse.models.pipelines import transformers
+from treecourse.models.pipelines.steps import Blank, Domain, Step, Wire
+from treecourse.models.pipelines.transformers import Flow
+
+_MAX_NESTING = 20
+_READ_SPARSE_GAPS = ("XGBoost", "LightGBM", "CatBoost")
+_MIXERS = (
+    *("PCA", "TruncatedSVD", "NMF", "FastICA", "Normalizer", "PolynomialFeatures"),
+    *("KNNImputer", "IterativeImputer", "LinearDiscriminantAnalysis", "KMeans"),
+)
+
+
+def from_pipeline(pipeline: Any, options: ModelOptions) -> ImportedModel:
+    *steps, last = _flattened(pipeline)
+    if _is_skipped(last):
+        raise ModelError("The pipeline does not end in a model.")
+    return behind(steps, import_model(last, options), pipeline, options)
+
+
+def from_feature_elimination(model: Any, options: ModelOptions) -> ImportedModel:
+    return behind([model], import_model(model.estimator_, options), model, options)
+
+
+def _flattened(pipeline: Any) -> list[Any]:
+    *steps, last = (step for _, step in pipeline.steps)
+    return steps + (_flattened(last) if isinstance(last, Pipeline) else [last])
+
+
+def input_names(estimator: Any) -> tuple[str, ...] | None:
+    names = getattr(estimator, "feature_names_in_", None)
+    return None if names is None else tuple(map(str, names))
+
+
+def behind(
+    steps: Sequence[Any], inner: ImportedModel, owner: Any, options: ModelOptions
+) -> ImportedModel:
+    """`inner` as it looks from before the steps. `owner` is the object that runs them all."""
+    if inner.predictor is None:
+        raise ModelError("The last step of a pipeline must be a fitted model.")
+    if options.rounds is not None and not isinstance(owner, Pipeline):
+        raise OptionError(f"rounds cannot be changed inside a {type(owner).__name__}.")
+    steps = [step for step in steps if not _is_skipped(step)]
+    first = next((step for step in steps if hasattr(step, "n_features_in_")), None)
+    width = inner.width if first is None else first.n_features_in_
+    names = inner.names if first is None else input_names(first)
+    tracer = _Tracer()
+    flow = tracer.through_all(steps, Flow(list(plain_wires(width))), 0)
+    if len(flow.wires) != inner.width:
+        raise ModelError(
+            f"The steps give {len(flow.wires)} columns, but the model reads {inner.width}."
+        )
+    arrived = [wire.then(*_sparse_steps(inner) if flow.is_sparse else ()) for wire in flow.wires]
+    arguments = {} if options.rounds is None else inner.predictor.arguments
+    return replace(
+        inner,
+        names=names,
+        width=width,
+        wires=tuple(arrived[wire.column].then(*wire.steps) for wire in inner.wires),
+        dead_ends=(
+            *tracer.dead_ends,
+            *(arrived[wire.column].then(*wire.steps) for wire in inner.dead_ends),
+            *_unread(arrived, {wire.column for wire in inner.wires}),
+        ),
+        predictor=replace(
+            inner.predictor,
+            model=owner,
+            labels=names if steps else inner.predictor.labels,
+            arguments=arguments,
+        ),
+        notes=(*inner.notes, *["in a pipeline"] * isinstance(owner, Pipeline)),
+    )
+
+
+def _sparse_steps(model: ImportedModel) -> tuple[Step, ...]:
+    if model.library == "XGBoost":
+        return (Blank(0.0, 0.0),)  # it reads what a sparse matrix leaves out as missing
+    return () if model.library in _READ_SPARSE_GAPS else (Domain(allows_missing=False),)
+
+
+def _is_skipped(step: Any) -> bool:
+    """Samplers act only in training."""
+    return step is None or step == "passthrough" or hasattr(step, "fit_resample")
+
+
+def _unread(wires: Sequence[Wire], read: set[int]) -> list[Wire]:
+    return [wire for place, wire in enumerate(wires) if place not in read and wire.steps]
+
+
+class _Tracer:
+    def __init__(self) -> None:
+        self.dead_ends: list[Wire] = []
+
+    def through_all(self, steps: Sequence[Any], flow: Flow, depth: int) -> Flow:
+        for step in steps:
+            flow = self.through(step, flow, depth + 1)
+        return flow
+
+    def through(self, step: Any, flow: Flow, depth: int) -> Flow:
+        if depth > _MAX_NESTING:
+            raise ModelError(f"The pipeline is nested more than {_MAX_NESTING} deep.")
+        if _is_skipped(step):
+            return flow
+        if isinstance(step, FrozenEstimator):
+            return self.through(step.estimator, flow, depth + 1)
+        if isinstance(step, Pipeline):
+            return self.through_all([inner for _, inner in step.steps], flow, depth)
+        if isinstance(step, FeatureUnion):
+            return self._union(step, flow, depth)
+        kind = _known_kind(step)
+        _require_fitted(step, len(flow.wires))
+        if kind is ColumnTransformer:
+            return self._by_columns(step, flow, depth)
+        if kind is SelectorMixin:
+            return self._selected(step, flow)
+        result = transformers.TRACERS[kind](step, flow)
+        self.dead_ends += result.dropped
+        return Flow(result.wires, result.is_sparse)
+
+    def _by_columns(self, step: Any, flow: Flow, depth: int) -> Flow:
+        wires, read = [], set()
+        for name, inner, _ in step.transformers_:
+            places = step._transformer_to_input_indices[name]
+            if inner != "drop" and len(places):
+                read.update(places)
+                own = Flow([flow.wires[place] for place in places], flow.is_sparse)
+                wires += self._branch(step, name, inner, own, depth).wires
+        self.dead_ends += _unread(flow.wires, read)
+        return Flow(wires, bool(step.sparse_output_))
+
+    def _union(self, step: Any, flow: Flow, depth: int) -> Flow:
+        kept = [(name, inner) for name, inner in step.transformer_list if inner != "drop"]
+        flows = [self._branch(step, name, inner, flow, depth) for name, inner in kept]
+        return Flow([wire for own in flows for wire in own.wires], any(f.is_sparse for f in flows))
+
+    def _branch(self, parent: Any, name: str, step: Any, flow: Flow, depth: int) -> Flow:
+        flow = self.through(step, flow, depth + 1)
+        weight = (parent.transformer_weights or {}).get(name)
+        return flow if weight is None else transformers.weighted(flow, weight)
+
+    def _selected(self, step: Any, flow: Flow) -> Flow:
+        wires = flow.wires
+        checks = _get_output_config("transform", step)["dense"] == "default"
+        if checks and not get_tags(step).input_tags.allow_nan:
+            wires = [wire.then(Domain(allows_missing=False)) for wire in wires]
+        kept = step.get_support(indices=True).tolist()
+        self.dead_ends += _unread(wires, set(kept))
+        return Flow([wires[place] for place in kept], flow.is_sparse)
+
+
+def _known_kind(step: Any) -> type:
+    """The class whose `transform` the step runs, if we know what that does."""
+    for kind in type(step).__mro__:
+        if kind in transformers.TRACERS or kind in (ColumnTransformer, SelectorMixin):
+            return kind
+        if "transform" in vars(kind):
+            break
+    name = type(step).__name__
+    fault = "mixes columns" if name in _MIXERS else "is not one that treecourse can follow"
+    instead = "Use SimpleImputer instead." if name.endswith("Imputer") else transformers.INSTEAD
+    raise ModelError(
+        f"The pipeline step {name} {fault}, so a split after it cannot be traced to one raw "
+        f"column. {instead}"
+    )
+
+
+def _require_fitted(step: Any, width: int) -> None:
+    name = type(step).__name__
+    try:
+        check_is_fitted(step)
+    except NotFittedError:
+        raise ModelError(f"The pipeline step {name} has not been fitted.") from None
+    if getattr(step, "n_features_in_", width) != width:
+        raise ModelError(
+            f"The pipeline step {name} was fitted on {step.n_features_in_} columns, not {width}."
+        )

@@ -1,0 +1,149 @@
+"""The result of an audit."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, get_args
+
+import pandas as pd
+
+from treecourse.audit import record as parts
+from treecourse.audit.gates import Gates
+from treecourse.audit.record import Part, Record, as_json, read_record
+from treecourse.audit.shares import Measure
+from treecourse.errors import OptionError
+from treecourse.files import FilePath, write_text
+from treecourse.report import audit_findings as wording
+from treecourse.report.audit_text import audit_text
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Audit:
+    """Who has a way out. A share counts proved cases only; its `_max` adds the unknown ones."""
+
+    _record: Record
+    _people: pd.DataFrame | None = None
+
+    @classmethod
+    def load(cls, path: FilePath) -> "Audit":
+        """Open what `save_json` wrote."""
+        return cls(read_record(path))
+
+    @property
+    def finding(self) -> str:
+        """The result in one sentence."""
+        return wording.finding(self._record)
+
+    @property
+    def summary(self) -> Mapping[str, Any]:
+        """Counts, shares and confidence intervals over everyone."""
+        return MappingProxyType(self._record.summary.model_dump())
+
+    @property
+    def by_group(self) -> pd.DataFrame:
+        """The figures of `summary` and the flag `small`, indexed by column and group."""
+        return _frame(self._record.groups, parts.Group).set_index(["column", "group"])
+
+    @property
+    def gaps(self) -> pd.DataFrame:
+        """The widest difference between two groups, indexed by column and measure."""
+        return _frame(self._record.gaps, parts.Gap).set_index(["column", "measure"])
+
+    @property
+    def curve(self) -> pd.DataFrame:
+        """Recourse among the rejected as the budget grows. The last budget is infinite."""
+        table = _frame(self._record.curve, parts.Point)
+        return table.fillna({"budget": float("inf")}).set_index("budget")
+
+    @property
+    def effort(self) -> Mapping[str, Any] | None:
+        """The costs of the cheapest plans; None without any."""
+        return _mapping(self._record.effort)
+
+    @property
+    def realism(self) -> Mapping[str, Any] | None:
+        """How far `count` of the `out_of` plans end from real accepted applicants."""
+        return _mapping(self._record.realism)
+
+    @property
+    def features(self) -> pd.DataFrame:
+        """How many of the cheapest plans use each feature."""
+        return _frame(self._record.features, parts.Use).set_index("feature")
+
+    @property
+    def blockers(self) -> pd.DataFrame:
+        """For how many of the `examined` people without recourse each limit alone is in the way."""
+        blockers = self._record.blockers
+        table = _frame(blockers.limits if blockers else (), parts.Blocker)
+        return table.assign(examined=blockers.count if blockers else 0)
+
+    @property
+    def baseline(self) -> "Audit | None":
+        """The audit of the model that this one was compared with."""
+        return None if self._record.baseline is None else Audit(self._record.baseline)
+
+    @property
+    def change(self) -> Mapping[str, Any] | None:
+        """Who gained and who lost a way out since the baseline, and the ratio's change."""
+        return _mapping(self._record.change)
+
+    def to_frame(self) -> pd.DataFrame:
+        """Each person's outcome, under the table's own index."""
+        if self._people is None:
+            raise OptionError(
+                "Only an audit of a table in memory keeps each person's outcome. "
+                "Use recourse_many, or --rows on the command line."
+            )
+        return self._people.copy()
+
+    def failures(
+        self,
+        min_recourse: float | None = None,
+        max_gap: float | None = None,
+        *,
+        measure: Measure = "rejected_with_recourse",
+        skip_small: bool = False,
+    ) -> list[str]:
+        """A sentence for each gate that fails. Unknown and unreadable rows count against."""
+        return Gates(min_recourse, max_gap, measure, skip_small).failures(self._record)
+
+    def save_json(self, path: FilePath) -> None:
+        write_text(path, as_json(self._record))
+
+    def save_html(self, path: FilePath, *, title: str = "Recourse audit") -> None:
+        """Write the report: one file, which needs no network."""
+        from treecourse.report.pages import audit_page
+
+        write_text(path, audit_page(self._record, title))
+
+    def plot(self, name: str, path: FilePath | None = None, *, ax: Any = None) -> "Figure":
+        """Draw "outcomes", "groups", "curve", "effort", "realism", "features" or "blockers".
+
+        The plot goes on the Matplotlib axes `ax`, to the file `path`, or else to a pyplot figure.
+        """
+        from treecourse.report.audit_plots import plot_named
+        from treecourse.report.canvas import show
+
+        return show(plot_named(self._record, name), path, ax)
+
+    def __repr__(self) -> str:
+        return audit_text(self._record)
+
+    def _repr_html_(self) -> str:
+        from treecourse.report.pages import audit_page, framed
+
+        return framed(audit_page(self._record, "Recourse audit"), "Recourse audit")
+
+
+def _mapping(part: Part | None) -> Mapping[str, Any] | None:
+    return None if part is None else MappingProxyType(part.model_dump())
+
+
+def _frame(rows: Sequence[Part], kind: type[Part]) -> pd.DataFrame:
+    table = pd.DataFrame([row.model_dump() for row in rows], columns=list(kind.model_fields))
+    fields = kind.model_fields.items()
+    optional = [name for name, field in fields if type(None) in get_args(field.annotation)]
+    return table.astype(dict.fromkeys(optional, float))

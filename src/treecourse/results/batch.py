@@ -1,0 +1,111 @@
+"""A batch of answers."""
+
+import html
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import cast, overload
+from weakref import WeakValueDictionary
+
+import numpy as np
+import pandas as pd
+
+from treecourse.advice.advisor import Advisor
+from treecourse.advice.options import SearchOptions
+from treecourse.arrays import Floats
+from treecourse.printing import cost_text
+from treecourse.report.plan_figures import probability_text
+from treecourse.results.edited_rows import edited_frame
+from treecourse.results.plan import Plan, PlanInputs, StatusName
+from treecourse.results.plan_table import plan_table
+from treecourse.search.query import Answers, Status
+
+STATUS_NAMES = tuple(cast(StatusName, status.name.lower()) for status in Status)
+_ROWS_SHOWN = 10
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Plans(Sequence[Plan]):
+    """One plan per row, in the order given."""
+
+    _advisor: Advisor
+    _request: SearchOptions
+    _method: str
+    _given: pd.DataFrame
+    _before: Floats
+    _answers: Answers
+    _probabilities: Floats  # [rows, 2] before and after
+    _messages: np.ndarray
+    _n_jobs: int | None
+
+    def __len__(self) -> int:
+        return len(self._before)
+
+    @overload
+    def __getitem__(self, index: int) -> Plan: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Plans": ...
+    def __getitem__(self, index: int | slice) -> "Plan | Plans":
+        if isinstance(index, slice):
+            return replace(
+                self,
+                _given=self._given.iloc[index],
+                _before=self._before[index],
+                _answers=self._answers.take(index),
+                _probabilities=self._probabilities[index],
+                _messages=self._messages[index],
+            )
+        row = range(len(self))[index]
+        rows = self._before[row], self._answers.rows[row]
+        case = PlanInputs(self._advisor, self._request, self._method, *rows, self._given, row)
+        plan = make_plan(case, self._answers, row, self._probabilities[row], self._messages[row])
+        return self._in_use.setdefault(row, plan)
+
+    @cached_property
+    def _in_use(self) -> "WeakValueDictionary[int, Plan]":
+        """Plans are made on demand, and one that is still held is handed out again."""
+        return WeakValueDictionary()
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "_in_use"}
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """How many rows have each status."""
+        counts = np.bincount(self._answers.status, minlength=len(Status))
+        return dict(zip(STATUS_NAMES, counts.tolist(), strict=True))
+
+    @property
+    def rows(self) -> pd.DataFrame:
+        """The table as it was given, with each plan's changes made."""
+        schema = self._advisor.space.schema
+        return edited_frame(schema, self._given, self._before, self._answers.rows)
+
+    def to_frame(
+        self, *, safe_ranges: bool = False, why_not: bool = False, distance: bool = False
+    ) -> pd.DataFrame:
+        """One row per applicant, under the table's own index. Each option adds its columns."""
+        return plan_table(self, safe_ranges, why_not, distance)
+
+    def __repr__(self) -> str:
+        counts = ", ".join(f"{count:,} {name}" for name, count in self.counts.items() if count)
+        return f"<Plans: {counts or 'none'}>"
+
+    def _repr_html_(self) -> str:
+        shown = self[:_ROWS_SHOWN].to_frame()[["status", "cost", "probability", "plan"]]
+        decision, request = self._advisor.decision, self._request
+        formats = {
+            "cost": lambda cost: cost_text(cost, request.budget),
+            "probability": lambda value: probability_text(value, decision, request.margin),
+        }
+        with pd.option_context("display.max_colwidth", None):
+            table = shown.to_html(escape=True, na_rep="", formatters=formats)
+        return f"<p>{html.escape(repr(self)[1:-1])}</p>{table}"
+
+
+def make_plan(
+    case: PlanInputs, answers: Answers, row: int, probabilities: Floats, message: str | None = None
+) -> Plan:
+    figures = answers.cost[row], answers.lower_bound[row], probabilities[1], probabilities[0]
+    cost, bound, after, before = (None if np.isnan(one) else float(one) for one in figures)
+    return Plan(STATUS_NAMES[answers.status[row]], cost, bound, after, before, message, case)

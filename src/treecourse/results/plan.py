@@ -1,0 +1,160 @@
+"""One applicant's answer."""
+
+import html
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from treecourse.advice.advisor import Advisor
+from treecourse.advice.options import SearchOptions
+from treecourse.advice.safe_ranges import SafeRange, safe_ranges
+from treecourse.advice.why_not import WhyNot, why_not
+from treecourse.arrays import Floats
+from treecourse.cases.writing import write_case
+from treecourse.errors import OptionError
+from treecourse.files import FilePath
+from treecourse.ledger.comparators import comparators_of
+from treecourse.ledger.contrast import Contrast
+from treecourse.printing import printable
+from treecourse.report.plan_text import describe
+from treecourse.report.step_text import Change, changes_between, step_text
+from treecourse.results.edited_rows import edited_row
+from treecourse.results.ledger import Ledger, names_a_table
+
+StatusName = Literal["accepted", "optimal", "feasible", "impossible", "unknown", "error"]
+
+
+class PlanInputs(NamedTuple):
+    """What a plan was made from."""
+
+    advisor: Advisor
+    request: SearchOptions
+    method: str
+    before: Floats  # encoded
+    after: Floats
+    given: Any  # the row as the user gave it, or a frame of which it is row `position`
+    position: int | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Plan:
+    """What one applicant would have to change.
+
+    `cost` is None without a plan. No allowed plan costs less than `lower_bound`. `probability` is
+    that of the desired class after the plan, or as things stand where there is none. `message`
+    gives the reason for the status "error".
+    """
+
+    status: StatusName
+    cost: float | None
+    lower_bound: float | None
+    probability: float | None
+    probability_before: float | None
+    message: str | None
+    _case: PlanInputs = field(repr=False)
+
+    @property
+    def has_plan(self) -> bool:
+        return self.status in ("optimal", "feasible")
+
+    @property
+    def changes(self) -> Mapping[str, Change]:
+        """Every feature whose value the plan alters."""
+        return changes_between(self._case.advisor.space, self._case.before, self._case.after)
+
+    @property
+    def steps(self) -> tuple[str, ...]:
+        """What to do, in words. A group of dummies, or a wait, is one step."""
+        space, before, after = self._case.advisor.space, self._case.before, self._case.after
+        return tuple(step_text(space, space.moves[place], before, after) for place in self._moves)
+
+    @property
+    def n_changes(self) -> int:
+        """The number of steps, which is what `max_changes` limits."""
+        return len(self._moves)
+
+    @property
+    def wait_months(self) -> int:
+        waiting, case = self._case.advisor.space.waiting, self._case
+        if waiting is None or not self.has_plan:
+            return 0
+        return int(waiting.months(case.before[None], case.after[None])[0])
+
+    @property
+    def row(self) -> pd.Series | None:
+        """The row after the changes, under its own labels; None without a plan."""
+        if not self.has_plan and self.status != "accepted":
+            return None
+        case = self._case
+        given = case.given if case.position is None else case.given.iloc[[case.position]]
+        return edited_row(case.advisor.space.schema, given, self.changes)
+
+    @property
+    def safe_ranges(self) -> Mapping[str, tuple[float, float]]:
+        """For each numeric step, a (low, high) range; "time" gives months.
+
+        It is proved that the model accepts any values from these ranges, taken together, and that
+        they keep to the rules.
+        """
+        moves = self._case.advisor.space.moves
+        return {moves[place].name: (one.low, one.high) for place, one in self._ranges.items()}
+
+    @cached_property
+    def distance(self) -> float | None:
+        """Realism: from the planned row to the nearest accepted reference row, in percentiles."""
+        if not self.has_plan:
+            return None
+        return float(self._case.advisor.neighbours.distance(self._case.after[None])[0])
+
+    @cached_property
+    def why_not(self) -> WhyNot | None:
+        """For "impossible": the best that can be reached, and the limits that block the way."""
+        if self.status != "impossible":
+            return None
+        return why_not(self._case.advisor, self._case.before[None], self._case.request, 1)[0]
+
+    @property
+    def ledger(self) -> Ledger | None:
+        """The exact account of what the plan does to the score; None without a plan."""
+        return self._ledger if self.has_plan else None
+
+    def save(self, path: FilePath) -> None:
+        """Write a case file for `verify`: the answer, its ledger, its actions and cost tables."""
+        if self.status == "error":
+            raise OptionError(f"A row with an error has no case to save: {self.message}")
+        if names_a_table(path):
+            raise OptionError("A plan is saved as .json. For a table, use plan.ledger.save.")
+        write_case(path, self._ledger, self)
+
+    def describe(self, *, safe_ranges: bool = True, why_not: bool = True) -> str:
+        """The answer in plain words. Safe ranges and the reasons for a "no" take more searches."""
+        return printable(describe(self, safe_ranges, why_not))
+
+    def __str__(self) -> str:
+        return self.describe(safe_ranges=False, why_not=False)
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        return f'<div style="white-space: pre-wrap">{html.escape(str(self))}</div>'
+
+    @cached_property
+    def _ledger(self) -> Ledger:
+        case = self._case
+        score = comparators_of(case.advisor).score_for(case.before)
+        return Ledger(case.advisor, Contrast.between(score, case.before, case.after), None, True)
+
+    @cached_property
+    def _moves(self) -> list[int]:
+        case = self._case
+        made = case.advisor.space.moves_made(case.before[None], case.after[None])
+        return np.flatnonzero(made).tolist()
+
+    @cached_property
+    def _ranges(self) -> dict[int, SafeRange]:
+        case = self._case
+        return safe_ranges(case.advisor, case.before, case.after, case.request.time_limit)

@@ -1,0 +1,1 @@
+"""From users' tables to results: chunks, checkpoints, Dask and progress."""

@@ -1,0 +1,187 @@
+"""The kernel: it answers row after row, and pauses after a set amount of work.
+
+A row is searched in levels, each a complete search under a larger budget than the last, so a level
+that ends without a plan proves a lower bound. Once levels get dear, one scouting level with the
+whole budget finds any plan, to keep in hand, or proves that there is none.
+"""
+
+import numpy as np
+
+from treecourse.actions.costs import with_rounding
+from treecourse.jit import inline, kernel, wide
+from treecourse.search.kernel.cutting import NONE, cut_trees
+from treecourse.search.kernel.intervals import allowance_of, pin
+from treecourse.search.kernel.narrowing import has_room_for_child
+from treecourse.search.kernel.nodes import is_answered, open_child
+from treecourse.search.kernel.options import is_known, list_options, share_of
+from treecourse.search.kernel.points import cheaper_than, judge, set_limits
+from treecourse.search.kernel.problem import DERIVED, FIXED, Problem, Record
+from treecourse.search.kernel.tightening import tighten
+from treecourse.search.kernel.workspace import Batch, Person, Scratch, Stacks, Workspace
+from treecourse.search.query import Aim, Status
+
+FINISHED, PAUSED, OUT_OF_ROOM = range(3)
+NEW_ROW, _NEW_LEVEL, _SEARCHING, _ROW_DONE = range(4)
+
+_CHEAPEST, _ANY, _HIGHEST = int(Aim.CHEAPEST), int(Aim.ANY), int(Aim.HIGHEST)
+_ACCEPTED, _OPTIMAL, _FEASIBLE = int(Status.ACCEPTED), int(Status.OPTIMAL), int(Status.FEASIBLE)
+_IMPOSSIBLE, _UNKNOWN = int(Status.IMPOSSIBLE), int(Status.UNKNOWN)
+
+# Work is counted in rough nanoseconds, from sizes and not from a clock, so that it repeats.
+_TIE_BREAK_WORK = 5e7
+_GROWTH, _CHEAP_GROWTH = 1.7, 2.0
+
+_with_rounding = inline(with_rounding)
+
+
+@kernel
+def advance(problem: Problem, workspace: Workspace, batch: Batch, work: float) -> int:
+    state, person = workspace.state[0], workspace.person
+    stacks, scratch = workspace.stacks, workspace.scratch
+    pause_at = state.work + work
+    while state.row < len(batch.rows):
+        if state.work >= pause_at:
+            return PAUSED
+        if state.stage == NEW_ROW:
+            _start_row(problem, state, person, batch)
+        elif state.stage == _ROW_DONE or state.stop or state.work > state.stop_at:
+            _finish_row(state, person, batch)
+        elif state.stage == _NEW_LEVEL:
+            if not _start_level(problem, state, person, stacks, scratch):
+                return OUT_OF_ROOM
+        elif state.depth == 0 or is_answered(state):
+            _finish_level(problem, state, person)
+        elif stacks.frames[state.depth].children == 0:
+            state.depth -= 1
+        elif not has_room_for_child(stacks, wide(state.depth)):
+            return OUT_OF_ROOM
+        elif open_child(problem, state, person, stacks, scratch):
+            state.depth += 1
+    return FINISHED
+
+
+@inline
+def _start_row(problem: Problem, state: Record, person: Person, batch: Batch) -> None:
+    variables, rules, row, may_stay = problem.variables, problem.rules, state.row, True
+    state.row_start, state.stop_at = state.work, state.work + state.work_limit
+    for column in range(len(person.fields)):
+        field = person.fields[column]
+        field.own = person.row[column] = batch.rows[row, column]
+        field.low, field.high = batch.low[row, column], batch.high[row, column]
+        field.known = is_known(variables.special, column, field.own)
+        field.may_stay = batch.may_stay[row, column]
+        may_stay &= field.may_stay
+        pin(field, field.own)
+    state.has_plan = state.is_proved = state.breaking_ties = state.stop = False
+    state.scouting = state.scouted = False
+    state.lower_bound = state.climbing_work = 0.0
+    state.is_accepted = (
+        may_stay and state.aim != _HIGHEST and judge(problem.model, state, person)[0]
+    )
+    if state.is_accepted:
+        state.stage = _ROW_DONE
+        return
+    for index in range(len(variables.table)):
+        variable = variables.table[index]
+        if variable.kind <= DERIVED:
+            own = person.fields[variable.column].own
+            person.places[index].own_share = share_of(variables, variable, own)
+    for number in range(len(rules.table)):
+        rule = rules.table[number]
+        if rule.target == FIXED:
+            person.allowance[number] = allowance_of(
+                rules.code, rule, person.fields, person.operands
+            )
+    for index in range(len(person.need)):
+        goal = problem.model.goals[index]
+        lowest = -2 * goal.magnitude - 1
+        person.need[index] = lowest if state.aim == _HIGHEST else max(goal.least_passing, lowest)
+    state.budget = _with_rounding(state.asked_budget)
+    state.count_sum, state.side_sum, state.side_each = state.max_changes, np.inf, np.inf
+    state.level = min(state.first_level, state.budget) if state.aim == _CHEAPEST else state.budget
+    state.stage = _NEW_LEVEL
+
+
+@inline
+def _start_level(
+    problem: Problem, state: Record, person: Person, stacks: Stacks, scratch: Scratch
+) -> bool:
+    """False if the stacks are too small."""
+    variables, root, first_option = problem.variables, stacks.frames[1], stacks.first_option[1]
+    state.level_start, state.depth = state.work, 1
+    set_limits(state)
+    list_options(variables, state, person, scratch.listed, first_option)
+    root.options = first_option[-1]
+    state.work += 30 * root.options + 500
+    for index in range(root.options):
+        stacks.options[index] = scratch.listed[index]
+        for goal in range(len(person.need)):
+            stacks.gain[index, goal] = 0.0
+    root.variable, root.children = NONE, 0
+    if tighten(variables, problem.rules, state, person, stacks.options, first_option):
+        if not cut_trees(problem.model, variables, state, person, stacks, scratch):
+            state.work = state.level_start  # so that the size of the stacks sways no answer
+            return False
+        root.children = 1
+    state.stage = _SEARCHING
+    return True
+
+
+@inline
+def _finish_level(problem: Problem, state: Record, person: Person) -> None:
+    """Settle the row, or choose the next level."""
+    state.stage = _ROW_DONE
+    if state.breaking_ties or (state.aim == _ANY and state.has_plan):
+        return
+    if not (state.scouting and state.has_plan):
+        state.lower_bound = state.level
+        state.is_proved = state.level >= (
+            min(state.budget, cheaper_than(state.incumbent))
+            if state.has_plan and state.aim == _CHEAPEST
+            else state.budget
+        )
+    if state.is_proved:
+        if state.has_plan and state.aim == _CHEAPEST and state.break_ties:
+            _start_tie_break(state, person)
+        return
+    state.stage = _NEW_LEVEL
+    spent, scouting_work = state.work - state.row_start, 1e6 + 10 * len(problem.model.value)
+    if not (state.has_plan or state.scouted) and spent > scouting_work:
+        state.scouting = state.scouted = True
+        state.level = state.budget
+        return
+    was_cheap = state.work - state.level_start < 1e5 + 1000 * len(person.leaves)
+    growth = _CHEAP_GROWTH if was_cheap and not state.scouting else _GROWTH
+    state.scouting = False
+    state.level = min(
+        max(state.lower_bound * growth, state.lower_bound + state.grain), state.budget
+    )
+
+
+@inline
+def _start_tie_break(state: Record, person: Person) -> None:
+    """Hold the proved cost, and lower the sum of percentile shifts for a bounded time."""
+    state.budget = state.side_each = min(state.budget, _with_rounding(state.incumbent))
+    if not state.is_max:
+        state.side_sum = state.budget
+        state.count_sum = min(state.count_sum, np.floor(state.budget / state.least_weight))
+    state.incumbent = 0.0
+    for index in range(len(person.best)):
+        state.incumbent += person.best[index].side
+    state.breaking_ties, state.level, state.stage = True, np.inf, _NEW_LEVEL
+    state.stop_at = state.work + _TIE_BREAK_WORK
+
+
+@inline
+def _finish_row(state: Record, person: Person, batch: Batch) -> None:
+    row = state.row
+    if state.is_accepted:
+        batch.status[row] = _ACCEPTED
+    elif state.has_plan:
+        batch.status[row] = _OPTIMAL if state.is_proved else _FEASIBLE
+        for column in range(len(person.best_row)):
+            batch.after[row, column] = person.best_row[column]
+    else:
+        batch.status[row] = _IMPOSSIBLE if state.is_proved else _UNKNOWN
+    batch.lower_bound[row], batch.work[row] = state.lower_bound, state.work - state.row_start
+    state.row, state.stage = row + 1, NEW_ROW

@@ -1,0 +1,213 @@
+"""Trying single plans against the rules and the whole model, and keeping the best."""
+
+import numpy as np
+
+from treecourse.actions.costs import COST_TOLERANCE
+from treecourse.arrays import Ints
+from treecourse.jit import helper, inline, wide
+from treecourse.search.kernel.intervals import breach_range, formula_range, pin
+from treecourse.search.kernel.options import is_known, value_in
+from treecourse.search.kernel.problem import (
+    DERIVED,
+    FIXED,
+    WAIT,
+    JoinedForests,
+    Problem,
+    Record,
+    Records,
+    Rules,
+    Variables,
+)
+from treecourse.search.kernel.workspace import Person
+from treecourse.search.query import Aim
+from treecourse.trees import add, descend
+
+LEGAL, BARRED = -1, -2  # else the number of a broken rule
+
+_HIGHEST, _CHEAPEST = int(Aim.HIGHEST), int(Aim.CHEAPEST)
+
+
+@helper
+def place_point(variables: Variables, rules: Rules, person: Person) -> int:
+    """Write `person.point` into `person.row`, with its derived columns, and check the rules."""
+    fields, row = person.fields, person.row
+    for index in range(len(variables.table)):
+        variable = variables.table[index]
+        for member in range(variable.first_member, variable.end_member):
+            column = wide(variables.members[member])
+            row[column] = value_in(variables, fields, person.point[index], column)
+            if variable.in_rules:
+                pin(fields[column], row[column])
+    for number in range(len(rules.table)):
+        rule = rules.table[number]
+        if rule.target == FIXED:
+            least, _ = breach_range(rules.code, rule, fields, person.operands)
+            if not least <= person.allowance[number]:
+                return number
+            continue
+        field = fields[rule.target]
+        value, _, is_kept = formula_range(rules.code, rule, fields, person.operands)
+        row[rule.target] = value = field.own if is_kept else value
+        pin(field, value)
+        is_usable = is_known(variables.banned, wide(rule.target), value)
+        is_usable &= field.low <= value <= field.high
+        if not (field.may_stay if is_kept or value == field.own else is_usable):
+            return number
+    for bar in range(len(person.barred)):
+        spared = False
+        for index in range(len(person.point)):
+            spared |= person.barred[bar, index] and person.point[index].stays
+        if not spared:
+            return BARRED
+    return LEGAL
+
+
+@helper
+def judge(model: JoinedForests, state: Record, person: Person) -> tuple[bool, float]:
+    """Whether `person.row` passes every forest, by the library's own arithmetic, and its margin."""
+    passes, margin = True, np.inf
+    for index in range(len(model.goals)):
+        goal = model.goals[index]
+        descend(model.trees, person.row, wide(goal.first_tree), wide(goal.end_tree), person.leaves)
+        score, own, rival = goal.bias, goal.own_start, goal.rival_start
+        for tree in range(goal.first_tree, goal.end_tree):
+            score += model.value[person.leaves[tree]]
+        if score >= goal.least_passing:
+            for tree in range(goal.first_tree, goal.end_tree):
+                own = add(own, model.own[person.leaves[tree]], goal.in_float32)
+                rival = add(rival, model.rival[person.leaves[tree]], goal.in_float32)
+            passes &= own / goal.divisor - rival / goal.divisor >= goal.floor
+        else:
+            passes = False
+        margin = min(margin, score - goal.base)
+    state.work += 25 * len(person.leaves) + 100
+    return passes, margin
+
+
+@helper
+def use_of(state: Record, point: Records) -> tuple[float, float, float]:
+    """A point's effort, side cost and number of changes."""
+    effort = side = count = 0.0
+    for index in range(len(point)):
+        option = point[index]
+        if state.is_max and state.breaking_ties:
+            effort, side = effort + option.effort, max(side, option.side)
+        elif state.is_max:
+            effort, side = max(effort, option.effort), side + option.side
+        else:
+            effort, side = effort + option.effort, side + option.side
+        count += option.count
+    return effort, side, count
+
+
+@inline
+def cheaper_than(cost: float) -> float:
+    """The most that counts as less than a cost; below 0 for a cost of 0."""
+    return np.nextafter(cost * (1 - 2 * COST_TOLERANCE), -np.inf)
+
+
+@helper
+def set_limits(state: Record) -> None:
+    """Look only for plans within the level that also beat the best so far."""
+    limit = state.level
+    if state.has_plan and state.aim != _HIGHEST:
+        limit = min(limit, cheaper_than(state.incumbent))
+    if state.grain and not state.breaking_ties:
+        limit = np.floor(limit / state.grain) * state.grain
+    state.effort_each = limit
+    state.effort_sum = np.inf if state.is_max and not state.breaking_ties else limit
+
+
+@helper
+def offer(
+    problem: Problem, state: Record, person: Person, options: Records, first_option: Ints
+) -> tuple[int, bool]:
+    """Keep `person.point` if it beats the best. Returns its broken rule and whether it passes.
+
+    `options` are the root's, among which a passing point is first made cheaper.
+    """
+    broken = place_point(problem.variables, problem.rules, person)
+    if broken != LEGAL:
+        return broken, False
+    passes, margin = judge(problem.model, state, person)
+    if state.aim == _HIGHEST:
+        if _is_allowed(state, person.point) and (not state.has_plan or margin > state.incumbent):
+            _keep(state, person, margin)
+            for index in range(len(person.need)):
+                goal = problem.model.goals[index]
+                person.need[index] = goal.base + margin + 1e-9 * goal.magnitude + 1e-300
+        return LEGAL, False
+    if not passes:
+        return LEGAL, False
+    if state.aim == _CHEAPEST or not _is_allowed(state, person.point):
+        _trim(problem, state, person, options, first_option)
+    effort, _, _ = use_of(state, person.point)
+    if _is_allowed(state, person.point) and (not state.has_plan or effort < state.incumbent):
+        _keep(state, person, effort)
+        set_limits(state)
+    return LEGAL, True
+
+
+@inline
+def _is_allowed(state: Record, point: Records) -> bool:
+    effort, side, count = use_of(state, point)
+    return (side if state.breaking_ties else effort) <= state.budget and count <= state.count_sum
+
+
+@inline
+def _keep(state: Record, person: Person, figure: float) -> None:
+    state.has_plan, state.incumbent = True, figure
+    for index in range(len(person.point)):
+        person.best[index] = person.point[index]
+    for column in range(len(person.row)):
+        person.best_row[column] = person.row[column]
+
+
+@helper
+def _trim(
+    problem: Problem, state: Record, person: Person, options: Records, first_option: Ints
+) -> None:
+    """Drop and shorten steps while the point still passes. No step that is left can be dropped."""
+    point, table = person.point, problem.variables.table
+    improved = True
+    while improved:
+        improved = False
+        for index in range(len(point)):
+            stay = options[person.places[index].stay : person.places[index].stay + 1]
+            if not point[index].stays and table[index].kind != DERIVED:
+                improved |= _swap_in(problem, state, person, index, stay)
+        for index in range(len(point)):
+            is_ordered = table[index].kind == WAIT or person.places[index].is_sorted
+            if improved or point[index].stays or table[index].kind == DERIVED or not is_ordered:
+                continue
+            failing, passing = wide(person.places[index].stay), wide(first_option[index])
+            while (
+                passing + 1 < first_option[index + 1] and options[passing].high < point[index].value
+            ):
+                passing += 1
+            if table[index].kind == WAIT and min(point[index].effort, point[index].side) == 0:
+                # No cost will favour the shortest wait, and halving could miss it.
+                for at in range(failing + 1, passing):
+                    improved = improved or _swap_in(problem, state, person, index, options[at:])
+                continue
+            # Most steps are already as short as they can be, so try the next option first.
+            at = passing + (1 if failing > passing else -1)
+            while abs(passing - failing) > 1:
+                if _swap_in(problem, state, person, index, options[at : at + 1]):
+                    passing, improved = at, True
+                else:
+                    failing = at
+                at = (failing + passing) >> 1
+    place_point(problem.variables, problem.rules, person)
+
+
+@helper
+def _swap_in(problem: Problem, state: Record, person: Person, index: int, option: Records) -> bool:
+    """Give one variable another option, if the point then still passes."""
+    person.spare[0] = person.point[index]
+    person.point[index] = option[0]
+    is_legal = option[0].alive and place_point(problem.variables, problem.rules, person) == LEGAL
+    if is_legal and judge(problem.model, state, person)[0]:
+        return True
+    person.point[index] = person.spare[0]
+    return False

@@ -1,0 +1,1 @@
+"""Reading tables as people save them: delimited text, workbooks, Parquet and JSON Lines."""

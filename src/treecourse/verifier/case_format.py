@@ -1,0 +1,190 @@
+"""The layout of a case file, version 1."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Level = bool | int | float | str
+Row = dict[str, Level | None]
+Direction = Literal["fixed", "any", "increase", "decrease"]
+Transitions = dict[str, list[Level]]
+Positive = Annotated[float, Field(gt=0)]
+NotNegative = Annotated[float, Field(ge=0)]
+Count = Annotated[int, Field(ge=0, lt=2**31)]
+
+
+class SavedPart(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+
+
+class SavedModel(SavedPart):
+    description: str
+    fingerprint: str
+    desired: Level
+    desired_position: Count
+    threshold: float | None
+    n_columns: Count
+    n_scores: Count
+
+
+class SavedColumn(SavedPart):
+    name: str
+    levels: list[Level] | None = None
+    is_category: bool = False
+    allows_missing: bool = True
+    allows_unseen: bool = True
+    low: float | None = None
+    high: float | None = None
+
+
+class SavedFeature(SavedPart):
+    change: Direction | None = None
+    min: float | None = None
+    max: float | None = None
+    step: Positive | None = None
+    max_change: NotNegative | None = None
+    max_change_percent: NotNegative | None = None
+    weight: Positive = 1.0
+    cost: NotNegative | None = None
+    levels: list[Level] | None = None
+    allowed: list[Level] | None = None
+    transitions: Transitions | None = None
+    special: list[Level] | None = None
+    fillable: bool = False
+    label: str | None = None
+    unit: str | None = None
+
+
+class Rule(SavedPart):
+    one_hot: list[str] | None = None
+    optional: bool = False
+    thermometer: list[str] | None = None
+    transitions: Transitions | None = None
+    cost: NotNegative | None = None
+    label: str | None = None
+    require: str | None = None
+    when: str | None = None
+    derive: str | None = None
+    formula: str | None = None
+    decimals: Annotated[int, Field(ge=-12, le=12)] | None = None
+
+
+class Time(SavedPart):
+    max_months: Annotated[int, Field(ge=0, le=1200)]
+    cost_per_month: NotNegative
+    per_month: dict[str, float]
+    per_year: dict[str, float]
+
+
+class SavedActions(SavedPart):
+    default: Direction | None = None
+    special: list[Level] = []
+    features: dict[str, SavedFeature]
+    rules: list[Rule] = []
+    time: Time | None = None
+
+
+class CostTable(SavedPart):
+    median: float
+    deviation: Positive
+    values: list[float]
+    share_below: list[float]
+
+
+class Measured(SavedPart):
+    """What the reference said of one feature. A group's cost table is under its first dummy."""
+
+    min: float | None = None
+    max: float | None = None
+    step: Positive | None = None
+    seen: list[float] | None = None
+    cost_table: CostTable | None = None
+
+
+class TreeEntry(SavedPart):
+    tree: Count
+    leaf: Count
+    other_leaf: Count
+    leaf_value: float
+    other_leaf_value: float
+    contribution: float
+    feature: str | None
+    split: str | None
+    split_holds_for: Literal["row", "other"] | None
+
+
+class FeatureEntry(SavedPart):
+    feature: str
+    label: str
+    contribution: float
+    effect_if_changed_alone: float
+    trees: Count
+    changeable: bool
+
+
+class SavedLedger(SavedPart):
+    score_index: Count
+    score_name: str
+    unit: str
+    cutoff: float | Literal["inf", "-inf"]
+    cutoff_tolerance: NotNegative
+    bias: float
+    score: float
+    other_score: float
+    gap: float
+    library_rounding: float
+    other_library_rounding: float
+    by_feature: list[FeatureEntry]
+    by_tree: list[TreeEntry]
+
+
+class Other(SavedPart):
+    kind: Literal["comparator", "row", "plan"]
+    label: str | None
+    values: Row | None
+
+
+class SavedOptions(SavedPart):
+    cost: Literal["percentile", "max-percentile", "mad", "changes"]
+    budget: NotNegative | None
+    max_changes: Annotated[int, Field(ge=0)] | None
+    time_limit: Positive | None
+    margin: NotNegative
+    max_distance: NotNegative | None
+
+
+class SavedChange(SavedPart):
+    before: Level | None
+    after: Level | None
+
+
+class SavedStep(SavedPart):
+    features: list[str]
+    cost: float
+    months: Count | None = None
+
+
+class SavedPlan(SavedPart):
+    status: Literal["accepted", "optimal", "feasible", "impossible", "unknown"]
+    cost: float | None
+    lower_bound: float | None
+    probability_before: float
+    probability: float
+    method: Literal["exact", "alternatives", "coach", "coach-once", "coach-arbitrary"]
+    options: SavedOptions
+    changes: dict[str, SavedChange]
+    steps: list[SavedStep]
+
+
+class Case(SavedPart):
+    format: str
+    version: int
+    digest: str
+    model: SavedModel
+    row: Row
+    other: Other
+    plan: SavedPlan | None
+    ledger: SavedLedger
+    actions: SavedActions
+    columns: list[SavedColumn]
+    reference: dict[str, Measured]

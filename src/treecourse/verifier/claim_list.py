@@ -1,0 +1,149 @@
+"""The list of a case's claims: those checked here, those for the model, and those left."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from treecourse.verifier import ledger_checks as sums
+from treecourse.verifier.case_format import Case, SavedPlan
+from treecourse.verifier.claims import Claim, require, tested
+from treecourse.verifier.facts import Columns
+from treecourse.verifier.plan_checks import PlanChecks
+
+
+def _claim(name: str, text: str, fields: str, detail: str = "") -> Claim:
+    return Claim(name, text, tuple(fields.split()), detail=detail)
+
+
+def _within(part: str, keys: str) -> str:
+    return "".join(f" {part}.{key}" for key in keys.split())
+
+
+def checked_alone(case: Case, digest: str) -> Iterator[Claim]:
+    """What the file can show by itself."""
+    ledger = case.ledger
+    yield tested(
+        _claim("digest", "the contents match the digest saved with them", "digest"),
+        lambda: require(digest == case.digest, "the file was edited after it was saved"),
+    )
+    yield tested(
+        _claim("rows", "the rows and labels fit the columns", "row other ledger.by_feature.label"),
+        lambda: _check_rows(case),
+    )
+    yield tested(
+        _claim("trees", "each tree's entry is the difference of its leaves", "ledger.by_tree"),
+        lambda: sums.check_trees(ledger),
+    )
+    yield tested(
+        _claim("features", "each feature's entry is the sum of its trees", "ledger.by_feature"),
+        lambda: sums.check_features(case),
+    )
+    totals = _within("ledger", "score other_score gap")
+    yield tested(
+        _claim("totals", "leaves add up to the scores, and entries to the gap", totals),
+        lambda: sums.check_totals(ledger),
+    )
+    if case.plan is not None or case.other.kind == "comparator":
+        yield tested(
+            _claim("cutoff", "each score is on the stated side of the cutoff", totals),
+            lambda: sums.check_sides(case),
+        )
+    if case.plan is not None:
+        yield from _plan_claims(PlanChecks(case, case.plan))
+
+
+def _plan_claims(checks: PlanChecks) -> Iterator[Claim]:
+    for name, text, keys, check in (
+        ("steps", "the steps lead to the planned row", "changes steps", checks.changes),
+        ("actions", "the steps keep to the actions and their rules", "changes", checks.actions),
+        ("cost", "the cost follows from the tables, within the limits", "cost steps", checks.cost),
+        ("status", "the status fits the steps, cost and lower bound", "status", checks.status),
+    ):
+        yield tested(_claim(name, text, _within("plan", keys)), check)
+
+
+def _check_rows(case: Case) -> None:
+    columns, other = Columns(case), case.other
+    for row in (case.row, other.values):
+        if row is not None:
+            columns.check_row(row)
+    require((other.kind == "plan") == (case.plan is not None), "`other.kind` and `plan` disagree")
+    require(other.label is None or other.kind == "comparator", "only a comparator has a label")
+    require(case.ledger.score_index < case.model.n_scores, "the model has no such score")
+    for name in (*case.actions.features, *case.reference):
+        require(name in columns, f"{name!r} is described, but is not a column")
+    for entry in case.ledger.by_feature:
+        label = columns.named(entry.feature).declared.label or entry.feature
+        require(entry.label == label, f"{entry.feature!r} has another label in the actions")
+
+
+def needing_the_model(case: Case) -> Iterator[Claim]:
+    """The model's own claim comes first: the others mean nothing if it fails."""
+    model = _within("model", "fingerprint desired_position threshold n_columns n_scores")
+    model += _within("ledger", "score_index score_name unit cutoff cutoff_tolerance bias")
+    booking = _within("ledger.by_tree", "tree other_leaf other_leaf_value feature split")
+    claims = [
+        _claim("model", "the fingerprint, the bias and the cutoff are the model's", model),
+        _claim(
+            "leaves",
+            "the saved values lead to these leaves",
+            "row other.values ledger.by_tree.leaf ledger.by_tree.leaf_value",
+        ),
+        _claim(
+            "splits",
+            "the leaf values and the deciding splits are the model's",
+            booking + " ledger.by_tree.split_holds_for",
+        ),
+        _claim(
+            "marks",
+            "the marks on fixed features and the library's rounding are right",
+            "ledger.by_feature.changeable ledger.library_rounding",
+        ),
+    ]
+    if case.other.values is not None:
+        claims.append(_claim("effects", "each feature's effect on its own is right", _EFFECTS))
+    if case.plan is not None:
+        claims += _verdicts(case.plan)
+    return (replace(claim, detail="needs the model") for claim in claims)
+
+
+_EFFECTS = "ledger.by_feature.effect_if_changed_alone ledger.other_library_rounding"
+
+
+def _verdicts(plan: SavedPlan) -> Iterator[Claim]:
+    yield _claim(
+        "decision",
+        "the model decides as the status says, with these probabilities",
+        _within("plan", "status probability probability_before"),
+    )
+    fields = "plan.status plan.lower_bound"
+    if plan.status == "impossible":
+        yield _claim("proof", "acceptance is impossible, with no allowed plan", fields)
+    elif plan.status == "optimal":
+        yield _claim("proof", "the plan is optimal, with no allowed plan cheaper", fields)
+    elif plan.lower_bound:
+        yield _claim("proof", "no allowed plan costs less than the lower bound", fields)
+
+
+def beyond_any_file(case: Case) -> Iterator[Claim]:
+    given = "row actions plan.options plan.method model.description model.desired"
+    yield _claim(
+        "inputs",
+        "the row, the actions and the options are the right ones",
+        given,
+        "compare them with your records",
+    )
+    yield _claim(
+        "reference",
+        "the ranges, levels and cost tables describe the reference",
+        "reference columns",
+        "needs the reference table",
+    )
+    if case.plan is not None and case.plan.options.max_distance is not None:
+        text = "the planned row is within max_distance of an accepted row"
+        yield _claim("distance", text, "plan.options.max_distance", "needs the reference table")
+    if case.other.values is None:
+        text = "the other row reaches its leaves, with these effects of single features"
+        yield _claim("hidden", text, _EFFECTS + " other", "its values were left out")
+    if case.other.kind != "plan":
+        text = "the other row is a real one" + ", from the reference" * (case.other.kind != "row")
+        yield _claim("comparator", text, "other", "compare it with your records")
