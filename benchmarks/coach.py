@@ -20,7 +20,7 @@ from treecourse.actions.moves import Quantity
 from treecourse.actions.space import differs
 from treecourse.advice.coach.drafts import ledger_by_column
 from treecourse.advice.options import SearchOptions
-from treecourse.ledger.comparators import comparators_of
+from treecourse.advice.solving import solve
 from treecourse.search.query import Aim
 
 TABLES = ("heloc", "adult", "taiwan", "hmeq", "south_german")
@@ -66,7 +66,7 @@ class Trial:
 
 def copied_once(trial: Trial) -> np.ndarray:
     """The best-ranked comparator's values of every feature that holds a positive share."""
-    pool, rows = comparators_of(trial.bound._advisor), trial.rows
+    pool, rows = trial.bound._advisor.comparators, trial.rows
     score = pool.scores[0]
     others = pool.rows[[pool.ranked(row, score)[0] for row in rows]]
     return np.where(ledger_by_column(score, rows, others) > 0, others, rows)
@@ -75,7 +75,7 @@ def copied_once(trial: Trial) -> np.ndarray:
 def nice(trial: Trial) -> np.ndarray:
     """From the nearest accepted row, copy the value that gains most until the decision flips."""
     advisor, rows = trial.bound._advisor, trial.rows
-    pool, forest = comparators_of(advisor), advisor.decision.forests[0]
+    pool, forest = advisor.comparators, advisor.decision.forests[0]
     spread = np.nanmax(pool.rows, axis=0) - np.nanmin(pool.rows, axis=0)
     is_category = [column.levels is not None for column in advisor.space.schema.columns]
     for row in rows:
@@ -108,9 +108,7 @@ def struck_out(trial: Trial, after: np.ndarray) -> np.ndarray:
 
 def planned(trial: Trial, explainer: tc.Explainer, method: str) -> np.ndarray:
     if method == "exact" and explainer is trial.free:  # only its validity is wanted
-        return explainer._advisor.solve(
-            trial.rows, SearchOptions(), SearchOptions().query(Aim.ANY)
-        ).rows
+        return solve(explainer._advisor, trial.rows, None, SearchOptions(aim=Aim.ANY)).rows
     plans = explainer.recourse_many(trial.people, method=method, n_jobs=1, progress=False)
     return explainer.schema.encode(plans.rows).values
 
@@ -203,7 +201,7 @@ def ranking_speed(trial: Trial, size: int = 100_000) -> str:
     """On a reference of accepted rows only, so that every one of them is ranked."""
     table = trial.bound._advisor.table
     reference = table[trial.model.predict(table) == 0].sample(size, replace=True, random_state=0)
-    pool = comparators_of(tc.Explainer(trial.model, trial.bound.actions, reference, 0)._advisor)
+    pool = tc.Explainer(trial.model, trial.bound.actions, reference, 0)._advisor.comparators
 
     def seconds(work):
         began = time.process_time()

@@ -104,8 +104,8 @@ class Explainer:
         `time_limit` is in seconds. `margin` asks for that much probability above the cutoff, and
         `max_distance` keeps the planned row that near some accepted reference row.
         """
-        request = SearchOptions(cost, budget, max_changes, time_limit, margin, max_distance)
-        return planning.plan_one(self._advisor, row, request, method)
+        options = SearchOptions(cost, budget, max_changes, time_limit, margin, max_distance, method)
+        return planning.plan_one(self._advisor, row, options)
 
     def recourse_many(
         self,
@@ -126,10 +126,10 @@ class Explainer:
         With `progress`, a long batch shows a bar in a terminal or a notebook. A Dask frame gives a
         lazy Dask frame, with the columns of `Plans.to_frame`.
         """
-        request = SearchOptions(cost, budget, max_changes, time_limit, margin, max_distance)
+        options = SearchOptions(cost, budget, max_changes, time_limit, margin, max_distance, method)
         if distributed.is_dask(X):
-            return distributed.plan_partitions(self._advisor, X, request, method)
-        return planning.plan_many(self._advisor, X, request, method, n_jobs, progress)
+            return distributed.plan_partitions(self._advisor, X, options)
+        return planning.plan_many(self._advisor, X, options, n_jobs, progress)
 
     def alternatives(
         self,
@@ -147,8 +147,8 @@ class Explainer:
 
         Fewer come back when no more exist. Without any plan, the one entry says why.
         """
-        request = SearchOptions(cost, budget, max_changes, time_limit, margin, max_distance)
-        return planning.plan_alternatives(self._advisor, row, request, checked_count("k", k, 1))
+        options = SearchOptions(cost, budget, max_changes, time_limit, margin, max_distance)
+        return planning.plan_alternatives(self._advisor, row, options, checked_count("k", k, 1))
 
     def realism_tradeoff(
         self,
@@ -165,8 +165,8 @@ class Explainer:
 
         By default they fall in tenths from the first plan's own distance.
         """
-        request = SearchOptions(cost, budget, max_changes, time_limit, margin)
-        return planning.realism_tradeoff(self._advisor, row, request, distances)
+        options = SearchOptions(cost, budget, max_changes, time_limit, margin)
+        return planning.realism_tradeoff(self._advisor, row, options, distances)
 
     def contrast(
         self, row: Any, other: Any = None, *, score: int | None = None, reveal: bool = False
@@ -223,8 +223,8 @@ class Explainer:
 
         if not isinstance(baseline, Explainer | None):
             raise OptionError(f"baseline must be an Explainer, not a {type(baseline).__name__}.")
-        request = SearchOptions(cost, budget, max_changes, time_limit, margin, max_distance)
-        scope = Scope(request, bool(decide_only), confidence, small_group, sample, seed)
+        options = SearchOptions(cost, budget, max_changes, time_limit, margin, max_distance)
+        scope = Scope(options, bool(decide_only), confidence, small_group, sample, seed)
         advisors = tuple(one._advisor for one in (self, baseline) if one is not None)
         return run_audit(advisors, scope, X, groups, bands, cross, n_jobs, progress)
 
@@ -265,12 +265,12 @@ class Explainer:
         """One applicant's page and letter, with at most so many `plans` and `reasons`."""
         from treecourse.results.applicant_report import ApplicantReport
 
-        request = SearchOptions(cost, budget, max_changes, time_limit, margin, max_distance)
+        options = SearchOptions(cost, budget, max_changes, time_limit, margin, max_distance)
         count = checked_count("plans", plans, 1)
         return ApplicantReport(
             None if pd.isna(name) is True else str(name),
             self.reasons(row, checked_count("reasons", reasons, 1)),
-            planning.plan_alternatives(self._advisor, row, request, count),
+            planning.plan_alternatives(self._advisor, row, options, count),
         )
 
     def __repr__(self) -> str:

@@ -1,7 +1,6 @@
 """The decorators behind every compiled function."""
 
 import hashlib
-import warnings
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -10,8 +9,8 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 
-from treecourse.errors import TreecourseWarning
 from treecourse.linking import pipeline
+from treecourse.notes import warn
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -66,11 +65,9 @@ def _compiled(function: Function, **options: bool) -> Function:
 
 @cache
 def _warn_once_of_no_cache() -> None:
-    warnings.warn(
+    warn(
         "Numba has no folder that it can write its cache to, so every start compiles again, which "
-        "takes about a minute. Set NUMBA_CACHE_DIR to a writable folder that is kept.",
-        TreecourseWarning,
-        stacklevel=3,
+        "takes about a minute. Set NUMBA_CACHE_DIR to a writable folder that is kept."
     )
 
 

@@ -1,6 +1,5 @@
 """Binding an action file to a model's columns and a reference table."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -22,7 +21,8 @@ from treecourse.actions.space import ActionSpace
 from treecourse.actions.spec import FeatureSpec
 from treecourse.arrays import Floats
 from treecourse.columns import INFINITIES, Column
-from treecourse.errors import ActionsError, DataError, TreecourseWarning, suggestion
+from treecourse.errors import ActionsError, DataError, suggestion
+from treecourse.notes import warn
 from treecourse.printing import percent
 from treecourse.tables.schema import Schema, describe_column, match_name
 
@@ -72,11 +72,7 @@ class _Binder:
         for one in () if self.earlier else derived:
             _warn_if_formula_disagrees(space, one)
         for name, key, why in () if self.earlier else self._idle_keys():
-            warnings.warn(
-                f"In {self.actions.source}, features.{name}: `{key}` has no effect, since {why}.",
-                TreecourseWarning,
-                stacklevel=2,
-            )
+            warn(f"In {self.actions.source}, features.{name}: `{key}` has no effect, since {why}.")
         return space
 
     def _idle_keys(self) -> Iterator[tuple[str, str, str]]:
@@ -305,11 +301,9 @@ def _warn_if_formula_disagrees(space: ActionSpace, derived: Derived) -> None:
     stored, computed = rows[:, derived.feature.index], programs.run(derived.formula, rows)
     wrong = np.isfinite(computed) & ~np.isclose(computed, stored, rtol=0.05, atol=1e-9)
     if len(rows) and wrong.mean() > 0.25:
-        warnings.warn(
+        warn(
             f"In {space.actions.source}, {derived.text!r} does not give the reference's "
             f"{derived.feature.name!r} on {percent(wrong.mean(), 0)} of rows (for example "
             f"{computed[wrong][0]:g} against {stored[wrong][0]:g}). Plans use the formula: "
-            "check its unit, or set `decimals`.",
-            TreecourseWarning,
-            stacklevel=2,
+            "check its unit, or set `decimals`."
         )

@@ -4,7 +4,6 @@ Such a row is scored as it stands, but the smallest change to an input recompute
 verdict is then doubtful, and its plan may be absurdly cheap.
 """
 
-import warnings
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -16,6 +15,7 @@ from treecourse.actions.moves import Derived
 from treecourse.actions.space import ActionSpace
 from treecourse.arrays import Bools, Floats
 from treecourse.errors import TreecourseWarning
+from treecourse.notes import warn
 
 _RELATIVE_ROUNDING = 1e-4  # float32, or five significant digits
 _REFERENCE_ROWS = 1000
@@ -92,7 +92,7 @@ def warn_of_contradictions(chunks: Iterable[Checked], what: str = "the applicant
                 f"{n_rows:,} rows. In row {one.row + 1}, {fact}"
             )
         advice = "The given value is scored, while plans use the formula. Correct one of the two."
-        warnings.warn(f"{fact} {advice}", ContradictionWarning, stacklevel=2)
+        warn(f"{fact} {advice}", ContradictionWarning)
 
 
 def _contradicts(space: ActionSpace, derived: Derived, rows: Floats, computed: Floats) -> Bools:

@@ -1,6 +1,5 @@
 """A column that a join or an export left empty, in a table that came from no file."""
 
-import warnings
 from collections.abc import Iterable
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from treecourse.actions.space import ActionSpace
 from treecourse.arrays import Floats
 from treecourse.errors import TreecourseWarning
+from treecourse.notes import warn
 
 _FEWEST_ROWS = 5
 _CHANCE = 1e-6
@@ -28,4 +28,4 @@ def check_filled(
         share = float(np.isnan(space.reference[:, index]).mean())
         if rows is space.reference or share ** len(gaps) < _CHANCE:
             message = f"In {what}, {space.schema.names[index]} is missing in every row."
-            warnings.warn(message, EmptyColumnWarning, stacklevel=2)
+            warn(message, EmptyColumnWarning)

@@ -1,6 +1,5 @@
 """Making moves, and opening their columns' limits, from the entries of an action file."""
 
-import warnings
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -14,7 +13,8 @@ from treecourse.actions.moves import Choice, Clock, Move, Quantity, Waiting
 from treecourse.actions.spec import RuleSpec, TimeSpec, Transitions
 from treecourse.arrays import Bools, Floats, floats
 from treecourse.columns import Level
-from treecourse.errors import TreecourseWarning, suggestion
+from treecourse.errors import suggestion
+from treecourse.notes import warn
 from treecourse.printing import percent
 
 MAX_LEVELS = 2000
@@ -193,11 +193,9 @@ def _coarser_grid(feature: Feature, step: float, low: float, high: float) -> Gri
     if feature.spec.step:
         raise ExpressionError(f"a step of {step:g} is too fine for its range; {advice}")
     step = finest_step(low, high)
-    warnings.warn(
+    warn(
         f"{feature.name!r} ranges from {low:g} to {high:g}, which allows no step finer than "
-        f"{step:g}. That is coarse for most of its values: {advice}.",
-        TreecourseWarning,
-        stacklevel=2,
+        f"{step:g}. That is coarse for most of its values: {advice}."
     )
     return Grid.of_step(step)
 

@@ -5,7 +5,6 @@ raise the breach, which both enforces the rule and answers a person who already 
 The allowance for rounding is worked out from each row's own terms.
 """
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -27,7 +26,7 @@ from treecourse.actions.programs import (
     rounding_in,
     without_trace,
 )
-from treecourse.errors import TreecourseWarning
+from treecourse.notes import warn
 
 _ARITHMETIC = {
     "+": Op.ADD,
@@ -140,12 +139,10 @@ class RuleCompiler:
     def _warn_of_infinities(self, comparison: Node) -> None:
         for feature in map(self._feature, comparison.names()):
             if np.isinf(feature.reference).any():
-                warnings.warn(
+                warn(
                     f"{feature.name!r} is infinite for some people, and a rule whose condition "
                     "compares it does not apply to them. To cover them, let the rule read a "
-                    "column that holds a large finite number there.",
-                    TreecourseWarning,
-                    stacklevel=2,
+                    "column that holds a large finite number there."
                 )
 
     def _is_on_text(self, comparison: Node) -> bool:

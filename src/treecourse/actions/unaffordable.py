@@ -1,6 +1,5 @@
 """Declared actions that a budget can never pay for, and that so count for nobody."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import fields
 
@@ -12,7 +11,7 @@ from treecourse.actions.moves import Choice, Move, Quantity
 from treecourse.actions.space import ActionSpace
 from treecourse.actions.spans import affordable
 from treecourse.arrays import Floats
-from treecourse.errors import TreecourseWarning
+from treecourse.notes import warn
 from treecourse.printing import beside, in_full
 
 _MOST_NAMED = 8
@@ -58,7 +57,7 @@ def warn_of_unaffordable(space: ActionSpace, cost: Cost, budget: float | None) -
     )
     if cost == "changes" and budget < 1:
         remedy = "That is less than one change: give the number of changes as the budget."
-    warnings.warn(f"{sentence} {remedy}", TreecourseWarning, stacklevel=3)
+    warn(f"{sentence} {remedy}")
     return sentence
 
 

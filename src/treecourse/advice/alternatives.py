@@ -1,16 +1,17 @@
 """The cheapest plans over different sets of moves."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from treecourse.advice.advisor import Advisor
 from treecourse.advice.options import SearchOptions
+from treecourse.advice.solving import GivenRows, solve
 from treecourse.arrays import Floats
 from treecourse.search.query import Answers, Status
 
 
-def alternatives(advisor: Advisor, row: Floats, request: SearchOptions, count: int) -> Answers:
+def alternatives(
+    advisor: Advisor, row: Floats, given: GivenRows, options: SearchOptions, count: int
+) -> Answers:
     """Up to `count` plans by rising cost, none of whose sets of moves contains another's.
 
     Each search bars every set found so far, and so its supersets. A plan that then uses only some
@@ -19,9 +20,10 @@ def alternatives(advisor: Advisor, row: Floats, request: SearchOptions, count: i
     """
     kept: list[Answers] = []
     listed: list[frozenset[int]] = []
-    query, is_proved = replace(request.query(), deadline=advisor.deadline(request)), True
+    barred: tuple[frozenset[int], ...] = ()
+    deadline, is_proved = advisor.deadline(options), True
     while len(kept) < count:
-        found = advisor.solve(row[None], request, query)
+        found = solve(advisor, row[None], given, options, barred=barred, deadline=deadline)
         if not found.has_plan[0]:
             if not kept or found.status[0] == Status.UNKNOWN:
                 kept.append(found)
@@ -30,7 +32,7 @@ def alternatives(advisor: Advisor, row: Floats, request: SearchOptions, count: i
         if not is_proved:
             found.status[0] = Status.FEASIBLE
         moves = frozenset(np.flatnonzero(advisor.space.moves_made(row[None], found.rows)).tolist())
-        query = replace(query, barred=(*query.barred, moves))
+        barred += (moves,)
         if not any(moves < earlier for earlier in listed):
             kept.append(found)
             listed.append(moves)

@@ -21,6 +21,7 @@ from treecourse.actions.space import ActionSpace
 from treecourse.actions.spec import MAX_MONTHS, FeatureSpec
 from treecourse.advice.advisor import Advisor
 from treecourse.advice.options import SearchOptions
+from treecourse.advice.solving import solve
 from treecourse.arrays import Bools, Floats, bools
 from treecourse.errors import ActionsError
 from treecourse.search.query import Aim, Status
@@ -42,16 +43,16 @@ class Limit:
 
 
 def lift_each(
-    advisor: Advisor, rows: Floats, request: SearchOptions, deadline: float, n_jobs: int | None = 1
+    advisor: Advisor, rows: Floats, options: SearchOptions, deadline: float, n_jobs: int | None = 1
 ) -> dict[Limit, NDArray[np.int8]]:
     """For each limit, every row's status with that one limit gone: FEASIBLE where a way opens."""
     gaps = bools(~advisor.space.limits.is_known(rows).all(axis=0))
     cases: dict[Limit, tuple[Lift | None, SearchOptions]] = {
-        limit: (None, asked) for limit, asked in _lifted_requests(request)
+        limit: (None, asked) for limit, asked in _lifted_options(options)
     }
-    cases |= {limit: (lift, request) for limit, lift in _lifted_spaces(advisor, gaps)}
+    cases |= {limit: (lift, options) for limit, lift in _lifted_spaces(advisor, gaps)}
     statuses = {limit: np.full(len(rows), Status.UNKNOWN, np.int8) for limit in cases}
-    for seconds in _rounds(request):
+    for seconds in _rounds(options):
         for limit, status in list(statuses.items()):
             (lift, asked), pending = cases[limit], np.flatnonzero(status == Status.UNKNOWN)
             if not len(pending) or time.monotonic() > deadline:
@@ -61,21 +62,21 @@ def lift_each(
             except (ActionsError, ExpressionError):  # as for a column with no usable values
                 del statuses[limit]
                 continue
-            query = replace(asked.query(Aim.ANY), time_limit=seconds, deadline=deadline)
-            found = whose.solve(rows[pending], asked, query, n_jobs=n_jobs)
+            asked = replace(asked, aim=Aim.ANY, time_limit=seconds)
+            found = solve(whose, rows[pending], None, asked, deadline=deadline, n_jobs=n_jobs)
             status[pending] = np.where(found.has_plan, Status.FEASIBLE, found.status)
             del whose  # before the next is made
     return statuses
 
 
-def _rounds(request: SearchOptions) -> list[float | None]:
+def _rounds(options: SearchOptions) -> list[float | None]:
     """The seconds for one search in each round. With a limit on its work, one round will do."""
-    if request.time_limit is None or request.query().work_limit is not None:
-        return [request.time_limit]
-    return [share * request.time_limit for share in _SHARES_OF_THE_TIME]
+    if options.time_limit is None or options.work_limit is not None:
+        return [options.time_limit]
+    return [share * options.time_limit for share in _SHARES_OF_THE_TIME]
 
 
-def _lifted_requests(request: SearchOptions) -> Iterator[tuple[Limit, SearchOptions]]:
+def _lifted_options(options: SearchOptions) -> Iterator[tuple[Limit, SearchOptions]]:
     texts = {
         "budget": "The budget of {:.10g}",
         "max_changes": "The limit of {:.10g} on the number of changes",
@@ -83,10 +84,10 @@ def _lifted_requests(request: SearchOptions) -> Iterator[tuple[Limit, SearchOpti
         "margin": "The margin of {:.10g}",
     }
     for key, text in texts.items():
-        value = getattr(request, key)
+        value = getattr(options, key)
         if value is not None and (value or key != "margin"):
             without: dict[str, Any] = {key: None}
-            yield Limit("plan", key, text.format(value)), replace(request, **without)
+            yield Limit("plan", key, text.format(value)), replace(options, **without)
 
 
 def _lifted_spaces(advisor: Advisor, gaps: Bools) -> Iterator[tuple[Limit, Lift]]:

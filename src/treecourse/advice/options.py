@@ -1,11 +1,17 @@
-"""A user's options for a plan, checked."""
+"""What is asked of a search. Plans, audits, the learners and the commands all ask with this."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from treecourse.actions.costs import Cost, checked_cost
 from treecourse.checks import checked_count, checked_limit, checked_number
-from treecourse.errors import OptionError
-from treecourse.search.query import Aim, Query
+from treecourse.errors import OptionError, suggestion
+from treecourse.search.query import Aim
+
+COACH_METHODS = ("coach", "coach-once", "coach-arbitrary")
+METHODS = ("exact", *COACH_METHODS)
+
+_LIMITS = ("budget", "max_changes", "time_limit", "max_distance")
 
 
 @dataclass(frozen=True)
@@ -13,23 +19,30 @@ class SearchOptions:
     cost: Cost = "percentile"
     budget: float | None = None
     max_changes: int | None = None
-    time_limit: float | None = 10.0
+    time_limit: float | None = 10.0  # seconds a row
     margin: float = 0.0
     max_distance: float | None = None
+    method: str = "exact"
+    # The rest are for our own questions; users never set them.
+    aim: Aim = Aim.CHEAPEST
+    work_limit: float | None = None  # a row, the same on every machine; 1e9 is roughly a second
+    break_ties: bool = True
 
     def __post_init__(self) -> None:
         checked_cost(self.cost)
-        checked = {
-            name: checked_limit(name, getattr(self, name))
-            for name in ("budget", "max_changes", "time_limit", "max_distance")
-        }
+        checked = {name: checked_limit(name, getattr(self, name)) for name in _LIMITS}
         if checked["time_limit"] == 0:
             raise OptionError("time_limit must be above 0 seconds, or None for no limit.")
         if checked["max_changes"] is not None:
             checked["max_changes"] = checked_count("max_changes", self.max_changes, 0)
         checked["margin"] = 0.0 if self.margin is None else checked_number("margin", self.margin)
+        if self.method not in METHODS:
+            known, hint = ", ".join(map(repr, METHODS)), suggestion(self.method, METHODS)
+            raise OptionError(f"method must be one of {known}, not {self.method!r}.{hint}")
         for name, value in checked.items():
             object.__setattr__(self, name, value)
 
-    def query(self, aim: Aim = Aim.CHEAPEST) -> Query:
-        return Query(aim, self.cost, self.budget, self.max_changes, self.time_limit)
+    def to_dict(self) -> dict[str, Any]:
+        """The cost and the limits, as case files and audits record them."""
+        names = "cost", "budget", "max_changes", "time_limit", "margin", "max_distance"
+        return {name: getattr(self, name) for name in names}

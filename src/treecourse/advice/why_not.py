@@ -7,6 +7,7 @@ import numpy as np
 from treecourse.advice.advisor import Advisor
 from treecourse.advice.blockers import Limit, lift_each
 from treecourse.advice.options import SearchOptions
+from treecourse.advice.solving import solve
 from treecourse.arrays import Floats
 from treecourse.printing import beside
 from treecourse.report.plan_figures import cutoffs_of
@@ -44,18 +45,18 @@ class WhyNot:
 
 
 def why_not(
-    advisor: Advisor, rows: Floats, request: SearchOptions, n_jobs: int | None
+    advisor: Advisor, rows: Floats, options: SearchOptions, n_jobs: int | None
 ) -> list[WhyNot]:
     if not len(rows):
         return []
-    decision, plain = advisor.decision, replace(request, margin=0.0)
-    deadline = advisor.deadline(request, len(rows), n_jobs)
-    half = request.time_limit and request.time_limit / 2  # the rest is for the limits
-    highest = replace(plain.query(Aim.HIGHEST), time_limit=half)
-    best = advisor.solve(rows, plain, highest, n_jobs=n_jobs)
+    decision = advisor.decision
+    deadline = advisor.deadline(options, len(rows), n_jobs)
+    half = options.time_limit and options.time_limit / 2  # the rest is for the limits
+    highest = replace(options, aim=Aim.HIGHEST, margin=0.0, time_limit=half)
+    best = solve(advisor, rows, None, highest, n_jobs=n_jobs)
     # Under several forests the search raises the worst score, which is not quite the probability.
     is_proved = (best.status == Status.OPTIMAL) & (len(decision.forests) == 1)
-    statuses = lift_each(advisor, rows, request, deadline, n_jobs)
+    statuses = lift_each(advisor, rows, options, deadline, n_jobs)
     table = np.array(list(statuses.values())).reshape(len(statuses), len(rows))
 
     def limits(row: int, status: Status) -> tuple[Limit, ...]:
@@ -69,7 +70,7 @@ def why_not(
             limits(row, Status.FEASIBLE),
             limits(row, Status.UNKNOWN),
             "prediction" if decision.is_regression else "probability",
-            cutoffs_of(decision, request.margin),
+            cutoffs_of(decision, options.margin),
         )
         for row, probability in enumerate(decision.probability(best.rows))
     ]

@@ -60,12 +60,12 @@ def _record(
     if summary.rejected and not scope.decide_only:
         planned, stuck = tally.sample(Outcome.WITH_RECOURSE), tally.sample(Outcome.WITHOUT_RECOURSE)
         depth = {
-            "curve": _curve(tally, summary, budgets, scope.request.budget),
+            "curve": _curve(tally, summary, budgets, scope.options.budget),
             "effort": _effort(tally, efforts.get((EVERYONE, 0)), scope),
             "features": _features(advisor, tally, summary.with_recourse),
             "realism": realism_of(advisor, planned, summary.with_recourse, scope.seed),
             "blockers": blockers_of(
-                advisor, stuck, summary.without_recourse, scope.request, examiner.n_jobs
+                advisor, stuck, summary.without_recourse, scope.options, examiner.n_jobs
             ),
         }
     return Record(
@@ -74,9 +74,9 @@ def _record(
         groups=tuple(groups),
         gaps=tuple(gap for gap in gaps if gap is not None),
         first_errors=tuple(RowError(row=row + 1, message=text) for row, text in tally.errors),
-        settings=Settings(**vars(scope.request), **vars(scope)),
+        settings=Settings(**scope.options.to_dict(), **vars(scope)),
         model=model_facts(advisor),
-        actions=declared_actions(advisor.space, scope.request),
+        actions=declared_actions(advisor.space, scope.options),
         **depth,
     )
 
@@ -87,14 +87,14 @@ def _sorted(counts: Counter[Any]) -> tuple[Floats, Floats]:
 
 
 def _steps(top: float, most: int, scope: Scope) -> list[float]:
-    return round_steps(top, most, least_step=float(scope.request.cost == "changes"))
+    return round_steps(top, most, least_step=float(scope.options.cost == "changes"))
 
 
 def _budgets(tally: AuditTally) -> list[float]:
     """Round budgets that reach nearly every plan. Costs rounded up compare with them exactly."""
     costs, asked = (
         sum((model.costs for model in tally.models), Counter()),
-        tally.scope.request.budget,
+        tally.scope.options.budget,
     )
     top = quantile(*_sorted(costs), 0.99) if costs else 0.0
     return _steps(max(top, min(asked or 0.0, 1e9) * 1.25), _POINTS, tally.scope)

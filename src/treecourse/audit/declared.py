@@ -28,7 +28,7 @@ def model_facts(advisor: Advisor) -> ModelFacts:
     )
 
 
-def declared_actions(space: ActionSpace, request: SearchOptions) -> Declared:
+def declared_actions(space: ActionSpace, options: SearchOptions) -> Declared:
     follows = {derived.feature.index for derived in space.derived}
     rules = [f"{one.feature.label} follows from {one.text}" for one in space.derived]
     rules += dict.fromkeys(requirement.text for requirement in space.requirements)
@@ -41,7 +41,7 @@ def declared_actions(space: ActionSpace, request: SearchOptions) -> Declared:
             if feature.index not in space.move_of_column and feature.index not in follows
         ),
         rules=tuple(rules),
-        unaffordable=unaffordable(space, request.cost, request.budget),
+        unaffordable=unaffordable(space, options.cost, options.budget),
         fingerprint=hashlib.sha256(text.encode()).hexdigest(),
     )
 

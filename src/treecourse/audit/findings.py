@@ -9,9 +9,10 @@ import pandas as pd
 
 from treecourse.actions.costs import with_rounding
 from treecourse.advice.advisor import Advisor
+from treecourse.advice.solving import solve
 from treecourse.arrays import Floats, Longs
 from treecourse.audit.groups import Groups
-from treecourse.audit.scope import Scope, SideRequest
+from treecourse.audit.scope import Scope, with_little_work
 from treecourse.search.engine import Progress
 from treecourse.search.query import Aim, Answers, Status
 
@@ -65,14 +66,13 @@ class RowAuditor:
         self, advisor: Advisor, table: pd.DataFrame, positions: Longs, progress: Progress | None
     ) -> dict[str, Any]:
         before, errors = advisor.space.schema.encode(table)
-        readable, request = np.delete(np.arange(len(before)), list(errors)), self.scope.request
+        readable, options = np.delete(np.arange(len(before)), list(errors)), self.scope.options
         if errors and progress:
             progress(len(errors))
         rows, like = before[readable], table.iloc[readable] if errors else table
-        query = request.query(Aim.ANY if self.scope.decide_only else Aim.CHEAPEST)
-        deadline = advisor.deadline(request, len(rows), self.n_jobs)
-        found = advisor.solve(rows, request, query, n_jobs=self.n_jobs, progress=progress)
-        found = advisor.confirmed(rows, found, request, like, deadline=deadline)
+        asked = replace(options, aim=Aim.ANY if self.scope.decide_only else Aim.CHEAPEST)
+        deadline = advisor.deadline(options, len(rows), self.n_jobs)
+        found = solve(advisor, rows, like, asked, n_jobs=self.n_jobs, progress=progress)
 
         def spread(values: np.ndarray, blank: Any) -> np.ndarray:
             cells = np.full(len(before), blank, values.dtype)
@@ -100,16 +100,15 @@ class RowAuditor:
     def _costs_beyond_budget(
         self, advisor: Advisor, rows: Floats, found: Answers, like: pd.DataFrame, deadline: float
     ) -> tuple[Floats, Floats]:
-        cost, bound, request = found.cost.copy(), found.lower_bound.copy(), self.scope.request
+        cost, bound, options = found.cost.copy(), found.lower_bound.copy(), self.scope.options
         stuck = np.flatnonzero(found.status == Status.IMPOSSIBLE)
-        if request.budget is not None and len(stuck):
-            unlimited = replace(SideRequest(**vars(request)), budget=None)
-            query = replace(unlimited.query(), deadline=deadline)
-            more = advisor.solve(rows[stuck], unlimited, query, n_jobs=self.n_jobs)
-            planned = stuck[more.has_plan]
-            holds = advisor.accepts(rows[planned], more.rows[more.has_plan], like.iloc[planned])
-            cost[planned] = np.where(holds, more.cost[more.has_plan], np.nan)
-            beyond = np.nextafter(with_rounding(request.budget), np.inf)
+        if options.budget is not None and len(stuck):
+            unlimited, given = replace(with_little_work(options), budget=None), like.iloc[stuck]
+            more = solve(
+                advisor, rows[stuck], given, unlimited, deadline=deadline, n_jobs=self.n_jobs
+            )
+            cost[stuck] = more.cost
+            beyond = np.nextafter(with_rounding(options.budget), np.inf)
             bound[stuck] = np.maximum(more.lower_bound, beyond)
         return cost, bound
 

@@ -10,6 +10,7 @@ from treecourse.actions.checker import Violation, is_legal, violations
 from treecourse.actions.space import ActionSpace
 from treecourse.advice.advisor import Advisor
 from treecourse.advice.options import SearchOptions
+from treecourse.advice.solving import accepts, solve
 from treecourse.arrays import Bools, Floats, Longs
 from treecourse.audit.declared import model_facts
 from treecourse.audit.record import Count, ModelFacts, Part, Share
@@ -85,18 +86,18 @@ def judge(
     people: JudgedTable,
     edits: JudgedTable,
     owners: Longs,
-    request: SearchOptions,
+    options: SearchOptions,
     n_jobs: int | None,
 ) -> tuple[Verdict, pd.DataFrame]:
     """`owners` gives each edited row's applicant. The frame has one line per edited row."""
-    best = _own_plans(advisor, people, request, n_jobs)
+    best = _own_plans(advisor, people, options, n_jobs)
     rejected = ~np.isin(best.status, (Status.ACCEPTED, Status.ERROR))
     used = np.flatnonzero(edits.readable & ~edits.blank & rejected[owners])
     before = people.values[owners[used]]
     after = _without_rounding(advisor.space, before, edits.values[used])
     broken = violations(advisor.space, before, after)
     own = JudgedTable(edits.given.iloc[used], edits.values[used], {})
-    lines = _lines(advisor, before, after, own, broken, request)
+    lines = _lines(advisor, before, after, own, broken, options)
     lines = lines.assign(owner=owners[used], optimal_cost=np.nan).set_axis(used)
     proved = best.status[owners[used]] == Status.OPTIMAL
     lines.loc[proved, "optimal_cost"] = best.cost[owners[used]][proved]
@@ -106,7 +107,7 @@ def judge(
         counts[subject, problem] = max(counts[subject, problem], int(rows.sum()))
     verdict = Verdict(
         release=release(),
-        cost=request.cost,
+        cost=options.cost,
         summary=_scores(advisor, lines, best, len(people.errors) + len(edits.errors)),
         broken=tuple(
             Broken(subject=subject, problem=problem, rows=count, share=count / len(used))
@@ -118,13 +119,11 @@ def judge(
 
 
 def _own_plans(
-    advisor: Advisor, people: JudgedTable, request: SearchOptions, n_jobs: int | None
+    advisor: Advisor, people: JudgedTable, options: SearchOptions, n_jobs: int | None
 ) -> Answers:
     answers, readable = Answers.accepted(people.values), people.readable
     rows = people.values[readable]
-    deadline = advisor.deadline(request, len(rows), n_jobs)
-    found = advisor.solve(rows, request, n_jobs=n_jobs)
-    found = advisor.confirmed(rows, found, request, people.given[readable], deadline=deadline)
+    found = solve(advisor, rows, people.given[readable], options, n_jobs=n_jobs)
     answers.status[:] = Status.ERROR
     answers.put(readable, found)
     return answers
@@ -144,7 +143,7 @@ def _lines(
     after: Floats,
     edits: JudgedTable,
     broken: list[Violation],
-    request: SearchOptions,
+    options: SearchOptions,
 ) -> pd.DataFrame:
     space, texts = advisor.space, [dict[str, None]() for _ in before]
     legal, nearly_legal = np.ones((2, len(before)), bool)
@@ -154,15 +153,15 @@ def _lines(
         for row in np.flatnonzero(rows):
             texts[row][f"{subject} {problem}"] = None
     undone = _undone(space, before, after, broken)
-    valid = advisor.accepts(edits.values, after, edits.given)
-    survives = advisor.accepts(edits.values, undone, edits.given) & is_legal(space, before, undone)
+    valid = accepts(advisor, edits.values, after, edits.given)
+    survives = accepts(advisor, edits.values, undone, edits.given) & is_legal(space, before, undone)
     table = {
         "valid": valid,
         "legal": legal,
         "valid_off_step": valid & nearly_legal,
         "valid_after_undoing": survives,
         "broken": ["; ".join(text) or None for text in texts],
-        "cost": np.where(legal, space.cost(before, after, request.cost), np.nan),
+        "cost": np.where(legal, space.cost(before, after, options.cost), np.nan),
         "distance": advisor.neighbours.distance(after),
     }
     return pd.DataFrame(table)

@@ -8,7 +8,7 @@ from treecourse.advice.options import SearchOptions
 from treecourse.arrays import Floats
 from treecourse.audit.record import Bin, Blocker, Blockers, Realism, Spread
 from treecourse.audit.rounding import quantile, round_steps
-from treecourse.audit.scope import SideRequest
+from treecourse.audit.scope import with_little_work
 from treecourse.search.query import Status
 
 _MOST_HELD_OUT = 500
@@ -56,12 +56,12 @@ def realism_of(advisor: Advisor, planned: Floats, out_of: int, seed: int) -> Rea
 
 
 def blockers_of(
-    advisor: Advisor, stuck: Floats, out_of: int, request: SearchOptions, n_jobs: int | None
+    advisor: Advisor, stuck: Floats, out_of: int, options: SearchOptions, n_jobs: int | None
 ) -> Blockers | None:
     if not len(stuck):
         return None
     closed, limits = np.ones(len(stuck), bool), []
-    side, deadline = SideRequest(**vars(request)), advisor.deadline(request, len(stuck), n_jobs)
+    side, deadline = with_little_work(options), advisor.deadline(options, len(stuck), n_jobs)
     for limit, status in lift_each(advisor, stuck, side, deadline, n_jobs).items():
         closed &= status == Status.IMPOSSIBLE
         opens, undecided = (int((status == one).sum()) for one in (Status.FEASIBLE, Status.UNKNOWN))

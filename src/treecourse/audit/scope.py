@@ -5,14 +5,13 @@ from dataclasses import dataclass, replace
 from treecourse.advice.options import SearchOptions
 from treecourse.binomial import check_confidence
 from treecourse.checks import checked_count
-from treecourse.search.query import Aim, Query
 
 _WORK_FOR_A_SIDE_QUESTION = 2e7  # about 20 ms, and the same on every machine
 
 
 @dataclass(frozen=True)
 class Scope:
-    request: SearchOptions
+    options: SearchOptions
     decide_only: bool = False
     confidence: float = 0.95
     small_group: int = 30
@@ -26,8 +25,6 @@ class Scope:
             object.__setattr__(self, name, min(count, 2**62))
 
 
-class SideRequest(SearchOptions):
-    """A question beyond the audit's own, which gets little work and may stay undecided."""
-
-    def query(self, aim: Aim = Aim.CHEAPEST) -> Query:
-        return replace(super().query(aim), work_limit=_WORK_FOR_A_SIDE_QUESTION, break_ties=False)
+def with_little_work(options: SearchOptions) -> SearchOptions:
+    """For a question beyond the audit's own, which may stay undecided."""
+    return replace(options, work_limit=_WORK_FOR_A_SIDE_QUESTION, break_ties=False)

@@ -10,6 +10,7 @@ import numpy as np
 
 from treecourse.advice.advisor import Advisor
 from treecourse.advice.options import SearchOptions
+from treecourse.advice.solving import solve
 from treecourse.arrays import Floats, ints
 from treecourse.cases.restoring import column_of, restore_advisor, restore_decision
 from treecourse.cases.writing import ledger_part
@@ -19,7 +20,7 @@ from treecourse.ledger.scores import scores_of
 from treecourse.models.importers.dispatch import import_model
 from treecourse.models.options import ModelOptions
 from treecourse.results.ledger import ALONE, Ledger
-from treecourse.search.query import Query, Status
+from treecourse.search.query import Status
 from treecourse.trees import LEAF
 from treecourse.verifier import case_format as layout
 from treecourse.verifier.claims import Claim, Undecided, Wrong, require, tested
@@ -96,9 +97,9 @@ class Replay:
         below = bound * (1 - _COST_ROUNDING)
         options = plan.options
         budget = min(below, math.inf if options.budget is None else options.budget)
-        request = SearchOptions(options.cost, budget, options.max_changes, self._time_limit)
-        query = replace(request.query(), break_ties=False)
-        cheaper = self._cost_of_a_plan(query)
+        limits = budget, options.max_changes, self._time_limit, options.margin
+        request = SearchOptions(options.cost, *limits, break_ties=False)
+        cheaper = self._cost_of_a_plan(request)
         if cheaper is None:
             return
         if options.max_distance is not None:
@@ -107,17 +108,19 @@ class Replay:
         if plan.method == "alternatives" and plan.status != "impossible":
             unused = np.flatnonzero(~self._advisor.space.moves_made(*self._rows[:, None])[0])
             barred = tuple(frozenset([move]) for move in unused.tolist())
-            cheaper = self._cost_of_a_plan(replace(query, barred=barred))
+            cheaper = self._cost_of_a_plan(request, barred)
             if cheaper is None:
                 raise Undecided(
                     "an alternative is cheapest only among plans unlike those before it"
                 )
         raise Wrong(f"there is an allowed plan that costs {cheaper!r}")
 
-    def _cost_of_a_plan(self, query: Query) -> float | None:
+    def _cost_of_a_plan(
+        self, request: SearchOptions, barred: tuple[frozenset[int], ...] = ()
+    ) -> float | None:
         """None if the search proves that there is none."""
         try:
-            found = self._advisor.engine(self._plan.options.margin).solve(self._rows[:1], query)
+            found = solve(self._advisor, self._rows[:1], None, request, barred=barred)
         except OptionError as error:
             raise Wrong(str(error)) from None
         if found.status[0] == Status.UNKNOWN:

@@ -1,7 +1,6 @@
 """An advisor made from a case file and a model, without the reference table."""
 
 import math
-import warnings
 from dataclasses import replace
 from itertools import cycle, islice
 from typing import Any
@@ -17,10 +16,11 @@ from treecourse.actions.space import ActionSpace
 from treecourse.advice.advisor import Advisor
 from treecourse.arrays import floats
 from treecourse.columns import INFINITIES, Column
-from treecourse.errors import OptionError, TreecourseWarning
+from treecourse.errors import OptionError
 from treecourse.models.decision import Decision
 from treecourse.models.loading import load_decision
 from treecourse.models.options import ModelOptions
+from treecourse.notes import muted
 from treecourse.tables.schema import match_name
 from treecourse.verifier import case_format as layout
 from treecourse.verifier.claims import require
@@ -31,7 +31,7 @@ def restore_decision(case: layout.Case, model: Any, options: ModelOptions | None
     columns, saved = case.columns[: case.model.n_columns], case.model
     cells = {column.name: _levels(column) or [math.nan] for column in columns}
     table = _frame(cells, {column.name for column in columns if column.is_category})
-    with warnings.catch_warnings(action="ignore", category=TreecourseWarning):
+    with muted():
         try:
             return load_decision(model, table, saved.desired, saved.threshold, options)
         except OptionError:  # a model's file may have lost the labels of its classes
@@ -46,7 +46,7 @@ def restore_advisor(case: layout.Case, decision: Decision) -> Advisor:
         if measured.step is not None:
             actions["features"].setdefault(name, {}).setdefault("step", measured.step)
     table = _frame(_stand_ins(case, columns), set())
-    with warnings.catch_warnings(action="ignore", category=TreecourseWarning):
+    with muted():
         space = bind(Actions.from_dict(actions), columns, table)
     return Advisor(space if case.plan is None else _priced(space, case), decision, table)
 

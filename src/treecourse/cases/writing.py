@@ -3,7 +3,6 @@
 import hashlib
 import json
 import math
-from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -58,7 +57,7 @@ def _content(ledger: "Ledger", plan: "Plan | None") -> dict[str, Any]:
         "ledger": ledger_part(ledger),
         "actions": actions_of(space),
         "columns": columns_of(space, advisor.table),
-        "reference": reference_of(space, row, plan._case.request.cost if plan else None),
+        "reference": reference_of(space, row, plan._case.options.cost if plan else None),
     }
 
 
@@ -89,7 +88,7 @@ def ledger_part(ledger: "Ledger") -> dict[str, Any]:
 def _plan_part(plan: "Plan") -> dict[str, Any]:
     case = plan._case
     space, changed = case.advisor.space, differs(case.before, case.after)
-    terms = space.cost_terms(case.before[None], case.after[None], case.request.cost)[0]
+    terms = space.cost_terms(case.before[None], case.after[None], case.options.cost)[0]
     steps = []
     for place in plan._moves:
         move = space.moves[place]
@@ -103,7 +102,7 @@ def _plan_part(plan: "Plan") -> dict[str, Any]:
         "probability_before": plan.probability_before,
         "probability": plan.probability,
         "method": case.method,
-        "options": asdict(case.request),
+        "options": case.options.to_dict(),
         "changes": {n: {"before": c.before, "after": c.after} for n, c in plan.changes.items()},
         "steps": steps,
     }

@@ -1,7 +1,6 @@
 """RACT, by Kanamori, Takagi, Kobayashi and Ike (ICML 2024), as scikit-learn estimators."""
 
 import math
-import warnings
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from numbers import Integral, Real
@@ -14,7 +13,7 @@ from sklearn.utils import Tags
 from treecourse.actions.unaffordable import warn_of_unaffordable
 from treecourse.arrays import Floats, Ints, floats, ints
 from treecourse.checks import checked_count, checked_flag, checked_number
-from treecourse.errors import ActionsError, OptionError, TreecourseWarning
+from treecourse.errors import ActionsError, OptionError
 from treecourse.files import FilePath
 from treecourse.learn import inputs
 from treecourse.learn.bins import MISSING, MOST_BINS, Binning
@@ -27,6 +26,7 @@ from treecourse.learn.problem import BinnedRows, fit_binnings, make_problem
 from treecourse.learn.relabelling import relabel, risk, with_recourse
 from treecourse.learn.splitting import GrowthSettings
 from treecourse.models.importers.native import VotingForest, save_voting_forest
+from treecourse.notes import warn
 from treecourse.search.engine import thread_count
 from treecourse.tables.names import listing
 from treecourse.tables.schema import Schema
@@ -100,11 +100,9 @@ class _RecourseTrees(ClassifierMixin, BaseEstimator):
             space, budget if needs_reach else None, binnings, rows, desired
         )
         if thinned:
-            warnings.warn(
+            warn(
                 "These rules allow too many combinations to list, so training counts on a spread "
-                f"of legal ones and may overstate its own risk: {listing(thinned)}.",
-                TreecourseWarning,
-                stacklevel=3,
+                f"of legal ones and may overstate its own risk: {listing(thinned)}."
             )
         return _Lesson(problem, weight, ints(columns), settings, binnings)
 

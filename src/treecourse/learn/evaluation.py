@@ -14,6 +14,9 @@ from sklearn.pipeline import Pipeline
 
 from treecourse.actions.contradictions import check_derived
 from treecourse.actions.unaffordable import warn_of_unaffordable
+from treecourse.advice.advisor import Advisor
+from treecourse.advice.options import SearchOptions
+from treecourse.advice.solving import solve
 from treecourse.arrays import Bools, Floats
 from treecourse.binomial import check_confidence, upper_limit
 from treecourse.checks import checked_number
@@ -24,8 +27,7 @@ from treecourse.models.imported import ImportedModel
 from treecourse.models.loading import import_models, load_decision
 from treecourse.models.raw_rows import RawRows
 from treecourse.printing import DASH, percent
-from treecourse.search.engine import Engine
-from treecourse.search.query import Aim, Answers, Query, Status
+from treecourse.search.query import Aim, Answers, Status
 from treecourse.tables.cells import meaning
 from treecourse.tables.names import listing
 
@@ -156,10 +158,10 @@ def evaluate(
         decision = load_decision(models, reference, decision.desired, threshold)
     outcomes = None if y is None else _outcomes(models, decision.desired, y, len(rows))
 
-    query = Query(aim=Aim.ANY, cost="max-percentile", budget=budget, time_limit=time_limit)
-    answers = Engine(space, decision.forests).solve(rows, query, n_jobs=n_jobs)
-    planned = RawRows.of(decision.columns, X).edited(rows, answers.rows)
-    decision.check_against_live(planned, answers.rows)
+    given = RawRows.of(decision.columns, X)
+    decision.check_against_live(given, rows)
+    options = SearchOptions("max-percentile", budget, None, time_limit or 1e-9, aim=Aim.ANY)
+    answers = solve(Advisor(space, decision, reference), rows, given, options, n_jobs=n_jobs)
     found = summarise(decision, rows, outcomes, answers, budget, confidence)
     return replace(found, unaffordable=unaffordable)
 

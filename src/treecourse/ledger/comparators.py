@@ -1,14 +1,12 @@
 """The accepted reference rows, indexed once and ranked for each applicant."""
 
 from functools import cached_property
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from treecourse.actions.bulk import bulk_of
 from treecourse.actions.moves import Move
 from treecourse.actions.space import ActionSpace, differs
-from treecourse.advice.advisor import Advisor
 from treecourse.arrays import Floats, Longs
 from treecourse.checks import checked_count
 from treecourse.errors import DataError, OptionError
@@ -164,13 +162,3 @@ def _concentration(gaps: Floats) -> Floats:
     sizes = np.sort(np.abs(gaps), axis=1)
     largest, total = sizes[:, -max(sizes.shape[1] // 10, 1) :].sum(axis=1), sizes.sum(axis=1)
     return np.divide(largest, total, out=np.ones(len(gaps)), where=total > 0)
-
-
-_INDEXED: WeakKeyDictionary[Advisor, Comparators] = WeakKeyDictionary()
-
-
-def comparators_of(advisor: Advisor) -> Comparators:
-    """Made on first use, and kept for as long as the advisor lives."""
-    if advisor not in _INDEXED:
-        _INDEXED[advisor] = Comparators(advisor.space, advisor.decision)
-    return _INDEXED[advisor]

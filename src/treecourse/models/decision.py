@@ -18,10 +18,10 @@ from treecourse.columns import Column
 from treecourse.errors import DataError, ModelError, OptionError
 from treecourse.forest import Forest
 from treecourse.models.heads import Goal, Head, Regression
-from treecourse.models.imported import warn
 from treecourse.models.live import Live
 from treecourse.models.raw_rows import RawRows
 from treecourse.models.sums import Sums
+from treecourse.notes import warn
 
 _PROBABILITY_TOLERANCE = 1e-5
 _NOT_AS_READ = (

@@ -1,6 +1,5 @@
 """What every importer gives: one model, not yet tied to a reference or a desired class."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -9,7 +8,7 @@ import pandas as pd
 
 from treecourse.arrays import builtin
 from treecourse.columns import Level
-from treecourse.errors import OptionError, TreecourseWarning
+from treecourse.errors import OptionError
 from treecourse.models.heads import Head
 from treecourse.models.importers.node_arrays import Damaged
 from treecourse.models.live import Predictor
@@ -80,7 +79,3 @@ def checked_rounds(rounds: int, available: int) -> int:
     if rounds > available:
         raise OptionError(f"rounds is {rounds}, but the model has only {available}.")
     return int(rounds)
-
-
-def warn(message: str) -> None:
-    warnings.warn(message, TreecourseWarning, stacklevel=2)

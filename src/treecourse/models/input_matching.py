@@ -10,9 +10,10 @@ import pandas as pd
 
 from treecourse.columns import Column, Level
 from treecourse.errors import ModelError, OptionError
-from treecourse.models.imported import Evidence, ImportedModel, warn
+from treecourse.models.imported import Evidence, ImportedModel
 from treecourse.models.options import ModelOptions
 from treecourse.models.pipelines.steps import Fill, Flag, Lookup, Wire
+from treecourse.notes import warn
 from treecourse.tables.cells import meaning
 from treecourse.tables.names import find_columns, listing, locate_columns, match_name, tidy
 from treecourse.tables.schema import describe_column

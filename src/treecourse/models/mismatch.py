@@ -10,9 +10,9 @@ import pandas as pd
 
 from treecourse.arrays import Bools, Floats
 from treecourse.columns import Column
-from treecourse.models.imported import warn
 from treecourse.models.input_matching import Bound
 from treecourse.models.pipelines.steps import Blank, Wire
+from treecourse.notes import warn
 from treecourse.tables.names import listing
 from treecourse.trees import Trees
 

@@ -9,10 +9,11 @@ import pandas as pd
 
 from treecourse.arrays import Bools, Floats
 from treecourse.models.float_boundaries import as_float32
-from treecourse.models.imported import ImportedModel, warn
+from treecourse.models.imported import ImportedModel
 from treecourse.models.input_matching import Bound
 from treecourse.models.live import Predictor
 from treecourse.models.pipelines.steps import Blank, Codes, Lookup, Wire
+from treecourse.notes import warn
 from treecourse.tables.names import listing
 from treecourse.trees import LEAF
 

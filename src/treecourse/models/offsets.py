@@ -24,7 +24,7 @@ _RAW_SCORES = {"LightGBM": {"raw_score": True}, "CatBoost": {"prediction_type": 
 
 @dataclass(frozen=True, eq=False)
 class _WithOffset(Predictor):
-    """Its `model` is a `ImportedModel`. Without a `constant`, the data's last column is the offset."""
+    """Wraps an `ImportedModel`. Without a `constant`, the data's last column is the offset."""
 
     constant: float | None = None
 

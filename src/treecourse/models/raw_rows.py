@@ -4,7 +4,6 @@ They are read apart from `Schema.encode`, so that a fault in one reading shows a
 """
 
 import math
-import warnings
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,8 +13,8 @@ import pandas as pd
 
 from treecourse.arrays import Bools, Floats, Longs, floats
 from treecourse.columns import UNSEEN, Column
-from treecourse.errors import TreecourseWarning
 from treecourse.models.pipelines.steps import Cells
+from treecourse.notes import warn
 from treecourse.tables.cells import CellCoder, is_missing
 from treecourse.tables.frames import Row
 from treecourse.tables.names import locate_columns, quoted
@@ -123,11 +122,9 @@ def _labels(column: Column, cells: list[Any]) -> Cells:
         if texts := [
             cell for cell in others if isinstance(cell, str) and isinstance(spelt.get(cell), str)
         ]:
-            warnings.warn(
+            warn(
                 f"{quoted(min(texts))} in {column.name!r} is read as {quoted(spelt[min(texts)])}, "
-                "but the model's own predict tells the two apart. Plans hold for the second.",
-                TreecourseWarning,
-                stacklevel=2,
+                "but the model's own predict tells the two apart. Plans hold for the second."
             )
     return np.fromiter(map(spelt.get, cells, cells), object, len(cells))
 

@@ -1,6 +1,5 @@
 """The reference: reading its file knowing the model's columns, and testing the model on it."""
 
-import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -12,12 +11,12 @@ from treecourse.actions.file import Actions
 from treecourse.actions.grammar import ExpressionError, parse
 from treecourse.actions.space import ActionSpace
 from treecourse.columns import Column
-from treecourse.errors import TreecourseWarning
 from treecourse.files import FilePath
 from treecourse.models.decision import Decision
 from treecourse.models.loading import feature_names, raw_trees
 from treecourse.models.options import ModelOptions
 from treecourse.models.raw_rows import RawRows
+from treecourse.notes import muted
 from treecourse.tables.names import locate_columns
 from treecourse.tables.reading.opening import open_table
 from treecourse.trees import Trees
@@ -51,7 +50,7 @@ def read_reference(
     in_rules = [] if actions is None else _names_in_rules(actions)
     with open_table(path, needed=[] if names is None else [*names, *in_rules], **reading) as table:
         first = table.whole()
-        with warnings.catch_warnings(action="ignore", category=TreecourseWarning):
+        with muted():
             columns, trees = raw_trees(model, first, options)
             # Where a model takes no gaps in a category, "NA" and the like can only be labels.
             strict = [c.name for c in columns if c.levels is not None and not c.allows_missing]

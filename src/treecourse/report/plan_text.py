@@ -7,8 +7,7 @@ import numpy as np
 
 from treecourse.actions.moves import Waiting
 from treecourse.actions.space import differs
-from treecourse.advice.coach.planner import METHODS as COPYING_METHODS
-from treecourse.advice.options import SearchOptions
+from treecourse.advice.options import COACH_METHODS, SearchOptions
 from treecourse.printing import cost_text, in_full
 from treecourse.report.plan_figures import lower_bound_text, probability_text
 from treecourse.report.step_text import range_text, value_text
@@ -20,27 +19,27 @@ if TYPE_CHECKING:
 def describe(plan: "Plan", with_ranges: bool, with_why_not: bool) -> str:
     if plan.status == "error":
         return f"Error: {plan.message}"
-    request, is_regression = plan._case.request, plan._case.advisor.decision.is_regression
+    options, is_regression = plan._case.options, plan._case.advisor.decision.is_regression
     measure = "prediction" if is_regression else "probability"
     before, after = (
-        probability_text(value, plan._case.advisor.decision, request.margin)
+        probability_text(value, plan._case.advisor.decision, options.margin)
         for value in (plan.probability_before, plan.probability)
     )
     now = f"({measure} {before})"
     if plan.status == "accepted":
         return f"Accepted {now}. There is nothing to change."
     if plan.status == "impossible":
-        verdict = f"Rejected {now}. It is proved that no allowed plan exists{_within(request)}."
+        verdict = f"Rejected {now}. It is proved that no allowed plan exists{_within(options)}."
         return f"{verdict}\n{plan.why_not}" if with_why_not else verdict
     least = plan.lower_bound
     bound = f" No plan costs less than {lower_bound_text(least)}." if least else ""
-    is_copied = plan._case.method in COPYING_METHODS
+    is_copied = plan._case.method in COACH_METHODS
     if plan.status == "unknown" and is_copied:
         return f"Rejected {now}. No comparator gave a plan. The exact search may still find one."
     if plan.status == "unknown":
         return f"Rejected {now}. No plan was found, and none is ruled out.{bound}"
     if plan.status == "optimal":
-        lines = [f"Rejected {now}. The cheapest plan{_within(request)}, proved:"]
+        lines = [f"Rejected {now}. The cheapest plan{_within(options)}, proved:"]
         bound = ""
     elif is_copied:
         lines = [f"Rejected {now}. Copied from an accepted applicant; a cheaper plan may exist:"]
@@ -53,7 +52,7 @@ def describe(plan: "Plan", with_ranges: bool, with_why_not: bool) -> str:
             lines += [f"       {line}" for line in consequences(plan, move.columns)]
     derived = [one.feature.index for one in plan._case.advisor.space.derived]
     lines += [f"  As a result, {line}" for line in consequences(plan, derived)]
-    cost = f"Cost {cost_text(plan.cost, request.budget)} ({request.cost})"
+    cost = f"Cost {cost_text(plan.cost, options.budget)} ({options.cost})"
     return "\n".join([*lines, f"{cost}; the {measure} becomes {after}.{bound}"])
 
 
@@ -74,14 +73,14 @@ def consequences(plan: "Plan", columns: list[int]) -> Iterator[str]:
         yield f"{feature.label} goes from {old} to {new}"
 
 
-def _within(request: SearchOptions) -> str:
+def _within(options: SearchOptions) -> str:
     limits = [
         text.format(in_full(value))
         for text, value in (
-            (f"a {request.cost} budget of {{}}", request.budget),
-            ("at most {} change" + "s" * (request.max_changes != 1), request.max_changes),
-            ("a margin of {}", request.margin or None),
-            ("a distance of at most {}", request.max_distance),
+            (f"a {options.cost} budget of {{}}", options.budget),
+            ("at most {} change" + "s" * (options.max_changes != 1), options.max_changes),
+            ("a margin of {}", options.margin or None),
+            ("a distance of at most {}", options.max_distance),
         )
         if value is not None
     ]

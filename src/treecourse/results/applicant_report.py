@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 from treecourse.audit.declared import model_facts
 from treecourse.files import FilePath, write_text
-from treecourse.ledger.comparators import comparators_of
 from treecourse.printing import beside, counted, in_full, printable
 from treecourse.report import audit_findings as wording
 from treecourse.report import plan_text
@@ -68,7 +67,7 @@ class ApplicantReport:
     def _facts(self) -> dict[str, Any]:
         """What a letter's template can use. These names are a promise to users."""
         first = self.plans[0]
-        asked = first._case.request
+        asked = first._case.options
         limits = asked.budget, asked.max_changes, asked.max_distance, asked.margin or None
         return {
             "name": tidy(self.name) if self.name else None,
@@ -107,7 +106,7 @@ class ApplicantReport:
             )
             for line in reasons.by_feature.itertuples()
         ]
-        cutoff = comparators_of(case.advisor).score_for(case.before, None).forest.cutoff
+        cutoff = case.advisor.comparators.score_for(case.before, None).forest.cutoff
         names = "Those just accepted", "This applicant"
         return waterfall(entries, reasons.score, cutoff, reasons.unit, *names)
 
@@ -115,7 +114,7 @@ class ApplicantReport:
         from treecourse.report.pages import applicant_page
 
         first = self.plans[0]
-        advisor, request = first._case.advisor, first._case.request
+        advisor, options = first._case.advisor, first._case.options
         measure = "prediction" if advisor.decision.is_regression else "probability"
         facts = self._facts | {
             "finding": _finding(first),
@@ -126,9 +125,9 @@ class ApplicantReport:
                 for plan in self._facts["plans"]
             ],
             "compared_with": self.reasons.n_compared,
-            "conditions": wording.conditions(request),
-            "cost": request.cost,
-            "budget": request.budget,
+            "conditions": wording.conditions(options),
+            "cost": options.cost,
+            "budget": options.budget,
             "model": model_facts(advisor),
         }
         if why_not := first.why_not:
@@ -173,7 +172,7 @@ def _standing(plan: Plan) -> str:
 
 def _figure(value: Any, plan: Plan) -> str:
     decision = plan._case.advisor.decision
-    cutoffs = cutoffs_of(decision, plan._case.request.margin)
+    cutoffs = cutoffs_of(decision, plan._case.options.margin)
     return (
         beside(value, cutoffs, 6, "g", comma=True)
         if decision.is_regression

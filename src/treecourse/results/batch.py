@@ -29,7 +29,7 @@ class Plans(Sequence[Plan]):
     """One plan per row, in the order given."""
 
     _advisor: Advisor
-    _request: SearchOptions
+    _options: SearchOptions
     _method: str
     _given: pd.DataFrame
     _before: Floats
@@ -57,7 +57,7 @@ class Plans(Sequence[Plan]):
             )
         row = range(len(self))[index]
         rows = self._before[row], self._answers.rows[row]
-        case = PlanInputs(self._advisor, self._request, self._method, *rows, self._given, row)
+        case = PlanInputs(self._advisor, self._options, self._method, *rows, self._given, row)
         plan = make_plan(case, self._answers, row, self._probabilities[row], self._messages[row])
         return self._in_use.setdefault(row, plan)
 
@@ -93,10 +93,10 @@ class Plans(Sequence[Plan]):
 
     def _repr_html_(self) -> str:
         shown = self[:_ROWS_SHOWN].to_frame()[["status", "cost", "probability", "plan"]]
-        decision, request = self._advisor.decision, self._request
+        decision, options = self._advisor.decision, self._options
         formats = {
-            "cost": lambda cost: cost_text(cost, request.budget),
-            "probability": lambda value: probability_text(value, decision, request.margin),
+            "cost": lambda cost: cost_text(cost, options.budget),
+            "probability": lambda value: probability_text(value, decision, options.margin),
         }
         with pd.option_context("display.max_colwidth", None):
             table = shown.to_html(escape=True, na_rep="", formatters=formats)

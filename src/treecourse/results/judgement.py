@@ -61,7 +61,7 @@ def run_judge(
     table: Any,
     edited: Any,
     on: str | None,
-    request: SearchOptions,
+    options: SearchOptions,
     n_jobs: int | None,
 ) -> Judgement:
     table, edited = (one.compute() if is_dask(one) else one for one in (table, edited))
@@ -82,7 +82,7 @@ def run_judge(
             f"There are {len(people.values):,} applicants and {len(edits.values):,} edited rows. "
             "Name a column that says whose each row is (on=, or --id)."
         )
-    return Judgement(*judge(advisor, people, edits, owners, request, n_jobs))
+    return Judgement(*judge(advisor, people, edits, owners, options, n_jobs))
 
 
 def _side(advisor: Advisor, table: Any, what: str) -> JudgedTable:

@@ -17,7 +17,6 @@ from treecourse.arrays import Floats
 from treecourse.cases.writing import write_case
 from treecourse.errors import OptionError
 from treecourse.files import FilePath
-from treecourse.ledger.comparators import comparators_of
 from treecourse.ledger.contrast import Contrast
 from treecourse.printing import printable
 from treecourse.report.plan_text import describe
@@ -32,7 +31,7 @@ class PlanInputs(NamedTuple):
     """What a plan was made from."""
 
     advisor: Advisor
-    request: SearchOptions
+    options: SearchOptions
     method: str
     before: Floats  # encoded
     after: Floats
@@ -115,7 +114,7 @@ class Plan:
         """For "impossible": the best that can be reached, and the limits that block the way."""
         if self.status != "impossible":
             return None
-        return why_not(self._case.advisor, self._case.before[None], self._case.request, 1)[0]
+        return why_not(self._case.advisor, self._case.before[None], self._case.options, 1)[0]
 
     @property
     def ledger(self) -> Ledger | None:
@@ -145,7 +144,7 @@ class Plan:
     @cached_property
     def _ledger(self) -> Ledger:
         case = self._case
-        score = comparators_of(case.advisor).score_for(case.before)
+        score = case.advisor.comparators.score_for(case.before)
         return Ledger(case.advisor, Contrast.between(score, case.before, case.after), None, True)
 
     @cached_property
@@ -157,4 +156,4 @@ class Plan:
     @cached_property
     def _ranges(self) -> dict[int, SafeRange]:
         case = self._case
-        return safe_ranges(case.advisor, case.before, case.after, case.request.time_limit)
+        return safe_ranges(case.advisor, case.before, case.after, case.options.time_limit)

@@ -51,7 +51,7 @@ def plan_table(
         table["distance"] = column(plans._advisor.neighbours.distance(after), "float64")
     if with_why_not:
         stuck = np.flatnonzero(answers.status == Status.IMPOSSIBLE)
-        reasons = why_not(plans._advisor, plans._before[stuck], plans._request, plans._n_jobs)
+        reasons = why_not(plans._advisor, plans._before[stuck], plans._options, plans._n_jobs)
         table["best_probability"] = column([r.best_probability for r in reasons], "float64", stuck)
         table["best_is_proved"] = column([r.is_best_proved for r in reasons], "boolean", stuck)
         for name, kind in (("blocking_limits", "blocking"), ("undecided_limits", "undecided")):

@@ -74,7 +74,7 @@ def examiner_for(
 ) -> RowAuditor:
     """`censuses` has one entry per chunk of the group columns."""
     for advisor in advisors:
-        warn_of_unaffordable(advisor.space, scope.request.cost, scope.request.budget)
+        warn_of_unaffordable(advisor.space, scope.options.cost, scope.options.budget)
     whole: list[Census] = []
     for chunk in censuses:
         for own, more in zip(whole, chunk, strict=False):

@@ -1,9 +1,9 @@
 """Every process of a Dask cluster must run the caller's release, or its answers could differ."""
 
-import warnings
 from typing import Any
 
-from treecourse.errors import OptionError, TreecourseWarning
+from treecourse.errors import OptionError
+from treecourse.notes import warn
 from treecourse.printing import NOT_INSTALLED, release
 
 
@@ -37,4 +37,4 @@ def compare_release(process: str, found: str | ImportError, wanted: str) -> None
     difference = f"The Dask {process} has treecourse {found}, and this program has {wanted}"
     if NOT_INSTALLED not in (found, wanted):
         raise OptionError(f"{difference}. {remedy}")
-    warnings.warn(f"{difference}. They are taken to be the same.", TreecourseWarning, stacklevel=2)
+    warn(f"{difference}. They are taken to be the same.")

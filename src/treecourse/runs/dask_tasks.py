@@ -77,12 +77,12 @@ def fold(tasks: Sequence[Any], merge: Callable[..., Any]) -> Any:
     return tasks[0].compute()
 
 
-def plan_partitions(advisor: Advisor, table: Any, request: SearchOptions, method: str) -> Any:
+def plan_partitions(advisor: Advisor, table: Any, options: SearchOptions) -> Any:
     """A lazy Dask frame of plans."""
     import dask.dataframe
 
     check_active_cluster()
-    answer = partial(_plan_table, advisor, request, method)
+    answer = partial(_plan_table, advisor, options)
     columns, shipped = answer(table._meta), ship(answer)
     parts = [call_later(shipped, part) for part in table.to_delayed()]
     divisions = table.divisions if len(parts) == table.npartitions else None
@@ -164,7 +164,5 @@ def _call(parcel: Parcel, *arguments: Any) -> Any:
     return function(*arguments)
 
 
-def _plan_table(
-    advisor: Advisor, request: SearchOptions, method: str, rows: pd.DataFrame
-) -> pd.DataFrame:
-    return plan_many(advisor, rows, request, method, 1, False).to_frame()
+def _plan_table(advisor: Advisor, options: SearchOptions, rows: pd.DataFrame) -> pd.DataFrame:
+    return plan_many(advisor, rows, options, 1, False).to_frame()

@@ -9,7 +9,6 @@ from treecourse.advice.advisor import Advisor
 from treecourse.arrays import Floats
 from treecourse.checks import checked_count
 from treecourse.errors import OptionError
-from treecourse.ledger.comparators import comparators_of
 from treecourse.ledger.contrast import Contrast
 from treecourse.ledger.reasons import Against, mean_ledger
 from treecourse.results.ledger import Ledger
@@ -18,7 +17,7 @@ from treecourse.results.reasons import Reasons
 
 
 def contrast(advisor: Advisor, row: Any, other: Any, score: int | None, reveal: bool) -> Ledger:
-    schema, pool = advisor.space.schema, comparators_of(advisor)
+    schema, pool = advisor.space.schema, advisor.comparators
     own = schema.encode_row(row)
     check_derived(advisor.space, own[None])
     chosen, position = pool.score_for(own, score), None
@@ -37,7 +36,7 @@ def contrast(advisor: Advisor, row: Any, other: Any, score: int | None, reveal: 
 
 
 def reasons(advisor: Advisor, row: Any, k: int, against: Against, score: int | None) -> Reasons:
-    most, pool = checked_count("k", k, 1), comparators_of(advisor)
+    most, pool = checked_count("k", k, 1), advisor.comparators
     own = advisor.space.schema.encode_row(row)
     check_derived(advisor.space, own[None])
     chosen = pool.score_for(own, score)
@@ -47,7 +46,7 @@ def reasons(advisor: Advisor, row: Any, k: int, against: Against, score: int | N
 
 
 def leaf_vectors(advisor: Advisor, rows: Floats, given: Any, score: int) -> pd.DataFrame:
-    chosen = comparators_of(advisor).score_for(rows[:0], checked_count("score", score, 0))
+    chosen = advisor.comparators.score_for(rows[:0], checked_count("score", score, 0))
     index = given.index if isinstance(given, pd.DataFrame) else None
     table = pd.DataFrame(chosen.forest.value[chosen.leaves(rows)], index, chosen.tree_numbers)
     table.insert(0, "bias", chosen.forest.bias + chosen.forest.offsets(rows))

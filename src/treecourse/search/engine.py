@@ -3,7 +3,6 @@
 import os
 import threading
 import time
-import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 
@@ -13,8 +12,9 @@ from treecourse.actions.checker import violations
 from treecourse.actions.costs import COSTS, Cost
 from treecourse.actions.space import ActionSpace
 from treecourse.arrays import LARGEST, Floats, bools, floats
-from treecourse.errors import OptionError, TreecourseWarning
+from treecourse.errors import OptionError
 from treecourse.forest import Forest
+from treecourse.notes import warn
 from treecourse.search.kernel.driver import FINISHED, NEW_ROW, OUT_OF_ROOM, advance
 from treecourse.search.kernel.problem import Problem
 from treecourse.search.kernel.workspace import Batch, Workspace, grown, make_workspace
@@ -161,12 +161,10 @@ class Engine:
         failed = planned[np.any([fault.rows for fault in faults], axis=0)]
         found.status[failed], found.lower_bound[failed] = Status.UNKNOWN, 0.0
         found.rows[failed] = rows[failed]
-        warnings.warn(
+        warn(
             f"This is a bug in treecourse: the search gave {len(failed):,} plan(s) that the action "
             f"file does not allow ({faults[0].subject!r} {faults[0].problem}). They are withheld, "
-            "and their status is 'unknown'. Please report it, with the action file and the row.",
-            TreecourseWarning,
-            stacklevel=2,
+            "and their status is 'unknown'. Please report it, with the action file and the row."
         )
 
     def _run(

@@ -2,7 +2,6 @@
 
 import math
 import re
-import warnings
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -15,7 +14,7 @@ import pandas as pd
 from treecourse.actions.grid import Grid, default_step, is_whole
 from treecourse.arrays import Floats
 from treecourse.columns import Column
-from treecourse.errors import TreecourseWarning
+from treecourse.notes import warn
 from treecourse.tables.cells import Unreadable
 from treecourse.tables.names import fold, tidy
 
@@ -149,7 +148,7 @@ def _readable(cells: pd.Series) -> pd.Series:
     is_bad = cells.map(lambda cell: isinstance(cell, Unreadable)).astype(bool)
     if is_bad.any():
         message = f"{cells[is_bad].iloc[0].reason} Such cells were left out."
-        warnings.warn(message, TreecourseWarning, stacklevel=2)
+        warn(message)
     return cells.mask(is_bad)
 
 

@@ -18,15 +18,15 @@ from treecourse.ledger.scores import Score
 
 
 class Terms:
-    """What a request asks of every plan."""
+    """What a options asks of every plan."""
 
-    def __init__(self, advisor: Advisor, pool: Comparators, request: SearchOptions) -> None:
-        self.advisor, self.pool, self.request = advisor, pool, request
+    def __init__(self, advisor: Advisor, pool: Comparators, options: SearchOptions) -> None:
+        self.advisor, self.pool, self.options = advisor, pool, options
         self.space = space = advisor.space
-        self.decision = advisor.decision.with_margin(request.margin)
-        budget = np.inf if request.budget is None else request.budget
+        self.decision = advisor.decision.with_margin(options.margin)
+        budget = np.inf if options.budget is None else options.budget
         self.budget = with_rounding(budget)
-        self.most_changes = np.inf if request.max_changes is None else request.max_changes
+        self.most_changes = np.inf if options.max_changes is None else options.max_changes
         self.is_limited = bool(np.isfinite(min(self.budget, self.most_changes)))
         self.owns = np.zeros((len(space.moves), len(space.features)), bool)
         for column, place in space.move_of_column.items():
@@ -40,7 +40,7 @@ class Terms:
 
     def fit(self, prices: Floats, made: Bools) -> Bools:
         """Whether each set of moves is within the budget and the number of changes."""
-        cost = total(prices * made, self.request.cost)
+        cost = total(prices * made, self.options.cost)
         return (cost <= self.budget) & (made.sum(axis=1) <= self.most_changes)
 
 
@@ -72,7 +72,7 @@ class Drafts:
         self.terms, self.space, self.row, self.offers = terms, terms.space, row, offers
         self._before = np.broadcast_to(row, offers.shape)
         self.offered = self.space.moves_made(self._before, offers)
-        self.prices = self.space.cost_terms(self._before, offers, terms.request.cost)
+        self.prices = self.space.cost_terms(self._before, offers, terms.options.cost)
 
     def rows(self, which: Longs, made: Bools) -> Floats:
         rows = np.where(made @ self.terms.owns, self.offers[which], self.row)
@@ -80,7 +80,7 @@ class Drafts:
 
     def work(self, which: Longs, made: Bools) -> Bools:
         """Whether each is accepted, legal and near enough. Its cost is not looked at."""
-        rows, limit = self.rows(which, made), self.terms.request.max_distance
+        rows, limit = self.rows(which, made), self.terms.options.max_distance
         works = self.terms.decision.accepts(rows)
         # Each move is legal alone, so only formulas and rules can make a set of them illegal.
         if works.any() and (self.space.derived or self.space.requirements):

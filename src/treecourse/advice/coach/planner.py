@@ -12,34 +12,28 @@ from treecourse.advice.coach.drafts import Drafts, Terms
 from treecourse.advice.coach.ranking import ComparatorRanking
 from treecourse.advice.options import SearchOptions
 from treecourse.arrays import Bools, Floats, Longs
-from treecourse.ledger.comparators import FINALISTS, Comparators, comparators_of
+from treecourse.ledger.comparators import FINALISTS, Comparators
 from treecourse.search.engine import Progress
 from treecourse.search.query import Answers, Status
-
-METHODS = ("coach", "coach-once", "coach-arbitrary")
 
 _WAVES = (16, 128)  # how many comparators each ranking sends; the second only if the first fails
 
 
-def solve(
-    advisor: Advisor,
-    rows: Floats,
-    request: SearchOptions,
-    method: str,
-    progress: Progress | None = None,
+def copy_plans(
+    advisor: Advisor, rows: Floats, options: SearchOptions, progress: Progress | None
 ) -> Answers:
-    """FEASIBLE with a plan and UNKNOWN without. See also `Advisor.confirmed`."""
-    terms, answers = Terms(advisor, comparators_of(advisor), request), Answers.accepted(rows)
+    """FEASIBLE with a plan and UNKNOWN without."""
+    terms, answers = Terms(advisor, advisor.comparators, options), Answers.accepted(rows)
     rejected = np.flatnonzero(~advisor.decision.accepts(rows))
     answers.status[rejected], answers.cost[rejected] = Status.UNKNOWN, np.nan
     if progress:
         progress(len(rows) - len(rejected))
     for place in rejected:
         before = rows[[place]]
-        after = _plan(terms, before[0], method)
+        after = _plan(terms, before[0], options.method)
         if after is not None and is_legal(advisor.space, before, after[None])[0]:
             answers.status[place], answers.rows[place] = Status.FEASIBLE, after
-            answers.cost[place] = advisor.space.cost(before, after[None], request.cost)[0]
+            answers.cost[place] = advisor.space.cost(before, after[None], options.cost)[0]
         if progress:
             progress(1)
     return answers
@@ -55,7 +49,7 @@ def _plan(terms: Terms, row: Floats, method: str) -> Floats | None:
         order = pool.ranked(row, pool.score_for(row))
     offers = ComparatorRanking(terms, row)
     # By now the index is built, which is no part of one person's time.
-    deadline = time.monotonic() + (terms.request.time_limit or np.inf)
+    deadline = time.monotonic() + (terms.options.time_limit or np.inf)
     if method == "coach":
         return _repeated(offers, order, deadline)
     return _once(offers, order, deadline)
@@ -101,7 +95,7 @@ def _cheapest(drafts: Drafts, rounds: int) -> Floats | None:
     which, made = which[fits], made[fits]
     rows = drafts.rows(which, made)
     shift = terms.space.cost(np.broadcast_to(drafts.row, rows.shape), rows, "percentile")
-    cost = total(drafts.prices[which] * made, terms.request.cost)
+    cost = total(drafts.prices[which] * made, terms.options.cost)
     return rows[np.lexsort((made.sum(axis=1), shift, for_ranking(cost)))[0]]
 
 
@@ -128,7 +122,7 @@ def _copied(drafts: Drafts, rounds: int, within_limits: bool) -> tuple[Longs, Bo
 def _affordable(drafts: Drafts, which: Longs, made: Bools, wanted: Bools, shares: Floats) -> Bools:
     """As many of the wanted moves as the limits leave room for, the most rewarding first."""
     terms, prices, each = drafts.terms, drafts.prices[which], np.arange(len(which))
-    is_shared_out = np.isfinite(terms.budget) and terms.request.cost != "max-percentile"
+    is_shared_out = np.isfinite(terms.budget) and terms.options.cost != "max-percentile"
     reward = shares / (prices + 1e-9) if is_shared_out else shares
     for moves in np.argsort(-reward, axis=1, kind="stable").T:
         more = made.copy()

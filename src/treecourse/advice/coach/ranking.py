@@ -51,7 +51,7 @@ class ComparatorRanking:
             for part in (gains, prices):
                 np.put_along_axis(part, spare, 0.0, axis=0)
         promise = gains.sum(axis=0)
-        if terms.request.cost == "max-percentile":
+        if terms.options.cost == "max-percentile":
             price = prices.max(axis=0, initial=0.0)
         else:  # only as much is copied as the gap needs
             price = prices.sum(axis=0) * np.minimum(-lead / np.maximum(promise, 1e-300), 1) ** 2
@@ -63,7 +63,7 @@ class ComparatorRanking:
         values, merged = distinct_rows(self._copyable.values(move, theirs))
         after = np.repeat(self.row[None], len(values), axis=0)
         after[:, move.columns] = values
-        price = move.cost(np.broadcast_to(self.row, after.shape), after, self.terms.request.cost)
+        price = move.cost(np.broadcast_to(self.row, after.shape), after, self.terms.options.cost)
         price = np.where(differs(values, self.row[move.columns]).any(axis=1), price, 0.0)
         values = np.vstack([values, self.row[move.columns]])  # the last option is to stay
         menu = CopyChoices(values, merged[option_of], np.append(price, 0.0))

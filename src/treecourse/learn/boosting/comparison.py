@@ -8,14 +8,17 @@ import pandas as pd
 
 from treecourse.actions.space import ActionSpace
 from treecourse.advice.advisor import Advisor
+from treecourse.advice.options import SearchOptions
+from treecourse.advice.solving import solve
 from treecourse.arrays import Bools, Floats
 from treecourse.binomial import interval
 from treecourse.learn.boosting.printing import Printed, section
 from treecourse.learn.boosting.sample import Sample
 from treecourse.learn.evaluation import RATIO, Evaluation, labelled, shown, side_by_side, summarise
 from treecourse.models.decision import Decision
+from treecourse.models.raw_rows import RawRows
 from treecourse.printing import percent
-from treecourse.search.query import Aim, Answers, Query
+from treecourse.search.query import Aim, Answers
 
 TITLES = ("Plain", "This model")
 
@@ -75,7 +78,7 @@ class ModelComparer:
     n_jobs: int | None
 
     def stranded(self, decision: Decision, rows: Floats) -> int:
-        answers = self._solve(Advisor(self.space, decision, self.table), rows, Aim.ANY)
+        answers = self._solve(Advisor(self.space, decision, self.table), rows, None, Aim.ANY)
         return int((~decision.accepts(rows) & ~answers.has_plan).sum())
 
     def compare(self, plain: Decision, aware: Decision, sample: Sample) -> Comparison:
@@ -89,24 +92,26 @@ class ModelComparer:
 
     def _side(self, decision: Decision, sample: Sample) -> Side:
         advisor = Advisor(self.space, decision, self.table)
-        answers = self._solve(advisor, sample.rows, Aim.ANY)
         assert sample.given is not None  # only real rows are compared
-        decision.check_against_live(sample.given.edited(sample.rows, answers.rows), answers.rows)
+        decision.check_against_live(sample.given, sample.rows)
+        answers = self._solve(advisor, sample.rows, sample.given, Aim.ANY)
         found = summarise(
             decision, sample.rows, sample.desired, answers, self.budget, self.confidence
         )
-        helped = np.random.default_rng(0).permutation(np.flatnonzero(answers.has_plan))
-        plans = self._solve(advisor, sample.rows[helped[:_MOST_PLANS]], Aim.CHEAPEST)
+        helped = np.random.default_rng(0).permutation(np.flatnonzero(answers.has_plan))[
+            :_MOST_PLANS
+        ]
+        plans = self._solve(advisor, sample.rows[helped], sample.given.take(helped), Aim.CHEAPEST)
         plans = plans.take(plans.has_plan)
         if not len(plans.rows):
             return Side(found, math.nan, math.nan)
         distance = advisor.neighbours.distance(plans.rows)
         return Side(found, float(np.median(plans.cost)), float(np.median(distance)))
 
-    def _solve(self, advisor: Advisor, rows: Floats, aim: Aim) -> Answers:
+    def _solve(self, advisor: Advisor, rows: Floats, given: RawRows | None, aim: Aim) -> Answers:
         work = _WORK_TO_DECIDE if aim == Aim.ANY else _WORK_TO_CHEAPEN
-        query = Query(aim, "max-percentile", self.budget, time_limit=None, work_limit=work)
-        return advisor.engine().solve(rows, query, n_jobs=self.n_jobs)
+        options = SearchOptions("max-percentile", self.budget, None, None, aim=aim, work_limit=work)
+        return solve(advisor, rows, given, options, n_jobs=self.n_jobs)
 
 
 def _switched(changed: Bools, desired: Bools) -> Switched:

@@ -1,6 +1,5 @@
 """Recourse-aware boosting as a scikit-learn estimator."""
 
-import warnings
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any, Self
@@ -13,7 +12,7 @@ from treecourse.actions.unaffordable import warn_of_unaffordable
 from treecourse.arrays import Floats, floats
 from treecourse.binomial import check_confidence
 from treecourse.checks import checked_count, checked_number
-from treecourse.errors import ModelError, OptionError, TreecourseWarning
+from treecourse.errors import ModelError, OptionError
 from treecourse.files import FilePath
 from treecourse.learn import inputs
 from treecourse.learn.boosting.calibration import cross_fitted, measure_calibration
@@ -32,6 +31,7 @@ from treecourse.models.importers.sklearn_wrappers import with_threshold
 from treecourse.models.loading import load_decision
 from treecourse.models.options import ModelOptions
 from treecourse.models.raw_rows import RawRows
+from treecourse.notes import warn
 from treecourse.search.engine import thread_count
 from treecourse.tables.schema import Schema
 
@@ -173,7 +173,7 @@ class RecourseBoostingClassifier(ClassifierMixin, BaseEstimator):
         self._schema, self._framer = teacher.space.schema, framer
         self._place, self._threshold = room.place, self.threshold
         if goal is not None and not goal.met:
-            warnings.warn(goal.verdict, TreecourseWarning, stacklevel=2)
+            warn(goal.verdict)
         return self
 
     def predict_proba(self, X: Any) -> Floats:

@@ -1,6 +1,5 @@
 """Real rows: which are trained on, which are held out, and the form that a booster reads."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -9,9 +8,10 @@ import pandas as pd
 
 from treecourse.arrays import Bools, Floats
 from treecourse.columns import Column
-from treecourse.errors import DataError, OptionError, TreecourseWarning
+from treecourse.errors import DataError, OptionError
 from treecourse.learn import inputs
 from treecourse.models.raw_rows import RawRows
+from treecourse.notes import warn
 from treecourse.tables.names import listing
 from treecourse.tables.schema import Schema, describe_column
 
@@ -134,9 +134,7 @@ def _check_sizes(parts: Parts) -> None:
             "one class has too few rows for that."
         )
     if held_out < _FEW_OF_A_CLASS:
-        warnings.warn(
+        warn(
             f"Only {held_out} held-out rows are of the rarer class, so the recalibration is rough. "
-            "Give more rows, a larger validation_fraction or an eval_set.",
-            TreecourseWarning,
-            stacklevel=4,
+            "Give more rows, a larger validation_fraction or an eval_set."
         )

@@ -10,15 +10,17 @@ from scipy.special import logit
 
 from treecourse.actions.costs import DISTANCE_TOLERANCE
 from treecourse.actions.space import ActionSpace
+from treecourse.advice.advisor import Advisor
 from treecourse.advice.neighbours import Neighbours
+from treecourse.advice.options import SearchOptions
+from treecourse.advice.solving import solve
 from treecourse.arrays import Bools, Floats
 from treecourse.learn.boosting.calibration import Line, fit_line
 from treecourse.learn.boosting.libraries import Examples, Library
 from treecourse.learn.boosting.sample import Framer, Parts, Sample
 from treecourse.models.decision import Decision
 from treecourse.models.loading import load_decision
-from treecourse.search.engine import Engine
-from treecourse.search.query import Aim, Query
+from treecourse.search.query import Aim
 from treecourse.tables.schema import Schema
 
 _MOST_SEARCHED = 4000  # rejected rows a refit; beyond that a sample stands in, with more weight
@@ -129,10 +131,13 @@ class Teacher:
         if not len(rejected):
             return taught.rows[:0], taught.take(rejected)
         asked = np.sort(rng.permutation(rejected)[:_MOST_SEARCHED])
-        rows, forests = taught.rows[asked], self.room.decision(draft.model).forests
-        work = _WORK_A_TREE * max(forests[0].n_trees, 100)
-        query = Query(Aim.HIGHEST, "max-percentile", self.budget, time_limit=None, work_limit=work)
-        best = Engine(self.space, forests).solve(rows, query, n_jobs=self.n_jobs).rows
+        rows, decision = taught.rows[asked], self.room.decision(draft.model)
+        work = _WORK_A_TREE * max(decision.forests[0].n_trees, 100)
+        options = SearchOptions(
+            "max-percentile", self.budget, None, None, aim=Aim.HIGHEST, work_limit=work
+        )
+        advisor = Advisor(self.space, decision, self.room.table)
+        best = solve(advisor, rows, None, options, n_jobs=self.n_jobs).rows
         reached = draft.line(self._log_odds(draft.model, best))
         short = (scores[asked] < reached) & (reached < cutoff)
         weight = taught.weight[asked] * len(rejected) / len(asked)

@@ -10,10 +10,11 @@ from treecourse.arrays import floats
 from treecourse.columns import Level
 from treecourse.errors import ModelError
 from treecourse.models.float_boundaries import as_float32
-from treecourse.models.imported import Evidence, plain_values, warn
+from treecourse.models.imported import Evidence, plain_values
 from treecourse.models.importers.cityhash import cityhash64
 from treecourse.models.importers.node_arrays import Damaged, real_numbers
 from treecourse.models.pipelines.steps import Lookup, Step
+from treecourse.notes import warn
 from treecourse.tables.cells import meaning
 
 _KEY_FACTOR = 0x4906BA494954CB65

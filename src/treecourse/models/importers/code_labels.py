@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from treecourse.errors import ModelError
-from treecourse.models.imported import Evidence, warn
+from treecourse.models.imported import Evidence
 from treecourse.models.pipelines.steps import Codes, Lookup, Step
+from treecourse.notes import warn
 from treecourse.tables.names import listing
 from treecourse.tables.schema import describe_column
 

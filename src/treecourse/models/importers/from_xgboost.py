@@ -19,13 +19,7 @@ from treecourse.models.float_boundaries import (
     cut_for_float32_under,
 )
 from treecourse.models.heads import Binary, Head, Regression, Softmax
-from treecourse.models.imported import (
-    ImportedModel,
-    checked_rounds,
-    plain_values,
-    plain_wires,
-    warn,
-)
+from treecourse.models.imported import ImportedModel, checked_rounds, plain_values, plain_wires
 from treecourse.models.importers import ubjson
 from treecourse.models.importers.node_arrays import (
     Damaged,
@@ -40,6 +34,7 @@ from treecourse.models.live import BoosterPredictor, Predictor
 from treecourse.models.options import ModelOptions
 from treecourse.models.pipelines.steps import Blank, Step, float32_domain
 from treecourse.models.sums import by_output, make_sums
+from treecourse.notes import warn
 from treecourse.trees import Trees
 
 _LEAST_BASE_PROBABILITY = np.float32(1e-6)

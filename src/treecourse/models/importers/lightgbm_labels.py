@@ -17,10 +17,11 @@ import pandas as pd
 from treecourse.arrays import Bools, Floats, Longs, floats
 from treecourse.columns import Level
 from treecourse.errors import ModelError, OptionError
-from treecourse.models.imported import Evidence, warn
+from treecourse.models.imported import Evidence
 from treecourse.models.importers.code_labels import unlabelled_step
 from treecourse.models.importers.node_arrays import Damaged
 from treecourse.models.pipelines.steps import Lookup, Step
+from treecourse.notes import warn
 from treecourse.tables.cells import meaning
 from treecourse.tables.names import listing
 

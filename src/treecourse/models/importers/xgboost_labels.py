@@ -11,10 +11,11 @@ import pandas as pd
 from treecourse.arrays import Longs, floats, offsets
 from treecourse.columns import Level
 from treecourse.errors import ModelError, OptionError
-from treecourse.models.imported import Evidence, warn
+from treecourse.models.imported import Evidence
 from treecourse.models.importers.code_labels import advice_on_labels, unlabelled_step
 from treecourse.models.importers.node_arrays import Damaged, whole_numbers
 from treecourse.models.pipelines.steps import Lookup, Step
+from treecourse.notes import warn
 from treecourse.tables.names import listing
 from treecourse.tables.schema import describe_column
 

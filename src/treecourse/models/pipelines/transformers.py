@@ -19,7 +19,7 @@ from treecourse.arrays import LARGEST, Floats, builtin, floats, offsets
 from treecourse.columns import Level, as_level
 from treecourse.errors import ModelError
 from treecourse.models.float_boundaries import above, below, cut_for_float32_at_most
-from treecourse.models.imported import plain_values, warn
+from treecourse.models.imported import plain_values
 from treecourse.models.importers import size_limits as limits
 from treecourse.models.pipelines.folding import UNSEEN_CELL
 from treecourse.models.pipelines.steps import (
@@ -35,6 +35,7 @@ from treecourse.models.pipelines.steps import (
     Wire,
     float32_domain,
 )
+from treecourse.notes import warn
 
 INSTEAD = (
     "Compute its outputs as columns of the table before the pipeline, and tie them to their "

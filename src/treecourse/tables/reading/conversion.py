@@ -1,6 +1,5 @@
 """Turning a column's text into numbers or categories, once its conventions are settled."""
 
-import warnings
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,7 +9,8 @@ import pyarrow.compute as pc
 
 from treecourse.arrays import Bools, Longs
 from treecourse.columns import UNSEEN, Column
-from treecourse.errors import TreecourseWarning, suggestion
+from treecourse.errors import suggestion
+from treecourse.notes import warn
 from treecourse.tables.cells import BadCell, CellCoder, Unreadable
 from treecourse.tables.names import quoted
 from treecourse.tables.reading.raw_cells import Source, mask
@@ -39,7 +39,7 @@ class Converter:
     def _note_once(self, topic: str, line: int, text: str, rest: str) -> None:
         if topic not in self._noted:
             self._noted.add(topic)
-            warnings.warn(self._sentence(line, text, rest), TreecourseWarning, stacklevel=2)
+            warn(self._sentence(line, text, rest))
 
 
 class TextConverter(Converter):

@@ -1,13 +1,13 @@
 """Finding the table among what people put around it: titles, units, totals and footnotes."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pyarrow.compute as pc
 
-from treecourse.errors import DataError, TreecourseWarning
+from treecourse.errors import DataError
+from treecourse.notes import warn
 from treecourse.tables.names import fold, loose, quoted
 from treecourse.tables.reading.raw_cells import CellBatch, Source
 from treecourse.tables.spelling import DASHES, is_number, word_value
@@ -71,7 +71,7 @@ def without_margins(source: Source) -> Source:
                 noted.add(line)
                 start = quoted(" ".join(filter(None, batch.row(place))))
                 message = f"{source.place(line)} was left out as {kind}: {start}."
-                warnings.warn(message, TreecourseWarning, stacklevel=2)
+                warn(message)
         return batch.only(~np.isin(np.arange(len(batch)), list(found)))
 
     def batches() -> Iterator[CellBatch]:

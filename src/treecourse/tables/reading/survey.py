@@ -3,7 +3,6 @@
 Deciding this for the whole file keeps every result the same however the rows are then chunked.
 """
 
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -13,7 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from treecourse.arrays import Bools, Longs
-from treecourse.errors import DataError, TreecourseWarning
+from treecourse.errors import DataError
+from treecourse.notes import warn
 from treecourse.tables.names import quoted
 from treecourse.tables.reading.raw_cells import Source, mask
 from treecourse.tables.spelling import INFINITE, MISSING, TRUTH, parse_number
@@ -146,5 +146,5 @@ def _settle_doubt(
     if written == "," or not by_program:
         role = "thousands" if written == "," else "decimals"
         message = f"{start}; {written!r} is taken to mark {role}. If not, give --decimal ,"
-        warnings.warn(message, TreecourseWarning, stacklevel=2)
+        warn(message)
     return "."

@@ -1,7 +1,6 @@
 """An open table, which hands out its rows as data frames."""
 
 import re
-import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -13,8 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from treecourse.columns import UNSEEN, Column
-from treecourse.errors import DataError, TreecourseWarning
+from treecourse.errors import DataError
 from treecourse.files import file_digest, file_errors
+from treecourse.notes import warn
 from treecourse.tables.cells import BadCell, CellCoder, Unreadable
 from treecourse.tables.names import find_columns, locate_columns
 from treecourse.tables.reading.conversion import (
@@ -126,7 +126,7 @@ class Table:
         self._verbatim |= long & floated  # as numbers, these would lose their last digits
         for place in sorted(empty) if self.n_rows >= _TOO_MANY_GAPS_FOR_CHANCE else ():
             message = f"In {self.name}, {self._labels[place]} is missing in every row."
-            warnings.warn(message, TreecourseWarning, stacklevel=2)
+            warn(message)
         return findings
 
     def _is_parsed(self, place: int) -> bool:

@@ -12,7 +12,8 @@ from typing import Any
 from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils import range_boundaries
 
-from treecourse.errors import DataError, TreecourseError, TreecourseWarning, suggestion
+from treecourse.errors import DataError, TreecourseError, suggestion
+from treecourse.notes import warn
 from treecourse.tables.names import listing, match_name
 from treecourse.tables.reading import surroundings as layout
 from treecourse.tables.reading.excel_cells import Formula, cell_text
@@ -142,7 +143,7 @@ def _without_placeholders(
     calculated = {column for (_, column), text in results.items() if not _is_zero(text)}
     if calculated:
         message = f"{name} is marked for recalculation. Its formulas' saved results are used."
-        warnings.warn(message, TreecourseWarning, stacklevel=2)
+        warn(message)
     return {place: text for place, text in results.items() if place[1] in calculated}
 
 

@@ -1,0 +1,126 @@
+"""The one way from rows to answers.
+
+Every plan has passed the action checker, and a model object's own `predict` on the user's own row.
+"""
+
+from dataclasses import replace
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from treecourse.advice.advisor import Advisor
+from treecourse.advice.coach.planner import copy_plans
+from treecourse.advice.options import COACH_METHODS, SearchOptions
+from treecourse.advice.realism import solve_near
+from treecourse.arrays import Bools, Floats
+from treecourse.models.raw_rows import RawRows
+from treecourse.notes import warn
+from treecourse.search.engine import Progress
+from treecourse.search.query import Aim, Answers, Query, Status
+
+GivenRows: TypeAlias = pd.DataFrame | RawRows
+
+_SAFETY_MARGIN = 1e-5  # above the rounding of any float32 probability
+
+
+def solve(
+    advisor: Advisor,
+    rows: Floats,
+    given: GivenRows | None,
+    options: SearchOptions,
+    *,
+    barred: tuple[frozenset[int], ...] = (),
+    deadline: float | None = None,
+    n_jobs: int | None = 1,
+    progress: Progress | None = None,
+) -> Answers:
+    """Answer each encoded row, by `deadline` or else within the options' time.
+
+    `given` holds the same rows as the user gave them. It is None only where no plan is handed on,
+    as when a limit is lifted; the trees alone then decide. No plan makes all the moves of one of
+    the sets in `barred`.
+    """
+    if options.method in COACH_METHODS:
+        answers = copy_plans(advisor, rows, options, progress)
+        _withdraw_rejected(advisor, rows, given, answers)
+        return answers
+    query = Query(
+        aim=options.aim,
+        cost=options.cost,
+        budget=options.budget,
+        max_changes=options.max_changes,
+        time_limit=options.time_limit,
+        deadline=deadline,
+        work_limit=options.work_limit,
+        break_ties=options.break_ties,
+        barred=barred,
+    )
+    last_moment = advisor.deadline(options, len(rows), n_jobs) if deadline is None else deadline
+    answers = _search(advisor, rows, options, query, n_jobs, progress)
+    failed = _withdraw_rejected(advisor, rows, given, answers)
+    if given is not None and len(failed):
+        # The cheapest plan with a little room stands in, without its proof.
+        safer = replace(options, margin=options.margin + _SAFETY_MARGIN)
+        query = replace(query, deadline=last_moment)
+        if options.max_distance is None:  # also for those whom the trees accept as they are
+            again = advisor.engine(safer.margin).solve(rows[failed], query)
+        else:
+            again = _search(advisor, rows[failed], safer, query, 1, None)
+        works = again.has_plan & accepts(advisor, rows[failed], again.rows, given.take(failed))
+        again.status[:], again.lower_bound[:] = Status.FEASIBLE, answers.lower_bound[failed]
+        answers.put(failed[works], again.take(works))
+    return answers
+
+
+def accepts(advisor: Advisor, before: Floats, after: Floats, given: GivenRows) -> Bools:
+    """The model's verdict on `after`. An object gets the user's rows, with just the changes."""
+    if not advisor.decision.is_live:
+        return advisor.decision.accepts(after)
+    raw = RawRows.of(advisor.decision.columns, given)
+    return advisor.decision.live_accepts(raw.edited(before, after))
+
+
+def _search(
+    advisor: Advisor,
+    rows: Floats,
+    options: SearchOptions,
+    query: Query,
+    n_jobs: int | None,
+    progress: Progress | None,
+) -> Answers:
+    engine = advisor.engine(options.margin)
+    if not options.margin and options.max_distance is None:
+        return engine.solve(rows, query, n_jobs=n_jobs, progress=progress)
+    # A margin or a distance is asked of plans, not of those who are accepted already.
+    answers = Answers.accepted(rows)
+    pending = np.flatnonzero((query.aim == Aim.HIGHEST) | ~advisor.decision.accepts(rows))
+    if progress:
+        progress(len(rows) - len(pending))
+    if options.max_distance is None:
+        answers.put(pending, engine.solve(rows[pending], query, n_jobs=n_jobs, progress=progress))
+        return answers
+    for row in pending:
+        near = advisor.neighbours, options.max_distance
+        answers.put([row], solve_near(engine, rows[row], query, *near, n_jobs))
+        if progress:
+            progress(1)
+    return answers
+
+
+def _withdraw_rejected(
+    advisor: Advisor, rows: Floats, given: GivenRows | None, answers: Answers
+) -> np.ndarray:
+    """Make UNKNOWN every answer that the model itself turns down, and return their places."""
+    claims = np.flatnonzero(answers.has_plan | (answers.status == Status.ACCEPTED))
+    if given is None or not len(claims):
+        return claims[:0]
+    failed = claims[~accepts(advisor, rows[claims], answers.rows[claims], given.take(claims))]
+    if len(failed):
+        warn(
+            f"The model's own predict turned down {len(failed)} row(s) that its trees accept, "
+            "most likely by rounding at the cutoff. They are 'feasible' or 'unknown' instead."
+        )
+        answers.status[failed], answers.cost[failed] = Status.UNKNOWN, np.nan
+        answers.rows[failed] = rows[failed]
+    return failed
