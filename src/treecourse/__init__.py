@@ -11,6 +11,7 @@ from treecourse.errors import (
     TreecourseError,
     TreecourseWarning,
 )
+from treecourse.pickles import register_former_modules
 
 if TYPE_CHECKING:
     from treecourse.actions.file import Actions as Actions
@@ -75,6 +76,8 @@ __all__ = [
     "TreecourseWarning",
 ]
 __all__ += _HOMES
+
+register_former_modules()
 
 
 def __getattr__(name: str) -> Any:

@@ -2,15 +2,20 @@
 
 import time
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from treecourse.actions.binding import bind
+from treecourse.actions.file import Actions
 from treecourse.actions.space import ActionSpace
 from treecourse.advice.neighbours import Neighbours
 from treecourse.advice.options import SearchOptions
 from treecourse.ledger.comparators import Comparators
 from treecourse.models.decision import Decision
+from treecourse.notes import muted
+from treecourse.pickles import stamped, unstamped
 from treecourse.search.engine import Engine, thread_count
 
 _MOST_MARGINS = 8
@@ -25,8 +30,16 @@ class Advisor:
         self._engines: dict[float, Engine] = {}
         self._original: Advisor | None = None
 
-    def __reduce__(self) -> tuple[type["Advisor"], tuple[ActionSpace, Decision, pd.DataFrame]]:
-        return Advisor, (self.space, self.decision, self.table)
+    def __getstate__(self) -> dict[str, Any]:
+        """Only what it was made from: everything else is worked out again."""
+        actions = self.space.actions
+        inputs = {"actions": actions.to_dict(), "source": actions.source, "reference": self.table}
+        return stamped(inputs | {"decision": self.decision})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = unstamped(state)
+        actions = Actions(Actions.from_dict(state["actions"]).spec, state["source"])
+        vars(self).update(vars(_bound(actions, state["decision"], state["reference"])))
 
     def with_space(self, space: ActionSpace) -> "Advisor":
         """The same model and reference under other actions, sharing what those leave alone."""
@@ -69,3 +82,13 @@ class Advisor:
             return np.inf
         self.engine(options.margin).compile(options.cost)
         return time.monotonic() + options.time_limit * -(-n_rows // thread_count(n_jobs))
+
+
+def from_first_pickle(space: ActionSpace, decision: Decision, table: pd.DataFrame) -> Advisor:
+    """Those pickles hold a bound space, whose rules this release compiles otherwise."""
+    return _bound(space.actions, decision, table)
+
+
+def _bound(actions: Actions, decision: Decision, table: pd.DataFrame) -> Advisor:
+    with muted():  # these notes were given when it was first made
+        return Advisor(bind(actions, decision.columns, table), decision, table)

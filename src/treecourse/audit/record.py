@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from treecourse.actions.costs import Cost
 from treecourse.errors import DataError
 from treecourse.files import FilePath, read_text
+from treecourse.pickles import former_names
 
 FORMAT = "treecourse-audit"
 FORMAT_VERSION = 2  # version 1 lacks `actions.unaffordable`
@@ -229,3 +230,6 @@ def read_record(path: FilePath) -> Record:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"][:8]))
         raise DataError(f"{path} is damaged at {place}: {first['msg']}.") from None
+
+
+__getattr__ = former_names(__name__)

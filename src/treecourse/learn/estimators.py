@@ -27,6 +27,7 @@ from treecourse.learn.relabelling import relabel, risk, with_recourse
 from treecourse.learn.splitting import GrowthSettings
 from treecourse.models.importers.native import VotingForest, save_voting_forest
 from treecourse.notes import warn
+from treecourse.pickles import VersionedPickle
 from treecourse.search.engine import thread_count
 from treecourse.tables.names import listing
 from treecourse.tables.schema import Schema
@@ -47,7 +48,7 @@ class _Lesson(NamedTuple):
     binnings: list[Binning]
 
 
-class _RecourseTrees(ClassifierMixin, BaseEstimator):
+class _RecourseTrees(VersionedPickle, ClassifierMixin, BaseEstimator):
     """What a tree and a forest share."""
 
     def predict(self, X: Any) -> np.ndarray:

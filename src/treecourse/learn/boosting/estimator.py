@@ -32,6 +32,7 @@ from treecourse.models.loading import load_decision
 from treecourse.models.options import ModelOptions
 from treecourse.models.raw_rows import RawRows
 from treecourse.notes import warn
+from treecourse.pickles import VersionedPickle
 from treecourse.search.engine import thread_count
 from treecourse.tables.schema import Schema
 
@@ -39,7 +40,7 @@ MOST_REFITS = 100
 _RESCALING_TOLERANCE = 1e-3  # in log-odds, for float32 sums
 
 
-class RecourseBoostingClassifier(ClassifierMixin, BaseEstimator):
+class RecourseBoostingClassifier(VersionedPickle, ClassifierMixin, BaseEstimator):
     """The user's own XGBoost or LightGBM classifier, refitted to leave people a way out.
 
     For each rejected row without a plan, the exact search finds the best point that it can reach.

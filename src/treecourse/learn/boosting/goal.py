@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from treecourse.binomial import upper_limit
 from treecourse.learn.boosting.printing import paragraph
+from treecourse.pickles import former_names
 from treecourse.printing import percent
 
 LADDER = (0.0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0, 2.0)
@@ -74,3 +75,6 @@ def lightest(
             break
     assert nearest is not None
     return nearest
+
+
+__getattr__ = former_names(__name__)
