@@ -293,5 +293,10 @@ class Explainer:
         return values
 
 
+def advisor_of(explainer: Explainer) -> Advisor:
+    """For the package's own use: users never hold an advisor."""
+    return explainer._advisor
+
+
 def _is_unnamed(table: pd.DataFrame) -> bool:
     return table.columns.tolist() == list(range(table.shape[1]))

@@ -138,6 +138,11 @@ class Audit:
         return framed(audit_page(self._record, "Recourse audit"), "Recourse audit")
 
 
+def record_of(audit: Audit) -> Record:
+    """For the package's own use: the figures as they are stored."""
+    return audit._record
+
+
 def _mapping(part: Part | None) -> Mapping[str, Any] | None:
     return None if part is None else MappingProxyType(part.model_dump())
 
