@@ -9,7 +9,7 @@ from sklearn.model_selection import train_test_split
 
 import treecourse as tc
 
-OWN_ACTIONS = Path(__file__).parent / "actions"
+ACTIONS = Path(__file__).parent / "actions"
 
 # name: (target column, the label that means accepted, columns that are not features)
 _TABLES = {
@@ -30,7 +30,10 @@ class Dataset:
     name: str
     X: pd.DataFrame  # text columns are pandas categories
     y: pd.Series  # 0 is the desired class
-    actions_path: Path
+
+    @property
+    def actions_path(self) -> Path:
+        return ACTIONS / f"{self.name}.toml"
 
     @property
     def actions(self) -> tc.Actions:
@@ -42,17 +45,14 @@ class Dataset:
 
 
 def load(folder: Path, name: str) -> Dataset:
-    """A table, with the action file beside it or else ours."""
     target, desired, unused = _TABLES[name]
     table = pd.read_csv(folder / f"{name}.csv")
     X = table.drop(columns=[target, *unused])
     text = X.columns.difference(X.select_dtypes(["number", "bool"]).columns)
-    beside = folder / f"{name}.toml"
     return Dataset(
         name,
         X.astype(dict.fromkeys(text, "category")),
         (table[target] != desired).astype(int),
-        beside if beside.exists() else OWN_ACTIONS / beside.name,
     )
 
 
