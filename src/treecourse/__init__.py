@@ -14,6 +14,7 @@ from treecourse.errors import (
 from treecourse.pickles import register_former_modules
 
 if TYPE_CHECKING:
+    from treecourse.actions.changes import Change as Change
     from treecourse.actions.file import Actions as Actions
     from treecourse.cases.verification import verify as verify
     from treecourse.explainer import Explainer as Explainer
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
     from treecourse.learn.evaluation import evaluate as evaluate
     from treecourse.learn.evaluation import recourse_scorer as recourse_scorer
     from treecourse.models.options import ModelOptions as ModelOptions
-    from treecourse.report.step_text import Change as Change
     from treecourse.results.applicant_report import ApplicantReport as ApplicantReport
     from treecourse.results.audit import Audit as Audit
     from treecourse.results.batch import Plans as Plans
@@ -45,7 +45,7 @@ _HOMES = {
     "Actions": "actions.file",
     "ApplicantReport": "results.applicant_report",
     "Audit": "results.audit",
-    "Change": "report.step_text",
+    "Change": "actions.changes",
     "Claim": "verifier.claims",
     "Explainer": "explainer",
     "Judgement": "results.judgement",

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from treecourse.actions.changes import plain_value
 from treecourse.actions.moves import Waiting
 from treecourse.actions.space import ActionSpace, differs
 from treecourse.arrays import Floats
 from treecourse.cases.snapshot import actions_of, columns_of, reference_of
 from treecourse.files import FilePath, replacing
-from treecourse.report.step_text import plain_value
 
 if TYPE_CHECKING:
     from treecourse.results.ledger import Ledger

@@ -1,5 +1,6 @@
 """A plan's probability and cost, with enough digits to agree with its verdict."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from decimal import ROUND_FLOOR, Context
 
@@ -21,8 +22,13 @@ def cutoffs_of(decision: Decision, margin: float) -> tuple[float, ...]:
     return (*cutoffs, *(round(cutoff + shift, 12) for cutoff in cutoffs if margin))
 
 
-def probability_text(value: float | None, decision: Decision, margin: float) -> str:
-    return "" if value is None else beside(value, cutoffs_of(decision, margin))
+def measure_of(decision: Decision) -> str:
+    return "prediction" if decision.is_regression else "probability"
+
+
+def probability_text(value: float | str, cutoffs: Iterable[float | str]) -> str:
+    """The figures may come from JSON, where infinity is text."""
+    return beside(float(value), [float(cutoff) for cutoff in cutoffs])
 
 
 def lower_bound_text(bound: float) -> str:

@@ -1,52 +1,14 @@
-"""A plan's changes, column by column and step by step."""
+"""Values, steps and safe ranges in words."""
 
 import math
-from dataclasses import dataclass
 from decimal import Decimal
-from typing import Literal
 
 import numpy as np
 
 from treecourse.actions.features import Feature
 from treecourse.actions.moves import Choice, Move, Quantity, Waiting
-from treecourse.actions.space import ActionSpace, differs
+from treecourse.actions.space import ActionSpace
 from treecourse.arrays import Floats
-from treecourse.columns import Level
-
-Kind = Literal["direct", "wait", "derived"]
-
-
-@dataclass(frozen=True)
-class Change:
-    """One feature's value before and after a plan.
-
-    `kind` is "direct" for what the person changes, "wait" for what time changes, and "derived"
-    for what follows from a formula.
-    """
-
-    before: Level
-    after: Level
-    label: str
-    unit: str | None
-    kind: Kind
-
-
-def changes_between(space: ActionSpace, before: Floats, after: Floats) -> dict[str, Change]:
-    changes = {}
-    for index in np.flatnonzero(differs(before, after)).tolist():
-        feature, place = space.features[index], space.move_of_column.get(index)
-        kind: Kind = "derived" if place is None else "direct"
-        if place is not None and isinstance(space.moves[place], Waiting):
-            kind = "wait"
-        old, new = (plain_value(space, index, row[index]) for row in (before, after))
-        changes[feature.name] = Change(old, new, feature.label, feature.spec.unit, kind)
-    return changes
-
-
-def plain_value(space: ActionSpace, index: int, value: float) -> Level:
-    level = space.schema.decode_value(index, value)
-    is_count = isinstance(level, float) and level.is_integer() and abs(level) < 2**53
-    return int(level) if is_count else level
 
 
 def step_text(space: ActionSpace, move: Move, before: Floats, after: Floats) -> str:
@@ -73,6 +35,18 @@ def _as_typed(value: float) -> float:
     """A float32 column's 8.3 arrives as 8.300000190734863."""
     is_float32 = 1e-30 < abs(value) < 1e7 and float(np.float32(value)) == value
     return float(str(np.float32(value))) if is_float32 and len(str(value)) > 14 else value
+
+
+def change_text(space: ActionSpace, name: str, before: Floats, after: Floats) -> str:
+    """One feature's change as a fact, for those that follow from a step."""
+    old, new = (rounded_text(space, name, row) for row in (before, after))
+    return f"{space.features[space.schema.index(name)].label} goes from {old} to {new}"
+
+
+def rounded_text(space: ActionSpace, name: str, row: Floats) -> str:
+    """A row's value of one feature, rounded for reading."""
+    feature = space.features[space.schema.index(name)]
+    return value_text(space, feature, row[feature.index], rounded=True)
 
 
 def range_text(

@@ -8,9 +8,8 @@ from treecourse.audit.declared import model_facts
 from treecourse.files import FilePath, write_text
 from treecourse.printing import beside, counted, in_full, printable
 from treecourse.report import audit_findings as wording
-from treecourse.report import plan_text
 from treecourse.report.plan_figures import cutoffs_of
-from treecourse.report.step_text import range_text, value_text
+from treecourse.report.step_text import value_text
 from treecourse.results.batch import Plans
 from treecourse.results.plan import Plan
 from treecourse.results.reasons import Reasons
@@ -138,15 +137,13 @@ class ApplicantReport:
 
 
 def _plan_facts(plan: Plan) -> dict[str, Any]:
-    space = plan._case.advisor.space
-    ranges = {place: range_text(space, space.moves[place], *r) for place, r in plan._ranges.items()}
-    follow = [name for name, change in plan.changes.items() if change.kind != "direct"]
+    data = plan.to_dict(safe_ranges=True)
     return {
         "steps": [
-            {"text": text, "safe_range": ranges.get(place)}
-            for place, text in zip(plan._moves, plan.steps, strict=True)
+            {"text": step["text"], "safe_range": (step["safe_range"] or {}).get("text")}
+            for step in data["steps"]
         ],
-        "consequences": list(plan_text.consequences(plan, list(map(space.schema.index, follow)))),
+        "consequences": [c["text"] for c in data["changes"].values() if c["kind"] != "direct"],
         "cost": plan.cost,
         "probability": plan.probability,
         "proved": plan.status == "optimal",

@@ -4,7 +4,7 @@ import html
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import cast, overload
+from typing import Any, cast, overload
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -12,13 +12,15 @@ import pandas as pd
 
 from treecourse.advice.advisor import Advisor
 from treecourse.advice.options import SearchOptions
+from treecourse.advice.why_not import obstacles
 from treecourse.arrays import Floats
 from treecourse.printing import cost_text
-from treecourse.report.plan_figures import probability_text
+from treecourse.report.plan_figures import cutoffs_of, probability_text
+from treecourse.results import plan_table as parts
 from treecourse.results.edited_rows import edited_frame
 from treecourse.results.plan import Plan, PlanInputs, StatusName
-from treecourse.results.plan_table import plan_table
 from treecourse.search.query import Answers, Status
+from treecourse.tables.json_values import result_dict
 
 STATUS_NAMES = tuple(cast(StatusName, status.name.lower()) for status in Status)
 _ROWS_SHOWN = 10
@@ -37,6 +39,7 @@ class Plans(Sequence[Plan]):
     _probabilities: Floats  # [rows, 2] before and after
     _messages: np.ndarray
     _n_jobs: int | None
+    notes: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self._before)
@@ -58,7 +61,8 @@ class Plans(Sequence[Plan]):
         row = range(len(self))[index]
         rows = self._before[row], self._answers.rows[row]
         case = PlanInputs(self._advisor, self._options, self._method, *rows, self._given, row)
-        plan = make_plan(case, self._answers, row, self._probabilities[row], self._messages[row])
+        said = self._messages[row], self.notes
+        plan = make_plan(case, self._answers, row, self._probabilities[row], *said)
         return self._in_use.setdefault(row, plan)
 
     @cached_property
@@ -85,7 +89,42 @@ class Plans(Sequence[Plan]):
         self, *, safe_ranges: bool = False, why_not: bool = False, distance: bool = False
     ) -> pd.DataFrame:
         """One row per applicant, under the table's own index. Each option adds its columns."""
-        return plan_table(self, safe_ranges, why_not, distance)
+        advisor, answers, planned = self._advisor, self._answers, self._answers.has_plan
+        plans = [self[row] for row in np.flatnonzero(planned).tolist()]
+        texts = [parts.plan_cell(plan, safe_ranges) for plan in plans]
+        table = {
+            "status": pd.array(np.array(STATUS_NAMES, object)[answers.status], "string"),
+            "cost": answers.cost,
+            "lower_bound": answers.lower_bound,
+            "probability_before": self._probabilities[:, 0],
+            "probability": self._probabilities[:, 1],
+            **parts.count_columns(advisor.space, self._before, answers),
+            "plan": parts.column(texts, "string", planned),
+        }
+        if distance:
+            distances = advisor.neighbours.distance(answers.rows[planned])
+            table["distance"] = parts.column(distances, "float64", planned)
+        if why_not:
+            stuck = answers.status == Status.IMPOSSIBLE
+            found = obstacles(advisor, self._before[stuck], self._options, self._n_jobs)
+            table |= parts.why_not_columns(found, stuck)
+        table["message"] = pd.array(self._messages, "string")
+        table |= parts.new_value_columns(advisor.space, answers)
+        if safe_ranges:
+            table |= parts.safe_range_columns(advisor.space, plans, planned)
+        table["format_version"] = np.full(len(self), parts.FORMAT_VERSION)
+        return pd.DataFrame(table, index=self._given.index)
+
+    def to_dict(
+        self, *, safe_ranges: bool = False, why_not: bool = False, distance: bool = False
+    ) -> dict[str, Any]:
+        """As strict JSON: the table's index labels, and each plan's own `to_dict`."""
+        plans = [
+            plan.to_dict(safe_ranges=safe_ranges, why_not=why_not, distance=distance)
+            for plan in self
+        ]
+        fields = {"counts": self.counts, "index": self._given.index.tolist()}
+        return result_dict("plans", fields, self.notes) | {"plans": plans}
 
     def __repr__(self) -> str:
         counts = ", ".join(f"{count:,} {name}" for name, count in self.counts.items() if count)
@@ -93,10 +132,11 @@ class Plans(Sequence[Plan]):
 
     def _repr_html_(self) -> str:
         shown = self[:_ROWS_SHOWN].to_frame()[["status", "cost", "probability", "plan"]]
-        decision, options = self._advisor.decision, self._options
+        options = self._options
+        cutoffs = cutoffs_of(self._advisor.decision, options.margin)
         formats = {
             "cost": lambda cost: cost_text(cost, options.budget),
-            "probability": lambda value: probability_text(value, decision, options.margin),
+            "probability": lambda value: probability_text(value, cutoffs),
         }
         with pd.option_context("display.max_colwidth", None):
             table = shown.to_html(escape=True, na_rep="", formatters=formats)
@@ -104,8 +144,13 @@ class Plans(Sequence[Plan]):
 
 
 def make_plan(
-    case: PlanInputs, answers: Answers, row: int, probabilities: Floats, message: str | None = None
+    case: PlanInputs,
+    answers: Answers,
+    row: int,
+    probabilities: Floats,
+    message: str | None = None,
+    notes: tuple[str, ...] = (),
 ) -> Plan:
     figures = answers.cost[row], answers.lower_bound[row], probabilities[1], probabilities[0]
     cost, bound, after, before = (None if np.isnan(one) else float(one) for one in figures)
-    return Plan(STATUS_NAMES[answers.status[row]], cost, bound, after, before, message, case)
+    return Plan(STATUS_NAMES[answers.status[row]], cost, bound, after, before, message, case, notes)

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from treecourse.actions.changes import Change
 from treecourse.actions.space import differs
 from treecourse.arrays import Floats, builtin
-from treecourse.report.step_text import Change
 from treecourse.tables.frames import as_row
 from treecourse.tables.schema import Schema
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from treecourse.actions.changes import plain_value
 from treecourse.actions.copyable import Copyable
 from treecourse.actions.space import ActionSpace
 from treecourse.advice.advisor import Advisor
@@ -19,7 +20,7 @@ from treecourse.files import FilePath
 from treecourse.ledger.contrast import Contrast
 from treecourse.printing import decimals_apart, printable
 from treecourse.report.ledger_text import aligned, as_html, change_mark, signed, split_text
-from treecourse.report.step_text import plain_value, value_text
+from treecourse.report.step_text import value_text
 from treecourse.tables.writing import FORMATS, write_table
 
 if TYPE_CHECKING:

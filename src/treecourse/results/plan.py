@@ -9,20 +9,24 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
+from treecourse.actions.changes import Change, changes_between
+from treecourse.actions.moves import Waiting
 from treecourse.advice.advisor import Advisor
 from treecourse.advice.options import SearchOptions
 from treecourse.advice.safe_ranges import SafeRange, safe_ranges
-from treecourse.advice.why_not import WhyNot, why_not
+from treecourse.advice.why_not import obstacles
 from treecourse.arrays import Floats
 from treecourse.cases.writing import write_case
 from treecourse.errors import OptionError
 from treecourse.files import FilePath
 from treecourse.ledger.contrast import Contrast
-from treecourse.printing import printable
-from treecourse.report.plan_text import describe
-from treecourse.report.step_text import Change, changes_between, step_text
+from treecourse.report.plan_figures import cutoffs_of, measure_of
+from treecourse.report.plan_text import plan_text
+from treecourse.report.step_text import change_text, range_text, step_text
 from treecourse.results.edited_rows import edited_row
 from treecourse.results.ledger import Ledger, names_a_table
+from treecourse.results.why_not import WhyNot
+from treecourse.tables.json_values import result_dict
 
 StatusName = Literal["accepted", "optimal", "feasible", "impossible", "unknown", "error"]
 
@@ -45,7 +49,7 @@ class Plan:
 
     `cost` is None without a plan. No allowed plan costs less than `lower_bound`. `probability` is
     that of the desired class after the plan, or as things stand where there is none. `message`
-    gives the reason for the status "error".
+    gives the reason for the status "error", and `notes` repeats the warnings that bear on it.
     """
 
     status: StatusName
@@ -55,6 +59,7 @@ class Plan:
     probability_before: float | None
     message: str | None
     _case: PlanInputs = field(repr=False)
+    notes: tuple[str, ...] = ()
 
     @property
     def has_plan(self) -> bool:
@@ -114,12 +119,45 @@ class Plan:
         """For "impossible": the best that can be reached, and the limits that block the way."""
         if self.status != "impossible":
             return None
-        return why_not(self._case.advisor, self._case.before[None], self._case.options, 1)[0]
+        advisor, options = self._case.advisor, self._case.options
+        [found] = obstacles(advisor, self._case.before[None], options, 1)
+        cutoffs = cutoffs_of(advisor.decision, options.margin)
+        return WhyNot(*found, measure_of(advisor.decision), cutoffs, self.notes)
 
     @property
     def ledger(self) -> Ledger | None:
         """The exact account of what the plan does to the score; None without a plan."""
         return self._ledger if self.has_plan else None
+
+    def to_dict(
+        self, *, safe_ranges: bool = False, why_not: bool = False, distance: bool = False
+    ) -> dict[str, Any]:
+        """As strict JSON. Each option takes more searches, and adds its own key."""
+        case, changes = self._case, self.changes
+        space, decision = case.advisor.space, case.advisor.decision
+        fields = {
+            "status": self.status,
+            "cost": self.cost,
+            "lower_bound": None if self.lower_bound == np.inf else self.lower_bound,
+            "probability_before": self.probability_before,
+            "probability": self.probability,
+            "message": self.message,
+            "changes": {
+                name: vars(change) | {"text": change_text(space, name, case.before, case.after)}
+                for name, change in changes.items()
+            },
+            "steps": self._step_dicts(changes, safe_ranges) if self.has_plan else [],
+            "derived": [one.feature.name for one in space.derived if one.feature.name in changes],
+            "measure": measure_of(decision),
+            "cutoffs": cutoffs_of(decision, case.options.margin),
+            "method": case.method,
+            "options": case.options.to_dict(),
+        }
+        if why_not:
+            fields["why_not"] = self.why_not and self.why_not.to_dict()
+        if distance:
+            fields["distance"] = self.distance
+        return result_dict("plan", fields, self.notes)
 
     def save(self, path: FilePath) -> None:
         """Write a case file for `verify`: the answer, its ledger, its actions and cost tables."""
@@ -131,7 +169,7 @@ class Plan:
 
     def describe(self, *, safe_ranges: bool = True, why_not: bool = True) -> str:
         """The answer in plain words. Safe ranges and the reasons for a "no" take more searches."""
-        return printable(describe(self, safe_ranges, why_not))
+        return str(plan_text(self.to_dict(safe_ranges=safe_ranges, why_not=why_not)))
 
     def __str__(self) -> str:
         return self.describe(safe_ranges=False, why_not=False)
@@ -140,6 +178,27 @@ class Plan:
 
     def _repr_html_(self) -> str:
         return f'<div style="white-space: pre-wrap">{html.escape(str(self))}</div>'
+
+    def _step_dicts(self, changes: Mapping[str, Change], with_ranges: bool) -> list[dict[str, Any]]:
+        case, space, steps = self._case, self._case.advisor.space, []
+        costs = space.cost_terms(case.before[None], case.after[None], case.options.cost)[0]
+        for place, text in zip(self._moves, self.steps, strict=True):
+            move = space.moves[place]
+            names = [space.features[column].name for column in move.columns]
+            step = {
+                "text": text,
+                "features": [name for name in names if name in changes],
+                "cost": costs[place],
+            }
+            if isinstance(move, Waiting):
+                step["months"] = self.wait_months
+            if with_ranges:
+                safe = self._ranges.get(place)
+                step["safe_range"] = safe and safe._asdict() | {
+                    "text": range_text(space, move, *safe)
+                }
+            steps.append(step)
+        return steps
 
     @cached_property
     def _ledger(self) -> Ledger:
@@ -157,3 +216,8 @@ class Plan:
     def _ranges(self) -> dict[int, SafeRange]:
         case = self._case
         return safe_ranges(case.advisor, case.before, case.after, case.options.time_limit)
+
+
+def inputs_of(plan: Plan) -> PlanInputs:
+    """For the package's own use."""
+    return plan._case
