@@ -10,7 +10,7 @@ from scipy.stats import binomtest
 import treecourse as tc
 from tests.audit import world
 from tests.audit.world import FEATURES, cheapest, explainer, outcomes, people
-from treecourse.audit.findings import lottery
+from treecourse.audit.findings import sample_keys
 from treecourse.audit.record import Group
 from treecourse.audit.shares import figures_of, gap_between
 from treecourse.runs import audit_runs as auditing
@@ -109,7 +109,7 @@ def test_chunks_and_threads_change_nothing_and_a_sample_is_declared(monkeypatch)
 
 
 def test_a_sample_favours_no_part_of_the_table():
-    chosen = np.argsort(lottery(np.arange(100_000), seed=0))[:2000]
+    chosen = np.argsort(sample_keys(np.arange(100_000), seed=0))[:2000]
     for counts in (np.bincount(chosen // 10_000), np.bincount(chosen % 10)):
         assert counts.min() > 150 and counts.max() < 250
 

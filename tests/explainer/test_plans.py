@@ -9,8 +9,8 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier
 
 import treecourse as tc
-from treecourse import printing
 from treecourse.models.decision import Decision
+from treecourse.runs import progress
 
 
 def test_a_plan_in_values_and_in_words(ex, row, model):
@@ -216,7 +216,7 @@ def test_a_long_batch_shows_a_bar_on_a_terminal(ex, book, monkeypatch):
             return True
 
     monkeypatch.setattr("sys.stderr", terminal := Terminal())
-    monkeypatch.setattr(printing, "_SECONDS_BEFORE_A_BAR", 0)
+    monkeypatch.setattr(progress, "_SECONDS_BEFORE_A_BAR", 0)
     monkeypatch.setenv("TERM", "xterm")
     ex.recourse_many(book[0], n_jobs=2, progress=False)
     assert not terminal.getvalue()

@@ -8,35 +8,36 @@ import numpy as np
 from treecourse.actions.costs import with_rounding
 from treecourse.advice.advisor import Advisor
 from treecourse.arrays import Floats
+from treecourse.audit.counts import MEASURES, Outcome
 from treecourse.audit.declared import declared_actions, model_facts
-from treecourse.audit.findings import Outcome, RowAuditor
+from treecourse.audit.findings import RowAuditor
 from treecourse.audit.record import Effort, Figures, Group, Point, Record, RowError, Settings, Use
 from treecourse.audit.rounding import quantile, round_steps
 from treecourse.audit.samples import blockers_of, realism_of, spread_of
 from treecourse.audit.scope import Scope
-from treecourse.audit.shares import MEASURES, change_between, figures_of, gap_between
+from treecourse.audit.shares import change_between, figures_of, gap_between
 from treecourse.audit.tally import EVERYONE, AuditTally, ModelTally
 from treecourse.printing import release
 
 _POINTS, _BINS = 50, 20
 
 
-def assemble(tally: AuditTally, examiner: RowAuditor) -> Record:
+def assemble(tally: AuditTally, auditor: RowAuditor) -> Record:
     budgets = _budgets(tally)
     record, *others = (
-        _record(advisor, own, examiner, budgets)
-        for advisor, own in zip(examiner.advisors, tally.models, strict=True)
+        _record(advisor, own, auditor, budgets)
+        for advisor, own in zip(auditor.advisors, tally.models, strict=True)
     )
     if not others:
         return record
-    change = change_between(tally.transitions, examiner.scope.confidence)
+    change = change_between(tally.transitions, auditor.scope.confidence)
     return record.model_copy(update={"baseline": others[0], "change": change})
 
 
 def _record(
-    advisor: Advisor, tally: ModelTally, examiner: RowAuditor, budgets: list[float]
+    advisor: Advisor, tally: ModelTally, auditor: RowAuditor, budgets: list[float]
 ) -> Record:
-    scope, efforts = examiner.scope, dict[tuple[int, int], Counter[Any]]()
+    scope, efforts = auditor.scope, dict[tuple[int, int], Counter[Any]]()
     for (grouping, code, cost), count in tally.efforts.items():
         efforts.setdefault((grouping, code), Counter())[cost] = count
 
@@ -47,7 +48,7 @@ def _record(
         return figures_of(counts, median, scope.confidence)
 
     groups, gaps, seen = [], [], {key[:2] for key in tally.outcomes}
-    for grouping, (column, labels) in enumerate(examiner.groups.labels.items()):
+    for grouping, (column, labels) in enumerate(auditor.groups.labels.items()):
         found = [(n, figures(grouping, c)) for c, n in enumerate(labels) if (grouping, c) in seen]
         own = [
             Group(**vars(one), column=column, group=name, small=one.rejected < scope.small_group)
@@ -65,7 +66,7 @@ def _record(
             "features": _features(advisor, tally, summary.with_recourse),
             "realism": realism_of(advisor, planned, summary.with_recourse, scope.seed),
             "blockers": blockers_of(
-                advisor, stuck, summary.without_recourse, scope.options, examiner.n_jobs
+                advisor, stuck, summary.without_recourse, scope.options, auditor.n_jobs
             ),
         }
     return Record(

@@ -1,7 +1,6 @@
 """What the search finds for each row. A row's findings do not depend on its chunk."""
 
 from dataclasses import dataclass, replace
-from enum import IntEnum
 from typing import Any
 
 import numpy as np
@@ -11,25 +10,14 @@ from treecourse.actions.costs import with_rounding
 from treecourse.advice.advisor import Advisor
 from treecourse.advice.solving import solve
 from treecourse.arrays import Floats, Longs
+from treecourse.audit.counts import OUTCOME_NAMES, Outcome, outcomes_of
 from treecourse.audit.groups import Groups
 from treecourse.audit.scope import Scope, with_little_work
 from treecourse.search.engine import Progress
 from treecourse.search.query import Aim, Answers, Status
 
-
-class Outcome(IntEnum):
-    ACCEPTED = 0
-    WITH_RECOURSE = 1
-    WITHOUT_RECOURSE = 2
-    UNKNOWN = 3
-    ERROR = 4
-
-
-OUTCOME_NAMES = tuple(outcome.name.lower() for outcome in Outcome)
 SAMPLED = (Outcome.WITH_RECOURSE, Outcome.WITHOUT_RECOURSE)
 PREFIXES = ("", "baseline_")
-
-_OUTCOME_OF_STATUS = np.array([0, 1, 1, 2, 3, 4], np.int8)
 
 
 @dataclass(frozen=True)
@@ -79,7 +67,7 @@ class RowAuditor:
             cells[readable] = values
             return cells
 
-        outcomes, messages = _OUTCOME_OF_STATUS[found.status], np.full(len(before), None, object)
+        outcomes, messages = outcomes_of(found.status), np.full(len(before), None, object)
         messages[list(errors)] = list(errors.values())
         columns = {
             "outcome": spread(outcomes, Outcome.ERROR),
@@ -113,23 +101,23 @@ class RowAuditor:
         return cost, bound
 
     def _kept(self, after: Floats, outcomes: np.ndarray, positions: Longs) -> np.ndarray:
-        """The whole table's sample can only hold rows that are in their own chunk's."""
+        """The rows with this chunk's lowest keys. No other can be among the table's lowest."""
         kept = np.full(len(after), None, object)
         for outcome in SAMPLED:
             places = np.flatnonzero(outcomes == outcome)
-            order = np.argsort(lottery(positions[places], self.scope.seed))
+            order = np.argsort(sample_keys(positions[places], self.scope.seed))
             for place in places[order[: self.scope.sample]]:
                 kept[place] = after[place].astype("<f8").tobytes()
         return kept
 
 
-def lottery(positions: Longs, seed: int) -> np.ndarray:
-    """A different ticket for each position, by SplitMix64. A sample is the lowest tickets."""
+def sample_keys(positions: Longs, seed: int) -> np.ndarray:
+    """A distinct random key for each position, by SplitMix64. A sample is the lowest keys."""
     start = np.random.SeedSequence(seed).generate_state(1, np.uint64)
-    tickets = start + positions.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    keys = start + positions.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
-        tickets = (tickets ^ (tickets >> np.uint64(shift))) * np.uint64(factor)
-    return tickets
+        keys = (keys ^ (keys >> np.uint64(shift))) * np.uint64(factor)
+    return keys
 
 
 def per_person(findings: pd.DataFrame, groups: Groups) -> pd.DataFrame:

@@ -2,65 +2,37 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from treecourse.audit.findings import OUTCOME_NAMES, Outcome
+from treecourse.audit.counts import (
+    MEASURES,
+    OUTCOME_NAMES,
+    Fraction,
+    Measure,
+    Outcome,
+    RecourseCounts,
+    fraction,
+)
 from treecourse.audit.record import BaselineChange, Figures, Gap, Group
-from treecourse.binomial import interval
-
-Measure = Literal["rejected_with_recourse", "recourse_ratio"]
-MEASURES: tuple[Measure, ...] = ("rejected_with_recourse", "recourse_ratio")
-
-
-class Fraction(NamedTuple):
-    proved: int
-    open: int  # could go either way
-    total: int
-
-    @property
-    def low(self) -> float:
-        return self.proved / self.total
-
-    @property
-    def high(self) -> float:
-        return (self.proved + self.open) / self.total
-
-    def interval(self, confidence: float) -> tuple[float, float]:
-        """Wide enough for the open rows to fall either way."""
-        return (
-            interval(self.proved, self.total, confidence)[0],
-            interval(self.proved + self.open, self.total, confidence)[1],
-        )
-
-
-def fraction(figures: Figures, measure: Measure, errors: int = 0) -> Fraction:
-    """`errors` is how many rows that could not be scored to count as open."""
-    accepted = figures.accepted if measure == "recourse_ratio" else 0
-    total = accepted + figures.rejected + errors
-    return Fraction(accepted + figures.with_recourse, figures.unknown + errors, total)
 
 
 def figures_of(counts: Sequence[int], median_cost: float | None, confidence: float) -> Figures:
     """`counts` has one entry per `Outcome`."""
-    accepted, helped, stuck, unknown, errors = counts
-    rejected = helped + stuck + unknown
+    readable = RecourseCounts(*counts[: Outcome.ERROR])
     shares: dict[str, Any] = {}
-    for measure, extra in zip(MEASURES, (0, accepted), strict=True):
-        part = Fraction(helped + extra, unknown, rejected + extra)
+    for measure in MEASURES:
+        part = fraction(readable, measure)
         values = (part.low, part.high, *part.interval(confidence)) if part.total else (None,) * 4
         names = (measure + ending for ending in ("", "_max", "_ci_low", "_ci_high"))
         shares |= zip(names, values, strict=True)
     return Figures(
         rows=sum(counts),
-        accepted=accepted,
-        rejected=rejected,
-        with_recourse=helped,
-        without_recourse=stuck,
-        unknown=unknown,
-        errors=errors,
-        acceptance_rate=accepted / (accepted + rejected) if accepted + rejected else None,
+        **vars(readable),
+        rejected=readable.rejected,
+        errors=counts[Outcome.ERROR],
+        acceptance_rate=readable.acceptance_rate if readable.rows else None,
         median_cost=median_cost,
         **shares,
     )
@@ -102,7 +74,7 @@ def gap_between(groups: Sequence[Group], measure: Measure, confidence: float) ->
 def _gap_interval(parts: Sequence[Fraction], confidence: float) -> tuple[float, float]:
     """Newcombe's square-and-add interval for each pair, on the exact limits of its two shares.
 
-    The two ends of the gap were picked after looking, so the doubt is shared among all pairs.
+    The two ends of the gap were picked after looking, so all pairs share the error rate.
     """
     each = 1 - (1 - confidence) / math.comb(len(parts), 2)
     low, high, least, most = np.array([(p.low, p.high, *p.interval(each)) for p in parts]).T

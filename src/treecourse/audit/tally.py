@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from treecourse.arrays import Floats
-from treecourse.audit.findings import PREFIXES, SAMPLED, Outcome, lottery
+from treecourse.audit.counts import Outcome
+from treecourse.audit.findings import PREFIXES, SAMPLED, sample_keys
 from treecourse.audit.rounding import rounded_up
 from treecourse.audit.scope import Scope
 
@@ -27,7 +28,7 @@ class ModelTally:
     moves: Counter[Any] = field(default_factory=Counter)
     proved: int = 0
     errors: list[tuple[int, str]] = field(default_factory=list)
-    samples: dict[Outcome, list[tuple[int, bytes]]] = field(default_factory=dict)  # by ticket
+    samples: dict[Outcome, list[tuple[int, bytes]]] = field(default_factory=dict)  # by key
 
     @classmethod
     def of(cls, findings: pd.DataFrame, prefix: str, scope: Scope) -> "ModelTally":
@@ -52,8 +53,8 @@ class ModelTally:
         tally.proved = int(findings[f"{prefix}proved"].sum())
         for outcome in SAMPLED:
             kept = findings[f"{prefix}kept"][outcomes == outcome].dropna()
-            tickets = lottery(kept.index.to_numpy(), scope.seed).tolist()
-            tally.samples[outcome] = sorted(zip(tickets, kept, strict=True))
+            keys = sample_keys(kept.index.to_numpy(), scope.seed).tolist()
+            tally.samples[outcome] = sorted(zip(keys, kept, strict=True))
         return tally
 
     def merge(self, other: "ModelTally", scope: Scope) -> None:

@@ -10,9 +10,10 @@ from typing import Any
 import pandas as pd
 
 from treecourse.cli.explain import Details, Search
-from treecourse.cli.terminal import counted, note, say
+from treecourse.cli.terminal import say
 from treecourse.explainer import Explainer
 from treecourse.files import file_errors
+from treecourse.printing import counted, remark
 from treecourse.results.batch import STATUS_NAMES, Plans
 from treecourse.results.plan import Plan
 from treecourse.tables.names import locate_columns, tidy
@@ -167,8 +168,8 @@ class StatusCounts:
         parts = [f"{self.counts[name]:,} {name}" for name in STATUS_NAMES if self.counts[name]]
         summary = counted(total, "applicant") + (f": {', '.join(parts)}." if parts else ".")
         for error in self._errors:
-            note(error)
+            remark(error)
         if out not in (None, STANDARD_OUTPUT):
-            note(f"Wrote {out}. {summary}")
+            remark(f"Wrote {out}. {summary}")
         elif total != 1:
-            note("\n" * (out is None and total > 0) + summary)
+            remark("\n" * (out is None and total > 0) + summary)

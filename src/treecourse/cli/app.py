@@ -16,8 +16,9 @@ from typing import Annotated, Any
 import typer
 
 from treecourse.cli.options import ModelFlags, Reading
-from treecourse.cli.terminal import ExitStatus, note, release, say
+from treecourse.cli.terminal import ExitStatus, say
 from treecourse.errors import TreecourseError, TreecourseWarning
+from treecourse.printing import release, remark
 
 COMMANDS = ("demo", "init", "explain", "verify", "audit", "judge", "report", "train")
 
@@ -114,10 +115,10 @@ def _plain_messages() -> Iterator[None]:
             finally:
                 sys.stdout.flush()
     except TreecourseError as error:
-        note(f"Error: {error}")
+        remark(f"Error: {error}")
         raise typer.Exit(ExitStatus.BAD_INPUT) from None
     except KeyboardInterrupt:
-        note("Interrupted.")
+        remark("Interrupted.")
         raise typer.Exit(ExitStatus.INTERRUPTED) from None
     except BrokenPipeError:
         raise typer.Exit(ExitStatus.BROKEN_PIPE) from None
@@ -132,7 +133,7 @@ def _warnings_as_notes() -> Iterator[None]:
             show_others(message, category, *rest, **more)
         elif (line := " ".join(str(message).split())) not in shown:
             shown.add(line)
-            note(f"Note: {line}")
+            remark(f"Note: {line}")
 
     with warnings.catch_warnings():
         warnings.simplefilter("always", TreecourseWarning)

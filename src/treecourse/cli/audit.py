@@ -9,7 +9,8 @@ from typer import Exit, Option
 
 from treecourse.cli import options
 from treecourse.cli.options import Applicants, CostName, Reading, Setup
-from treecourse.cli.terminal import ExitStatus, note
+from treecourse.cli.terminal import ExitStatus
+from treecourse.printing import remark
 
 
 class Measure(StrEnum):
@@ -129,8 +130,8 @@ def command(
     A run that writes to a file and is stopped goes on where it was when the same command is given
     again. The gates count unknown and unreadable rows against the model.
     """
+    from treecourse.audit.counts import MEASURES
     from treecourse.audit.gates import Gates
-    from treecourse.audit.shares import MEASURES
     from treecourse.cli.auditing import audit_table
     from treecourse.errors import OptionError
 
@@ -140,10 +141,10 @@ def command(
     record = audit_table(setup, applicants, question, outputs, running, reading)
     failures = gates.failures(record)
     for failure in failures:
-        note(f"Failed: {failure}")
+        remark(f"Failed: {failure}")
     if failures:
         raise Exit(ExitStatus.CHECK_FAILED)
     if min_recourse is not None or max_gap is not None:
-        note("Every gate is passed.")
+        remark("Every gate is passed.")
     if record.summary.errors or (record.baseline and record.baseline.summary.errors):
         raise Exit(ExitStatus.ROW_ERRORS)

@@ -25,11 +25,12 @@ from treecourse.cli.loading import (
     split_list,
 )
 from treecourse.cli.options import Reading, Setup
-from treecourse.cli.terminal import note, say
+from treecourse.cli.terminal import say
 from treecourse.errors import OptionError
 from treecourse.explainer import Explainer
+from treecourse.printing import remark
 from treecourse.results.audit import Audit
-from treecourse.runs.audit_runs import examiner_for, named_columns, no_rows
+from treecourse.runs.audit_runs import auditor_for, named_columns, no_rows
 from treecourse.runs.dask_tasks import on_cluster
 from treecourse.runs.output_lock import locked
 from treecourse.runs.resumable import answered, run_settings
@@ -64,10 +65,10 @@ def audit_table(
         note_contradictions(explainers[0], table, running.chunk_rows)
         chunks = table.chunks(running.chunk_rows) if groups else ()
         censuses = (take_census(named_columns(chunk, groups)) for chunk in chunks)
-        examiner = examiner_for(
+        auditor = auditor_for(
             advisors, scope, censuses, bands=bands, cross=question.cross, n_jobs=jobs
         )
-        worker = replace(examiner, n_jobs=1) if running.scheduler else examiner
+        worker = replace(auditor, n_jobs=1) if running.scheduler else auditor
         tally = AuditTally(scope, len(advisors))
         with (
             on_cluster(partial(_findings, worker, groups, outputs.id), running.scheduler) as answer,
@@ -82,13 +83,13 @@ def audit_table(
                 restart=running.restart,
             ) as frames,
         ):
-            _add_up(frames, tally, examiner, outputs)
-            record = assemble(tally, examiner)
+            _add_up(frames, tally, auditor, outputs)
+            record = assemble(tally, auditor)
             _write(Audit(record), outputs)
     if STANDARD_OUTPUT not in (*(outputs.out or ()), outputs.rows):
         say(Audit(record))
     if files:
-        note(f"\nWrote {', '.join(files)}.")
+        remark(f"\nWrote {', '.join(files)}.")
     return record
 
 
@@ -158,21 +159,21 @@ def _checked_table(
 
 
 def _findings(
-    examiner: RowAuditor, groups: list[str], id_column: str | None, rows: pd.DataFrame
+    auditor: RowAuditor, groups: list[str], id_column: str | None, rows: pd.DataFrame
 ) -> pd.DataFrame:
-    findings = examiner(rows, named_columns(rows, groups), int(rows.index[0]))
+    findings = auditor(rows, named_columns(rows, groups), int(rows.index[0]))
     if id_column is not None:
         findings["id"] = named_columns(rows, [id_column]).iloc[:, 0].astype("string")
     return findings
 
 
 def _add_up(
-    frames: Iterable[pd.DataFrame], tally: AuditTally, examiner: RowAuditor, outputs: Outputs
+    frames: Iterable[pd.DataFrame], tally: AuditTally, auditor: RowAuditor, outputs: Outputs
 ) -> None:
     def people() -> Iterator[pd.DataFrame]:
         for findings in frames:
             tally.add(findings)
-            table = per_person(findings, examiner.groups)
+            table = per_person(findings, auditor.groups)
             label = f"applicant_{outputs.id}" if outputs.id in table else outputs.id or "row"
             table.insert(0, label, findings["id"] if outputs.id else findings.index + 1)
             yield table

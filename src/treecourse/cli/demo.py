@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from treecourse.cli.terminal import note, say
+from treecourse.cli.terminal import say
 from treecourse.errors import OptionError
+from treecourse.printing import remark
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,7 +37,7 @@ def command(
     say("  model.json      boosted trees trained on them, in XGBoost's format")
     say("  applicants.csv  new applicants")
     say("  actions.toml    what a person can change within a year")
-    note("\nSearching. The first search after installing compiles its code, which takes a while.")
+    remark("\nSearching. The first search after installing compiles its code, which takes a while.")
 
     explainer = Explainer(folder / "model.json", folder / "actions.toml", folder / "train.csv", 0)
     applicants = read_table(folder / "applicants.csv")

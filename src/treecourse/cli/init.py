@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from treecourse.cli.options import ModelFlags, Reading
-from treecourse.cli.terminal import counted, say
+from treecourse.cli.terminal import say
 from treecourse.errors import DataError, OptionError
+from treecourse.printing import counted
 
 if TYPE_CHECKING:
     import pandas as pd

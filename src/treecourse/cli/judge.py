@@ -6,8 +6,9 @@ from typer import Argument, Exit, Option
 
 from treecourse.cli import options
 from treecourse.cli.options import Applicants, CostName, Reading, Setup
-from treecourse.cli.terminal import ExitStatus, note, say
+from treecourse.cli.terminal import ExitStatus, say
 from treecourse.errors import OptionError
+from treecourse.printing import remark
 
 _ERRORS_SHOWN = 3
 
@@ -64,5 +65,5 @@ def command(
     if judgement.summary["errors"]:
         for name, table in zip(("Applicant", "Edited"), tables, strict=True):
             for row, message in list(explainer.schema.encode(table).errors.items())[:_ERRORS_SHOWN]:
-                note(f"{name} row {row + 1}: {message}")
+                remark(f"{name} row {row + 1}: {message}")
         raise Exit(ExitStatus.ROW_ERRORS)

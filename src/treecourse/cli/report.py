@@ -7,8 +7,9 @@ from typer import Exit, Option
 
 from treecourse.cli import options
 from treecourse.cli.options import Applicants, CostName, Reading, Setup
-from treecourse.cli.terminal import note, say
+from treecourse.cli.terminal import say
 from treecourse.errors import DataError, OptionError
+from treecourse.printing import remark
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -102,7 +103,7 @@ def command(
     elif letter or out is None:
         say(text.rstrip())
     if written := [path for path in (out, letter) if path not in (None, "-")]:
-        note(f"Wrote {', '.join(map(str, written))}.")
+        remark(f"Wrote {', '.join(map(str, written))}.")
 
 
 def _by_number(table: "Table", wanted: str | None) -> "pd.DataFrame":

@@ -1,11 +1,8 @@
 """Printing, with users' text kept as text, and the exit statuses."""
 
-import sys
 from enum import IntEnum
 
-from treecourse.printing import counted as counted
 from treecourse.printing import printable
-from treecourse.printing import release as release
 
 
 class ExitStatus(IntEnum):
@@ -20,8 +17,3 @@ class ExitStatus(IntEnum):
 def say(text: object = "") -> None:
     """Print a result on standard output."""
     print(printable(text))
-
-
-def note(text: object) -> None:
-    """Print a remark on standard error, where it stays out of piped results."""
-    print(printable(text), file=sys.stderr)

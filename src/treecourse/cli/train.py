@@ -9,9 +9,10 @@ from typer import Option
 
 from treecourse.cli import boosters
 from treecourse.cli.options import ActionsPath, Jobs, Reading, TimeLimit
-from treecourse.cli.terminal import counted, say
+from treecourse.cli.terminal import say
 from treecourse.cli.training_table import TrainingFlags, read_training_table
 from treecourse.errors import OptionError
+from treecourse.printing import counted
 
 
 class Kind(StrEnum):

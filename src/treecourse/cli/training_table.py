@@ -6,8 +6,8 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from treecourse.cli.options import Reading
-from treecourse.cli.terminal import note
 from treecourse.errors import DataError
+from treecourse.printing import remark
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,13 +48,13 @@ def read_training_table(
     if source.id is None:
         for sketch in sketch_columns(X):
             if sketch.left_out == "looks like an id":
-                note(f"Note: {sketch.name!r} looks like an id, and is left out. See --id.")
+                remark(f"Note: {sketch.name!r} looks like an id, and is left out. See --id.")
                 X = X.drop(columns=sketch.name)
     labels = inputs.read_labels(table.iloc[:, places[0]], len(table))
     training = inputs.read_training(X, labels, None, "0" if desired is None else desired)
     inputs.encode(Schema(training.columns), training.frame, "the table")
     if desired is None:
-        note("Note: class 0 is taken to mean accepted. To say so or otherwise, give --desired.")
+        remark("Note: class 0 is taken to mean accepted. To say so or otherwise, give --desired.")
     return X, labels
 
 

@@ -7,8 +7,9 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option
 
 from treecourse.cli.options import ModelFlags
-from treecourse.cli.terminal import ExitStatus, counted, note, say
+from treecourse.cli.terminal import ExitStatus, say
 from treecourse.errors import DataError, OptionError
+from treecourse.printing import counted, remark
 
 
 def command(
@@ -44,7 +45,7 @@ def command(
         try:
             result = verify(path, **given)
         except DataError as error:
-            note(f"Error: {error}")
+            remark(f"Error: {error}")
             counts["unreadable"] += 1
             continue
         say("\n  ".join([f"{path}: {result.summary}", *map(str, result.failed)]))

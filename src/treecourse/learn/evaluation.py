@@ -18,6 +18,7 @@ from treecourse.advice.advisor import Advisor
 from treecourse.advice.options import SearchOptions
 from treecourse.advice.solving import solve
 from treecourse.arrays import Bools, Floats
+from treecourse.audit.counts import RecourseCounts, count_recourse
 from treecourse.binomial import check_confidence, upper_limit
 from treecourse.checks import checked_number
 from treecourse.errors import DataError, OptionError, suggestion
@@ -27,7 +28,7 @@ from treecourse.models.imported import ImportedModel
 from treecourse.models.loading import import_models, load_decision
 from treecourse.models.raw_rows import RawRows
 from treecourse.printing import DASH, percent
-from treecourse.search.query import Aim, Answers, Status
+from treecourse.search.query import Aim, Answers
 from treecourse.tables.cells import meaning
 from treecourse.tables.names import listing
 
@@ -36,37 +37,14 @@ PERCENT, RATIO = ".1%", ".3f"
 
 
 @dataclass(frozen=True, repr=False)
-class Evaluation:
+class Evaluation(RecourseCounts):
     """How a model does on some rows. An undecided row counts as one without recourse."""
 
-    accepted: int
-    with_recourse: int  # rejected, with a plan within the budget
-    without_recourse: int  # rejected, with a proof that there is none
-    unknown: int
     accuracy: float  # NaN without labels
     auc: float
     budget: float
     confidence: float
     unaffordable: str | None = None  # a sentence on the actions that the budget rules out
-
-    @property
-    def rows(self) -> int:
-        return self.accepted + self.with_recourse + self.without_recourse + self.unknown
-
-    @property
-    def acceptance_rate(self) -> float:
-        return self.accepted / self.rows
-
-    @property
-    def recourse_ratio(self) -> float:
-        """The share of rows that are accepted or have a plan."""
-        return (self.accepted + self.with_recourse) / self.rows
-
-    @property
-    def rejected_with_recourse(self) -> float:
-        """The share of rejected rows that have a plan; NaN if none is rejected."""
-        rejected = self.rows - self.accepted
-        return self.with_recourse / rejected if rejected else math.nan
 
     @property
     def risk_limit(self) -> float:
@@ -184,12 +162,8 @@ def summarise(
 ) -> Evaluation:
     """`desired` holds the rows' real outcomes, if they are known."""
     accuracy, auc = (math.nan, math.nan) if desired is None else _skill(decision, rows, desired)
-    count = np.bincount(answers.status, minlength=len(Status)).tolist()
     return Evaluation(
-        accepted=count[Status.ACCEPTED],
-        with_recourse=int(answers.has_plan.sum()),
-        without_recourse=count[Status.IMPOSSIBLE],
-        unknown=count[Status.UNKNOWN],
+        **vars(count_recourse(answers.status)),
         accuracy=accuracy,
         auc=auc,
         budget=budget,

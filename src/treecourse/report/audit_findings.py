@@ -2,8 +2,8 @@
 
 from treecourse.actions.unaffordable import unaffordable_sentence
 from treecourse.advice.options import SearchOptions
+from treecourse.audit.counts import fraction
 from treecourse.audit.record import Blockers, Figures, Gap, Realism, Record, Settings
-from treecourse.audit.shares import fraction
 from treecourse.printing import beside, counted, in_full, percent
 
 COST_MEANINGS = {

@@ -5,8 +5,8 @@ from typing import Any
 
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from treecourse.audit.counts import fraction
 from treecourse.audit.record import Figures, Group, Record, Spread
-from treecourse.audit.shares import fraction
 from treecourse.errors import OptionError, suggestion
 from treecourse.printing import in_full, percent
 from treecourse.report import canvas

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, get_args
 import pandas as pd
 
 from treecourse.audit import record as parts
+from treecourse.audit.counts import Measure
 from treecourse.audit.gates import Gates
 from treecourse.audit.record import Part, Record, as_json, read_record
-from treecourse.audit.shares import Measure
 from treecourse.errors import OptionError
 from treecourse.files import FilePath, write_text
 from treecourse.report import audit_findings as wording

@@ -18,10 +18,10 @@ from treecourse.advice.solving import solve
 from treecourse.arrays import Floats
 from treecourse.errors import OptionError
 from treecourse.models.raw_rows import RawRows
-from treecourse.printing import progress_bar
 from treecourse.results.batch import Plans, make_plan
 from treecourse.results.edited_rows import edited_row
 from treecourse.results.plan import Plan, PlanInputs
+from treecourse.runs.progress import progress_bar
 from treecourse.search.engine import thread_count
 from treecourse.search.query import Answers, Status
 from treecourse.tables.frames import as_row

@@ -20,10 +20,10 @@ from treecourse.audit.groups import Census, decide_groups, take_census
 from treecourse.audit.scope import Scope
 from treecourse.audit.tally import AuditTally
 from treecourse.errors import DataError, OptionError
-from treecourse.printing import progress_bar
 from treecourse.results.audit import Audit
 from treecourse.runs import dask_tasks as distributed
 from treecourse.runs.cluster_releases import check_active_cluster
+from treecourse.runs.progress import progress_bar
 from treecourse.search.engine import thread_count
 from treecourse.tables.frames import in_pandas, named_frame
 from treecourse.tables.names import locate_columns, match_name
@@ -45,7 +45,7 @@ def run_audit(
     progress: bool,
 ) -> Audit:
     thread_count(n_jobs)
-    prepare = partial(examiner_for, advisors, scope, bands=bands, cross=cross, n_jobs=n_jobs)
+    prepare = partial(auditor_for, advisors, scope, bands=bands, cross=cross, n_jobs=n_jobs)
     if distributed.is_dask(table):
         return _audit_partitions(prepare, table, groups)
     rows = advisors[0].space.schema.frame(table)
@@ -53,17 +53,17 @@ def run_audit(
         raise no_rows("the table")
     columns = _group_columns(rows, _pandas_groups(groups), isinstance(table, pd.DataFrame))
     _check_rows(advisors[0].space, rows)
-    examiner, tally, people = prepare([take_census(columns)]), AuditTally(scope, len(advisors)), []
+    auditor, tally, people = prepare([take_census(columns)]), AuditTally(scope, len(advisors)), []
     with progress_bar(len(rows) * len(advisors), progress) as advance:
         for first in range(0, len(rows), _ROWS_AT_A_TIME):
             part = slice(first, first + _ROWS_AT_A_TIME)
-            findings = examiner(rows.iloc[part], columns.iloc[part], first, advance)
+            findings = auditor(rows.iloc[part], columns.iloc[part], first, advance)
             tally.add(findings)
-            people.append(per_person(findings, examiner.groups))
-    return Audit(assemble(tally, examiner), pd.concat(people).set_axis(rows.index))
+            people.append(per_person(findings, auditor.groups))
+    return Audit(assemble(tally, auditor), pd.concat(people).set_axis(rows.index))
 
 
-def examiner_for(
+def auditor_for(
     advisors: tuple[Advisor, ...],
     scope: Scope,
     censuses: Iterable[list[Census]],
@@ -200,13 +200,13 @@ def _audit_partitions(prepare: Any, table: Any, groups: Any) -> Audit:
     *firsts, n_rows = accumulate(counts, initial=0)
     if not n_rows:
         raise no_rows("the table")
-    examiner = prepare(censuses)
-    if (space := examiner.advisors[0].space).derived:
+    auditor = prepare(censuses)
+    if (space := auditor.advisors[0].space).derived:
         check = partial(distributed.call_later, distributed.ship(partial(check_chunk, space)))
         warn_of_contradictions(dask.compute(*(check(part[0]) for part in parts)))
-    shipped = distributed.ship(partial(_tally, replace(examiner, n_jobs=1)))
+    shipped = distributed.ship(partial(_tally, replace(auditor, n_jobs=1)))
     tallies = map(partial(distributed.call_later, shipped), parts, firsts, counts)
-    return Audit(assemble(distributed.fold(list(tallies), _merged), examiner))
+    return Audit(assemble(distributed.fold(list(tallies), _merged), auditor))
 
 
 def _survey(partition: _Partition) -> tuple[int, list[Census]]:
@@ -214,17 +214,17 @@ def _survey(partition: _Partition) -> tuple[int, list[Census]]:
     return len(rows), take_census(groups)
 
 
-def _tally(examiner: RowAuditor, partition: _Partition, first: int, count: int) -> AuditTally:
+def _tally(auditor: RowAuditor, partition: _Partition, first: int, count: int) -> AuditTally:
     rows, groups = partition
     if len(rows) != count:
         raise DataError(
             f"A partition of the Dask frame had {count:,} rows, and {len(rows):,} when it was read "
             "again. Call persist() on a frame that can change."
         )
-    tally = AuditTally(examiner.scope, len(examiner.advisors))
+    tally = AuditTally(auditor.scope, len(auditor.advisors))
     for start in range(0, len(rows), _ROWS_AT_A_TIME):
         part = slice(start, start + _ROWS_AT_A_TIME)
-        tally.add(examiner(rows.iloc[part], groups.iloc[part], first + start))
+        tally.add(auditor(rows.iloc[part], groups.iloc[part], first + start))
     return tally
 
 

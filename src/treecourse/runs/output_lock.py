@@ -7,9 +7,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from treecourse.cli.terminal import note
 from treecourse.errors import OptionError
 from treecourse.files import FilePath, file_errors
+from treecourse.notes import warn
 from treecourse.tables.writing import STANDARD_OUTPUT
 
 
@@ -49,7 +49,7 @@ def _open_locked(path: Path, output: FilePath) -> BinaryIO:
                 "or write to another file."
             ) from None
         except OSError as error:
-            note(f"Note: {output} cannot be locked ({error.strerror}). Start no other run on it.")
+            warn(f"{output} cannot be locked ({error.strerror}). Start no other run on it.")
         # A run that ended just now has removed the file that was opened.
         with suppress(FileNotFoundError):
             if os.path.samestat(os.fstat(file.fileno()), path.stat()):

@@ -19,12 +19,12 @@ from typing import Any
 import pandas as pd
 
 from treecourse.cli.options import CHUNK_ROWS, Reading, Setup
-from treecourse.cli.terminal import counted, note, release
 from treecourse.errors import DataError
 from treecourse.files import FilePath, file_digest
+from treecourse.printing import counted, release, remark
 from treecourse.runs.checkpoint import Checkpoint
 from treecourse.runs.output_lock import is_file, locked
-from treecourse.runs.progress import progress
+from treecourse.runs.progress import logged_progress
 from treecourse.tables.reading.table import Table
 
 # Gives one row of results for each row, in order, whichever other rows come with it.
@@ -66,7 +66,7 @@ def _completed(
 ) -> Iterator[Iterator[pd.DataFrame]]:
     """Answer the rows that are left, and yield all the results once."""
     if checkpoint.n_rows:
-        note(f"Resuming after {checkpoint.n_rows:,} of {counted(table.n_rows, 'row')}.")
+        remark(f"Resuming after {checkpoint.n_rows:,} of {counted(table.n_rows, 'row')}.")
     try:
         with closing(_pieces(table, answer, checkpoint.n_rows, chunk_rows, True)) as frames:
             for frame in frames:
@@ -76,7 +76,7 @@ def _completed(
     except BaseException:
         if checkpoint.n_rows:
             rows = f"{checkpoint.n_rows:,} of {counted(table.n_rows, 'row')}"
-            note(f"The answers to {rows} are kept in {checkpoint.folder}, for the next run.")
+            remark(f"The answers to {rows} are kept in {checkpoint.folder}, for the next run.")
         else:
             checkpoint.remove()
         raise
@@ -104,10 +104,10 @@ def _setting(value: Any) -> Any:
 
 
 def _read_back(checkpoint: Checkpoint, with_bar: bool) -> Generator[pd.DataFrame, None, None]:
-    with progress(0, checkpoint.n_rows, with_bar, "written") as show:
+    with logged_progress(checkpoint.n_rows, with_bar, 0, "written") as advance:
         for frame in checkpoint.answers():
             yield frame
-            show(frame.index[-1] + 1)
+            advance(len(frame))
 
 
 def _pieces(
@@ -115,7 +115,7 @@ def _pieces(
 ) -> Generator[pd.DataFrame, None, None]:
     """Pieces grow while rows are quick, and shrink when they are slow."""
     size = _SMALLEST_PIECE
-    with progress(done, table.n_rows, with_bar and table.n_rows > 1, "answered") as show:
+    with logged_progress(table.n_rows, with_bar and table.n_rows > 1, done, "answered") as advance:
         for chunk in table.chunks(chunk_rows, done):
             if not len(chunk):
                 yield answer(chunk)
@@ -127,7 +127,7 @@ def _pieces(
                     max(int(rate * _SECONDS_PER_PIECE), _SMALLEST_PIECE), 8 * size, chunk_rows
                 )
                 done += len(piece)
-                show(done)
+                advance(len(piece))
                 yield results
     if done != table.n_rows:
         raise DataError(

@@ -11,6 +11,7 @@ from treecourse.advice.advisor import Advisor
 from treecourse.advice.options import SearchOptions
 from treecourse.advice.solving import solve
 from treecourse.arrays import Bools, Floats
+from treecourse.audit.counts import count_recourse
 from treecourse.binomial import interval
 from treecourse.learn.boosting.printing import Printed, section
 from treecourse.learn.boosting.sample import Sample
@@ -79,7 +80,8 @@ class ModelComparer:
 
     def stranded(self, decision: Decision, rows: Floats) -> int:
         answers = self._solve(Advisor(self.space, decision, self.table), rows, None, Aim.ANY)
-        return int((~decision.accepts(rows) & ~answers.has_plan).sum())
+        counts = count_recourse(answers.status)
+        return counts.without_recourse + counts.unknown
 
     def compare(self, plain: Decision, aware: Decision, sample: Sample) -> Comparison:
         was, now = plain.accepts(sample.rows), aware.accepts(sample.rows)
