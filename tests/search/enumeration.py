@@ -226,8 +226,9 @@ def distance(world, rows):
     for name in world.X:
         values = known_values(world, name)
         distinct = {str(value): value for value in [*(row[name] for row in rows), *others[name]]}
+        is_amount = name != "grade" and "levels" not in world.actions["features"].get(name, {})
         shares = {
-            key: percentile(values, value) if name != "grade" and is_known(value) else np.nan
+            key: percentile(values, value) if is_amount and is_known(value) else np.nan
             for key, value in distinct.items()
         }
         ours = np.array([str(row[name]) for row in rows])

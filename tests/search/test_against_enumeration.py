@@ -3,7 +3,7 @@ import os
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import treecourse as tc
@@ -17,8 +17,8 @@ EXAMPLES = int(os.environ.get("TREECOURSE_EXAMPLES", "4"))
 seeds = st.integers(0, 10**6)
 kinds = st.sampled_from(PLAIN_MODELS)
 some_rules = st.sets(st.sampled_from(RULES), max_size=3)
-few = settings(max_examples=EXAMPLES)
-more = settings(max_examples=3 * EXAMPLES)
+few = settings(max_examples=EXAMPLES, phases=[Phase.generate])  # a smaller seed is no simpler
+more = settings(few, max_examples=3 * EXAMPLES)
 
 
 def explainer_for(world):

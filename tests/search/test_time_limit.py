@@ -11,10 +11,10 @@ from sklearn.ensemble import RandomForestClassifier
 import treecourse as tc
 from tests.search.worlds import make_world
 from treecourse.advice import neighbours
-from treecourse.advice.advisor import Advisor
 from treecourse.advice.coach.drafts import Drafts
 from treecourse.models.decision import Decision
 from treecourse.search import engine
+from treecourse.search.engine import Engine
 from treecourse.search.query import Status
 
 TICK = 0.02
@@ -111,15 +111,15 @@ def test_why_not_leaves_undecided_what_it_has_no_time_for(model, row, clock):
 
 
 def test_a_hard_limit_does_not_take_the_time_of_the_others(model, row, clock, monkeypatch):
-    def endless_without_a_budget(self, rows, request, query=None, **options):
-        found = solve(self, rows, request, query, **options)
-        if request.budget is None:
+    def endless_without_a_budget(self, rows, query, **options):
+        found = solve(self, rows, query, **options)
+        if query.budget is None:
             clock.now = min(clock.now + query.time_limit, query.deadline)
             found.status[:] = Status.UNKNOWN
         return found
 
-    solve = Advisor.solve
-    monkeypatch.setattr(Advisor, "solve", endless_without_a_budget)
+    solve = Engine.solve
+    monkeypatch.setattr(Engine, "solve", endless_without_a_budget)
     ex = tc.Explainer(model, {"default": "increase"}, X, True)
     why = ex.recourse(row, budget=0.01, time_limit=2).why_not
     assert [limit.key for limit in why.undecided] == ["budget"]
