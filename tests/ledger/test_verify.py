@@ -1,5 +1,6 @@
 import ast
 import copy
+import gzip
 import json
 import subprocess
 import sys
@@ -225,7 +226,9 @@ def test_the_command(demo, tmp_path, capsys, monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["case-v1-plan.json", "case-v1-ledger.json"])
-def test_saved_samples_still_verify(name, model):
+def test_saved_samples_still_verify(name, tmp_path):
+    model = tmp_path / "model.json"
+    model.write_bytes(gzip.decompress((SAMPLES / "case-v1-model.json.gz").read_bytes()))
     assert tc.verify(SAMPLES / name).ok
     assert tc.verify(SAMPLES / name, model).ok
 

@@ -38,7 +38,9 @@ def import_model(model: Any, options: ModelOptions) -> ImportedModel:
         homes = {kind.__module__.partition(".")[0] for kind in type(model).__mro__}
         for library, importer in _IMPORTERS.items():
             if library in homes:
-                return import_module(f"treecourse.models.importers.{importer}").from_object(model, options)
+                return import_module(f"treecourse.models.importers.{importer}").from_object(
+                    model, options
+                )
     raise unsupported(model)
 
 
