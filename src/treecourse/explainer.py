@@ -1,8 +1,9 @@
 """The Explainer: the one object through which a model is questioned."""
 
 import os
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -21,13 +22,12 @@ from treecourse.ledger.reasons import Against
 from treecourse.models.loading import import_models, load_decision
 from treecourse.models.options import ModelOptions
 from treecourse.models.reference import check_live, read_reference
+from treecourse.notes import collected
 from treecourse.results.batch import Plans
 from treecourse.results.ledger import Ledger
 from treecourse.results.plan import Plan
 from treecourse.results.reasons import Reasons
-from treecourse.runs import advice_runs as planning
-from treecourse.runs import dask_tasks as distributed
-from treecourse.runs import ledger_runs as accounting
+from treecourse.runs import advice_runs, dask_tasks, ledger_runs
 from treecourse.tables.frames import as_frame, is_row
 from treecourse.tables.schema import Schema
 
@@ -35,6 +35,8 @@ if TYPE_CHECKING:
     from treecourse.results.applicant_report import ApplicantReport
     from treecourse.results.audit import Audit
     from treecourse.results.judgement import Judgement
+
+Result = TypeVar("Result")
 
 
 class Explainer:
@@ -44,6 +46,8 @@ class Explainer:
     `desired` is the class that means accepted. With a `threshold`, a row is accepted when the
     probability of that class reaches it; without one, when the model predicts that class.
     """
+
+    _notes: tuple[str, ...] = ()  # of building it
 
     def __init__(
         self,
@@ -55,20 +59,11 @@ class Explainer:
         *,
         model_options: ModelOptions | None = None,
     ) -> None:
-        actions = as_actions(actions)
-        if is_file := isinstance(reference, str | os.PathLike):
-            model = import_models(model, model_options)
-            reference = read_reference(reference, model, actions, model_options)
-        table = as_frame(reference, "the reference").copy(deep=False)
-        decision = load_decision(model, table, desired, threshold, model_options or ModelOptions())
-        if _is_unnamed(table) and table.shape[1] == len(decision.columns):
-            table = table.set_axis([column.name for column in decision.columns], axis=1)
-        space = bind(actions, decision.columns, table)
-        if not is_file:
-            check_filled(space, space.reference, what="the reference")
-        if decision.is_live:
-            check_live(decision, space, table)
-        self._advisor = Advisor(space, decision, table)
+        with collected() as notes:
+            self._advisor = _advisor_for(
+                model, as_actions(actions), reference, desired, threshold, model_options
+            )
+        self._notes = tuple(notes)
 
     @property
     def actions(self) -> Actions:
@@ -105,7 +100,7 @@ class Explainer:
         `max_distance` keeps the planned row that near some accepted reference row.
         """
         options = SearchOptions(cost, budget, max_changes, time_limit, margin, max_distance, method)
-        return planning.plan_one(self._advisor, row, options)
+        return self._noted(advice_runs.plan_one, self._advisor, row, options)
 
     def recourse_many(
         self,
@@ -127,9 +122,9 @@ class Explainer:
         lazy Dask frame, with the columns of `Plans.to_frame`.
         """
         options = SearchOptions(cost, budget, max_changes, time_limit, margin, max_distance, method)
-        if distributed.is_dask(X):
-            return distributed.plan_partitions(self._advisor, X, options)
-        return planning.plan_many(self._advisor, X, options, n_jobs, progress)
+        if dask_tasks.is_dask(X):
+            return dask_tasks.plan_partitions(self._advisor, X, options)
+        return self._noted(advice_runs.plan_many, self._advisor, X, options, n_jobs, progress)
 
     def alternatives(
         self,
@@ -148,7 +143,9 @@ class Explainer:
         Fewer come back when no more exist. Without any plan, the one entry says why.
         """
         options = SearchOptions(cost, budget, max_changes, time_limit, margin, max_distance)
-        return planning.plan_alternatives(self._advisor, row, options, checked_count("k", k, 1))
+        return self._noted(
+            advice_runs.plan_alternatives, self._advisor, row, options, checked_count("k", k, 1)
+        )
 
     def realism_tradeoff(
         self,
@@ -166,7 +163,7 @@ class Explainer:
         By default they fall in tenths from the first plan's own distance.
         """
         options = SearchOptions(cost, budget, max_changes, time_limit, margin)
-        return planning.realism_tradeoff(self._advisor, row, options, distances)
+        return advice_runs.realism_tradeoff(self._advisor, row, options, distances)
 
     def contrast(
         self, row: Any, other: Any = None, *, score: int | None = None, reveal: bool = False
@@ -176,7 +173,7 @@ class Explainer:
         The other row's values and identity are shown only with `reveal`. Of several scores, the
         default is the one on which `row` stands worst.
         """
-        return accounting.contrast(self._advisor, row, other, score, reveal)
+        return self._noted(ledger_runs.contrast, self._advisor, row, other, score, reveal)
 
     def reasons(
         self, row: Any, k: int = 4, *, against: Against = "cutoff", score: int | None = None
@@ -185,11 +182,11 @@ class Explainer:
 
         The ledger is averaged over the accepted reference rows near the "cutoff", or over "all".
         """
-        return accounting.reasons(self._advisor, row, k, against, score)
+        return self._noted(ledger_runs.reasons, self._advisor, row, k, against, score)
 
     def leaf_vectors(self, X: Any, *, score: int = 0) -> pd.DataFrame:
         """For each row, the bias and the value of its leaf in every tree: its score, unsummed."""
-        return accounting.leaf_vectors(self._advisor, self._encode(X), X, score)
+        return ledger_runs.leaf_vectors(self._advisor, self._encode(X), X, score)
 
     def audit(
         self,
@@ -226,7 +223,8 @@ class Explainer:
         options = SearchOptions(cost, budget, max_changes, time_limit, margin, max_distance)
         scope = Scope(options, bool(decide_only), confidence, small_group, sample, seed)
         advisors = tuple(one._advisor for one in (self, baseline) if one is not None)
-        return run_audit(advisors, scope, X, groups, bands, cross, n_jobs, progress)
+        arguments = advisors, scope, X, groups, bands, cross, n_jobs, progress
+        return self._noted(run_audit, *arguments, also=baseline._notes if baseline else ())
 
     def judge(
         self,
@@ -242,11 +240,10 @@ class Explainer:
 
         They are matched to the applicants `X` by the column `on`, by index, or else by position.
         """
-        from treecourse.results.judgement import run_judge
+        from treecourse.runs.judgement_runs import run_judge
 
-        return run_judge(
-            self._advisor, X, edited, on, SearchOptions(cost, time_limit=time_limit), n_jobs
-        )
+        options = SearchOptions(cost, time_limit=time_limit)
+        return self._noted(run_judge, self._advisor, X, edited, on, options, n_jobs)
 
     def report(
         self,
@@ -270,7 +267,7 @@ class Explainer:
         return ApplicantReport(
             None if pd.isna(name) is True else str(name),
             self.reasons(row, checked_count("reasons", reasons, 1)),
-            planning.plan_alternatives(self._advisor, row, options, count),
+            self._noted(advice_runs.plan_alternatives, self._advisor, row, options, count),
         )
 
     def __repr__(self) -> str:
@@ -280,6 +277,15 @@ class Explainer:
             f"{int(space.changeable.sum())} of {len(space.features)} features can change; "
             f"{len(space.reference):,} reference rows>"
         )
+
+    def _noted(
+        self, run: Callable[..., Result], *arguments: Any, also: Sequence[str] = ()
+    ) -> Result:
+        """The result of `run`, with the notes of building the explainer and those of this call."""
+        with collected() as notes:
+            notes += dict.fromkeys([*self._notes, *also])
+            result: Any = run(*arguments)
+        return replace(result, notes=tuple(notes)) if notes else result
 
     def _encode(self, X: Any) -> Floats:
         if is_row(X):
@@ -296,6 +302,29 @@ class Explainer:
 def advisor_of(explainer: Explainer) -> Advisor:
     """For the package's own use: users never hold an advisor."""
     return explainer._advisor
+
+
+def _advisor_for(
+    model: Any,
+    actions: Actions,
+    reference: Any,
+    desired: Any,
+    threshold: float | None,
+    options: ModelOptions | None,
+) -> Advisor:
+    if is_file := isinstance(reference, str | os.PathLike):
+        model = import_models(model, options)
+        reference = read_reference(reference, model, actions, options)
+    table = as_frame(reference, "the reference").copy(deep=False)
+    decision = load_decision(model, table, desired, threshold, options or ModelOptions())
+    if _is_unnamed(table) and table.shape[1] == len(decision.columns):
+        table = table.set_axis([column.name for column in decision.columns], axis=1)
+    space = bind(actions, decision.columns, table)
+    if not is_file:
+        check_filled(space, space.reference, what="the reference")
+    if decision.is_live:
+        check_live(decision, space, table)
+    return Advisor(space, decision, table)
 
 
 def _is_unnamed(table: pd.DataFrame) -> bool:

@@ -17,10 +17,11 @@ from treecourse.cases.writing import ledger_part
 from treecourse.errors import ActionsError, DataError, OptionError, TreecourseError
 from treecourse.ledger.contrast import Contrast
 from treecourse.ledger.scores import scores_of
+from treecourse.ledger.tables import ALONE
 from treecourse.models.importers.dispatch import import_model
 from treecourse.models.options import ModelOptions
-from treecourse.results.ledger import ALONE, Ledger
 from treecourse.search.query import Status
+from treecourse.tables.json_values import strict
 from treecourse.trees import LEAF
 from treecourse.verifier import case_format as layout
 from treecourse.verifier.claims import Claim, Undecided, Wrong, require, tested
@@ -173,7 +174,7 @@ class Replay:
             exist = (nodes < trees.start[1:]).all() and (trees.column[nodes] == LEAF).all()
             require(exist, "it has no such leaves as the other row is said to reach")
             leaves[1] = ints(nodes)
-        return ledger_part(Ledger(self._advisor, Contrast(score, rows, leaves), None, False))
+        return strict(ledger_part(self._advisor, Contrast(score, rows, leaves)))
 
     def _compare(self, *keys: str) -> None:
         for key in keys:

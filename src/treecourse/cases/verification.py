@@ -3,6 +3,7 @@
 import os
 from typing import TYPE_CHECKING, Any
 
+from treecourse.notes import collected
 from treecourse.verifier import claim_list as checks
 from treecourse.verifier.claims import Verification
 from treecourse.verifier.reading import read_case
@@ -25,8 +26,9 @@ def verify(
     """
     case, digest = read_case(path)
     alone, with_model = [*checks.checked_alone(case, digest)], [*checks.needing_the_model(case)]
-    if model is not None:
-        from treecourse.cases.replay import Replay
+    with collected() as notes:
+        if model is not None:
+            from treecourse.cases.replay import Replay
 
-        with_model = [*Replay(case, model, model_options, time_limit).claims(with_model)]
-    return Verification((*alone, *with_model, *checks.beyond_any_file(case)))
+            with_model = [*Replay(case, model, model_options, time_limit).claims(with_model)]
+    return Verification((*alone, *with_model, *checks.beyond_any_file(case)), tuple(notes))

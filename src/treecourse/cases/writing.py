@@ -2,28 +2,34 @@
 
 import hashlib
 import json
-import math
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
+from collections.abc import Hashable
+from typing import Any, NamedTuple
 
 from treecourse.actions.changes import plain_value
-from treecourse.actions.moves import Waiting
-from treecourse.actions.space import ActionSpace, differs
+from treecourse.actions.space import ActionSpace
+from treecourse.advice.advisor import Advisor
 from treecourse.arrays import Floats
 from treecourse.cases.snapshot import actions_of, columns_of, reference_of
 from treecourse.files import FilePath, replacing
-
-if TYPE_CHECKING:
-    from treecourse.results.ledger import Ledger
-    from treecourse.results.plan import Plan
+from treecourse.ledger.contrast import Contrast
+from treecourse.ledger.tables import contrast_table, tree_table
+from treecourse.tables.json_values import Data, records, strict
 
 FORMAT_VERSION = 1
 _DEPTH_SPREAD = 3  # so that each tree takes one line
 
 
-def write_case(path: FilePath, ledger: "Ledger", plan: "Plan | None" = None) -> None:
-    content = _strict(_content(ledger, plan))
+class OtherRow(NamedTuple):
+    kind: str  # "plan", "row" or "comparator"
+    label: Hashable | None
+    is_revealed: bool
+
+
+def write_case(
+    path: FilePath, advisor: Advisor, contrast: Contrast, other: OtherRow, plan: Data | None = None
+) -> None:
+    """`plan` is what `Plan.to_dict` gives."""
+    content = strict(_content(advisor, contrast, other, plan))
     values = json.loads(json.dumps(content), parse_int=float)
     digest = hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
     with replacing(path) as temporary:
@@ -31,10 +37,8 @@ def write_case(path: FilePath, ledger: "Ledger", plan: "Plan | None" = None) -> 
         temporary.write_bytes(text.encode(errors="backslashreplace"))
 
 
-def _content(ledger: "Ledger", plan: "Plan | None") -> dict[str, Any]:
-    advisor, (row, other) = ledger._advisor, ledger._contrast.rows
-    space, decision = advisor.space, advisor.decision
-    kind = "plan" if plan else "row" if ledger._position is None else "comparator"
+def _content(advisor: Advisor, contrast: Contrast, other: OtherRow, plan: Data | None) -> Data:
+    space, decision, (row, other_row) = advisor.space, advisor.decision, contrast.rows
     return {
         "format": "treecourse-case",
         "version": FORMAT_VERSION,
@@ -49,80 +53,52 @@ def _content(ledger: "Ledger", plan: "Plan | None") -> dict[str, Any]:
         },
         "row": _values(space, row),
         "other": {
-            "kind": kind,
-            "label": None if ledger.comparator is None else str(ledger.comparator),
-            "values": _values(space, other) if ledger.is_revealed else None,
+            "kind": other.kind,
+            "label": None if other.label is None else str(other.label),
+            "values": _values(space, other_row) if other.is_revealed else None,
         },
         "plan": plan and _plan_part(plan),
-        "ledger": ledger_part(ledger),
+        "ledger": ledger_part(advisor, contrast),
         "actions": actions_of(space),
         "columns": columns_of(space, advisor.table),
-        "reference": reference_of(space, row, plan._case.options.cost if plan else None),
+        "reference": reference_of(space, row, plan["options"]["cost"] if plan else None),
     }
 
 
-def ledger_part(ledger: "Ledger") -> dict[str, Any]:
-    score, rounding = ledger._contrast.score, ledger.library_rounding
-    by_feature = ledger.by_feature.drop(
-        columns=["value", "other_value", "passes_with_time"], errors="ignore"
-    )
-    return _strict(
-        {
-            "score_index": score.index,
-            "score_name": score.name,
-            "unit": score.unit,
-            "cutoff": ledger.cutoff,
-            "cutoff_tolerance": score.scale * score.forest.slack,
-            "bias": ledger.bias,
-            "score": ledger.score,
-            "other_score": ledger.other_score,
-            "gap": ledger.gap,
-            "library_rounding": rounding[0],
-            "other_library_rounding": rounding[1],
-            "by_feature": by_feature.reset_index().to_dict("records"),
-            "by_tree": ledger.by_tree.reset_index().to_dict("records"),
-        }
-    )
-
-
-def _plan_part(plan: "Plan") -> dict[str, Any]:
-    case = plan._case
-    space, changed = case.advisor.space, differs(case.before, case.after)
-    terms = space.cost_terms(case.before[None], case.after[None], case.options.cost)[0]
-    steps = []
-    for place in plan._moves:
-        move = space.moves[place]
-        names = [space.features[column].name for column in move.columns if changed[column]]
-        wait = {"months": plan.wait_months} if isinstance(move, Waiting) else {}
-        steps.append({"features": names, "cost": terms[place], **wait})
+def ledger_part(advisor: Advisor, contrast: Contrast) -> Data:
+    score, (own, other), rounding = contrast.score, contrast.totals, contrast.library_rounding
+    by_feature = contrast_table(advisor.space, contrast, len(advisor.decision.columns), False)
     return {
-        "status": plan.status,
-        "cost": plan.cost,
-        "lower_bound": None if plan.status == "impossible" else plan.lower_bound,
-        "probability_before": plan.probability_before,
-        "probability": plan.probability,
-        "method": case.method,
-        "options": case.options.to_dict(),
-        "changes": {n: {"before": c.before, "after": c.after} for n, c in plan.changes.items()},
-        "steps": steps,
+        "score_index": score.index,
+        "score_name": score.name,
+        "unit": score.unit,
+        "cutoff": float(score.forest.cutoff),
+        "cutoff_tolerance": score.scale * score.forest.slack,
+        "bias": float(score.forest.bias),
+        "score": own,
+        "other_score": other,
+        "gap": other - own,
+        "library_rounding": rounding[0],
+        "other_library_rounding": rounding[1],
+        "by_feature": records(by_feature.drop(columns=["value", "passes_with_time"])),
+        "by_tree": records(tree_table(advisor.space, contrast)),
+    }
+
+
+def _plan_part(plan: Data) -> Data:
+    def only(entry: Data, *keys: str) -> dict[str, Any]:
+        return {key: entry[key] for key in keys if key in entry}
+
+    return {
+        **only(plan, "status", "cost", "lower_bound", "probability_before", "probability"),
+        **only(plan, "method", "options"),
+        "changes": {name: only(one, "before", "after") for name, one in plan["changes"].items()},
+        "steps": [only(step, "features", "cost", "months") for step in plan["steps"]],
     }
 
 
 def _values(space: ActionSpace, row: Floats) -> dict[str, Any]:
     return {name: plain_value(space, i, row[i]) for i, name in enumerate(space.schema.names)}
-
-
-def _strict(value: Any) -> Any:
-    """In JSON's own types: a missing value is null, and infinity is text."""
-    if isinstance(value, dict):
-        return {str(key): _strict(item) for key, item in value.items()}
-    if isinstance(value, list | tuple | np.ndarray):
-        return [_strict(item) for item in value]
-    if isinstance(value, np.generic):
-        value = value.item()
-    if isinstance(value, float):
-        return None if math.isnan(value) else str(value) if math.isinf(value) else value + 0.0
-    return value if isinstance(value, str | int | None) else str(value)
 
 
 def _spread(value: Any, depth: int = 0) -> str:

@@ -3,7 +3,7 @@
 import math
 import textwrap
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from html import escape
 from typing import Any
 
@@ -27,9 +27,11 @@ from treecourse.models.decision import Decision
 from treecourse.models.imported import ImportedModel
 from treecourse.models.loading import import_models, load_decision
 from treecourse.models.raw_rows import RawRows
+from treecourse.notes import collected
 from treecourse.printing import DASH, percent
 from treecourse.search.query import Aim, Answers
 from treecourse.tables.cells import meaning
+from treecourse.tables.json_values import result_dict
 from treecourse.tables.names import listing
 
 FIGURES = ("accuracy", "auc", "recourse_ratio", "acceptance_rate", "rejected_with_recourse")
@@ -45,14 +47,20 @@ class Evaluation(RecourseCounts):
     budget: float
     confidence: float
     unaffordable: str | None = None  # a sentence on the actions that the budget rules out
+    notes: tuple[str, ...] = field(default=(), compare=False)
 
     @property
     def risk_limit(self) -> float:
         """The exact upper limit on the true recourse risk, if the rows were a fresh sample."""
         return upper_limit(self.without_recourse + self.unknown, self.rows, self.confidence)
 
-    def to_dict(self) -> dict[str, float]:
+    @property
+    def figures(self) -> dict[str, float]:
         return {name: getattr(self, name) for name in (*FIGURES, "risk_limit", "unknown", "rows")}
+
+    def to_dict(self) -> dict[str, Any]:
+        """The figures as strict JSON, so with None for NaN."""
+        return result_dict("evaluation", self.figures, self.notes)
 
     def __repr__(self) -> str:
         lines = [f"{name:<30}{text:>8}" for name, text in labelled(self).items()]
@@ -120,28 +128,29 @@ def evaluate(
     budget = checked_number("budget", _setting(model, "budget", budget, 0.3))
     time_limit = checked_number("time_limit", time_limit)
     reference, X = inputs.as_table(reference), inputs.as_table(X)
-    models = import_models(model)
-    decision = load_decision(models, reference, _setting(model, "desired", desired), threshold)
-    percentiles = _setting(model, "percentiles", percentiles, "empirical")
-    actions = _setting(model, "actions", actions)
-    space = inputs.action_space(actions, decision.columns, reference, percentiles)
-    unaffordable = warn_of_unaffordable(space, "max-percentile", budget)
-    rows = inputs.encode(space.schema, X, "the held-out rows")
-    check_derived(space, rows, what="the held-out rows")
-    if acceptance_rate is not None:
-        if threshold is not None:
-            raise OptionError("Give threshold or acceptance_rate, not both.")
-        rate = checked_number("acceptance_rate", acceptance_rate, 0, 1)
-        threshold = threshold_for(decision.probability(rows), rate)
-        decision = load_decision(models, reference, decision.desired, threshold)
-    outcomes = None if y is None else _outcomes(models, decision.desired, y, len(rows))
+    with collected() as notes:
+        models = import_models(model)
+        decision = load_decision(models, reference, _setting(model, "desired", desired), threshold)
+        percentiles = _setting(model, "percentiles", percentiles, "empirical")
+        actions = _setting(model, "actions", actions)
+        space = inputs.action_space(actions, decision.columns, reference, percentiles)
+        unaffordable = warn_of_unaffordable(space, "max-percentile", budget)
+        rows = inputs.encode(space.schema, X, "the held-out rows")
+        check_derived(space, rows, what="the held-out rows")
+        if acceptance_rate is not None:
+            if threshold is not None:
+                raise OptionError("Give threshold or acceptance_rate, not both.")
+            rate = checked_number("acceptance_rate", acceptance_rate, 0, 1)
+            threshold = threshold_for(decision.probability(rows), rate)
+            decision = load_decision(models, reference, decision.desired, threshold)
+        outcomes = None if y is None else _outcomes(models, decision.desired, y, len(rows))
 
-    given = RawRows.of(decision.columns, X)
-    decision.check_against_live(given, rows)
-    options = SearchOptions("max-percentile", budget, None, time_limit or 1e-9, aim=Aim.ANY)
-    answers = solve(Advisor(space, decision, reference), rows, given, options, n_jobs=n_jobs)
+        given = RawRows.of(decision.columns, X)
+        decision.check_against_live(given, rows)
+        options = SearchOptions("max-percentile", budget, None, time_limit or 1e-9, aim=Aim.ANY)
+        answers = solve(Advisor(space, decision, reference), rows, given, options, n_jobs=n_jobs)
     found = summarise(decision, rows, outcomes, answers, budget, confidence)
-    return replace(found, unaffordable=unaffordable)
+    return replace(found, unaffordable=unaffordable, notes=tuple(notes))
 
 
 def threshold_for(chances: Floats, rate: float) -> float:

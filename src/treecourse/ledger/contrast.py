@@ -27,6 +27,12 @@ class Contrast:
     def totals(self) -> tuple[float, float]:
         return self.score.total(self.leaves[0]), self.score.total(self.leaves[1])
 
+    @property
+    def library_rounding(self) -> tuple[float, float]:
+        """How far the library's own running sums lie above `totals`."""
+        own, other = self.score.as_the_library_adds(self.rows).tolist()
+        return own - self.totals[0], other - self.totals[1]
+
     @cached_property
     def values(self) -> Floats:
         """[2, trees]"""

@@ -1,52 +1,93 @@
-"""Splits and tables of a ledger in words."""
+"""Ledgers and reasons in words, from their plain data."""
 
 import html
 import math
 from collections.abc import Sequence
 
-import numpy as np
+from treecourse.ledger.tables import ALONE
+from treecourse.printing import decimals_apart, printable
+from treecourse.tables.json_values import Data
 
-from treecourse.actions.features import Feature
-from treecourse.arrays import Floats
-from treecourse.trees import Trees
-
-_MOST_LEVELS_LISTED = 8
+_FEATURES_PRINTED = 15
 
 
-def split_text(trees: Trees, node: int, feature: Feature) -> str:
-    """The condition that sends a value left."""
-    cuts = trees.cuts[trees.cut_start[node] : trees.cut_start[node + 1]]
-    column = feature.column
-    if column.levels is not None:
-        goes_left = np.searchsorted(cuts, column.codes) % 2 == 0
-        is_negated = goes_left.sum() > max(_MOST_LEVELS_LISTED, len(goes_left) / 2)
-        levels = [str(column.levels[place]) for place in np.flatnonzero(goes_left != is_negated)]
-        text = f"{column.name} {'not in' if is_negated else 'in'} {{{', '.join(levels)}}}"
-    else:
-        text = " or ".join(_ranges(cuts, column.name))
-    return text + " or missing" * bool(trees.missing_left[node] and column.allows_missing)
+def ledger_text(ledger: Data) -> str:
+    return printable("\n".join([*_heading(ledger), *_table(ledger)]))
 
 
-def _ranges(cuts: Floats, name: str) -> list[str]:
-    if not len(cuts):
-        return [f"{name} is any number"]
-    ends = cuts.tolist()
-    ranges = [f"{name} <= {ends[0]!r}"]
-    ranges += [f"{a!r} < {name} <= {b!r}" for a, b in zip(ends[1::2], ends[2::2], strict=False)]
-    return ranges + [f"{name} > {ends[-1]!r}"] * (len(ends) % 2 == 0)
+def reasons_text(reasons: Data) -> str:
+    if reasons["is_accepted"]:
+        return "Accepted, so there are no reasons for a rejection."
+    gap, group = reasons["gap"], " just above the cutoff" * (reasons["against"] == "cutoff")
+    heading = [
+        f"Principal reasons, against {reasons['n_compared']:,} accepted applicants{group}",
+        f"The mean gap in {reasons['score_name']} is {_signed(gap, gap)} ({reasons['unit']}).",
+    ]
+    lines = [
+        [
+            f"{number:3}. {one['label']}",
+            one["value_text"],
+            _signed(one["contribution"], gap),
+            _mark(one),
+        ]
+        for number, one in enumerate(reasons["reasons"], 1)
+    ]
+    rest = gap - sum(one["contribution"] for one in reasons["reasons"])
+    lines.append(["     all other features", "", _signed(rest, gap), ""])
+    return printable("\n".join([*heading, *_aligned(lines, [2])]))
 
 
-def change_mark(changeable: bool, passes_with_time: bool) -> str:
-    return "passes with time" if passes_with_time else "" if changeable else "cannot change"
+def _heading(ledger: Data) -> list[str]:
+    other = "an accepted comparator" if ledger["is_comparator"] else "the other row"
+    if ledger["comparator"] is not None:
+        other = f"reference row {ledger['comparator']}"
+    decimals = decimals_apart([ledger["score"], ledger["other_score"]], ledger["cutoff"], 3)
+    own, theirs, cutoff, gap = (
+        _signed(ledger[name], ledger["gap"], decimals)
+        for name in ("score", "other_score", "cutoff", "gap")
+    )
+    apart = sum(entry["trees"] for entry in ledger["by_feature"])
+    return [
+        f"Ledger of {ledger['score_name']} ({ledger['unit']}; cutoff {cutoff})",
+        f"This row scores {own} and {other} {theirs}.",
+        f"The gap of {gap} lies in {apart:,} of {ledger['n_trees']:,} trees.",
+    ]
 
 
-def signed(amount: float, size: float, least_decimals: int = 3) -> str:
+def _table(ledger: Data) -> list[str]:
+    entries = [entry for entry in ledger["by_feature"] if entry["trees"] or entry[ALONE]]
+    if not entries:
+        return []
+    left_out = sorted(entries, key=lambda entry: -abs(entry["contribution"]))[_FEATURES_PRINTED:]
+    gap, values = ledger["gap"], {"value_text": "this row"}
+    if ledger["is_revealed"]:
+        values["other_value_text"] = "other row"
+    lines = [["", *values.values(), "share of gap", "if changed alone", ""]]
+    for entry in entries:
+        if entry not in left_out:
+            amounts = _signed(entry["contribution"], gap), _signed(entry[ALONE], gap)
+            lines.append([entry["label"], *(entry[key] for key in values), *amounts, _mark(entry)])
+    sums = {"total": gap}
+    if left_out:
+        sums = {f"{len(left_out)} more": sum(entry["contribution"] for entry in left_out)} | sums
+    blank = [""] * len(values)
+    lines += [[name, *blank, _signed(one, gap), "", ""] for name, one in sums.items()]
+    return ["", *_aligned(lines, (len(values) + 1, len(values) + 2))]
+
+
+def _mark(entry: Data) -> str:
+    if entry["passes_with_time"]:
+        return "passes with time"
+    return "" if entry["changeable"] else "cannot change"
+
+
+def _signed(amount: float, size: float, least_decimals: int = 3) -> str:
     """With more decimals where the whole gap is small."""
     decimals = min(max(least_decimals, 2 - math.floor(math.log10(abs(size) or 1))), 12)
     return f"{amount:+z,.{decimals}f}"
 
 
-def aligned(lines: Sequence[Sequence[str]], right: Sequence[int]) -> list[str]:
+def _aligned(lines: Sequence[Sequence[str]], right: Sequence[int]) -> list[str]:
     """Lines of cells as columns; those at the places in `right` hold numbers."""
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     return [

@@ -1,13 +1,14 @@
 """A plan in plain words, from what `Plan.to_dict` gives."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from treecourse.advice.options import COACH_METHODS
 from treecourse.printing import cost_text, in_full, printable
 from treecourse.report.plan_figures import lower_bound_text, probability_text
+from treecourse.tables.json_values import Data
 
-Data = Mapping[str, Any]
+WITH_PLAN = ("optimal", "feasible")
 
 
 class PlanText(NamedTuple):
@@ -26,7 +27,7 @@ def plan_text(plan: Data) -> PlanText:
 
 def alternative_text(plan: Data, number: int) -> PlanText:
     """A further plan, to follow the text of the first."""
-    if plan["status"] not in ("optimal", "feasible"):
+    if plan["status"] not in WITH_PLAN:
         return PlanText("The search for another plan ran out of time.", [])
     proof = "" if plan["status"] == "optimal" else ", not proved the next cheapest"
     return PlanText(f"Or plan {number}{proof}:", plan_text(plan).body)
@@ -75,7 +76,7 @@ def _heading(plan: Data) -> str:
 
 
 def _plan_lines(plan: Data) -> Iterator[str]:
-    if plan["status"] not in ("optimal", "feasible"):
+    if plan["status"] not in WITH_PLAN:
         return
     changes, options = plan["changes"], plan["options"]
     for number, step in enumerate(plan["steps"], 1):

@@ -9,6 +9,7 @@ from matplotlib.patches import Patch
 from treecourse.printing import decimals_apart
 from treecourse.report import canvas
 from treecourse.report.canvas import AMBER, BLUE, FULL, INK, MUTED, PALE, RED, Plot, short
+from treecourse.tables.json_values import Data
 
 _MOST_STEPS = 9
 _KINDS = {
@@ -26,7 +27,23 @@ class Entry(NamedTuple):
     passes_with_time: bool
 
 
-def waterfall(
+def ledger_waterfall(ledger: Data) -> Plot:
+    entries = [_entry(one["label"], one) for one in ledger["by_feature"]]
+    ends = "The other row", "This row"
+    return _waterfall(entries, ledger["score"], ledger["cutoff"], ledger["unit"], *ends)
+
+
+def reasons_waterfall(reasons: Data, cutoff: float) -> Plot:
+    entries = [_entry(f"{one['label']}: {one['value_text']}", one) for one in reasons["by_feature"]]
+    ends = "Those just accepted", "This applicant"
+    return _waterfall(entries, reasons["score"], cutoff, reasons["unit"], *ends)
+
+
+def _entry(label: str, feature: Data) -> Entry:
+    return Entry(label, feature["contribution"], feature["changeable"], feature["passes_with_time"])
+
+
+def _waterfall(
     entries: Sequence[Entry], score: float, cutoff: float, unit: str, other: str, own: str
 ) -> Plot:
     """`other` and `own` name the two ends, and `score` is the applicant's."""

@@ -1,5 +1,6 @@
 """The result of an audit."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
@@ -26,6 +27,7 @@ class Audit:
 
     _record: Record
     _people: pd.DataFrame | None = None
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def load(cls, path: FilePath) -> "Audit":
@@ -109,6 +111,10 @@ class Audit:
     ) -> list[str]:
         """A sentence for each gate that fails. Unknown and unreadable rows count against."""
         return Gates(min_recourse, max_gap, measure, skip_small).failures(self._record)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `save_json` writes, and the notes."""
+        return json.loads(as_json(self._record)) | {"notes": list(self.notes)}
 
     def save_json(self, path: FilePath) -> None:
         write_text(path, as_json(self._record))

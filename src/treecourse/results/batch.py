@@ -73,6 +73,10 @@ class Plans(Sequence[Plan]):
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "_in_use"}
 
+    def __setstate__(self, state: dict[str, object]) -> None:
+        former_names = {"_request": "_options"}
+        vars(self).update({former_names.get(name, name): value for name, value in state.items()})
+
     @property
     def counts(self) -> dict[str, int]:
         """How many rows have each status."""

@@ -6,28 +6,23 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
-from treecourse.actions.changes import plain_value
-from treecourse.actions.copyable import Copyable
-from treecourse.actions.space import ActionSpace
 from treecourse.advice.advisor import Advisor
-from treecourse.arrays import Floats
-from treecourse.cases.writing import FORMAT_VERSION, write_case
+from treecourse.cases.writing import FORMAT_VERSION, OtherRow, write_case
 from treecourse.errors import OptionError
 from treecourse.files import FilePath
 from treecourse.ledger.contrast import Contrast
-from treecourse.printing import decimals_apart, printable
-from treecourse.report.ledger_text import aligned, as_html, change_mark, signed, split_text
-from treecourse.report.step_text import value_text
+from treecourse.ledger.tables import contrast_table, tree_table
+from treecourse.report.ledger_text import as_html, ledger_text
+from treecourse.report.step_text import rounded_text
+from treecourse.tables.json_values import records, result_dict
 from treecourse.tables.writing import FORMATS, write_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-ALONE = "effect_if_changed_alone"
-_FEATURES_PRINTED = 15
+_TOTALS = "bias", "score", "other_score", "gap"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,6 +36,7 @@ class Ledger:
     _contrast: Contrast
     _position: int | None  # of the other row in the reference, if it was chosen from there
     is_revealed: bool
+    notes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if not isinstance(self.is_revealed, bool):
@@ -79,8 +75,7 @@ class Ledger:
     @property
     def library_rounding(self) -> tuple[float, float]:
         """How far the library's own running sum lies above `score`, and above `other_score`."""
-        own, other = self._contrast.score.as_the_library_adds(self._contrast.rows).tolist()
-        return own - self.score, other - self.other_score
+        return self._contrast.library_rounding
 
     @property
     def comparator(self) -> Hashable | None:
@@ -92,27 +87,7 @@ class Ledger:
     @property
     def by_tree(self) -> pd.DataFrame:
         """One row per tree: both leaves, their values, and the split at which the paths part."""
-        contrast, features = self._contrast, self._advisor.space.features
-        score, trees = contrast.score, contrast.score.forest.trees
-        leaves = contrast.leaves - trees.start[:-1]
-        apart = np.flatnonzero(contrast.columns >= 0)
-        splits, columns = contrast.splits[apart], contrast.columns[apart]
-        names, texts, holds = np.full((3, len(contrast.splits)), None, object)
-        names[apart] = [features[column].name for column in columns]
-        pairs = zip(splits.tolist(), columns.tolist(), strict=True)
-        texts[apart] = [split_text(trees, node, features[column]) for node, column in pairs]
-        holds[apart] = np.where(score.lies_left(splits, contrast.leaves[0, apart]), "row", "other")
-        table = {
-            "leaf": leaves[0],
-            "other_leaf": leaves[1],
-            "leaf_value": contrast.values[0],
-            "other_leaf_value": contrast.values[1],
-            "contribution": contrast.by_tree,
-            "feature": names,
-            "split": texts,
-            "split_holds_for": holds,
-        }
-        return pd.DataFrame(table, pd.Index(score.tree_numbers, name="tree"))
+        return tree_table(self._advisor.space, self._contrast)
 
     @property
     def by_feature(self) -> pd.DataFrame:
@@ -121,14 +96,12 @@ class Ledger:
         `contribution` is accounting. `effect_if_changed_alone` is what the score would gain from
         the other row's value of that one feature, and those do not add up to the gap.
         """
-        contrast, count = self._contrast, len(self._advisor.decision.columns)
-        space, (own, other) = self._advisor.space, contrast.rows
-        table = feature_table(space, own, contrast.by_column[:count])
-        table.insert(2, ALONE, contrast.effects_alone[:count])
-        table.insert(3, "trees", np.bincount(contrast.columns + 1, minlength=count + 1)[1:])
-        if self.is_revealed:
-            table["other_value"] = _plain_values(space, other, table.index)
-        return table.sort_values("contribution", ascending=False, kind="stable")
+        space, decision = self._advisor.space, self._advisor.decision
+        return contrast_table(space, self._contrast, len(decision.columns), self.is_revealed)
+
+    def to_dict(self) -> dict[str, Any]:
+        """As strict JSON. It holds the other row's values and label only if `is_revealed`."""
+        return result_dict("ledger", self._data() | {"by_tree": records(self.by_tree)}, self.notes)
 
     def save(self, path: FilePath, *, reveal: bool | None = None) -> None:
         """Write a case file for `verify`, or the trees as a table if `path` ends in .csv or .xlsx.
@@ -137,94 +110,45 @@ class Ledger:
         """
         shown = self if reveal is None else replace(self, is_revealed=reveal)
         if not names_a_table(path):
-            write_case(path, shown)
+            kind = "row" if self._position is None else "comparator"
+            other = OtherRow(kind, shown.comparator, shown.is_revealed)
+            write_case(path, self._advisor, self._contrast, other)
             return
-        totals = {name: getattr(self, name) for name in ("bias", "score", "other_score", "gap")}
+        totals = {name: getattr(self, name) for name in _TOTALS}
         table = self.by_tree.reset_index().assign(**totals, score_name=self.score_name)
         write_table(table.assign(format_version=FORMAT_VERSION), path)
 
     def plot(self, path: FilePath | None = None, *, ax: Any = None) -> "Figure":
         """A waterfall: on the axes `ax`, to the file `path`, or else as a pyplot figure."""
         from treecourse.report.canvas import show
-        from treecourse.report.waterfall import Entry, waterfall
+        from treecourse.report.waterfall import ledger_waterfall
 
-        entries = [Entry(*line) for line in self.by_feature[list(Entry._fields)].to_numpy()]
-        ends = "The other row", "This row"
-        return show(waterfall(entries, self.score, self.cutoff, self.unit, *ends), path, ax)
+        return show(ledger_waterfall(self._data()), path, ax)
 
     def __str__(self) -> str:
-        return printable("\n".join([*self._heading(), *self._lines()]))
+        return ledger_text(self._data())
 
     __repr__ = __str__
 
     def _repr_html_(self) -> str:
         return as_html(str(self))
 
-    def _heading(self) -> list[str]:
-        other = "the other row" if self._position is None else "an accepted comparator"
-        if self.comparator is not None:
-            other = f"reference row {self.comparator}"
-        columns = self._contrast.columns
-        decimals = decimals_apart([self.score, self.other_score], self.cutoff, 3)
-        own, theirs, cutoff, gap = (
-            signed(one, self.gap, decimals)
-            for one in (self.score, self.other_score, self.cutoff, self.gap)
-        )
-        return [
-            f"Ledger of {self.score_name} ({self.unit}; cutoff {cutoff})",
-            f"This row scores {own} and {other} {theirs}.",
-            f"The gap of {gap} lies in {(columns >= 0).sum():,} of {len(columns):,} trees.",
-        ]
-
-    def _lines(self) -> list[str]:
-        table = self.by_feature
-        table = table[(table.trees > 0) | (table[ALONE] != 0)]
-        if table.empty:
-            return []
-        shown = table.contribution.abs().rank(ascending=False, method="first") <= _FEATURES_PRINTED
-        values = ["this row", "other row"][: 1 + self.is_revealed]
-        lines = [["", *values, "share of gap", "if changed alone", ""]]
-        lines += [self._line(str(name), entry) for name, entry in table[shown].iterrows()]
-        sums = {"total": self.gap}
-        if not shown.all():
-            sums = {f"{(~shown).sum()} more": table.contribution[~shown].sum()} | sums
-        blank = [""] * len(values)
-        lines += [[name, *blank, signed(one, self.gap), "", ""] for name, one in sums.items()]
-        return ["", *aligned(lines, (len(values) + 1, len(values) + 2))]
-
-    def _line(self, name: str, entry: Any) -> list[str]:
-        space = self._advisor.space
-        feature = space.features[space.schema.index(name)]
-        values = self._contrast.rows[: 1 + self.is_revealed, feature.index]
-        return [
-            feature.label,
-            *(value_text(space, feature, value, True) for value in values),
-            *(signed(entry[column], self.gap) for column in ("contribution", ALONE)),
-            change_mark(entry["changeable"], entry["passes_with_time"]),
-        ]
+    def _data(self) -> dict[str, Any]:
+        space, (own, other) = self._advisor.space, self._contrast.rows
+        by_feature = records(self.by_feature)
+        for entry in by_feature:
+            entry["value_text"] = rounded_text(space, entry["feature"], own)
+            if self.is_revealed:
+                entry["other_value_text"] = rounded_text(space, entry["feature"], other)
+        names = "score_name", "unit", "cutoff", *_TOTALS, "is_revealed", "comparator"
+        return {name: getattr(self, name) for name in names} | {
+            "is_comparator": self._position is not None,
+            "n_trees": len(self._contrast.splits),
+            "by_feature": by_feature,
+        }
 
 
 def names_a_table(path: FilePath) -> bool:
     if not isinstance(path, str | os.PathLike):
         raise OptionError(f"Give the path to save to, not a {type(path).__name__}.")
     return Path(path).suffix.lower()[1:] in FORMATS
-
-
-def feature_table(space: ActionSpace, row: Floats, contributions: Floats) -> pd.DataFrame:
-    """The columns that ledgers and reasons share, in the model's order."""
-    features = space.features[: len(contributions)]
-    index = pd.Index([feature.name for feature in features], name="feature")
-    copyable = Copyable(space, row)
-    table = {
-        "label": [feature.label for feature in features],
-        "contribution": contributions,
-        "changeable": copyable.changeable()[: len(features)],
-        "value": _plain_values(space, row, index),
-        "passes_with_time": copyable.passing_with_time()[: len(features)],
-    }
-    return pd.DataFrame(table, index)
-
-
-def _plain_values(space: ActionSpace, row: Floats, index: pd.Index) -> pd.Series:
-    values = [plain_value(space, place, row[place]) for place in range(len(index))]
-    return pd.Series(values, index, object)

@@ -16,7 +16,7 @@ from treecourse.advice.options import SearchOptions
 from treecourse.advice.safe_ranges import SafeRange, safe_ranges
 from treecourse.advice.why_not import obstacles
 from treecourse.arrays import Floats
-from treecourse.cases.writing import write_case
+from treecourse.cases.writing import OtherRow, write_case
 from treecourse.errors import OptionError
 from treecourse.files import FilePath
 from treecourse.ledger.contrast import Contrast
@@ -60,6 +60,10 @@ class Plan:
     message: str | None
     _case: PlanInputs = field(repr=False)
     notes: tuple[str, ...] = ()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Cached values are worked out again, since another release may have stored them."""
+        vars(self).update({key: state[key] for key in self.__dataclass_fields__ if key in state})
 
     @property
     def has_plan(self) -> bool:
@@ -124,10 +128,12 @@ class Plan:
         cutoffs = cutoffs_of(advisor.decision, options.margin)
         return WhyNot(*found, measure_of(advisor.decision), cutoffs, self.notes)
 
-    @property
+    @cached_property
     def ledger(self) -> Ledger | None:
         """The exact account of what the plan does to the score; None without a plan."""
-        return self._ledger if self.has_plan else None
+        if not self.has_plan:
+            return None
+        return Ledger(self._case.advisor, self._contrast, None, True, self.notes)
 
     def to_dict(
         self, *, safe_ranges: bool = False, why_not: bool = False, distance: bool = False
@@ -135,10 +141,10 @@ class Plan:
         """As strict JSON. Each option takes more searches, and adds its own key."""
         case, changes = self._case, self.changes
         space, decision = case.advisor.space, case.advisor.decision
-        fields = {
+        fields: dict[str, Any] = {
             "status": self.status,
             "cost": self.cost,
-            "lower_bound": None if self.lower_bound == np.inf else self.lower_bound,
+            "lower_bound": None if self.status == "impossible" else self.lower_bound,
             "probability_before": self.probability_before,
             "probability": self.probability,
             "message": self.message,
@@ -165,7 +171,8 @@ class Plan:
             raise OptionError(f"A row with an error has no case to save: {self.message}")
         if names_a_table(path):
             raise OptionError("A plan is saved as .json. For a table, use plan.ledger.save.")
-        write_case(path, self._ledger, self)
+        other = OtherRow("plan", None, True)
+        write_case(path, self._case.advisor, self._contrast, other, self.to_dict())
 
     def describe(self, *, safe_ranges: bool = True, why_not: bool = True) -> str:
         """The answer in plain words. Safe ranges and the reasons for a "no" take more searches."""
@@ -201,10 +208,10 @@ class Plan:
         return steps
 
     @cached_property
-    def _ledger(self) -> Ledger:
+    def _contrast(self) -> Contrast:
         case = self._case
         score = case.advisor.comparators.score_for(case.before)
-        return Ledger(case.advisor, Contrast.between(score, case.before, case.after), None, True)
+        return Contrast.between(score, case.before, case.after)
 
     @cached_property
     def _moves(self) -> list[int]:

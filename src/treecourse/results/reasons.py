@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import overload
+from typing import Any, overload
 
 import pandas as pd
 
@@ -11,10 +11,10 @@ from treecourse.actions.space import ActionSpace
 from treecourse.arrays import Floats
 from treecourse.columns import Level
 from treecourse.ledger.reasons import Against, MeanLedger
-from treecourse.printing import printable
-from treecourse.report.ledger_text import aligned, as_html, change_mark, signed
-from treecourse.report.step_text import value_text
-from treecourse.results.ledger import feature_table
+from treecourse.ledger.tables import feature_table
+from treecourse.report.ledger_text import as_html, reasons_text
+from treecourse.report.step_text import rounded_text
+from treecourse.tables.json_values import records, result_dict
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,7 @@ class Reasons(Sequence[Reason]):
     against: Against
     score_name: str
     unit: str
+    notes: tuple[str, ...] = ()
 
     @property
     def score(self) -> float:
@@ -66,6 +67,10 @@ class Reasons(Sequence[Reason]):
         table = self.by_feature
         return table[table.contribution > 0].head(0 if self.is_accepted else self._most)
 
+    def to_dict(self) -> dict[str, Any]:
+        """As strict JSON: the principal "reasons", and all features under "by_feature"."""
+        return result_dict("reasons", self._data(), self.notes)
+
     def __len__(self) -> int:
         return len(self._principal)
 
@@ -77,31 +82,20 @@ class Reasons(Sequence[Reason]):
         return self._principal[index]
 
     def __str__(self) -> str:
-        if self.is_accepted:
-            return "Accepted, so there are no reasons for a rejection."
-        group = " just above the cutoff" if self.against == "cutoff" else ""
-        heading = [
-            f"Principal reasons, against {self.n_compared:,} accepted applicants{group}",
-            f"The mean gap in {self.score_name} is {signed(self.gap, self.gap)} ({self.unit}).",
-        ]
-        lines = [self._line(number, reason) for number, reason in enumerate(self, 1)]
-        rest = self.gap - sum(reason.contribution for reason in self)
-        lines.append(["     all other features", "", signed(rest, self.gap), ""])
-        return printable("\n".join([*heading, *aligned(lines, [2])]))
+        return reasons_text(self._data())
 
     __repr__ = __str__
 
     def _repr_html_(self) -> str:
         return as_html(str(self))
 
-    def _line(self, number: int, reason: Reason) -> list[str]:
-        feature = self._space.features[self._space.schema.index(reason.feature)]
-        return [
-            f"{number:3}. {reason.label}",
-            value_text(self._space, feature, self._row[feature.index], True),
-            signed(reason.contribution, self.gap),
-            change_mark(reason.changeable, reason.passes_with_time),
-        ]
+    def _data(self) -> dict[str, Any]:
+        by_feature = records(self.by_feature)
+        for entry in by_feature:
+            entry["value_text"] = rounded_text(self._space, entry["feature"], self._row)
+        names = "is_accepted", "against", "n_compared", "score_name", "unit", "score", "gap"
+        tables = {"reasons": by_feature[: len(self)], "by_feature": by_feature}
+        return {name: getattr(self, name) for name in names} | tables
 
     @cached_property
     def _principal(self) -> tuple[Reason, ...]:

@@ -12,9 +12,11 @@ from treecourse.errors import OptionError
 from treecourse.files import FilePath
 from treecourse.learn.evaluation import PERCENT, RATIO, shown
 from treecourse.learn.sweep import WEIGHTS, sweep
+from treecourse.notes import collected
 from treecourse.report.figure_files import check_figure_path, save_figure
 from treecourse.report.trade_off_plot import SIZE, draw_trade_off
 from treecourse.report.tree_plot import draw_tree, size_of
+from treecourse.tables.json_values import result_dict
 
 MOST_PLOTTED_NODES = 512
 
@@ -34,9 +36,14 @@ class TradeOff:
     """Held-out figures for each recourse weight. A notebook shows it as its plot."""
 
     _table: pd.DataFrame
+    notes: tuple[str, ...] = ()
 
     def to_frame(self) -> pd.DataFrame:
         return self._table.copy()
+
+    def to_dict(self) -> dict[str, Any]:
+        """As strict JSON, with the rows of `to_frame` under "weights"."""
+        return result_dict("trade-off", {"weights": self._table.to_dict("records")}, self.notes)
 
     def plot(self, path: FilePath | None = None) -> Figure:
         """Accuracy and AUC against recourse: saved to `path`, or else as a pyplot figure."""
@@ -78,7 +85,9 @@ def trade_off(
     """
     if plot is not None:
         check_figure_path(plot)
-    result = TradeOff(sweep(estimator, X, y, weights, cv, **options))
+    with collected() as notes:
+        table = sweep(estimator, X, y, weights, cv, **options)
+    result = TradeOff(table, tuple(notes))
     if plot is not None:
         result.plot(plot)
     return result

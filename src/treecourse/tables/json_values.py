@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+Data = Mapping[str, Any]  # a result, or a part of one, as dictionaries, lists and values
+
 RESULT_VERSION = 1
 
 
-def result_dict(kind: str, fields: Mapping[str, Any], notes: Sequence[str]) -> dict[str, Any]:
+def result_dict(kind: str, fields: Data, notes: Sequence[str]) -> dict[str, Any]:
     """What a result's `to_dict` gives."""
     heading = {"format": f"treecourse-{kind}", "version": RESULT_VERSION}
     return {**heading, **strict(fields), "notes": list(notes)}

@@ -4,7 +4,7 @@ import html
 import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 State = Literal["checked", "failed", "unchecked"]
 
@@ -57,6 +57,7 @@ class Verification:
     """`ok` means that no check failed. It says nothing of the claims in `unchecked`."""
 
     claims: tuple[Claim, ...]
+    notes: tuple[str, ...] = ()
 
     @property
     def ok(self) -> bool:
@@ -78,6 +79,16 @@ class Verification:
     def summary(self) -> str:
         counts = f"{len(self.checked)} checked, {len(self.unchecked)} not checked"
         return f"OK: {counts}" if self.ok else f"FAILED: {len(self.failed)} failed, {counts}"
+
+    def to_dict(self) -> dict[str, Any]:
+        """As strict JSON."""
+        return {
+            "format": "treecourse-verification",
+            "version": 1,
+            "ok": self.ok,
+            "claims": [vars(claim) | {"fields": list(claim.fields)} for claim in self.claims],
+            "notes": list(self.notes),
+        }
 
     def __bool__(self) -> bool:
         return self.ok

@@ -1,0 +1,94 @@
+"""What the templates of a letter and of a page can use, from `ApplicantReport.to_dict`."""
+
+from typing import Any
+
+from treecourse.advice.options import SearchOptions
+from treecourse.printing import beside, counted, in_full
+from treecourse.report.audit_findings import conditions
+from treecourse.report.plan_figures import probability_text
+from treecourse.report.plan_text import WITH_PLAN, best_text
+from treecourse.tables.json_values import Data
+from treecourse.tables.names import tidy
+
+_FINDINGS = {
+    "accepted": "The model accepts this application.",
+    "impossible": "The model rejects this application, and no allowed change would alter that.",
+    "unknown": "The model rejects this application. No plan was found, and none is ruled out.",
+}
+
+
+def letter_facts(report: Data) -> dict[str, Any]:
+    """These names are a promise to users, who write their own templates."""
+    first = report["plans"][0]
+    asked = first["options"]
+    limits = asked["budget"], asked["max_changes"], asked["max_distance"], asked["margin"] or None
+    return {
+        "name": tidy(report["name"]) if report["name"] else None,
+        "status": first["status"],
+        "accepted": first["status"] == "accepted",
+        "probability": float(first["probability_before"]),
+        "limited": any(limit is not None for limit in limits),
+        "reasons": [
+            {
+                "feature": reason["feature"],
+                "label": reason["label"],
+                "value": reason["value_text"],
+                "changeable": reason["changeable"],
+                "passes_with_time": reason["passes_with_time"],
+            }
+            for reason in report["reasons"]["reasons"]
+        ],
+        "plans": [_plan_facts(plan) for plan in report["plans"] if plan["status"] in WITH_PLAN],
+    }
+
+
+def page_facts(report: Data, why_not: Data | None) -> dict[str, Any]:
+    facts, first = letter_facts(report), report["plans"][0]
+    helped = "The model rejects this application, and would accept it after {}."
+    for plan in facts["plans"]:
+        plan["probability_text"] = _figure(plan["probability"], first)
+    facts |= {
+        "finding": _FINDINGS.get(
+            first["status"], helped.format(counted(len(first["steps"]), "change"))
+        ),
+        "standing": _standing(first, report["model"]["threshold"]),
+        "measure": first["measure"],
+        "compared_with": report["reasons"]["n_compared"],
+        "conditions": conditions(SearchOptions(**first["options"])),
+        "cost": first["options"]["cost"],
+        "budget": first["options"]["budget"],
+        "model": report["model"],
+    }
+    if why_not:
+        facts["best"] = best_text(why_not)
+        for kind in ("blocking", "undecided"):
+            facts[kind] = [limit["text"] for limit in why_not[kind]]
+    return facts
+
+
+def _plan_facts(plan: Data) -> dict[str, Any]:
+    return {
+        "steps": [
+            {"text": step["text"], "safe_range": (step["safe_range"] or {}).get("text")}
+            for step in plan["steps"]
+        ],
+        "consequences": [c["text"] for c in plan["changes"].values() if c["kind"] != "direct"],
+        "cost": float(plan["cost"]),
+        "probability": float(plan["probability"]),
+        "proved": plan["status"] == "optimal",
+        "wait_months": sum(step.get("months", 0) for step in plan["steps"]),
+    }
+
+
+def _standing(plan: Data, threshold: float | None) -> str:
+    now = _figure(plan["probability_before"], plan)
+    cutoff = "" if threshold is None else f", against a cutoff of {in_full(threshold)}"
+    if plan["measure"] == "prediction":
+        return f"It predicts {now}{cutoff}."
+    return f"It gives the desired outcome a probability of {now}{cutoff}."
+
+
+def _figure(value: float, plan: Data) -> str:
+    if plan["measure"] == "probability":
+        return probability_text(value, plan["cutoffs"])
+    return beside(float(value), [float(one) for one in plan["cutoffs"]], 6, "g", comma=True)
