@@ -1,7 +1,7 @@
 """An audit as plain data: what its JSON file holds, and what its report is made from."""
 
 import json
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -19,6 +19,13 @@ Share = Annotated[float, Field(ge=0, le=1)]
 
 class Part(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        """A field that is newer than the pickle takes its default."""
+        super().__setstate__(state)
+        for name, field in type(self).model_fields.items():
+            if name not in vars(self):
+                vars(self)[name] = field.get_default(call_default_factory=True)
 
 
 class Figures(Part):

@@ -64,16 +64,20 @@ def legend(axes: Any, **place: Any) -> None:
     axes.legend(frameon=False, fontsize=TEXT, labelcolor=INK, **sizes, **place)
 
 
+def new_figure(size: tuple[float, float], is_shown: bool) -> Figure:
+    if not is_shown:
+        return Figure(size, layout="constrained")
+    from matplotlib import pyplot
+
+    return pyplot.figure(figsize=size, layout="constrained")
+
+
 def show(plot: Plot, path: FilePath | None, axes: Any) -> Figure:
     """Draw on the given axes; else on a new figure, which pyplot holds unless it is saved."""
     if path is not None:
         check_figure_path(path)
-    if axes is None and path is None:
-        from matplotlib import pyplot
-
-        axes = pyplot.figure(figsize=plot.size, layout="constrained").subplots()
-    elif axes is None:
-        axes = Figure(plot.size, layout="constrained").subplots()
+    if axes is None:
+        axes = new_figure(plot.size, is_shown=path is None).subplots()
     plot.draw(axes)
     if path is not None:
         save_figure(axes.figure, path)
@@ -87,7 +91,7 @@ def as_svg(plot: Plot, name: str) -> str:
         matplotlib.rcdefaults()
         matplotlib.rc("svg", fonttype="none", hashsalt=name)
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently")  # the browser has the fonts
-        figure = Figure(plot.size, layout="constrained")
+        figure = new_figure(plot.size, is_shown=False)
         plot.draw(figure.subplots())
         figure.savefig(image, format="svg", transparent=True)
     root = ElementTree.fromstring(image.getvalue())

@@ -13,6 +13,7 @@ from treecourse.files import FilePath
 from treecourse.learn.evaluation import PERCENT, RATIO, shown
 from treecourse.learn.sweep import WEIGHTS, sweep
 from treecourse.notes import collected
+from treecourse.report.canvas import new_figure
 from treecourse.report.figure_files import check_figure_path, save_figure
 from treecourse.report.trade_off_plot import SIZE, draw_trade_off
 from treecourse.report.tree_plot import draw_tree, size_of
@@ -47,7 +48,7 @@ class TradeOff:
 
     def plot(self, path: FilePath | None = None) -> Figure:
         """Accuracy and AUC against recourse: saved to `path`, or else as a pyplot figure."""
-        figure = _figure(SIZE, is_shown=path is None)
+        figure = new_figure(SIZE, is_shown=path is None)
         draw_trade_off(figure, self._table)
         if path is not None:
             save_figure(figure, path)
@@ -62,7 +63,7 @@ class TradeOff:
         return pd.DataFrame(columns).to_string(index=False, col_space=widths)
 
     def _repr_png_(self) -> bytes:
-        figure, image = _figure(SIZE, is_shown=False), io.BytesIO()
+        figure, image = new_figure(SIZE, is_shown=False), io.BytesIO()
         draw_trade_off(figure, self._table)
         figure.savefig(image, format="png")
         return image.getvalue()
@@ -103,16 +104,8 @@ def plot_tree(tree: Any, path: FilePath | None = None, *, max_depth: int | None 
             f"That is {len(outline):,} nodes, and a plot holds {MOST_PLOTTED_NODES}. "
             "Lower max_depth, or print the tree's rules()."
         )
-    figure = _figure(size_of(outline), is_shown=path is None)
+    figure = new_figure(size_of(outline), is_shown=path is None)
     draw_tree(figure.subplots(), outline)
     if path is not None:
         save_figure(figure, path)
     return figure
-
-
-def _figure(size: tuple[float, float], is_shown: bool) -> Figure:
-    if not is_shown:
-        return Figure(size, layout="constrained")
-    from matplotlib import pyplot
-
-    return pyplot.figure(figsize=size, layout="constrained")
