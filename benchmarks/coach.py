@@ -21,6 +21,7 @@ from treecourse.actions.space import differs
 from treecourse.advice.coach.drafts import ledger_by_column
 from treecourse.advice.options import SearchOptions
 from treecourse.advice.solving import solve
+from treecourse.explainer import advisor_of
 from treecourse.search.query import Aim
 
 TABLES = ("heloc", "adult", "taiwan", "hmeq", "south_german")
@@ -66,7 +67,7 @@ class Trial:
 
 def copied_once(trial: Trial) -> np.ndarray:
     """The best-ranked comparator's values of every feature that holds a positive share."""
-    pool, rows = trial.bound._advisor.comparators, trial.rows
+    pool, rows = advisor_of(trial.bound).comparators, trial.rows
     score = pool.scores[0]
     others = pool.rows[[pool.ranked(row, score)[0] for row in rows]]
     return np.where(ledger_by_column(score, rows, others) > 0, others, rows)
@@ -74,7 +75,7 @@ def copied_once(trial: Trial) -> np.ndarray:
 
 def nice(trial: Trial) -> np.ndarray:
     """From the nearest accepted row, copy the value that gains most until the decision flips."""
-    advisor, rows = trial.bound._advisor, trial.rows
+    advisor, rows = advisor_of(trial.bound), trial.rows
     pool, forest = advisor.comparators, advisor.decision.forests[0]
     spread = np.nanmax(pool.rows, axis=0) - np.nanmin(pool.rows, axis=0)
     is_category = [column.levels is not None for column in advisor.space.schema.columns]
@@ -90,7 +91,7 @@ def nice(trial: Trial) -> np.ndarray:
 
 def struck_out(trial: Trial, after: np.ndarray) -> np.ndarray:
     """Without the steps that the actions forbid. A value is first rounded to its step."""
-    space, before = trial.bound._advisor.space, trial.rows
+    space, before = advisor_of(trial.bound).space, trial.rows
     kept, joint = before.copy(), {requirement.text for requirement in space.requirements}
     for move in space.moves:
         edited = before.copy()
@@ -108,13 +109,13 @@ def struck_out(trial: Trial, after: np.ndarray) -> np.ndarray:
 
 def planned(trial: Trial, explainer: tc.Explainer, method: str) -> np.ndarray:
     if method == "exact" and explainer is trial.free:  # only its validity is wanted
-        return solve(explainer._advisor, trial.rows, None, SearchOptions(aim=Aim.ANY)).rows
+        return solve(advisor_of(explainer), trial.rows, None, SearchOptions(aim=Aim.ANY)).rows
     plans = explainer.recourse_many(trial.people, method=method, n_jobs=1, progress=False)
     return explainer.schema.encode(plans.rows).values
 
 
 def compare(trial: Trial) -> pd.DataFrame:
-    advisor, before, edits, seconds = trial.bound._advisor, trial.rows, {}, {}
+    advisor, before, edits, seconds = advisor_of(trial.bound), trial.rows, {}, {}
     for name, method in METHODS.items():
         trial.bound.recourse(trial.people.iloc[0], method=method)
         free, began = planned(trial, trial.free, method), time.process_time()
@@ -145,7 +146,7 @@ def compare(trial: Trial) -> pd.DataFrame:
 
 def errors(explainer: tc.Explainer, people: pd.DataFrame, margins: np.ndarray) -> dict[str, float]:
     """The largest of each, over every person's ledger and reasons."""
-    lines, forest = [], explainer._advisor.decision.forests[0]
+    lines, forest = [], advisor_of(explainer).decision.forests[0]
     for place, margin in enumerate(margins):
         row = people.iloc[[place]]
         ledger, reasons = explainer.contrast(row), explainer.reasons(row)
@@ -164,7 +165,7 @@ def errors(explainer: tc.Explainer, people: pd.DataFrame, margins: np.ndarray) -
 
 def exactness(trial: Trial) -> pd.DataFrame:
     """XGBoost's leaves are float32 and so add without rounding. LightGBM's are the harder test."""
-    people, train = trial.people, trial.bound._advisor.table
+    people, train = trial.people, advisor_of(trial.bound).table
     second = lightgbm.LGBMClassifier(
         n_estimators=300, max_depth=4, learning_rate=0.05, verbose=-1, n_jobs=1
     ).fit(train, trial.labels)
@@ -199,9 +200,9 @@ def against_treeshap(trial: Trial) -> pd.DataFrame:
 
 def ranking_speed(trial: Trial, size: int = 100_000) -> str:
     """On a reference of accepted rows only, so that every one of them is ranked."""
-    table = trial.bound._advisor.table
+    table = advisor_of(trial.bound).table
     reference = table[trial.model.predict(table) == 0].sample(size, replace=True, random_state=0)
-    pool = tc.Explainer(trial.model, trial.bound.actions, reference, 0)._advisor.comparators
+    pool = advisor_of(tc.Explainer(trial.model, trial.bound.actions, reference, 0)).comparators
 
     def seconds(work):
         began = time.process_time()
