@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -80,7 +81,7 @@ def test_alternatives_and_details_stay_on_the_applicants_row(explain):
 
 
 def test_every_model_must_accept(explain):
-    stricter = Path("model.json").read_text().replace("[5E-1]", "[6E-1]")
+    stricter = re.sub('"base_score":"[^"]*"', '"base_score":"0.4"', Path("model.json").read_text())
     Path("stricter.json").write_text(stricter)
     explain("--out", "one.csv")
     explain("--out", "both.csv", "--also-model", "stricter.json")

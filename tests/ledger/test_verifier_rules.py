@@ -1,6 +1,7 @@
 """The verifier's own reading of the actions, against the checker and the costs that plans use."""
 
 import os
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from treecourse.actions.copyable import Copyable
 from treecourse.verifier.case_format import Case
 from treecourse.verifier.claims import Wrong
 from treecourse.verifier.plan_checks import PlanChecks
+from treecourse.verifier.validation import validate
 
 WORLDS = 4 * int(os.environ.get("TREECOURSE_EXAMPLES", "4"))
 
@@ -35,15 +37,15 @@ def random_edits(space, row, rng, count):
 
 def assert_same_verdicts(ex, row, cost, path, seed=0):
     ex.recourse(row, cost, max_changes=0).save(path)
-    case, space = Case.model_validate(read(path)), ex._advisor.space
+    case, space = validate(Case, read(path)), ex._advisor.space
     before = space.schema.encode_row(row)
     edits = random_edits(space, before, np.random.default_rng(seed), 80)
     befores = np.broadcast_to(before, edits.shape)
     legal, decoded = is_legal(space, befores, edits), space.schema.decode(edits).astype(object)
     terms = space.cost_terms(befores, edits, cost)
     for place, values in enumerate(decoded.where(decoded.notna(), None).to_dict("records")):
-        other = case.other.model_copy(update={"values": values})
-        checks = PlanChecks(case.model_copy(update={"other": other}), case.plan)
+        other = replace(case.other, values=values)
+        checks = PlanChecks(replace(case, other=other), case.plan)
         if not legal[place]:
             with pytest.raises(Wrong):
                 checks.actions()

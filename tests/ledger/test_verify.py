@@ -2,6 +2,7 @@ import ast
 import copy
 import gzip
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -148,7 +149,7 @@ def test_proofs_that_need_the_reference_are_named(demo, model, path):
 def test_a_refuted_claim_fails_though_it_is_called_an_alternative(demo, model, path):
     demo.ex.recourse(demo.row, budget=0.001).save(path)
     impossible = edited(read(path), ("plan", "options", "budget"), None)
-    demo.ex.recourse(demo.row, margin=0.02).save(path)
+    demo.ex.recourse(demo.row, margin=0.1).save(path)
     longer = edited(read(path), ("plan", "options", "margin"), 0)
     for forged in (impossible, longer):
         write_resealed(edited(forged, ("plan", "method"), "alternatives"), path)
@@ -185,6 +186,10 @@ def test_missing_values_and_an_endless_cutoff_are_strict_json(demo, path):
     assert tc.verify(path, demo.model).ok
 
 
+def with_bias(text, bias):
+    return re.sub('"bias": [^,]*', f'"bias": {bias}', text)
+
+
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
@@ -194,10 +199,13 @@ def test_missing_values_and_an_endless_cutoff_are_strict_json(demo, path):
         (lambda text: '{"learner": {}}', "not a case file"),
         (lambda text: "[" * 100_000, "nested too deeply"),
         (lambda text: text.replace('"version": 1', '"version": 2'), "Upgrade"),
-        (lambda text: text.replace('"bias": 0.0', '"bias": NaN'), "NaN"),
-        (lambda text: text.replace('"bias": 0.0', '"bias": 1e999'), "ledger.bias"),
-        (lambda text: text.replace('"bias": 0.0', '"bias": "0"'), "ledger.bias"),
-        (lambda text: text.replace('"bias": 0.0', '"bias": 1, "bias": 0.0'), "twice"),
+        (lambda text: with_bias(text, "NaN"), "NaN"),
+        (lambda text: with_bias(text, "1e999"), "ledger.bias"),
+        (lambda text: with_bias(text, '"0"'), "ledger.bias"),
+        (lambda text: with_bias(text, "true"), "'ledger.bias': it should be a finite number"),
+        (lambda text: with_bias(text, '0, "more": 1'), "'ledger.more': there is no such key"),
+        (lambda text: text.replace('"tree": 0', '"tree": -1'), ".tree': it should be at least 0"),
+        (lambda text: with_bias(text, '1, "bias": 0.0'), "twice"),
         (lambda text: text.replace("Savings", "\\ud800"), "surrogates"),
         (lambda text: text.replace('"gap"', '"gaps"'), "ledger.gap"),
     ],
@@ -238,9 +246,12 @@ def test_the_verifier_stands_alone():
         for node in ast.walk(ast.parse(source.read_text())):
             if isinstance(node, ast.ImportFrom) and node.module.startswith("treecourse"):
                 assert node.module.split(".")[1] in ("errors", "verifier")
+            elif isinstance(node, ast.Import | ast.ImportFrom):
+                module = getattr(node, "module", node.names[0].name)
+                assert module.split(".")[0] in sys.stdlib_module_names
     program = (
         f"import sys; sys.path.insert(0, {str(PACKAGE.parent)!r});"
-        "sys.modules.update(numpy=None, numba=None, pandas=None);"
+        "sys.modules.update(numpy=None, numba=None, pandas=None, pydantic=None);"
         "from treecourse.cli.app import main; main()"
     )
     command = [sys.executable, "-c", program, "verify", SAMPLES / "case-v1-plan.json"]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import cached_property
 from typing import Any
 
@@ -35,7 +35,7 @@ class Replay:
     def __init__(
         self, case: layout.Case, model: Any, options: ModelOptions | None, time_limit: float | None
     ) -> None:
-        self._case, self._saved = case, case.ledger.model_dump()
+        self._case, self._saved = case, asdict(case.ledger)
         self._time_limit = SearchOptions(time_limit=time_limit).time_limit
         self._options = options
         given = model if isinstance(model, list | tuple) else [model]

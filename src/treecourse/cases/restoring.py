@@ -24,6 +24,7 @@ from treecourse.notes import muted
 from treecourse.tables.schema import match_name
 from treecourse.verifier import case_format as layout
 from treecourse.verifier.claims import require
+from treecourse.verifier.validation import without_defaults
 
 
 def restore_decision(case: layout.Case, model: Any, options: ModelOptions | None) -> Decision:
@@ -41,7 +42,7 @@ def restore_decision(case: layout.Case, model: Any, options: ModelOptions | None
 def restore_advisor(case: layout.Case, decision: Decision) -> Advisor:
     """Its reference is a stand-in: good for ranges and costs, not for distances or comparators."""
     columns = [*decision.columns, *map(column_of, case.columns[len(decision.columns) :])]
-    actions = case.actions.model_dump(exclude_defaults=True)
+    actions = without_defaults(case.actions)
     for name, measured in case.reference.items():
         if measured.step is not None:
             actions["features"].setdefault(name, {}).setdefault("step", measured.step)

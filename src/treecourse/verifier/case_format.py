@@ -1,23 +1,21 @@
 """The layout of a case file, version 1."""
 
+from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from treecourse.verifier.validation import NumberRange
 
 Level = bool | int | float | str
 Row = dict[str, Level | None]
 Direction = Literal["fixed", "any", "increase", "decrease"]
 Transitions = dict[str, list[Level]]
-Positive = Annotated[float, Field(gt=0)]
-NotNegative = Annotated[float, Field(ge=0)]
-Count = Annotated[int, Field(ge=0, lt=2**31)]
+Positive = Annotated[float, NumberRange(0, excludes_low=True)]
+NotNegative = Annotated[float, NumberRange(0)]
+Count = Annotated[int, NumberRange(0, 2**31 - 1)]
 
 
-class SavedPart(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
-
-
-class SavedModel(SavedPart):
+@dataclass(frozen=True)
+class SavedModel:
     description: str
     fingerprint: str
     desired: Level
@@ -27,7 +25,8 @@ class SavedModel(SavedPart):
     n_scores: Count
 
 
-class SavedColumn(SavedPart):
+@dataclass(frozen=True)
+class SavedColumn:
     name: str
     levels: list[Level] | None = None
     is_category: bool = False
@@ -37,7 +36,8 @@ class SavedColumn(SavedPart):
     high: float | None = None
 
 
-class SavedFeature(SavedPart):
+@dataclass(frozen=True)
+class SavedFeature:
     change: Direction | None = None
     min: float | None = None
     max: float | None = None
@@ -55,7 +55,8 @@ class SavedFeature(SavedPart):
     unit: str | None = None
 
 
-class Rule(SavedPart):
+@dataclass(frozen=True)
+class Rule:
     one_hot: list[str] | None = None
     optional: bool = False
     thermometer: list[str] | None = None
@@ -66,32 +67,36 @@ class Rule(SavedPart):
     when: str | None = None
     derive: str | None = None
     formula: str | None = None
-    decimals: Annotated[int, Field(ge=-12, le=12)] | None = None
+    decimals: Annotated[int, NumberRange(-12, 12)] | None = None
 
 
-class Time(SavedPart):
-    max_months: Annotated[int, Field(ge=0, le=1200)]
+@dataclass(frozen=True)
+class Time:
+    max_months: Annotated[int, NumberRange(0, 1200)]
     cost_per_month: NotNegative
     per_month: dict[str, float]
     per_year: dict[str, float]
 
 
-class SavedActions(SavedPart):
-    default: Direction | None = None
-    special: list[Level] = []
+@dataclass(frozen=True)
+class SavedActions:
     features: dict[str, SavedFeature]
-    rules: list[Rule] = []
+    default: Direction | None = None
+    special: list[Level] = field(default_factory=list)
+    rules: list[Rule] = field(default_factory=list)
     time: Time | None = None
 
 
-class CostTable(SavedPart):
+@dataclass(frozen=True)
+class CostTable:
     median: float
     deviation: Positive
     values: list[float]
     share_below: list[float]
 
 
-class Measured(SavedPart):
+@dataclass(frozen=True)
+class Measured:
     """What the reference said of one feature. A group's cost table is under its first dummy."""
 
     min: float | None = None
@@ -101,7 +106,8 @@ class Measured(SavedPart):
     cost_table: CostTable | None = None
 
 
-class TreeEntry(SavedPart):
+@dataclass(frozen=True)
+class TreeEntry:
     tree: Count
     leaf: Count
     other_leaf: Count
@@ -113,7 +119,8 @@ class TreeEntry(SavedPart):
     split_holds_for: Literal["row", "other"] | None
 
 
-class FeatureEntry(SavedPart):
+@dataclass(frozen=True)
+class FeatureEntry:
     feature: str
     label: str
     contribution: float
@@ -122,7 +129,8 @@ class FeatureEntry(SavedPart):
     changeable: bool
 
 
-class SavedLedger(SavedPart):
+@dataclass(frozen=True)
+class SavedLedger:
     score_index: Count
     score_name: str
     unit: str
@@ -138,33 +146,38 @@ class SavedLedger(SavedPart):
     by_tree: list[TreeEntry]
 
 
-class Other(SavedPart):
+@dataclass(frozen=True)
+class Other:
     kind: Literal["comparator", "row", "plan"]
     label: str | None
     values: Row | None
 
 
-class SavedOptions(SavedPart):
+@dataclass(frozen=True)
+class SavedOptions:
     cost: Literal["percentile", "max-percentile", "mad", "changes"]
     budget: NotNegative | None
-    max_changes: Annotated[int, Field(ge=0)] | None
+    max_changes: Annotated[int, NumberRange(0)] | None
     time_limit: Positive | None
     margin: NotNegative
     max_distance: NotNegative | None
 
 
-class SavedChange(SavedPart):
+@dataclass(frozen=True)
+class SavedChange:
     before: Level | None
     after: Level | None
 
 
-class SavedStep(SavedPart):
+@dataclass(frozen=True)
+class SavedStep:
     features: list[str]
     cost: float
     months: Count | None = None
 
 
-class SavedPlan(SavedPart):
+@dataclass(frozen=True)
+class SavedPlan:
     status: Literal["accepted", "optimal", "feasible", "impossible", "unknown"]
     cost: float | None
     lower_bound: float | None
@@ -176,7 +189,8 @@ class SavedPlan(SavedPart):
     steps: list[SavedStep]
 
 
-class Case(SavedPart):
+@dataclass(frozen=True)
+class Case:
     format: str
     version: int
     digest: str

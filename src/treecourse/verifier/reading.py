@@ -5,10 +5,9 @@ import json
 import os
 from typing import Any, NoReturn
 
-from pydantic import ValidationError
-
 from treecourse.errors import DataError
 from treecourse.verifier.case_format import Case
+from treecourse.verifier.validation import InvalidValue, validate
 
 MAX_BYTES = 256 * 2**20
 _FORMAT, _VERSIONS = "treecourse-case", (1,)
@@ -38,11 +37,9 @@ def read_case(path: str | os.PathLike[str]) -> tuple[Case, str]:
             "Upgrade treecourse."
         )
     try:
-        return Case.model_validate(content), _digest(data)
-    except ValidationError as error:
-        first = error.errors()[0]
-        place = ".".join(map(str, first["loc"]))
-        raise DataError(f"{path} is damaged at {place!r:.200}: {first['msg'].lower()}.") from None
+        return validate(Case, content), _digest(data)
+    except InvalidValue as error:
+        raise DataError(f"{path} is damaged at {error.place!r:.200}: {error}.") from None
 
 
 def _bytes_of(path: str | os.PathLike[str]) -> bytes:
