@@ -7,11 +7,11 @@ import os
 import secrets
 import shutil
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from treecourse.errors import DataError
+from treecourse.errors import DataError, OptionError
 
 FilePath = str | os.PathLike[str]
 
@@ -76,6 +76,27 @@ def write_text(path: FilePath, text: str) -> None:
     """Write UTF-8, whole or not at all."""
     with replacing(path) as temporary:
         temporary.write_bytes(text.encode(errors="replace"))
+
+
+def refuse_overwriting(output: FilePath | None, *inputs: FilePath | None) -> None:
+    """Stop before a result takes the place of a file that it was made from."""
+    if output is not None and os.path.isfile(output):
+        for path in inputs:
+            if path is not None and os.path.isfile(path) and os.path.samefile(path, output):
+                raise OptionError(f"{output} is one of the inputs. Write to another file.")
+
+
+def check_writable(outputs: Sequence[FilePath | None], *inputs: FilePath | None) -> None:
+    """Refuse, before any long work, outputs that could not be written or would cost a file."""
+    names = [name for name in outputs if name is not None]
+    if len(set(map(os.path.realpath, names))) < len(names):
+        raise OptionError("Two outputs have the same name.")
+    for name in names:
+        refuse_overwriting(name, *inputs)
+        if os.path.isdir(name):
+            raise OptionError(f"Cannot write {name}: it is a folder.")
+        if not os.path.isdir(os.path.dirname(name) or "."):
+            raise OptionError(f"Cannot write {name}: there is no such folder.")
 
 
 def remove_leftovers(path: FilePath) -> None:

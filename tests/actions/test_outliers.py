@@ -7,7 +7,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import treecourse as tc
 from treecourse.actions.costs import Scale
-from treecourse.actions.drafting.profiles import sketch_columns
+from treecourse.actions.drafting.profiles import profile_columns
 from treecourse.actions.grid import default_step
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(code|trained):treecourse.TreecourseWarning")
@@ -56,8 +56,8 @@ def test_an_ordinary_column_takes_its_step_from_its_whole_range(values, step):
 
 
 def test_init_drafts_the_step_of_the_bulk():
-    [sketch] = sketch_columns(pd.DataFrame({"ratio": np.append(RATIO, 17441)}))
-    assert sketch.step == 0.001
+    [profile] = profile_columns(pd.DataFrame({"ratio": np.append(RATIO, 17441)}))
+    assert profile.step == 0.001
 
 
 def test_an_outlier_does_not_make_a_mostly_zero_column_free():

@@ -69,16 +69,16 @@ def outcomes(table, budget, threshold=None):
 
 def leave_undecided(monkeypatch, which):
     """Make the search give up on the rejected rows that `which` picks."""
-    from treecourse.advice.advisor import Advisor
+    from treecourse.advice.solving import solve
+    from treecourse.audit import findings, judging
     from treecourse.search.query import Status
 
-    solve = Advisor.solve
-
-    def giving_up(self, rows, *arguments, **options):
-        found = solve(self, rows, *arguments, **options)
+    def giving_up(advisor, rows, *arguments, **options):
+        found = solve(advisor, rows, *arguments, **options)
         lost = which(rows) & (found.status != Status.ACCEPTED)
         found.status[lost], found.rows[lost] = Status.UNKNOWN, rows[lost]
         found.cost[lost], found.lower_bound[lost] = np.nan, 0.0
         return found
 
-    monkeypatch.setattr(Advisor, "solve", giving_up)
+    for module in (findings, judging):
+        monkeypatch.setattr(module, "solve", giving_up)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from treecourse.actions import programs
 from treecourse.actions.binding import bind
-from treecourse.actions.drafting.profiles import sketch_columns
+from treecourse.actions.drafting.profiles import profile_columns
 from treecourse.actions.drafting.suggestions import suggest
 from treecourse.actions.drafting.toml_text import draft
 from treecourse.actions.file import Actions
@@ -19,8 +19,8 @@ from treecourse.tables.schema import describe_column
 
 
 def drafted(table):
-    sketches = sketch_columns(table)
-    return draft(sketches, suggest(sketches))
+    profiles = profile_columns(table)
+    return draft(profiles, suggest(profiles))
 
 
 def uncommented(text):

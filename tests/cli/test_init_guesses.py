@@ -9,15 +9,15 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier
 
 import treecourse as tc
-from treecourse.actions.drafting.profiles import sketch_columns
+from treecourse.actions.drafting.profiles import profile_columns
 from treecourse.actions.drafting.suggestions import suggest
 from treecourse.actions.drafting.toml_text import draft
 from treecourse.columns import Column
 
 
 def drafted(table, features=None):
-    sketches = sketch_columns(pd.DataFrame(table), features)
-    return draft(sketches, suggest(sketches))
+    profiles = profile_columns(pd.DataFrame(table), features)
+    return draft(profiles, suggest(profiles))
 
 
 def formulas(text, prefix):

@@ -7,6 +7,7 @@ import pytest
 from tests.audit.test_commands import INPUTS
 from tests.cli.test_resumable import EXPECTED, Job, results
 from treecourse.errors import DataError, OptionError
+from treecourse.runs.options import RunOptions
 from treecourse.runs.output_lock import locked
 from treecourse.runs.resumable import answered
 from treecourse.tables.reading.opening import open_table
@@ -22,8 +23,8 @@ def test_a_second_run_is_refused_and_spoils_nothing(tmp_path):
                 job.run(cost="changes", restart=restart)
         return results(rows.n)
 
-    options = {"output": job.output, "settings": {}, "chunk_rows": 3}
-    with open_table(job.table) as table, answered(table, answer, **options) as frames:
+    run = RunOptions({}, chunk_rows=3)
+    with open_table(job.table) as table, answered(table, answer, job.output, run) as frames:
         pd.testing.assert_frame_equal(pd.concat(frames), EXPECTED)
     assert [path.name for path in tmp_path.iterdir()] == ["in.csv"]
 

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from treecourse.errors import DataError, OptionError
+from treecourse.runs.options import RunOptions
 from treecourse.runs.resumable import answered
 from treecourse.tables.reading.opening import open_table
 
@@ -22,8 +23,8 @@ class Job:
             self.seen += rows.n.tolist()
             return results(rows.n)
 
-        options = {"output": self.output, "settings": {"--cost": cost}, "chunk_rows": 3, **more}
-        with open_table(self.table) as table, answered(table, answer, **options) as frames:
+        run = RunOptions({"--cost": cost}, **{"chunk_rows": 3, **more})
+        with open_table(self.table) as table, answered(table, answer, self.output, run) as frames:
             return pd.concat(frames)
 
     def stop_at(self, row):

@@ -121,8 +121,8 @@ def sample_keys(positions: Longs, seed: int) -> np.ndarray:
 
 
 def per_person(findings: pd.DataFrame, groups: Groups) -> pd.DataFrame:
-    """The findings as users see them."""
-    table: dict[str, Any] = {}
+    """The findings as users see them, with any `id` that was added to them."""
+    table: dict[str, Any] = {"id": findings["id"]} if "id" in findings else {}
     for prefix in PREFIXES:
         if f"{prefix}outcome" in findings:
             names = np.array(OUTCOME_NAMES, object)[findings[f"{prefix}outcome"]]

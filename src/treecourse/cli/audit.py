@@ -1,27 +1,30 @@
 """`treecourse audit`"""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Exit, Option
 
 from treecourse.cli import options
-from treecourse.cli.options import Applicants, CostName, Reading, Setup
-from treecourse.cli.terminal import ExitStatus
+from treecourse.cli.options import Applicants, CostName, Reading, RunFlags, SearchFlags, Setup
+from treecourse.cli.terminal import ExitStatus, say
+from treecourse.errors import OptionError
 from treecourse.printing import remark
 
+if TYPE_CHECKING:
+    from treecourse.explainer import Explainer
+    from treecourse.results.audit import Audit
 
-class Measure(StrEnum):
+
+class GateMeasure(StrEnum):
     REJECTED = "rejected"
     RATIO = "ratio"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Question:
-    """Everything that the figures depend on, besides the files."""
-
+class GroupFlags:
     group: Annotated[
         list[str] | None,
         Option("--group", "-g", metavar="COLUMN", help="Compare this column's groups. Repeatable."),
@@ -37,15 +40,17 @@ class Question:
     cross: Annotated[
         bool, Option("--cross", help="Also compare the combinations of the group columns.")
     ] = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditFlags(SearchFlags, GroupFlags):
+    """Everything that the figures depend on, besides the files."""
+
     cost: options.Cost = CostName.MAX_PERCENTILE
     budget: Annotated[
         float,
         Option("--budget", metavar="COST", help="The most a plan may cost; inf for no limit."),
     ] = 0.3
-    max_changes: options.MaxChanges = None
-    time_limit: options.TimeLimit = 10.0
-    margin: options.Margin = 0.0
-    max_distance: options.MaxDistance = None
     decide_only: Annotated[
         bool, Option("--decide-only", help="Only decide who has recourse, which is much faster.")
     ] = False
@@ -94,20 +99,12 @@ class Outputs:
     )
 
 
-@dataclass(frozen=True, kw_only=True)
-class Running:
-    jobs: options.Jobs = -1
-    scheduler: options.Scheduler = None
-    chunk_rows: options.ChunkRows = options.CHUNK_ROWS
-    restart: options.Restart = False
-
-
 def command(
     setup: Setup,
     applicants: Applicants,
-    question: Question,
+    asked: AuditFlags,
     outputs: Outputs,
-    running: Running,
+    running: RunFlags,
     reading: Reading,
     min_recourse: Annotated[
         float | None,
@@ -118,9 +115,9 @@ def command(
         Option("--max-gap", metavar="SHARE", help="Exit with 1 if two groups differ by more."),
     ] = None,
     gate_on: Annotated[
-        Measure,
+        GateMeasure,
         Option("--gate-on", help="What the gates read: the share of the rejected, or the ratio."),
-    ] = Measure.REJECTED,
+    ] = GateMeasure.REJECTED,
     skip_small: Annotated[
         bool, Option("--skip-small", help="Leave small groups out of --max-gap.")
     ] = False,
@@ -132,13 +129,12 @@ def command(
     """
     from treecourse.audit.counts import MEASURES
     from treecourse.audit.gates import Gates
-    from treecourse.cli.auditing import audit_table
-    from treecourse.errors import OptionError
+    from treecourse.results.audit import record_of
 
-    gates = Gates(min_recourse, max_gap, MEASURES[gate_on == Measure.RATIO], skip_small)
-    if max_gap is not None and not question.group:
+    gates = Gates(min_recourse, max_gap, MEASURES[gate_on == GateMeasure.RATIO], skip_small)
+    if max_gap is not None and not asked.group:
         raise OptionError("--max-gap compares groups. Name a column with --group.")
-    record = audit_table(setup, applicants, question, outputs, running, reading)
+    record = record_of(_audit(setup, applicants, asked, outputs, running, reading))
     failures = gates.failures(record)
     for failure in failures:
         remark(f"Failed: {failure}")
@@ -148,3 +144,86 @@ def command(
         remark("Every gate is passed.")
     if record.summary.errors or (record.baseline and record.baseline.summary.errors):
         raise Exit(ExitStatus.ROW_ERRORS)
+
+
+def _audit(
+    setup: Setup,
+    applicants: str,
+    asked: AuditFlags,
+    outputs: Outputs,
+    running: RunFlags,
+    reading: Reading,
+) -> "Audit":
+    """Run it, and print what no file takes."""
+    from treecourse.audit.record import as_json
+    from treecourse.audit.scope import Scope
+    from treecourse.cli.flag_values import check_outputs, run_options, search_options
+    from treecourse.explainer import advisor_of
+    from treecourse.results.audit import record_of
+    from treecourse.runs.applicant_file import open_applicants
+    from treecourse.runs.file_audit import PAGE_SUFFIXES, audit_file
+
+    statistics = asked.confidence, asked.small_group, asked.sample, asked.seed
+    scope = Scope(search_options(asked), asked.decide_only, *statistics)
+    bands, groups, outs = _bands(asked), asked.group or [], outputs.out or []
+    reports = [out for out in outs if out != "-"]
+    for out in reports:
+        if Path(out).suffix.lower() not in (*PAGE_SUFFIXES, ".json"):
+            raise OptionError(
+                f"--out takes a name ending in .html or .json, not {out}. "
+                "For a table with a row per person, give --rows."
+            )
+    names = [*outs, *filter(None, [outputs.rows])]
+    check_outputs(names, setup, [applicants], [asked.baseline, asked.baseline_actions])
+    advisors = tuple(map(advisor_of, _explainers(setup, reading, asked)))
+    with open_applicants(applicants, advisors, outputs.id, needed=groups, **vars(reading)) as table:
+        audit = audit_file(
+            advisors,
+            table,
+            scope,
+            run_options(running, setup, reading, **vars(asked), id=outputs.id),
+            groups,
+            bands=bands,
+            cross=asked.cross,
+            reports=reports,
+            title=outputs.title,
+            rows=outputs.rows,
+            id_column=outputs.id,
+        )
+    if outputs.rows != "-":
+        say(as_json(record_of(audit)).rstrip() if "-" in outs else audit)
+    if files := [name for name in names if name != "-"]:
+        remark(f"\nWrote {', '.join(files)}.")
+    return audit
+
+
+def _bands(asked: AuditFlags) -> dict[str, list[float]]:
+    from treecourse.cli.flag_values import split_list
+
+    bands = {}
+    for item in asked.bands or ():
+        name, _, edges = item.rpartition("=")
+        try:
+            bands[name.strip()] = [float(edge) for edge in split_list(edges)]
+        except ValueError:
+            name = ""
+        if not name:
+            raise OptionError(f"--bands takes COLUMN=30,45,60, not {item!r}.")
+    return bands
+
+
+def _explainers(setup: Setup, reading: Reading, asked: AuditFlags) -> list["Explainer"]:
+    from treecourse.cli.flag_values import build_explainer
+
+    given: dict[str, Any] = {
+        "model": asked.baseline,
+        "actions": asked.baseline_actions,
+        "threshold": asked.baseline_threshold,
+    }
+    differences = {name: value for name, value in given.items() if value is not None}
+    if not differences:
+        return [build_explainer(setup, reading)]
+    if setup.reference == "-":
+        raise OptionError("With a baseline, the reference must be a file.")
+    baseline = replace(setup, **differences, rounds=None if asked.baseline else setup.rounds)
+    return [build_explainer(one, reading) for one in (setup, baseline)]

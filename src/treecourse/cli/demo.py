@@ -3,19 +3,13 @@
 import shlex
 import textwrap
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
 from treecourse.cli.terminal import say
 from treecourse.errors import OptionError
 from treecourse.printing import remark
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from treecourse.explainer import Explainer
-    from treecourse.results.batch import Plans
 
 
 def command(
@@ -25,12 +19,18 @@ def command(
     force: Annotated[bool, Option("--force", help="Replace files that you have edited.")] = False,
 ) -> None:
     """Make a synthetic loan book and a model, advise a few applicants and audit the rest."""
+    from treecourse.audit.counts import count_recourse
     from treecourse.demo.files import write_demo_files
+    from treecourse.demo.tour import edited_file, example_rows, write_pages
     from treecourse.explainer import Explainer
+    from treecourse.search.query import Status
     from treecourse.tables.reading.opening import read_table
 
-    if not force:
-        _refuse_losing_edits(folder)
+    if not force and (path := edited_file(folder)):
+        raise OptionError(
+            f"{path} is not as the demo writes it. Name another folder, or give --force "
+            "to replace it."
+        )
     write_demo_files(folder)
     say(f"Wrote a synthetic loan book to {folder}. No row describes a real person.")
     say("  train.csv       past loans, and which of them defaulted")
@@ -42,54 +42,22 @@ def command(
     explainer = Explainer(folder / "model.json", folder / "actions.toml", folder / "train.csv", 0)
     applicants = read_table(folder / "applicants.csv")
     plans = explainer.recourse_many(applicants)
-    counts = plans.counts
+    counts = count_recourse([Status[plan.status.upper()] for plan in plans])
     say(
-        f"\nThe model rejects {len(plans) - counts['accepted']} of {len(plans)} applicants. "
-        f"It is proved that {counts['optimal'] + counts['feasible']} have a way to be accepted, "
-        f"and that {counts['impossible']} have none."
+        f"\nThe model rejects {counts.rejected} of {counts.rows} applicants. "
+        f"It is proved that {counts.with_recourse} have a way to be accepted, "
+        f"and that {counts.without_recourse} have none."
     )
-    for place in _examples(plans):
-        first, _, rest = plans[place].describe().partition("\n")
-        say(f"\n{applicants['id'][place]}: {first}\n{textwrap.indent(rest, '  ')}")
-    _write_reports(explainer, applicants.iloc[_examples(plans)[:1]], folder)
-    say(f"\n{_next_steps(folder)}")
-
-
-def _write_reports(explainer: "Explainer", applicant: "pd.DataFrame", folder: Path) -> None:
-    from treecourse.tables.reading.opening import read_table
-
-    past = read_table(folder / "train.csv")
-    audit = explainer.audit(past, ["region", "age"], bands={"age": [30, 40, 50]})
-    audit.save_html(folder / "report.html")
-    report = explainer.report(applicant, name=applicant["id"].item())
-    report.save_html(folder / "applicant.html")
+    examples = example_rows(plans)
+    for place in examples:
+        text = textwrap.indent(plans[place].describe(), "  ").strip()
+        say(f"\n{applicants['id'][place]}: {text}")
+    audit = write_pages(explainer, applicants.iloc[examples[:1]], folder)
     say("\nAn audit of the past loans, with a budget on effort:")
     say(f"  {audit.finding}")
     say(f"  The report:           {folder / 'report.html'}")
     say(f"  One applicant's page: {folder / 'applicant.html'}")
-
-
-def _refuse_losing_edits(folder: Path) -> None:
-    from treecourse.demo.files import demo_files
-    from treecourse.files import file_errors
-
-    for name, text in demo_files().items():
-        with file_errors("read", path := folder / name):
-            if path.is_file() and path.read_bytes() != text.encode():
-                raise OptionError(
-                    f"{path} is not as the demo writes it. Name another folder, or give --force "
-                    "to replace it."
-                )
-
-
-def _examples(plans: "Plans") -> list[int]:
-    """A short plan, one that waits, and an impossible case that only just fails."""
-    solved = [place for place, plan in enumerate(plans) if plan.status == "optimal"]
-    stuck = [place for place, plan in enumerate(plans) if plan.status == "impossible"]
-    short = [place for place in solved if plans[place].n_changes == 2]
-    waiting = [place for place in solved if plans[place].wait_months and place not in short]
-    stuck.sort(key=lambda place: -(plans[place].probability or 0))
-    return [*short[:1], *sorted(waiting, key=lambda place: plans[place].n_changes)[:1], *stuck[:1]]
+    say(f"\n{_next_steps(folder)}")
 
 
 def _next_steps(folder: Path) -> str:

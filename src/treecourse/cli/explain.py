@@ -1,16 +1,23 @@
 """`treecourse explain`"""
 
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
 from treecourse.cli import options
-from treecourse.cli.options import Applicants, CostName, Reading, Setup
-from treecourse.cli.terminal import ExitStatus
-from treecourse.errors import OptionError
+from treecourse.cli.options import Applicants, Reading, RunFlags, SearchFlags, Setup
+from treecourse.cli.terminal import ExitStatus, say
+from treecourse.printing import counted, remark
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_ERRORS_SHOWN = 3
 
 
 class Method(StrEnum):
@@ -21,15 +28,7 @@ class Method(StrEnum):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Search:
-    """The arguments of `Explainer.recourse`."""
-
-    cost: options.Cost = CostName.PERCENTILE
-    budget: options.Budget = None
-    max_changes: options.MaxChanges = None
-    time_limit: options.TimeLimit = 10.0
-    margin: options.Margin = 0.0
-    max_distance: options.MaxDistance = None
+class PlanSearchFlags(SearchFlags):
     method: Annotated[
         Method, Option("--method", help="coach copies a plan from a real accepted applicant.")
     ] = Method.EXACT
@@ -73,58 +72,56 @@ class Details:
 def command(
     setup: Setup,
     applicants: Applicants,
-    search: Search,
+    search: PlanSearchFlags,
     details: Details,
     reading: Reading,
     out: Annotated[
         str | None,
         Option("--out", "-o", metavar="FILE", help="Write a table of plans; - for stdout."),
     ] = None,
-    format: options.OutputFormat = None,
+    format: Annotated[
+        str | None,
+        Option(
+            "--format",
+            metavar="NAME",
+            help="csv, csv-semicolon (decimal commas), tsv, xlsx, parquet or jsonl. "
+            "Default: by name.",
+        ),
+    ] = None,
     also_model: Annotated[
         list[Path] | None,
         Option("--also-model", metavar="FILE", help="Another model that must accept. Repeatable."),
     ] = None,
-    jobs: options.Jobs = -1,
-    scheduler: options.Scheduler = None,
-    chunk_rows: options.ChunkRows = options.CHUNK_ROWS,
-    restart: options.Restart = False,
+    *,
+    running: RunFlags,
 ) -> None:
     """Find each rejected applicant's cheapest plan, or prove that there is none.
 
     Prints the plans in plain words, or with --out writes one row per applicant. A run that writes
     to a file and is stopped goes on where it was when the same command is given again.
     """
-    from treecourse.cli.advising import Adviser, StatusCounts
-    from treecourse.cli.loading import (
+    from treecourse.cli.flag_values import (
         build_explainer,
         check_outputs,
-        note_contradictions,
-        open_applicants,
+        run_options,
+        search_options,
     )
-    from treecourse.runs.dask_tasks import on_cluster
-    from treecourse.runs.resumable import answered, run_settings
+    from treecourse.explainer import advisor_of
+    from treecourse.runs.applicant_file import open_applicants
+    from treecourse.runs.file_plans import plan_file
     from treecourse.tables.writing import STANDARD_OUTPUT, output_format, write_table
 
     out = STANDARD_OUTPUT if format and out is None else out
-    _check(search, details, scheduler)
     check_outputs([out], setup, [applicants], also_model or ())
     output_format(out or STANDARD_OUTPUT, format)
-    explainer, tally = build_explainer(setup, reading, also_model or ()), StatusCounts()
-    with open_applicants(applicants, reading, explainer, [details.id]) as table:
+    asked, tally = search_options(search), StatusCounts()
+    cases = details.save_cases and str(details.save_cases.resolve())
+    given = {**vars(search), **vars(details), "save_cases": cases, "also_model": also_model}
+    run = run_options(running, setup, reading, **given)
+    advisor = advisor_of(build_explainer(setup, reading, also_model or ()))
+    with open_applicants(applicants, [advisor], details.id, **vars(reading)) as table:
         output_format(out or STANDARD_OUTPUT, format, table.n_rows)
-        threads = jobs if scheduler is None else 1  # a cluster brings its own
-        adviser = Adviser(explainer, search, details, threads, table, in_words=out is None)
-        note_contradictions(explainer, table, chunk_rows)
-        cases = details.save_cases and str(details.save_cases.resolve())
-        given = {**vars(search), **vars(details), "save_cases": cases, "also_model": also_model}
-        settings = {} if out is None else run_settings(setup, reading, **given)
-        with (
-            on_cluster(adviser.words if out is None else adviser.table, scheduler) as answer,
-            answered(
-                table, answer, output=out, settings=settings, chunk_rows=chunk_rows, restart=restart
-            ) as frames,
-        ):
+        with plan_file(advisor, table, asked, run, out, **vars(details)) as frames:
             if out is None:
                 tally.print_words(frames)
             else:
@@ -134,8 +131,41 @@ def command(
         raise Exit(ExitStatus.ROW_ERRORS)
 
 
-def _check(search: Search, details: Details, scheduler: str | None) -> None:
-    if scheduler is not None and details.save_cases is not None:
-        raise OptionError("--save-cases writes on this machine, so it cannot go with --scheduler.")
-    if details.alternatives > 1 and search.method != Method.EXACT:
-        raise OptionError("--alternatives goes with the exact search, not with --method coach.")
+class StatusCounts:
+    """Counts the statuses of results as they pass."""
+
+    def __init__(self) -> None:
+        self.counts: Counter[str] = Counter()
+        self._errors: list[str] = []
+
+    def counting(self, frames: Iterable["pd.DataFrame"]) -> Iterator["pd.DataFrame"]:
+        for frame in frames:
+            self.counts.update(frame["status"].value_counts().to_dict())
+            if "message" in frame:
+                messages = frame["message"][frame["status"] == "error"]
+                for position, message in messages[: _ERRORS_SHOWN - len(self._errors)].items():
+                    self._errors.append(f"Row {position + 1}: {message}")
+            yield frame
+
+    def print_words(self, frames: Iterable["pd.DataFrame"]) -> None:
+        """One applicant after another, with room around those that take several lines."""
+        previous = ""
+        for frame in self.counting(frames):
+            for text in frame["text"]:
+                if previous and "\n" in previous + text:
+                    say()
+                say(text)
+                previous = text
+
+    def summarise(self, out: str | None) -> None:
+        from treecourse.results.batch import STATUS_NAMES
+
+        total = self.counts.total()
+        parts = [f"{self.counts[name]:,} {name}" for name in STATUS_NAMES if self.counts[name]]
+        summary = counted(total, "applicant") + (f": {', '.join(parts)}." if parts else ".")
+        for error in self._errors:
+            remark(error)
+        if out not in (None, "-"):
+            remark(f"Wrote {out}. {summary}")
+        elif total != 1:
+            remark("\n" * (out is None and total > 0) + summary)

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from treecourse.cli import options
-from treecourse.cli.options import Applicants, CostName, Reading, Setup
+from treecourse.cli.options import Applicants, Reading, SearchFlags, Setup
 from treecourse.cli.terminal import ExitStatus, say
 from treecourse.errors import OptionError
 from treecourse.printing import remark
@@ -24,8 +24,8 @@ def command(
         str | None,
         Option("--id", metavar="COLUMN", help="Says whose each edited row is. Default: by order."),
     ] = None,
-    cost: options.Cost = CostName.PERCENTILE,
-    time_limit: options.TimeLimit = 10.0,
+    cost: options.Cost = SearchFlags.cost,
+    time_limit: options.TimeLimit = SearchFlags.time_limit,
     out: Annotated[
         str | None, Option("--out", "-o", metavar="FILE", help="Write the figures as JSON.")
     ] = None,
@@ -35,9 +35,9 @@ def command(
     jobs: options.Jobs = -1,
 ) -> None:
     """Measure another tool's advice: does it work, is it allowed, and what does it cost?"""
-    from treecourse.cli.loading import build_explainer, check_outputs, open_applicants
-    from treecourse.runs.audit_runs import named_columns
-    from treecourse.tables.names import locate_columns
+    from treecourse.cli.flag_values import build_explainer, check_outputs
+    from treecourse.explainer import advisor_of
+    from treecourse.runs.applicant_file import ids_of, label_rows, open_applicants
     from treecourse.tables.writing import STANDARD_OUTPUT, output_format, write_table
 
     if out is not None and not out.lower().endswith(".json"):
@@ -49,17 +49,13 @@ def command(
     check_outputs([out, rows], setup, [applicants, edited])
     explainer, tables = build_explainer(setup, reading), []
     for path in (applicants, edited):
-        with open_applicants(path, reading, explainer, [id]) as table:
-            locate_columns(explainer.schema.names, table.labels, table.name)
+        with open_applicants(path, [advisor_of(explainer)], id, **vars(reading)) as table:
             tables.append(table.whole())
     judgement = explainer.judge(tables[0], tables[1], cost.value, time_limit, on=id, n_jobs=jobs)
     if out is not None:
         judgement.save_json(out)
     if rows is not None:
-        lines = judgement.to_frame()
-        label = f"applicant_{id}" if id in lines else id or "row"
-        lines.insert(0, label, named_columns(tables[1], [id]).iloc[:, 0] if id else lines.index + 1)
-        write_table(lines, rows)
+        write_table(label_rows(judgement.to_frame(), id, ids_of(tables[1], id)), rows)
     if rows != STANDARD_OUTPUT:
         say(judgement)
     if judgement.summary["errors"]:

@@ -12,7 +12,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-CHUNK_ROWS = 20_000
+from treecourse.runs.options import CHUNK_ROWS
 
 
 class CostName(StrEnum):
@@ -54,41 +54,48 @@ IdColumn = Annotated[
     Option("--id", metavar="COLUMN", help="A column that names each applicant; kept as text."),
 ]
 Cost = Annotated[CostName, Option("--cost", help="How effort is measured.")]
-Budget = Annotated[
-    float | None, Option("--budget", metavar="COST", help="The most that a plan may cost.")
-]
-MaxChanges = Annotated[
-    int | None,
-    Option("--max-changes", metavar="N", help="The most features that a plan may change."),
-]
 TimeLimit = Annotated[
     float, Option("--time-limit", metavar="SECONDS", help="The longest search for one applicant.")
 ]
-Margin = Annotated[
-    float, Option("--margin", metavar="P", help="Ask for this much room above the cutoff.")
-]
-MaxDistance = Annotated[
-    float | None,
-    Option("--max-distance", metavar="D", help="Stay this near some accepted past applicant."),
-]
 Jobs = Annotated[int, Option("--jobs", "-j", metavar="N", help="Threads; -1 for one per core.")]
-Scheduler = Annotated[
-    str | None, Option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
-]
-OutputFormat = Annotated[
-    str | None,
-    Option(
-        "--format",
-        metavar="NAME",
-        help="csv, csv-semicolon (decimal commas), tsv, xlsx, parquet or jsonl. Default: by name.",
-    ),
-]
-ChunkRows = Annotated[
-    int, Option("--chunk-rows", metavar="N", min=1, help="The most rows to answer at a time.")
-]
-Restart = Annotated[
-    bool, Option("--restart", help="Discard an unfinished run instead of resuming it.")
-]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchFlags:
+    """Named as in `SearchOptions`. A command may add to them, or give one another default."""
+
+    cost: Cost = CostName.PERCENTILE
+    budget: Annotated[
+        float | None, Option("--budget", metavar="COST", help="The most that a plan may cost.")
+    ] = None
+    max_changes: Annotated[
+        int | None,
+        Option("--max-changes", metavar="N", help="The most features that a plan may change."),
+    ] = None
+    time_limit: TimeLimit = 10.0
+    margin: Annotated[
+        float, Option("--margin", metavar="P", help="Ask for this much room above the cutoff.")
+    ] = 0.0
+    max_distance: Annotated[
+        float | None,
+        Option("--max-distance", metavar="D", help="Stay this near some accepted past applicant."),
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunFlags:
+    """Named as in `RunOptions`."""
+
+    jobs: Jobs = -1
+    scheduler: Annotated[
+        str | None, Option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
+    ] = None
+    chunk_rows: Annotated[
+        int, Option("--chunk-rows", metavar="N", min=1, help="The most rows to answer at a time.")
+    ] = CHUNK_ROWS
+    restart: Annotated[
+        bool, Option("--restart", help="Discard an unfinished run instead of resuming it.")
+    ] = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -167,7 +174,7 @@ class ModelFlags:
 
 @dataclass(frozen=True, kw_only=True)
 class Setup(ModelFlags):
-    """Everything that `loading.build_explainer` needs."""
+    """Everything that `flag_values.build_explainer` needs."""
 
     model: ModelPath
     actions: ActionsPath

@@ -1,16 +1,15 @@
 """`treecourse train`"""
 
-from dataclasses import dataclass, replace
+import json
+from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Exit, Option
 
-from treecourse.cli import boosters
 from treecourse.cli.options import ActionsPath, Jobs, Reading, TimeLimit
-from treecourse.cli.terminal import say
-from treecourse.cli.training_table import TrainingFlags, read_training_table
+from treecourse.cli.terminal import ExitStatus, say
 from treecourse.errors import OptionError
 from treecourse.printing import counted
 
@@ -27,7 +26,20 @@ class Kind(StrEnum):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Recipe:
+class TableFlags:
+    table: Annotated[str, Argument(metavar="TABLE", help="Past applicants and their outcomes.")]
+    target: Annotated[str, Option("--target", metavar="COLUMN", help="The outcome to predict.")]
+    id: Annotated[
+        str | None, Option("--id", metavar="COLUMN", help="A column that names each applicant.")
+    ] = None
+    drop: Annotated[
+        list[str] | None,
+        Option("--drop", metavar="A,B,...", help="Columns that the model must not read."),
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class EstimatorFlags:
     actions: ActionsPath
     desired: Annotated[
         str | None,
@@ -90,8 +102,8 @@ class Recipe:
 
 
 def command(
-    source: TrainingFlags,
-    recipe: Recipe,
+    source: TableFlags,
+    flags: EstimatorFlags,
     reading: Reading,
     out: Annotated[
         Path | None,
@@ -117,29 +129,36 @@ def command(
     rules: Annotated[bool, Option("--rules", help="Print a tree's rules.")] = False,
 ) -> None:
     """Train a model that leaves rejected people a way out."""
+    from treecourse.cli.flag_values import split_list
+    from treecourse.files import check_writable
     from treecourse.learn.boosting.sample import with_categories
     from treecourse.learn.sweep import splits
+    from treecourse.report.figure_files import check_figure_path
+    from treecourse.runs.training_runs import BOOSTER_CLASSES, fit_and_compare
+    from treecourse.runs.training_table import read_training_table
 
     if not 0 < hold_out < 1:
         raise OptionError(f"--hold-out takes a share between 0 and 1, not {hold_out:g}.")
-    estimator = _estimator(recipe)
+    estimator = _estimator(flags)
     if rules and not hasattr(estimator, "rules"):
         raise OptionError("--rules goes with --kind tree.")
     weights = _weights(sweep) if sweep is not None or plot else None
-    out = out or Path("recourse-model" + (".txt" if recipe.kind == Kind.LIGHTGBM else ".json"))
-    _check_outputs(out, plot, source.table, recipe.actions)
-    X, labels = read_training_table(source, reading, recipe.desired)
+    out = out or Path("recourse-model" + (".txt" if flags.kind == Kind.LIGHTGBM else ".json"))
+    if plot is not None:
+        check_figure_path(plot)
+    check_writable([out, plot], source.table, flags.actions)
+    dropped = [name for item in source.drop or () for name in split_list(item)]
+    X, labels = read_training_table(
+        source.table, source.target, flags.desired, source.id, dropped, **vars(reading)
+    )
     X = with_categories(X)
-    (split,) = splits(X, labels, hold_out, recipe.seed)
-    options: dict[str, Any] = {"time_limit": time_limit, "n_jobs": recipe.jobs}
+    (split,) = splits(X, labels, hold_out, flags.seed)
+    options: dict[str, Any] = {"time_limit": time_limit, "n_jobs": flags.jobs}
 
-    if recipe.kind.is_booster:
-        model, figures = boosters.fit_and_compare(estimator, X, labels, split)
-    else:
-        model, figures = _fit_and_compare(recipe, X, labels, split, options)
+    model, figures = fit_and_compare(estimator, X, labels, split, **options)
     model.save(out)
     trained_on = f"{counted(len(split[0]), 'row')} and {counted(X.shape[1], 'feature')}"
-    kind = boosters.CLASSES.get(recipe.kind, f"a {recipe.kind}")
+    kind = BOOSTER_CLASSES.get(flags.kind, f"a {flags.kind}")
     say(f"Trained {kind} on {trained_on}. Class {model.desired_} means accepted.\n")
     say(figures)
     if hasattr(model, "pac_bound"):
@@ -151,67 +170,59 @@ def command(
 
         say(f"\n{trade_off(estimator, X, labels, weights, cv=[split], plot=plot, **options)}")
     say(f"\nSaved {out}" + (f" and {plot}." if plot else "."))
-    if recipe.kind.is_booster:
-        boosters.finish(model)
+    if flags.kind.is_booster:
+        _finish_booster(model)
 
 
-def _fit_and_compare(
-    recipe: Recipe, X: Any, labels: Any, split: Any, options: dict[str, Any]
-) -> tuple[Any, str]:
-    """The model, and its held-out figures beside those without a recourse weight."""
-    from treecourse.learn.evaluation import labelled, side_by_side
-    from treecourse.learn.sweep import fit_and_evaluate
+def _finish_booster(model: Any) -> None:
+    """Say what the library's file does not hold, and fail if the goal was missed."""
+    from treecourse.learn.boosting.libraries import missing_code
 
-    model, found, _ = fit_and_evaluate(_estimator(recipe), X, labels, split, **options)
-    results = {"This model": labelled(found)}
-    if recipe.recourse_weight or recipe.max_risk is not None:
-        plain = _estimator(replace(recipe, recourse_weight=0, max_risk=None))
-        results["Weight 0"] = labelled(fit_and_evaluate(plain, X, labels, split, **options)[1])
-    parts = side_by_side("On held-out rows", results), found.unaffordable
-    return model, "\n\n".join(filter(None, parts))
+    needed = f"--desired {model.classes_.tolist().index(model.desired_)}"
+    if model.threshold is not None:
+        needed += f" --threshold {model.threshold!r}"
+    if (missing := missing_code(model.estimator_)) is not None:
+        needed += f" --missing {missing!r}"
+    say(f"It is the library's own file, with classes 0 and 1. Explain it with {needed}.")
+    if model.report_.goal is not None and not model.report_.goal.met:
+        raise Exit(ExitStatus.CHECK_FAILED)
 
 
-def _estimator(recipe: Recipe) -> Any:
+def _estimator(flags: EstimatorFlags) -> Any:
     from treecourse.actions.file import Actions
-    from treecourse.learn.estimators import RecourseForestClassifier, RecourseTreeClassifier
+    from treecourse.runs.training_runs import new_estimator, set_if_known, set_library_parameters
 
-    kinds = {Kind.TREE: RecourseTreeClassifier, Kind.FOREST: RecourseForestClassifier}
-    make = kinds.get(recipe.kind) or boosters.maker(recipe.kind, recipe.seed, recipe.jobs)
-    estimator = make(
-        Actions.load(recipe.actions),
-        desired="0" if recipe.desired is None else recipe.desired,
-        budget=recipe.budget,
-        recourse_weight=recipe.recourse_weight,
-        random_state=recipe.seed,
+    estimator = new_estimator(
+        flags.kind.value,
+        flags.seed,
+        flags.jobs,
+        actions=Actions.load(flags.actions),
+        desired="0" if flags.desired is None else flags.desired,
+        budget=flags.budget,
+        recourse_weight=flags.recourse_weight,
     )
     for flag, name, value in (
-        ("--max-risk", "max_risk", recipe.max_risk),
-        ("--trees", "n_estimators", recipe.trees),
-        ("--max-depth", "max_depth", recipe.max_depth),
-        ("--min-leaf", "min_samples_leaf", recipe.min_leaf),
-        ("--split-ties", "split_ties", recipe.split_ties or None),
-        ("--changeable-only", "changeable_only", recipe.changeable_only or None),
-        ("--threshold", "threshold", recipe.threshold),
-        ("--no-monotone", "monotone", False if recipe.no_monotone else None),
+        ("--max-risk", "max_risk", flags.max_risk),
+        ("--trees", "n_estimators", flags.trees),
+        ("--max-depth", "max_depth", flags.max_depth),
+        ("--min-leaf", "min_samples_leaf", flags.min_leaf),
+        ("--split-ties", "split_ties", flags.split_ties or None),
+        ("--changeable-only", "changeable_only", flags.changeable_only or None),
+        ("--threshold", "threshold", flags.threshold),
+        ("--no-monotone", "monotone", False if flags.no_monotone else None),
     ):
-        if value is not None:
-            if recipe.kind.is_booster:
-                name = boosters.SETTINGS.get(name, name)
-            if name not in estimator.get_params():
-                raise OptionError(f"{flag} does not go with --kind {recipe.kind}.")
-            estimator.set_params(**{name: value})
-    if recipe.param:
-        if not recipe.kind.is_booster:
-            raise OptionError(f"--param does not go with --kind {recipe.kind}.")
-        boosters.apply_settings(estimator.booster, recipe.param)
-    if "n_jobs" in estimator.get_params():
-        estimator.set_params(n_jobs=recipe.jobs)
+        if value is not None and not set_if_known(estimator, name, value):
+            raise OptionError(f"{flag} does not go with --kind {flags.kind}.")
+    if flags.param:
+        if not flags.kind.is_booster:
+            raise OptionError(f"--param does not go with --kind {flags.kind}.")
+        set_library_parameters(estimator.booster, dict(map(_read_setting, flags.param)))
     return estimator
 
 
 def _weights(text: str | None) -> list[float]:
     from treecourse.checks import checked_number
-    from treecourse.cli.loading import split_list
+    from treecourse.cli.flag_values import split_list
     from treecourse.learn.sweep import WEIGHTS
 
     try:
@@ -221,11 +232,12 @@ def _weights(text: str | None) -> list[float]:
         raise OptionError(f"--sweep takes weights such as 0,0.1,0.5, not {text!r}.") from None
 
 
-def _check_outputs(out: Path, plot: Path | None, *inputs: str | Path) -> None:
-    """Before the work, not after it."""
-    from treecourse.cli.loading import check_writable
-    from treecourse.report.figure_files import check_figure_path
-
-    if plot is not None:
-        check_figure_path(plot)
-    check_writable([out, plot], *inputs)
+def _read_setting(text: str) -> tuple[str, Any]:
+    """A value is JSON where it can be, and else text."""
+    name, _, value = (part.strip() for part in text.partition("="))
+    if not name.isidentifier() or not value:
+        raise OptionError(f"--param takes NAME=VALUE, such as subsample=0.8, not {text!r}.")
+    try:
+        return name, json.loads({"True": "true", "False": "false"}.get(value, value))
+    except (ValueError, RecursionError):
+        return name, value

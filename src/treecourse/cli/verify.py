@@ -74,10 +74,9 @@ def _with_model(paths: list[Path] | None, reading: ModelFlags, time_limit: float
         if reading != ModelFlags():
             raise OptionError("The options for reading a model go with --model.")
         return {}
-    from treecourse.cli.loading import model_options
+    from treecourse.cli.flag_values import model_options
     from treecourse.models.importers.dispatch import import_model
-    from treecourse.models.options import ModelOptions
 
-    options = ModelOptions(**model_options(reading))
+    options = model_options(reading)
     models = [import_model(path, options) for path in paths]
     return {"model": models, "model_options": options, "time_limit": time_limit}

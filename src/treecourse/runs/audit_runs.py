@@ -1,12 +1,11 @@
 """From a user's table and groups to an audit."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from treecourse.actions.contradictions import check_chunk, check_derived, warn_of_contradictions
@@ -16,6 +15,7 @@ from treecourse.actions.unaffordable import warn_of_unaffordable
 from treecourse.advice.advisor import Advisor
 from treecourse.audit.assembling import assemble
 from treecourse.audit.findings import RowAuditor, per_person
+from treecourse.audit.group_columns import aligned, column_names_in, group_columns, named_columns
 from treecourse.audit.groups import Census, decide_groups, take_census
 from treecourse.audit.scope import Scope
 from treecourse.audit.tally import AuditTally
@@ -23,10 +23,8 @@ from treecourse.errors import DataError, OptionError
 from treecourse.results.audit import Audit
 from treecourse.runs import dask_tasks as distributed
 from treecourse.runs.cluster_releases import check_active_cluster
-from treecourse.runs.progress import progress_bar
+from treecourse.runs.progress import Advance, progress_bar
 from treecourse.search.engine import thread_count
-from treecourse.tables.frames import in_pandas, named_frame
-from treecourse.tables.names import locate_columns, match_name
 
 Bands = Mapping[str, Sequence[float]] | None
 _Partition = tuple[pd.DataFrame, pd.DataFrame]  # rows, and their groups
@@ -51,16 +49,33 @@ def run_audit(
     rows = advisors[0].space.schema.frame(table)
     if not len(rows):
         raise no_rows("the table")
-    columns = _group_columns(rows, _pandas_groups(groups), isinstance(table, pd.DataFrame))
+    columns = group_columns(rows, groups, isinstance(table, pd.DataFrame))
     _check_rows(advisors[0].space, rows)
-    auditor, tally, people = prepare([take_census(columns)]), AuditTally(scope, len(advisors)), []
+    auditor, people = prepare([take_census(columns)]), list[pd.DataFrame]()
     with progress_bar(len(rows) * len(advisors), progress) as advance:
-        for first in range(0, len(rows), _ROWS_AT_A_TIME):
-            part = slice(first, first + _ROWS_AT_A_TIME)
-            findings = auditor(rows.iloc[part], columns.iloc[part], first, advance)
-            tally.add(findings)
-            people.append(per_person(findings, auditor.groups))
+        tally = add_up(auditor, _findings(auditor, rows, columns, 0, advance), people.extend)
     return Audit(assemble(tally, auditor), pd.concat(people).set_axis(rows.index))
+
+
+def add_up(
+    auditor: RowAuditor,
+    chunks: Iterable[pd.DataFrame],
+    take_people: Callable[[Iterator[pd.DataFrame]], object] | None = None,
+) -> AuditTally:
+    """Tally the findings chunk by chunk, be they from memory, a Dask partition or a checkpoint.
+
+    `take_people` gets each chunk's outcomes per person as it passes, and must read them all.
+    """
+    tally = AuditTally(auditor.scope, len(auditor.advisors))
+
+    def people() -> Iterator[pd.DataFrame]:
+        for findings in chunks:
+            tally.add(findings)
+            if take_people is not None:
+                yield per_person(findings, auditor.groups)
+
+    (take_people or list)(people())
+    return tally
 
 
 def auditor_for(
@@ -85,31 +100,20 @@ def auditor_for(
     return RowAuditor(advisors, scope, decide_groups(whole, bands, special, cross), n_jobs)
 
 
-def named_columns(table: Any, names: Sequence[Any], what: str = "the table") -> Any:
-    """Of a pandas frame, also the named levels of its index."""
-    if isinstance(table, pd.DataFrame):
-        levels = [n for n in table.index.names if isinstance(n, str) and n not in table.columns]
-        if wanted := [level for level in levels if level in names]:
-            table = table.assign(**{n: table.index.get_level_values(n) for n in wanted})
-    places = locate_columns([str(name) for name in names], list(table.columns), what)
-    return table.iloc[:, places]
-
-
 def no_rows(what: str) -> DataError:
     return DataError(f"There are no applicants in {what}.")
 
 
-def _names_in(groups: Any, table: Any, n_rows: int | None) -> list[Any] | None:
-    """The column names, if that is what `groups` gives. A list may also hold a value per row."""
-    if groups is None or isinstance(groups, str | int):
-        return [] if groups is None else [groups]
-    if not isinstance(groups, list | tuple | pd.Index):
-        return None
-    if any(isinstance(one, pd.Series) for one in groups):
-        return None
-    if len(groups) == n_rows and any(match_name(one, table.columns) is None for one in groups):
-        return None
-    return list(groups)
+def _findings(
+    auditor: RowAuditor,
+    rows: pd.DataFrame,
+    groups: pd.DataFrame,
+    first: int,
+    advance: Advance | None = None,
+) -> Iterator[pd.DataFrame]:
+    for start in range(0, len(rows), _ROWS_AT_A_TIME):
+        part = slice(start, start + _ROWS_AT_A_TIME)
+        yield auditor(rows.iloc[part], groups.iloc[part], first + start, advance)
 
 
 def _check_rows(space: ActionSpace, rows: pd.DataFrame) -> None:
@@ -118,56 +122,11 @@ def _check_rows(space: ActionSpace, rows: pd.DataFrame) -> None:
     check_filled(space, values, errors)
 
 
-def _pandas_groups(groups: Any) -> Any:
-    if isinstance(groups, list | tuple):  # of columns, not of rows
-        return list(map(in_pandas, groups))
-    groups = in_pandas(groups)
-    if isinstance(groups, pd.Series):  # one column, whose cells are not searched for records
-        return groups
-    return groups if (frame := named_frame(groups)) is None else frame
-
-
-def _group_columns(rows: pd.DataFrame, groups: Any, has_labels: bool) -> pd.DataFrame:
-    if (names := _names_in(groups, rows, len(rows))) is not None:
-        return named_columns(rows, names)
-    if isinstance(groups, list | tuple) and any(isinstance(one, pd.Series) for one in groups):
-        parts = [_group_columns(rows, one, has_labels) for one in groups]
-        return pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
-    if isinstance(groups, pd.Series):
-        groups = groups.to_frame("group" if groups.name in (None, "") else groups.name)
-    if isinstance(groups, pd.DataFrame):
-        return _aligned(groups if has_labels else groups.reset_index(drop=True), rows.index)
-    if np.ndim(groups) != 1:
-        raise OptionError(
-            f"groups takes column names, a Series or a frame, not a {type(groups).__name__}."
-        )
-    return _aligned(pd.DataFrame({"group": groups}), pd.RangeIndex(len(rows)))
-
-
-def _aligned(groups: pd.DataFrame, index: pd.Index) -> pd.DataFrame:
-    """By label where the groups have the table's labels, and by position where they have none."""
-    if groups.index.equals(index):
-        return groups
-    has_no_labels = groups.index.equals(pd.RangeIndex(len(groups)))
-    is_counted = has_no_labels and index.equals(pd.RangeIndex(len(index)))
-    is_comparable = groups.index.is_unique and groups.index.nlevels == index.nlevels
-    if not is_counted and is_comparable and index.isin(groups.index).all():
-        return groups.loc[index]
-    if len(groups) != len(index):
-        raise DataError(f"There are {len(index):,} applicants, but groups for {len(groups):,}.")
-    if not has_no_labels:
-        raise DataError(
-            "The groups are indexed otherwise than the applicants. Give them the same index, or "
-            "reset theirs to match by position."
-        )
-    return groups
-
-
 def _grouped_partitions(table: Any, groups: Any) -> list[Any]:
     """One task for each partition, which gives its rows together with their groups."""
     import dask
 
-    if (names := _names_in(groups, table, None)) is not None:
+    if (names := column_names_in(groups, table, None)) is not None:
         named_columns(table._meta, names)
         return [dask.delayed(_with_named_groups)(part, names) for part in table.to_delayed()]
     if distributed.is_dask(groups):
@@ -188,7 +147,7 @@ def _with_named_groups(rows: pd.DataFrame, names: list[Any]) -> _Partition:
 
 
 def _with_groups(rows: pd.DataFrame, groups: pd.DataFrame) -> _Partition:
-    return rows, _aligned(groups, rows.index)
+    return rows, aligned(groups, rows.index)
 
 
 def _audit_partitions(prepare: Any, table: Any, groups: Any) -> Audit:
@@ -221,11 +180,7 @@ def _tally(auditor: RowAuditor, partition: _Partition, first: int, count: int) -
             f"A partition of the Dask frame had {count:,} rows, and {len(rows):,} when it was read "
             "again. Call persist() on a frame that can change."
         )
-    tally = AuditTally(auditor.scope, len(auditor.advisors))
-    for start in range(0, len(rows), _ROWS_AT_A_TIME):
-        part = slice(start, start + _ROWS_AT_A_TIME)
-        tally.add(auditor(rows.iloc[part], groups.iloc[part], first + start))
-    return tally
+    return add_up(auditor, _findings(auditor, rows, groups, first))
 
 
 def _merged(*tallies: AuditTally) -> AuditTally:

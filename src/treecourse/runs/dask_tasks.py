@@ -22,21 +22,22 @@ from treecourse.runs.cluster_releases import (
     compare_release,
 )
 
+# Gives one row of results for each row, in order, whichever other rows come with it.
 Answer = Callable[[pd.DataFrame], pd.DataFrame]
 
-_MOST_UNPACKED = 4
+_MOST_UNPICKLED = 4
 _FAN_IN = 8
 _TASKS_A_THREAD = 2
 _FEWEST_ROWS_A_TASK = 16
 _SECONDS_TO_CONNECT = 15
 _SECONDS_FOR_A_WORKER = 300
 
-_unpacked: dict[str, Callable[..., Any]] = {}  # in each worker, so that its tasks share an engine
-_unpacking = threading.Lock()
+_unpickled: dict[str, Callable[..., Any]] = {}  # in each worker, so that its tasks share an engine
+_unpickling = threading.Lock()
 
 
-class Parcel:
-    """A pickled function, under a name that Dask need not hash it again for."""
+class PickledFunction:
+    """Named by its contents, so that Dask need not hash it again for each task."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         import cloudpickle
@@ -57,8 +58,8 @@ def ship(function: Callable[..., Any]) -> Any:
     """A function as one node of a graph, however many tasks call it."""
     import dask
 
-    parcel = Parcel(function)
-    return dask.delayed(parcel, name=parcel.name, traverse=False)
+    pickled = PickledFunction(function)
+    return dask.delayed(pickled, name=pickled.name, traverse=False)
 
 
 def call_later(shipped: Any, *arguments: Any) -> Any:
@@ -98,10 +99,10 @@ def on_cluster(answer: Answer, address: str | None) -> Iterator[Answer]:
         return
     with _connected(address) as client, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
-        parcel = Parcel(answer)
+        pickled = PickledFunction(answer)
         with _cluster_errors(address):
             check_cluster(client)
-        shipped = client.submit(_same, parcel, key=parcel.name)
+        shipped = client.submit(_same, pickled, key=pickled.name)
 
         def shared(rows: pd.DataFrame) -> pd.DataFrame:
             with _cluster_errors(address):
@@ -149,18 +150,18 @@ def _cluster_errors(address: str) -> Iterator[None]:
         raise OptionError(f"The Dask cluster at {address} stopped answering: {cause}") from None
 
 
-def _same(parcel: Parcel) -> Parcel:
-    return parcel
+def _same(pickled: PickledFunction) -> PickledFunction:
+    return pickled
 
 
-def _call(parcel: Parcel, *arguments: Any) -> Any:
-    with _unpacking:
-        if parcel.name not in _unpacked:
-            compare_release("worker", release(), parcel.release)  # it may have joined late
-            if len(_unpacked) >= _MOST_UNPACKED:
-                del _unpacked[next(iter(_unpacked))]
-            _unpacked[parcel.name] = pickle.loads(parcel.contents)
-        function = _unpacked[parcel.name]
+def _call(pickled: PickledFunction, *arguments: Any) -> Any:
+    with _unpickling:
+        if pickled.name not in _unpickled:
+            compare_release("worker", release(), pickled.release)  # it may have joined late
+            if len(_unpickled) >= _MOST_UNPICKLED:
+                del _unpickled[next(iter(_unpickled))]
+            _unpickled[pickled.name] = pickle.loads(pickled.contents)
+        function = _unpickled[pickled.name]
     return function(*arguments)
 
 

@@ -23,6 +23,7 @@ def progress_bar(
         yield None
         return
     started = time.monotonic()
+    move_bar: Advance | None
 
     def advance(count: int) -> None:
         nonlocal done, move_bar

@@ -1,34 +1,24 @@
-"""Answering a large table piece by piece, in bounded memory, so that a killed run can go on.
-
-settings = run_settings(setup, reading, cost=cost)
-with (
-    open_applicants(applicants, reading, explainer, text=[id_column]) as table,
-    answered(table, answer, output=out, settings=settings) as frames,
-):
-    write_table(frames, out)
-"""
+"""Answering a large table piece by piece, in bounded memory, so that a killed run can go on."""
 
 import secrets
 import sys
 import time
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from treecourse.cli.options import CHUNK_ROWS, Reading, Setup
 from treecourse.errors import DataError
 from treecourse.files import FilePath, file_digest
-from treecourse.printing import counted, release, remark
+from treecourse.printing import counted, remark
 from treecourse.runs.checkpoint import Checkpoint
+from treecourse.runs.dask_tasks import Answer, on_cluster
+from treecourse.runs.options import RunOptions
 from treecourse.runs.output_lock import is_file, locked
 from treecourse.runs.progress import logged_progress
 from treecourse.tables.reading.table import Table
-
-# Gives one row of results for each row, in order, whichever other rows come with it.
-Answer = Callable[[pd.DataFrame], pd.DataFrame]
 
 _SMALLEST_PIECE = 128
 _SECONDS_PER_PIECE = 5  # about what a killed run loses
@@ -36,29 +26,25 @@ _SECONDS_PER_PIECE = 5  # about what a killed run loses
 
 @contextmanager
 def answered(
-    table: Table,
-    answer: Answer,
-    *,
-    output: FilePath | None,
-    settings: Mapping[str, Any],
-    chunk_rows: int = CHUNK_ROWS,
-    restart: bool = False,
+    table: Table, answer: Answer, output: FilePath | None, run: RunOptions
 ) -> Iterator[Iterator[pd.DataFrame]]:
     """Yield the results as frames, in order, indexed by position in the table; at least one.
 
     They are kept in a folder beside `output` until the block ends without an error, and a later
-    run with the same table and `settings` goes on from there. Without an output file nothing is
+    run with the same table and settings goes on from there. Without an output file nothing is
     kept, and rows are answered as the frames are asked for.
     """
-    if not table.n_rows or output is None or not is_file(output):
-        with_bar = not sys.stdout.isatty()  # or the results would be printed through it
-        with closing(_pieces(table, answer, 0, chunk_rows, with_bar)) as frames:
-            yield frames
-        return
-    checkpoint = Checkpoint(Path(output), {"the applicants": table.digest(), **settings})
-    with locked(output):
-        checkpoint.open(restart)
-        yield from _completed(checkpoint, table, answer, chunk_rows)
+    with on_cluster(answer, run.scheduler) as answer:
+        if not table.n_rows or output is None or not is_file(output):
+            with_bar = not sys.stdout.isatty()  # or the results would be printed through it
+            with closing(_pieces(table, answer, 0, run.chunk_rows, with_bar)) as frames:
+                yield frames
+            return
+        settings = {name: _setting(value) for name, value in run.settings.items()}
+        checkpoint = Checkpoint(Path(output), {"the applicants": table.digest(), **settings})
+        with locked(output):
+            checkpoint.open(run.restart)
+            yield from _completed(checkpoint, table, answer, run.chunk_rows)
 
 
 def _completed(
@@ -81,18 +67,6 @@ def _completed(
             checkpoint.remove()
         raise
     checkpoint.remove()
-
-
-def run_settings(setup: Setup, reading: Reading, **options: Any) -> dict[str, Any]:
-    """All that the answers depend on, each under the name that a message should use for it.
-
-    Give the command's own options by name; a `Path` among them stands for its contents.
-    """
-    given = {**vars(setup), **vars(reading), **options}
-    settings = {"the release of treecourse": release()}
-    for name in ("model", "actions", "reference"):
-        settings[f"the {name}"] = _setting(Path(given.pop(name)))
-    return settings | {f"--{name.replace('_', '-')}": _setting(given[name]) for name in given}
 
 
 def _setting(value: Any) -> Any:

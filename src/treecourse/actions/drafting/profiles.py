@@ -37,7 +37,7 @@ _GRADES = ("none", "very low", "low", "medium", "moderate", "high", "very high")
 
 
 @dataclass(frozen=True, eq=False)
-class Sketch:
+class ColumnProfile:
     name: str
     kind: Literal["number", "flag", "category", "other"]
     values: Floats = field(default_factory=lambda: np.empty(0))  # NaN where missing or a code
@@ -90,58 +90,58 @@ class Sketch:
         return n_steps > len(self.distinct) and not is_count
 
 
-def sketch_columns(
+def profile_columns(
     table: pd.DataFrame, features: Mapping[str, Column] | None = None
-) -> list[Sketch]:
-    """One sketch per column. Without the model's `features`, an id and a target are guessed."""
+) -> list[ColumnProfile]:
+    """One profile per column. Without the model's `features`, an id and a target are guessed."""
     names = [str(label) for label in table.columns]
-    sketches = [_sketch(name, table.iloc[:, place]) for place, name in enumerate(names)]
-    counts, target = Counter(names), _likely_target(sketches)
+    profiles = [_profile(name, table.iloc[:, place]) for place, name in enumerate(names)]
+    counts, target = Counter(names), _likely_target(profiles)
 
-    def why_left_out(sketch: Sketch) -> str:
-        if counts[sketch.name] > 1:
+    def why_left_out(profile: ColumnProfile) -> str:
+        if counts[profile.name] > 1:
             return "names more than one column"
-        if features is not None and sketch.name not in features:
+        if features is not None and profile.name not in features:
             return "is not one of the model's features"
-        if features is None and sketch is target and _TARGET_WORDS & set(sketch.words):
+        if features is None and profile is target and _TARGET_WORDS & set(profile.words):
             return "looks like the target"
-        if features is None and _is_id(sketch, len(table)):
+        if features is None and _is_id(profile, len(table)):
             return "looks like an id"
-        return sketch.left_out
+        return profile.left_out
 
     coded = {name for name, column in (features or {}).items() if column.levels is not None}
-    sketches = [replace(one, is_coded=True) if one.name in coded else one for one in sketches]
+    profiles = [replace(one, is_coded=True) if one.name in coded else one for one in profiles]
     return [
         replace(one, left_out=why_left_out(one), may_be_target=features is None and one is target)
-        for one in sketches
+        for one in profiles
     ]
 
 
-def _sketch(name: str, cells: pd.Series) -> Sketch:
+def _profile(name: str, cells: pd.Series) -> ColumnProfile:
     if cells.dtype == object:
         cells = _readable(cells).infer_objects()
     present = cells.dropna()
     n_missing = len(cells) - len(present)
     contents = pd.api.types.infer_dtype(present)
     if not len(present):
-        return Sketch(name, "other", left_out="is empty")
+        return ColumnProfile(name, "other", left_out="is empty")
     if contents == "string":
         levels = _levels(present)
         order = _natural_order(levels)
-        return Sketch(
+        return ColumnProfile(
             name, "category", levels=order or levels, is_ordered=bool(order), n_missing=n_missing
         )
     if contents not in ("integer", "floating", "mixed-integer-float", "boolean"):
-        return Sketch(name, "other", left_out="holds neither numbers nor categories")
+        return ColumnProfile(name, "other", left_out="holds neither numbers nor categories")
     values = cells.to_numpy(np.float64, na_value=np.nan, copy=True)
     values[np.isinf(values)] = np.nan
     n_missing = int(np.isnan(values).sum())
     codes = _likely_codes(values[~np.isnan(values)])
     values[np.isin(values, codes)] = np.nan
     if np.isnan(values).all():
-        return Sketch(name, "other", left_out="holds no finite number")
+        return ColumnProfile(name, "other", left_out="holds no finite number")
     is_flag = np.isin(values[~np.isnan(values)], (0, 1)).all()
-    return Sketch(name, "flag" if is_flag else "number", values, codes, n_missing=n_missing)
+    return ColumnProfile(name, "flag" if is_flag else "number", values, codes, n_missing=n_missing)
 
 
 def _readable(cells: pd.Series) -> pd.Series:
@@ -203,23 +203,23 @@ def _likely_codes(values: Floats) -> tuple[float, ...]:
     return tuple(codes)
 
 
-def _is_id(sketch: Sketch, n_rows: int) -> bool:
-    count = len(sketch.levels) or len(sketch.distinct)
-    if sketch.words[-1:] == ["id"] and count > n_rows / 2:
+def _is_id(profile: ColumnProfile, n_rows: int) -> bool:
+    count = len(profile.levels) or len(profile.distinct)
+    if profile.words[-1:] == ["id"] and count > n_rows / 2:
         return True
     if count < max(n_rows, 10):
         return False
-    is_running = sketch.kind == "number" and bool((np.diff(sketch.values) == 1).all())
-    return sketch.kind == "category" or is_running or bool(_ID_WORDS & set(sketch.words[-1:]))
+    is_running = profile.kind == "number" and bool((np.diff(profile.values) == 1).all())
+    return profile.kind == "category" or is_running or bool(_ID_WORDS & set(profile.words[-1:]))
 
 
-def _likely_target(sketches: list[Sketch]) -> Sketch | None:
+def _likely_target(profiles: list[ColumnProfile]) -> ColumnProfile | None:
     """A column of two values that has a target's name, or else stands last."""
-    binary = [one for one in sketches if (len(one.levels) or len(one.distinct)) == 2]
-    at_ends = [one for one in (*sketches[-1:], *sketches[:1]) if one in binary]
+    binary = [one for one in profiles if (len(one.levels) or len(one.distinct)) == 2]
+    at_ends = [one for one in (*profiles[-1:], *profiles[:1]) if one in binary]
     named = [one for one in binary if one.words and set(one.words) <= _TARGET_WORDS]
     hinted = [one for one in at_ends if _TARGET_WORDS & set(one.words)]
-    last = [one for one in at_ends if one is sketches[-1]]
+    last = [one for one in at_ends if one is profiles[-1]]
     if len(binary) > 1 and last and last[0].words[:1] == binary[-2].words[:1]:
         last = []  # one of a group of dummies
     return next(iter([*hinted, *named, *last]), None)

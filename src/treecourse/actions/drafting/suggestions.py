@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from treecourse.actions.drafting.profiles import Sketch
+from treecourse.actions.drafting.profiles import ColumnProfile
 from treecourse.arrays import Floats
 from treecourse.printing import percent
 
@@ -39,8 +39,8 @@ class Suggestion(NamedTuple):
 class Solution(NamedTuple):
     """An equation, solved for one of its columns."""
 
-    column: Sketch
-    parts: list[Sketch]
+    column: ColumnProfile
+    parts: list[ColumnProfile]
     keys: dict[str, Any]
 
 
@@ -50,14 +50,14 @@ class Suggestions(NamedTuple):
     clocks: dict[str, dict[str, int]]  # per_month and per_year
 
 
-def suggest(sketches: Sequence[Sketch]) -> Suggestions:
-    usable = [one for one in sketches if not one.left_out and len(one.distinct) > 1]
+def suggest(profiles: Sequence[ColumnProfile]) -> Suggestions:
+    usable = [one for one in profiles if not one.left_out and len(one.distinct) > 1]
     flags = [one for one in usable if one.kind == "flag"]
     numbers = [one for one in usable if one.kind == "number"]
     compared = [one for one in numbers if "`" not in one.name][:MAX_COMPARED_COLUMNS]
-    inputs: dict[Sketch, set[Sketch]] = {}
+    inputs: dict[ColumnProfile, set[ColumnProfile]] = {}
     rules = list(_groups(flags))
-    equations: dict[frozenset[Sketch], list[dict[str, Any]]] = {}
+    equations: dict[frozenset[ColumnProfile], list[dict[str, Any]]] = {}
     for solutions in (*_sums(compared), *_ratios(compared)):
         derived, parts, keys = solutions[0]
         if len(solutions) > 1:
@@ -72,13 +72,15 @@ def suggest(sketches: Sequence[Sketch]) -> Suggestions:
     return Suggestions(rules, list(equations.values()), clocks)
 
 
-def _sources(parts: Sequence[Sketch], inputs: dict[Sketch, set[Sketch]]) -> set[Sketch]:
+def _sources(
+    parts: Sequence[ColumnProfile], inputs: dict[ColumnProfile, set[ColumnProfile]]
+) -> set[ColumnProfile]:
     return set(parts).union(*(_sources(list(inputs.get(part, ())), inputs) for part in parts))
 
 
-def _groups(flags: list[Sketch]) -> Iterator[Suggestion]:
+def _groups(flags: list[ColumnProfile]) -> Iterator[Suggestion]:
     """Dummies whose names start alike, and then neighbours that are never 1 together."""
-    by_prefix: dict[str, list[Sketch]] = {}
+    by_prefix: dict[str, list[ColumnProfile]] = {}
     for flag in flags:
         for cut in re.finditer(r"[_:=. ]|(?<=\D)(?=\d+$)", flag.name):
             by_prefix.setdefault(flag.name[: cut.end()], []).append(flag)
@@ -98,7 +100,7 @@ def _groups(flags: list[Sketch]) -> Iterator[Suggestion]:
         rest = rest[end if found else 1 :]
 
 
-def _one_hot(members: list[Sketch], least_overlap: float) -> Suggestion | None:
+def _one_hot(members: list[ColumnProfile], least_overlap: float) -> Suggestion | None:
     """`least_overlap` is how many rows would have two 1s if the columns were unrelated."""
     rows = _complete_rows(members)
     ones, counts = rows.sum(axis=1), rows.sum(axis=0)
@@ -113,7 +115,7 @@ def _one_hot(members: list[Sketch], least_overlap: float) -> Suggestion | None:
     return Suggestion(reason, {"one_hot": names, "optional": True})
 
 
-def _thermometer(members: list[Sketch]) -> Suggestion | None:
+def _thermometer(members: list[ColumnProfile]) -> Suggestion | None:
     members = sorted(members, key=lambda one: -np.nansum(one.values))
     drops = -np.diff(_complete_rows(members), axis=1)
     if len(drops) < _FEWEST_ROWS or (drops < 0).any() or not drops.any(axis=0).all():
@@ -122,9 +124,9 @@ def _thermometer(members: list[Sketch]) -> Suggestion | None:
     return Suggestion(reason, {"thermometer": [one.name for one in members]})
 
 
-def _sums(numbers: list[Sketch]) -> Iterator[list[Solution]]:
+def _sums(numbers: list[ColumnProfile]) -> Iterator[list[Solution]]:
     """Each column is fitted to those before it; an exact fit with weights of 1 or -1 is a sum."""
-    basis: list[Sketch] = []
+    basis: list[ColumnProfile] = []
     for column in sorted(numbers, key=lambda one: int(np.isnan(one.values).sum())):
         rows = _sample([*basis, column])
         rows = rows[~np.isnan(rows).any(axis=1)][: 2 * len(basis) + 100]
@@ -148,14 +150,16 @@ def _sums(numbers: list[Sketch]) -> Iterator[list[Solution]]:
             yield sorted(filter(None, solutions), key=lambda one: numbers.index(one.column))
 
 
-def _solved(column: Sketch, added: list[Sketch], taken: list[Sketch]) -> Solution | None:
+def _solved(
+    column: ColumnProfile, added: list[ColumnProfile], taken: list[ColumnProfile]
+) -> Solution | None:
     if not _gives(sum(one.values for one in added) - sum(one.values for one in taken), column):
         return None
     formula = " - ".join([" + ".join(map(_in_rule, added)), *map(_in_rule, taken)])
     return _solution(column, [*added, *taken], formula, column.decimals or None)
 
 
-def _ratios(numbers: list[Sketch]) -> Iterator[list[Solution]]:
+def _ratios(numbers: list[ColumnProfile]) -> Iterator[list[Solution]]:
     def likeness(place: int) -> tuple[bool, int, int]:
         one = numbers[place]
         return (
@@ -182,7 +186,9 @@ def _ratios(numbers: list[Sketch]) -> Iterator[list[Solution]]:
                 break
 
 
-def _product_solutions(ratio: Sketch, top: Sketch, bottom: Sketch, scale: int) -> list[Solution]:
+def _product_solutions(
+    ratio: ColumnProfile, top: ColumnProfile, bottom: ColumnProfile, scale: int
+) -> list[Solution]:
     """The ways to solve ratio = scale * top / bottom that give their column in every row."""
     if not _gives(scale * _divided(top.values, bottom.values), ratio):
         return []
@@ -206,24 +212,26 @@ def _divided(top: Floats, bottom: Floats) -> Floats:
         return top / np.where(bottom == 0, np.nan, bottom)
 
 
-def _tolerance(column: Sketch, values: Floats) -> Floats:
+def _tolerance(column: ColumnProfile, values: Floats) -> Floats:
     rounding = 0 if column.decimals is None else 0.5 * 10.0**-column.decimals
     return rounding + 1e-7 * np.abs(values) + 1e-12
 
 
-def _gives(computed: Any, column: Sketch) -> bool:
+def _gives(computed: Any, column: ColumnProfile) -> bool:
     known = ~np.isnan(computed - column.values)
     computed, stored = computed[known], column.values[known]
     is_telling = len(stored) >= _FEWEST_ROWS and np.ptp(stored) > 0
     return bool(is_telling and (np.abs(computed - stored) <= _tolerance(column, stored)).all())
 
 
-def _solution(column: Sketch, parts: list[Sketch], formula: str, decimals: int | None) -> Solution:
+def _solution(
+    column: ColumnProfile, parts: list[ColumnProfile], formula: str, decimals: int | None
+) -> Solution:
     keys = {"derive": column.name, "formula": formula}
     return Solution(column, parts, keys if decimals is None else {**keys, "decimals": decimals})
 
 
-def _orders(numbers: list[Sketch], tied: set[frozenset[Sketch]]) -> list[Suggestion]:
+def _orders(numbers: list[ColumnProfile], tied: set[frozenset[ColumnProfile]]) -> list[Suggestion]:
     """Pairs in order on every row, although their ranges overlap far too much for chance."""
     if len(numbers) < 2:
         return []
@@ -251,13 +259,13 @@ def _orders(numbers: list[Sketch], tied: set[frozenset[Sketch]]) -> list[Suggest
     ]
 
 
-def _are_akin(one: Sketch, other: Sketch) -> bool:
+def _are_akin(one: ColumnProfile, other: ColumnProfile) -> bool:
     """Whether two columns seem to be in one unit: they share a word, or are often equal."""
     equal = (one.values == other.values) & (one.values != 0)
     return bool(set(one.words) & set(other.words)) or bool(equal.mean() > 0.01)
 
 
-def _clocks(numbers: list[Sketch]) -> dict[str, dict[str, int]]:
+def _clocks(numbers: list[ColumnProfile]) -> dict[str, dict[str, int]]:
     clocks: dict[str, dict[str, int]] = {}
     for one in numbers:
         # In a name such as "in the last 6 months", the unit measures a window.
@@ -271,16 +279,16 @@ def _clocks(numbers: list[Sketch]) -> dict[str, dict[str, int]]:
     return dict(sorted(clocks.items()))
 
 
-def _complete_rows(columns: Sequence[Sketch]) -> Floats:
+def _complete_rows(columns: Sequence[ColumnProfile]) -> Floats:
     rows = np.column_stack([one.values for one in columns])
     return rows[~np.isnan(rows).any(axis=1)]
 
 
-def _sample(columns: Sequence[Sketch]) -> Floats:
+def _sample(columns: Sequence[ColumnProfile]) -> Floats:
     stride = -(-len(columns[0].values) // _SAMPLE_ROWS)
     return np.column_stack([one.values[::stride] for one in columns])
 
 
-def _in_rule(column: Sketch) -> str:
+def _in_rule(column: ColumnProfile) -> str:
     is_plain = re.fullmatch(r"[^\W\d]\w*", column.name) and column.name.lower() not in _RESERVED
     return column.name if is_plain else f"`{column.name}`"

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from treecourse.actions.drafting.profiles import MAX_LISTED_LEVELS, Sketch
+from treecourse.actions.drafting.profiles import MAX_LISTED_LEVELS, ColumnProfile
 from treecourse.actions.drafting.suggestions import Suggestions
 from treecourse.actions.grid import Grid
 from treecourse.actions.spec import FORMAT_VERSION, TimeSpec
@@ -29,8 +29,8 @@ _GUIDE = """\
 ## A category lists either what is `allowed`, or its `levels` from low to high."""
 
 
-def draft(sketches: Sequence[Sketch], suggestions: Suggestions) -> str:
-    features = [one for one in sketches if not one.left_out]
+def draft(profiles: Sequence[ColumnProfile], suggestions: Suggestions) -> str:
+    features = [one for one in profiles if not one.left_out]
     shared = _shared_codes(features)
     # On these, `allowed` would quietly limit the wait or the formula's inputs.
     following = {name for rates in suggestions.clocks.values() for name in rates}
@@ -39,14 +39,14 @@ def draft(sketches: Sequence[Sketch], suggestions: Suggestions) -> str:
     blocks = [
         [_GUIDE, f"version = {FORMAT_VERSION}", 'default = "fixed"'],
         _top_level_codes(shared),
-        [f"## Left out: {quoted(one.name)} {one.left_out}." for one in sketches if one.left_out],
+        [f"## Left out: {quoted(one.name)} {one.left_out}." for one in profiles if one.left_out],
         ["[features]", *(line for own in lines for line in own)],
         *_suggestion_blocks(suggestions),
     ]
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
 
 
-def _shared_codes(features: Sequence[Sketch]) -> list[float]:
+def _shared_codes(features: Sequence[ColumnProfile]) -> list[float]:
     """The codes to declare once: where several columns have some, and none spans them."""
     if sum(bool(one.codes) for one in features) < 3:
         return []
@@ -60,43 +60,43 @@ def _top_level_codes(shared: list[float]) -> list[str]:
     return [remark, _pair("special", shared)] if shared else []
 
 
-def _feature_lines(sketch: Sketch, shared: list[float], follows: bool) -> Iterator[str]:
+def _feature_lines(profile: ColumnProfile, shared: list[float], follows: bool) -> Iterator[str]:
     keys: dict[str, Any] = {"change": "fixed"}
-    if sketch.kind == "number" and not (sketch.is_coded if follows else sketch.is_listed):
+    if profile.kind == "number" and not (profile.is_coded if follows else profile.is_listed):
         # A step that the values miss is the default anyway, and gets a warning where it is idle.
-        if not follows or Grid.of_step(sketch.step).holds(sketch.distinct).all():
-            keys["step"] = sketch.step
-    elif sketch.kind == "number" and len(sketch.distinct) <= MAX_LISTED_LEVELS:
-        keys["allowed"] = sketch.distinct.tolist()
-        if not sketch.is_coded:
+        if not follows or Grid.of_step(profile.step).holds(profile.distinct).all():
+            keys["step"] = profile.step
+    elif profile.kind == "number" and len(profile.distinct) <= MAX_LISTED_LEVELS:
+        keys["allowed"] = profile.distinct.tolist()
+        if not profile.is_coded:
             yield "## Only these values occur. If those between can too, give a `step` instead."
-    if 0 < len(sketch.levels) <= MAX_LISTED_LEVELS:
-        keys["levels" if sketch.is_ordered else "allowed"] = list(sketch.levels)
-    if not set(sketch.codes) <= set(shared):
-        keys["special"] = list(sketch.codes)
-        codes = ", ".join(map(_value, sketch.codes))
+    if 0 < len(profile.levels) <= MAX_LISTED_LEVELS:
+        keys["levels" if profile.is_ordered else "allowed"] = list(profile.levels)
+    if not set(profile.codes) <= set(shared):
+        keys["special"] = list(profile.codes)
+        codes = ", ".join(map(_value, profile.codes))
         yield f"## Likely a code, not a quantity, and so never advised: {codes}. Check it."
-    if sketch.may_be_target:
+    if profile.may_be_target:
         yield "## If this is the target, delete its line."
-    missing = f", {sketch.n_missing:,} missing" if sketch.n_missing else ""
-    yield f"{_pair(sketch.name, keys)}  # {_contents(sketch)}{missing}"
+    missing = f", {profile.n_missing:,} missing" if profile.n_missing else ""
+    yield f"{_pair(profile.name, keys)}  # {_contents(profile)}{missing}"
 
 
-def _contents(sketch: Sketch) -> str:
-    if sketch.kind == "category":
-        if sketch.is_ordered:
+def _contents(profile: ColumnProfile) -> str:
+    if profile.kind == "category":
+        if profile.is_ordered:
             return "ordered by their labels: check the order"
-        return f"a category of {len(sketch.levels):,}"
-    if sketch.kind == "flag":
+        return f"a category of {len(profile.levels):,}"
+    if profile.kind == "flag":
         return "0 or 1"
-    if sketch.is_coded:
-        return f"a category of {len(sketch.distinct):,}, to the model"
+    if profile.is_coded:
+        return f"a category of {len(profile.distinct):,}, to the model"
     low, high = (
         np.format_float_positional(end, 10, fractional=False, trim="-")
-        for end in sketch.distinct[[0, -1]]
+        for end in profile.distinct[[0, -1]]
     )
-    text = f"{'whole numbers' if sketch.decimals == 0 else 'numbers'} from {low} to {high}"
-    return text + ", taken as a quantity, not a category" * sketch.has_few_values
+    text = f"{'whole numbers' if profile.decimals == 0 else 'numbers'} from {low} to {high}"
+    return text + ", taken as a quantity, not a category" * profile.has_few_values
 
 
 def _suggestion_blocks(suggestions: Suggestions) -> Iterator[list[str]]:

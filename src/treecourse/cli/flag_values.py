@@ -1,0 +1,100 @@
+"""From the shared flags to the library's own values. Import this inside a command."""
+
+import csv
+import warnings
+from collections.abc import Sequence
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from treecourse.cli.options import ModelFlags, Reading, RunFlags, SearchFlags, Setup
+from treecourse.errors import OptionError
+from treecourse.files import FilePath, check_writable
+from treecourse.printing import release
+from treecourse.runs.options import RunOptions
+
+if TYPE_CHECKING:
+    from treecourse.advice.options import SearchOptions
+    from treecourse.explainer import Explainer
+    from treecourse.models.options import ModelOptions
+
+
+def build_explainer(setup: Setup, reading: Reading, also: Sequence[Path] = ()) -> "Explainer":
+    """The Explainer that the options describe. The models in `also` must accept as well."""
+    from treecourse.actions.empty_columns import EmptyColumnWarning
+    from treecourse.actions.file import Actions
+    from treecourse.explainer import Explainer
+    from treecourse.models.loading import import_models
+    from treecourse.models.reference import read_reference
+
+    warnings.simplefilter("ignore", EmptyColumnWarning)  # the reader says it, naming the file
+    actions, options = Actions.load(setup.actions), model_options(setup)
+    models = import_models([setup.model, *also], options)
+    known = vars(replace(reading, sheet=setup.reference_sheet))
+    reference = read_reference(setup.reference, models, actions, options, **known)
+    return Explainer(
+        models, actions, reference, setup.desired, setup.threshold, model_options=options
+    )
+
+
+def search_options(flags: SearchFlags) -> "SearchOptions":
+    from treecourse.advice.options import SearchOptions
+
+    names = {field.name for field in fields(SearchOptions)} & vars(flags).keys()
+    given = {name: getattr(flags, name) for name in names}
+    return SearchOptions(**{name: getattr(one, "value", one) for name, one in given.items()})
+
+
+def run_options(flags: RunFlags, setup: Setup, reading: Reading, **own: Any) -> RunOptions:
+    """`own` holds the command's other flags that the answers depend on.
+
+    Each setting has the name that a message uses for it, which checkpoints store.
+    """
+    given = {**vars(setup), **vars(reading), **own}
+    files = {f"the {name}": Path(given.pop(name)) for name in ("model", "actions", "reference")}
+    options = {f"--{name.replace('_', '-')}": value for name, value in given.items()}
+    return RunOptions({"the release of treecourse": release(), **files, **options}, **vars(flags))
+
+
+def model_options(given: ModelFlags) -> "ModelOptions":
+    from treecourse.models.options import ModelOptions
+
+    categories = {}
+    for item in given.categories or ():
+        name, equals, labels = item.partition("=")
+        if not equals:
+            raise OptionError(f"--categories takes NAME=A,B,..., not {item!r}.")
+        categories[name.strip()] = split_list(labels)
+    return ModelOptions(
+        rounds=given.rounds,
+        missing=given.missing,
+        offset=None if given.offset is None else _number_or_name(given.offset),
+        feature_names=split_list(given.feature_names) if given.feature_names else None,
+        categories=categories or None,
+        classes=split_list(given.classes) if given.classes else None,
+        allow_pickle=given.allow_pickle,
+    )
+
+
+def _number_or_name(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
+def split_list(text: str) -> list[str]:
+    """The items of a comma-separated option; an item holding a comma goes in double quotes."""
+    items = next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True), [])
+    return [item.strip() for item in items]
+
+
+def check_outputs(
+    outputs: Sequence[str | None],
+    setup: Setup,
+    tables: Sequence[str],
+    others: Sequence[FilePath | None] = (),
+) -> None:
+    if [*tables, setup.reference].count("-") > 1:
+        raise OptionError("Only one table can come from standard input.")
+    check_writable(outputs, setup.model, setup.actions, setup.reference, *tables, *others)

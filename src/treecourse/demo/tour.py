@@ -1,0 +1,40 @@
+"""What the demo shows of its loan book: a few telling applicants, an audit and two pages."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from treecourse.demo.files import demo_files
+from treecourse.explainer import Explainer
+from treecourse.files import file_errors
+from treecourse.results.audit import Audit
+from treecourse.results.batch import Plans
+from treecourse.tables.reading.opening import read_table
+
+
+def edited_file(folder: Path) -> Path | None:
+    """The first of the demo's files that is there already, with other contents."""
+    for name, text in demo_files().items():
+        with file_errors("read", path := folder / name):
+            if path.is_file() and path.read_bytes() != text.encode():
+                return path
+    return None
+
+
+def example_rows(plans: Plans) -> list[int]:
+    """A short plan, one that waits, and an impossible case that only just fails."""
+    solved = [place for place, plan in enumerate(plans) if plan.status == "optimal"]
+    stuck = [place for place, plan in enumerate(plans) if plan.status == "impossible"]
+    short = [place for place in solved if plans[place].n_changes == 2]
+    waiting = [place for place in solved if plans[place].wait_months and place not in short]
+    stuck.sort(key=lambda place: -(plans[place].probability or 0))
+    return [*short[:1], *sorted(waiting, key=lambda place: plans[place].n_changes)[:1], *stuck[:1]]
+
+
+def write_pages(explainer: Explainer, applicant: pd.DataFrame, folder: Path) -> Audit:
+    """Write report.html, which audits the past loans, and applicant.html."""
+    past = read_table(folder / "train.csv")
+    audit = explainer.audit(past, ["region", "age"], bands={"age": [30, 40, 50]})
+    audit.save_html(folder / "report.html")
+    explainer.report(applicant, name=applicant["id"].item()).save_html(folder / "applicant.html")
+    return audit

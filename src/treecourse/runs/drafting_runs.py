@@ -1,0 +1,59 @@
+"""From a table's file, and perhaps a model, to the draft of an action file."""
+
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from treecourse.actions.drafting.profiles import profile_columns
+from treecourse.actions.drafting.suggestions import suggest
+from treecourse.actions.drafting.toml_text import draft
+from treecourse.columns import Column
+from treecourse.errors import DataError
+from treecourse.files import FilePath
+from treecourse.models.options import ModelOptions
+from treecourse.tables.names import locate_columns
+from treecourse.tables.reading.formats import display_name
+from treecourse.tables.reading.opening import read_table
+
+
+class ActionFileDraft(NamedTuple):
+    text: str
+    n_rows: int
+    n_features: int
+    n_suggestions: int
+    left_out: list[str]
+
+
+def draft_action_file(
+    path: FilePath, model: FilePath | None = None, options: ModelOptions | None = None, **hints: Any
+) -> ActionFileDraft:
+    """With a `model`, only its features are listed. `hints` are those of `read_table`."""
+    if model is None:
+        table, columns = read_table(path, **hints), None
+    else:
+        table, columns = _read_for_model(path, model, options or ModelOptions(), hints)
+    if not len(table):
+        raise DataError(f"{display_name(path)} has no rows below its header.")
+    profiles = profile_columns(table, columns)
+    left_out = [one.name for one in profiles if one.left_out]
+    if len(left_out) == len(profiles):
+        raise DataError(f"No column of {display_name(path)} looks like a feature.")
+    found = suggest(profiles)
+    n_suggestions = len(found.rules) + len(found.equations) + bool(found.clocks)
+    n_features = len(profiles) - len(left_out)
+    return ActionFileDraft(draft(profiles, found), len(table), n_features, n_suggestions, left_out)
+
+
+def _read_for_model(
+    path: FilePath, model: FilePath, options: ModelOptions, hints: dict[str, Any]
+) -> tuple[pd.DataFrame, dict[str, Column]]:
+    """The table, and the model's columns under the table's names for them."""
+    from treecourse.models.importers.dispatch import import_model
+    from treecourse.models.loading import raw_trees
+    from treecourse.models.reference import read_reference
+
+    imported = import_model(model, options)
+    table = read_reference(path, imported, None, options, **hints)
+    columns = raw_trees(imported, table, options)[0]
+    places = locate_columns([column.name for column in columns], list(table), str(path))
+    return table, dict(zip(table.columns[places], columns, strict=True))
