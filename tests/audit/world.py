@@ -69,6 +69,7 @@ def outcomes(table, budget, threshold=None):
 
 def leave_undecided(monkeypatch, which):
     """Make the search give up on the rejected rows that `which` picks."""
+    from treecourse.advice import alternatives
     from treecourse.advice.solving import solve
     from treecourse.audit import findings, judging
     from treecourse.search.query import Status
@@ -80,5 +81,5 @@ def leave_undecided(monkeypatch, which):
         found.cost[lost], found.lower_bound[lost] = np.nan, 0.0
         return found
 
-    for module in (findings, judging):
+    for module in (alternatives, findings, judging):
         monkeypatch.setattr(module, "solve", giving_up)
