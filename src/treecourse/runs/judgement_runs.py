@@ -10,10 +10,10 @@ from treecourse.actions.empty_columns import check_filled
 from treecourse.advice.advisor import Advisor
 from treecourse.advice.options import SearchOptions
 from treecourse.arrays import Longs
+from treecourse.audit.group_columns import named_columns
 from treecourse.audit.judging import JudgedTable, judge
 from treecourse.errors import DataError
 from treecourse.results.judgement import Judgement
-from treecourse.runs.audit_runs import named_columns
 from treecourse.runs.dask_tasks import is_dask
 from treecourse.tables.names import find_columns, quoted
 
