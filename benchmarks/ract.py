@@ -76,7 +76,7 @@ def measured(kind, data, method, options):
         _, found, seconds = fit_and_evaluate(
             estimator, data.X, data.y.to_numpy(), split, **search_options(options)
         )
-        runs.append(found.figures | {"fit_seconds": seconds})
+        runs.append(found.to_dict() | {"fit_seconds": seconds})
     runs = pd.DataFrame(runs)
     return runs.mean().to_dict() | {"unknown": runs.unknown.sum() / runs.rows.sum()}
 

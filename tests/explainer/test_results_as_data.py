@@ -164,7 +164,9 @@ def test_verifications(ex, row, model, tmp_path):
 def test_evaluations_and_trade_offs(model, actions, book):
     (X, y), unused = book, {"age": {"change": "fixed", "special": ["n/a"]}}
     actions = actions | {"features": actions["features"] | unused}
-    data = data_of(tc.evaluate(model, X, reference=X, actions=actions, desired="yes"))
+    evaluation = tc.evaluate(model, X, reference=X, actions=actions, desired="yes")
+    figures, data = pd.Series(evaluation.to_dict(), dtype=float), data_of(evaluation, strict=True)
+    assert figures["rows"] == len(X) and np.isnan(evaluation.to_dict()["accuracy"])
     assert data["accuracy"] is None and data["rows"] == len(X) and "age" in data["notes"][0]
     tree = tc.RecourseTreeClassifier(actions, desired="yes", max_depth=2)
     data = data_of(tc.trade_off(tree, X, y, [0, 0.1]))

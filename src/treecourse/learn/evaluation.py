@@ -54,13 +54,14 @@ class Evaluation(RecourseCounts):
         """The exact upper limit on the true recourse risk, if the rows were a fresh sample."""
         return upper_limit(self.without_recourse + self.unknown, self.rows, self.confidence)
 
-    @property
-    def figures(self) -> dict[str, float]:
-        return {name: getattr(self, name) for name in (*FIGURES, "risk_limit", "unknown", "rows")}
+    def to_dict(self, *, strict: bool = False) -> dict[str, Any]:
+        """The figures alone, with NaN for one that does not apply.
 
-    def to_dict(self) -> dict[str, Any]:
-        """The figures as strict JSON, so with None for NaN."""
-        return result_dict("evaluation", self.figures, self.notes)
+        With `strict`, as other results give theirs: strict JSON, with a format and the notes.
+        """
+        names = *FIGURES, "risk_limit", "unknown", "rows"
+        figures = {name: getattr(self, name) for name in names}
+        return result_dict("evaluation", figures, self.notes) if strict else figures
 
     def __repr__(self) -> str:
         lines = [f"{name:<30}{text:>8}" for name, text in labelled(self).items()]

@@ -76,7 +76,7 @@ def sweep(
                 _, found, seconds = fit_and_evaluate(estimator, X, labels, part, **own)
                 if is_booster and options.get("threshold") is None:  # its cutoff moves freely
                     own.setdefault("acceptance_rate", found.acceptance_rate)
-                yield {"recourse_weight": weight, "fit_seconds": seconds} | found.figures
+                yield {"recourse_weight": weight, "fit_seconds": seconds} | found.to_dict()
 
     totals = dict.fromkeys(FIGURES, "mean") | {"unknown": "sum", "fit_seconds": "mean"}
     return pd.DataFrame(runs()).groupby("recourse_weight", as_index=False).agg(totals)
