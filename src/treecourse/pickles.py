@@ -26,10 +26,19 @@ MOVED = {
     "explainer.steps.Change": "actions.changes.Change",
     "explainer.training.TradeOff": "results.trade_off.TradeOff",
     "explainer.why_not.WhyNot": "results.why_not.WhyNot",
-    "learn.boosting.goal.Goal": "learn.boosting.goal.RiskTarget",
+    "learn.boosting.goal.Goal": "learn.boosting.risk_target.RiskTarget",
+    "models.decision.Judge": "models.decision.ModelDecision",
     "models.from_catboost._Generic": "models.importers.from_catboost._Generic",
     "models.from_xgboost._Booster": "models.importers.from_xgboost._Booster",
     "models.from_xgboost._RawScores": "models.importers.from_xgboost._RawScores",
+    "models.heads.Binary": "models.decision_rules.Binary",
+    "models.heads.Goal": "models.decision_rules.Goal",
+    "models.heads.OneVersusRest": "models.decision_rules.OneVersusRest",
+    "models.heads.Regression": "models.decision_rules.Regression",
+    "models.heads.Shares": "models.decision_rules.Shares",
+    "models.heads.Softmax": "models.decision_rules.Softmax",
+    "models.live.Feed": "models.live.InputFormat",
+    "models.live.Live": "models.live.LiveModel",
     "models.native.VotingForest": "models.importers.native.VotingForest",
     "models.sklearn_trees._AdaBoostLink": "models.importers.sklearn_trees._AdaBoostLink",
     "models.sklearn_wrappers._Calibrated": "models.importers.sklearn_wrappers._Calibrated",
@@ -41,7 +50,7 @@ MOVED = {
     "search.request.Request": "advice.options.SearchOptions",
 }
 # Modules that are still there, and so answer for their old names with `former_names`.
-_KEPT = {"audit.record", "learn.boosting.goal"}
+_KEPT = {"audit.record", "models.decision", "models.live"}
 
 
 def former_names(module: str) -> Callable[[str], Any]:
@@ -62,6 +71,15 @@ def register_former_modules() -> None:
     for name in {f"treecourse.{old}" for old in {key.rpartition(".")[0] for key in MOVED} - _KEPT}:
         sys.modules[name] = module = ModuleType(name)
         vars(module)["__getattr__"] = former_names(name)
+
+
+def renaming_fields(**new_names: str) -> Callable[[Any, Mapping[str, Any]], None]:
+    """A `__setstate__` for a class whose fields once had other names."""
+
+    def set_state(self: Any, state: Mapping[str, Any]) -> None:
+        vars(self).update({new_names.get(name, name): value for name, value in state.items()})
+
+    return set_state
 
 
 def stamped(state: Mapping[str, Any]) -> dict[str, Any]:

@@ -20,9 +20,9 @@ import treecourse as tc
 from treecourse.actions.checker import is_legal
 from treecourse.binomial import upper_limit
 from treecourse.learn.boosting.calibration import fit_line, measure_calibration
-from treecourse.learn.boosting.goal import LADDER, lightest
 from treecourse.learn.boosting.libraries import Library
-from treecourse.learn.boosting.teaching import Teacher
+from treecourse.learn.boosting.refitting import Refitter
+from treecourse.learn.boosting.risk_target import WEIGHTS, lightest
 
 ACTIONS = {"default": "fixed", "features": {"income": "increase", "debt": "any"}}
 LIBRARIES = [XGBClassifier, LGBMClassifier]
@@ -180,7 +180,7 @@ def test_points_far_from_real_people_are_left_out():
 
 def test_a_sample_of_a_large_table_carries_the_whole_weight(fits, monkeypatch):
     aware(refits=1).fit(X, y)
-    monkeypatch.setattr(sys.modules[Teacher.__module__], "_MOST_SEARCHED", 300)
+    monkeypatch.setattr(sys.modules[Refitter.__module__], "_MOST_SEARCHED", 300)
     aware(refits=1).fit(X, y)
     whole, part = (one.weight[len(fits[0].weight) :] for one in (fits[2], fits[5]))
     assert len(part) < 0.6 * len(whole)
@@ -281,13 +281,13 @@ def test_max_risk_is_met_on_rows_that_shaped_nothing(fits):
     goal = model.report_.goal
     assert goal.met and "is met" in repr(model.report_)
     assert (goal.rows, len(fits[0].frame)) == (400, 3200)
-    assert 0 < model.recourse_weight_ == goal.recourse_weight < LADDER[-1]
-    assert goal.risk_limit == upper_limit(goal.stranded, 400, 1 - 0.05 / len(LADDER)) <= 0.24
+    assert 0 < model.recourse_weight_ == goal.recourse_weight < WEIGHTS[-1]
+    assert goal.risk_limit == upper_limit(goal.stranded, 400, 1 - 0.05 / len(WEIGHTS)) <= 0.24
     assert 1 - tc.evaluate(model, X_NEW, reference=table).recourse_ratio < goal.risk_limit
 
 
 def test_the_lightest_weight_is_kept_or_else_the_nearest():
-    counts = dict(zip(LADDER, [400, 300, 150, 260, 100, 90, 90, 120, 130], strict=True))
+    counts = dict(zip(WEIGHTS, [400, 300, 150, 260, 100, 90, 90, 120, 130], strict=True))
     for max_risk, weight, is_met in ((0.2, 0.02, True), (0.13, 0.1, True), (0.05, 0.2, False)):
         model, goal = lightest(lambda one: (one, counts[one]), max_risk, 1000, 0.95)
         assert (model, goal.recourse_weight, goal.met) == (weight, weight, is_met)

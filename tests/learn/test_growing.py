@@ -159,5 +159,5 @@ def test_rows_may_be_prepared_in_pieces(small, monkeypatch):
     X, y, actions = small
     tree = tc.RecourseTreeClassifier(actions, recourse_weight=0.4)
     whole = tree.fit(X, y).rules()
-    monkeypatch.setattr("treecourse.learn.problem._ROWS_AT_A_TIME", 64)
+    monkeypatch.setattr("treecourse.learn.binned_rows._ROWS_AT_A_TIME", 64)
     assert tree.fit(X, y).rules() == whole

@@ -25,9 +25,9 @@ def listed(reach, rows, index):
         inside = (span.low[index] <= values) & (values <= span.high[index])
         inside &= span.move.grid.holds(values) & span.move.feature.is_known(values)
         parts.append([([span.column], value) for value in (own, *values[inside])])
-    for menu in reach.menus:
-        start, end = menu.start[menu.kind[index] :][:2]
-        parts.append([(menu.columns, state) for state in menu.states[start:end]])
+    for group in reach.groups:
+        start, end = group.start[group.kind[index] :][:2]
+        parts.append([(group.columns, state) for state in group.states[start:end]])
     for edits in itertools.product(*parts):
         point = rows[index].copy()
         for columns, values in edits:
@@ -56,12 +56,12 @@ def test_under_rules_with_too_many_combinations_every_listed_state_is_legal(loan
     rows = space.reference[:60]
     reach = reach_of(space, rows, 0.3)
     assert "debt_ratio = debt_payments / income" in reach.thinned
-    for menu in reach.menus:
-        for row, kind in zip(rows, menu.kind, strict=True):
-            states = menu.states[menu.start[kind] : menu.start[kind + 1]]
+    for group in reach.groups:
+        for row, kind in zip(rows, group.kind, strict=True):
+            states = group.states[group.start[kind] : group.start[kind + 1]]
             before = np.tile(row, (len(states), 1))
             after = before.copy()
-            after[:, menu.columns] = states
+            after[:, group.columns] = states
             assert is_legal(space, before, after).all()
             assert (space.cost(before, after, "max-percentile") <= 0.3 + 1e-12).all()
 
@@ -70,8 +70,8 @@ def test_many_tied_moves_can_each_be_made_alone():
     X = pd.DataFrame(np.random.default_rng(0).integers(20, size=(50, 7)), columns=list("abcdefg"))
     actions = {"default": "any", "rules": [{"require": " + ".join(X) + " <= 500"}]}
     space = space_of(X, tc.Actions.from_dict(actions))
-    (menu,) = reach_of(space, space.reference[:1], 0.3).menus
-    changed = menu.states != space.reference[0]
+    (group,) = reach_of(space, space.reference[:1], 0.3).groups
+    changed = group.states != space.reference[0]
     assert changed[changed.sum(axis=1) == 1].any(axis=0).all()
 
 

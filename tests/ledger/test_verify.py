@@ -251,8 +251,11 @@ def test_the_verifier_stands_alone():
                 assert module.split(".")[0] in sys.stdlib_module_names
     program = (
         f"import sys; sys.path.insert(0, {str(PACKAGE.parent)!r});"
-        "sys.modules.update(numpy=None, numba=None, pandas=None, pydantic=None);"
+        "sys.modules.update(numpy=None, numba=None, pandas=None);"
         "from treecourse.cli.app import main; main()"
     )
     command = [sys.executable, "-c", program, "verify", SAMPLES / "case-v1-plan.json"]
+    assert subprocess.run(command, capture_output=True).returncode == 0
+    bare = f"import sys; sys.path.insert(0, {str(PACKAGE.parent)!r}); import treecourse as tc;"
+    command = [sys.executable, "-S", "-c", bare + "assert tc.verify(sys.argv[1]).ok", command[-1]]
     assert subprocess.run(command, capture_output=True).returncode == 0

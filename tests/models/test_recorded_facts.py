@@ -15,7 +15,7 @@ from sklearn.tree import DecisionTreeClassifier
 from tests.models.support import assert_same_as_library, encoded
 from treecourse import ModelError, ModelOptions, OptionError, TreecourseWarning
 from treecourse.learn.boosting.libraries import save_model
-from treecourse.models.live import Live
+from treecourse.models.live import LiveModel
 from treecourse.models.loading import load_decision
 from treecourse.models.raw_rows import RawRows
 
@@ -155,7 +155,7 @@ def test_xgboost_gets_whole_labels_in_the_width_that_it_recorded(width):
     for reference in (X, plain, X.astype({"b": np.int16}).astype({"b": "category"})):
         decision = load_decision(model, reference, 1)
         assert (decision.live_accepts(reference) == model.predict(X)).all()
-    older = Live(decision.judges[0].live.predictor, decision.judges[0].live.feeds)
+    older = LiveModel(decision.members[0].live.predictor, decision.members[0].live.formats)
     assert (older.restore(RawRows.of(decision.columns, plain))[:, 1] == X.b.cat.codes).all()
 
 

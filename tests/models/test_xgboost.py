@@ -62,7 +62,7 @@ def test_leaves_and_float32_totals_are_the_librarys_own():
     leaves = leaves_of(forest.trees, rows) - forest.trees.start[:-1]
     assert (leaves == model.get_booster().predict(matrix, pred_leaf=True)).all()
     margins = model.get_booster().predict(matrix, output_margin=True)
-    assert (decision.judges[0].sums.score(rows, 0) == margins).all()
+    assert (decision.members[0].sums.score(rows, 0) == margins).all()
 
 
 def test_dart_and_random_forest_mode(tmp_path):

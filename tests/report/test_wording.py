@@ -9,7 +9,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import treecourse as tc
 from tests.audit.world import explainer, people
-from treecourse.learn.boosting.goal import RiskTarget
+from treecourse.learn.boosting.risk_target import RiskTarget
 from treecourse.learn.evaluation import Evaluation
 from treecourse.printing import beside, cost_text, decimals_apart, in_full, percent
 from treecourse.report.audit_findings import points

@@ -6,7 +6,8 @@ import numpy as np
 
 from treecourse.actions.moves import Choice, Move, Quantity, Waiting
 from treecourse.actions.space import ActionSpace, differs
-from treecourse.arrays import Bools, Floats, Longs
+from treecourse.actions.spans import first_value, last_value
+from treecourse.arrays import Bools, Floats, Longs, floats
 
 
 class Copyable:
@@ -61,7 +62,7 @@ class Copyable:
         own, low, high = (part[feature.index] for part in (self.row, self._low, self._high))
         if low > high:
             return np.full(len(theirs), own)
-        low, high = self._usable(move, low, 1), self._usable(move, high, -1)
+        low, high = first_value(move, floats([low])), last_value(move, floats([high]))
         new = np.clip(
             np.where(theirs < own, grid.at_most(theirs), grid.at_least(theirs)), low, high
         )
@@ -69,16 +70,6 @@ class Copyable:
         if feature.is_known(self.row[[feature.index]])[0]:
             usable &= (new > own) == (theirs > own)
         return np.where(usable, new, own)
-
-    @staticmethod
-    def _usable(move: Quantity, end: float, inwards: int) -> float:
-        """The first grid value from one end of a range that is not a special code."""
-        snap = move.grid.at_least if inwards > 0 else move.grid.at_most
-        value = float(snap(end))
-        for _ in move.feature.special:
-            if value in move.feature.special:
-                value = float(snap(np.nextafter(value, inwards * np.inf)))
-        return value
 
     def _open_states(self, move: Choice) -> Bools:
         states, columns = move.states, move.columns

@@ -71,9 +71,7 @@ class MoveBuilder:
         allowed = _transitions(rule.transitions, len(states), lambda name: _place_of(name, names))
         movable = [member for member in members if member.change != "fixed"]
         for member in movable:
-            spec = member.spec
-            low, high = (0 if spec.min is None else spec.min), (1 if spec.max is None else spec.max)
-            self._open(member, low, high)
+            self._open(member, *member.spec.range_or(0, 1))
             self._direct(member)
         if not movable:
             return None
@@ -113,10 +111,7 @@ class MoveBuilder:
             listed = self._targets(feature)
             grid = Grid(listed=listed[grid.holds(listed)] if spec.step else listed)
             least, most = listed.min(initial=least), listed.max(initial=most)
-        low, high = (
-            (least if spec.min is None else spec.min),
-            (most if spec.max is None else spec.max),
-        )
+        low, high = spec.range_or(least, most)
         if grid.listed is None and max(abs(low), abs(high)) / grid.step > MAX_STEPS:
             grid = _coarser_grid(feature, grid.step, low, high)
         self._open(feature, low, high)
@@ -150,11 +145,7 @@ class MoveBuilder:
         if order is not None:
             allowed[:-1] &= _steps_allowed(feature, len(codes))
             allowed[-1] &= feature.change == "any" or spec.fillable
-        low, high = (
-            (-np.inf if spec.min is None else spec.min),
-            (np.inf if spec.max is None else spec.max),
-        )
-        self._open(feature, low, high)
+        self._open(feature, *spec.range_or(-np.inf, np.inf))
         return Choice(
             name=feature.name,
             label=feature.label,

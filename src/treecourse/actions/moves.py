@@ -98,8 +98,7 @@ class Clock:
     @property
     def stops(self) -> tuple[float, float]:
         """Where the clock stands still: the feature's own `min` and `max`, if declared."""
-        spec = self.feature.spec
-        return -np.inf if spec.min is None else spec.min, np.inf if spec.max is None else spec.max
+        return self.feature.spec.range_or(-np.inf, np.inf)
 
 
 @dataclass(frozen=True, eq=False)

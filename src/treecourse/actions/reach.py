@@ -1,8 +1,8 @@
 """What each row can reach within a max-percentile budget.
 
 That cost is the largest single shift, so moves do not compete for the budget, and a row's reach is
-a product: one span for each lone quantity, and one menu for each other move or set of moves that
-rules tie together. Every entry of a menu has passed the plain checker.
+a product: one span for each lone quantity, and one list of states for each other move or group that
+rules link together. Every state of a group has passed the plain checker.
 """
 
 import math
@@ -19,12 +19,12 @@ from treecourse.actions.space import ActionSpace, differs
 from treecourse.actions.spans import Span, affordable
 from treecourse.arrays import Floats, Longs
 
-MOST_COMBINATIONS = 128  # of tied moves, for one row
+MOST_COMBINATIONS = 128  # of linked moves, for one row
 _FEWEST_OFFERS = 2  # of a thinned move: its two extremes
 
 
 @dataclass(frozen=True, eq=False)
-class Menu:
+class MoveGroup:
     """Columns that move together, to one of several listed states. Rows of a kind share a list."""
 
     columns: list[int]
@@ -36,34 +36,34 @@ class Menu:
 @dataclass(frozen=True, eq=False)
 class Reach:
     spans: tuple[Span, ...]
-    menus: tuple[Menu, ...]
+    groups: tuple[MoveGroup, ...]
     # Rules whose legal combinations were too many to list. Under them a row can reach everything
-    # that its menu says, and perhaps more.
+    # that its group lists, and perhaps more.
     thinned: tuple[str, ...]
 
 
 def reach_of(space: ActionSpace, rows: Floats, budget: float) -> Reach:
-    spans, menus, thinned = [], [], []
-    for tie in _ties(space):
-        move = space.moves[min(tie.moves)]
-        if isinstance(move, Quantity) and not tie.rules:
+    spans, groups, thinned = [], [], []
+    for linked in _linked_moves(space):
+        move = space.moves[min(linked.moves)]
+        if isinstance(move, Quantity) and not linked.rules:
             spans.append(_span(space, move, rows, budget))
         else:
-            menu, is_complete = _menu(space, tie, rows, budget)
-            menus.append(menu)
-            thinned += [] if is_complete else tie.rules
-    return Reach(tuple(spans), tuple(menus), tuple(dict.fromkeys(thinned)))
+            group, is_complete = _move_group(space, linked, rows, budget)
+            groups.append(group)
+            thinned += [] if is_complete else linked.rules
+    return Reach(tuple(spans), tuple(groups), tuple(dict.fromkeys(thinned)))
 
 
 @dataclass
-class _Tie:
+class _LinkedMoves:
     moves: set[int]
     columns: set[int]  # all that the moves change and the rules read
     rules: list[str] = field(default_factory=list)
 
 
-def _ties(space: ActionSpace) -> list[_Tie]:
-    ties = [_Tie({place}, set(move.columns)) for place, move in enumerate(space.moves)]
+def _linked_moves(space: ActionSpace) -> list[_LinkedMoves]:
+    sets = [_LinkedMoves({place}, set(move.columns)) for place, move in enumerate(space.moves)]
     links = [
         (f"{one.feature.name} = {one.text}", {one.feature.index, *one.inputs})
         for one in space.derived
@@ -71,13 +71,15 @@ def _ties(space: ActionSpace) -> list[_Tie]:
     links += [(one.text, set(programs.columns_of(one.breach))) for one in space.requirements]
     for text, columns in links:
         moving = {column for column in columns if space.changeable[column]}
-        joined = [tie for tie in ties if tie.columns & moving]
+        joined = [linked for linked in sets if linked.columns & moving]
         if joined:
-            ties = [tie for tie in ties if not tie.columns & moving]
-            moves = {move for tie in joined for move in tie.moves}
-            rules = [rule for tie in joined for rule in tie.rules]
-            ties.append(_Tie(moves, columns.union(*(t.columns for t in joined)), [*rules, text]))
-    return ties
+            sets = [linked for linked in sets if not linked.columns & moving]
+            moves = {move for linked in joined for move in linked.moves}
+            rules = [rule for linked in joined for rule in linked.rules]
+            sets.append(
+                _LinkedMoves(moves, columns.union(*(t.columns for t in joined)), [*rules, text])
+            )
+    return sets
 
 
 def _span(space: ActionSpace, move: Quantity, rows: Floats, budget: float) -> Span:
@@ -87,17 +89,20 @@ def _span(space: ActionSpace, move: Quantity, rows: Floats, budget: float) -> Sp
     return Span.of(move, rows[:, column], least, most, budget)
 
 
-def _menu(space: ActionSpace, tie: _Tie, rows: Floats, budget: float) -> tuple[Menu, bool]:
-    """The tie's menu, and whether it lists every legal combination."""
-    read = np.nan_to_num(rows[:, sorted(tie.columns)], nan=np.inf)
+def _move_group(
+    space: ActionSpace, linked: _LinkedMoves, rows: Floats, budget: float
+) -> tuple[MoveGroup, bool]:
+    """The states of these moves, and whether those are all the legal combinations."""
+    read = np.nan_to_num(rows[:, sorted(linked.columns)], nan=np.inf)
     _, example, kind = np.unique(read, axis=0, return_index=True, return_inverse=True)
     before = rows[example]
     offers = [
-        _AffordableStates(space, space.moves[place], before, budget) for place in sorted(tie.moves)
+        _AffordableStates(space, space.moves[place], before, budget)
+        for place in sorted(linked.moves)
     ]
     counts = [offer.most for offer in offers]
-    is_complete = not tie.rules or _combinations(counts) <= MOST_COMBINATIONS
-    columns = [column for column in sorted(tie.columns) if space.changeable[column]]
+    is_complete = not linked.rules or _combinations(counts) <= MOST_COMBINATIONS
+    columns = [column for column in sorted(linked.columns) if space.changeable[column]]
     owners, states = [np.arange(len(before))], [before[:, columns]]
     for shares in _every_pick(counts) if is_complete else _some_picks(counts):
         after = before.copy()
@@ -112,7 +117,7 @@ def _menu(space: ActionSpace, tie: _Tie, rows: Floats, budget: float) -> tuple[M
     owner = np.concatenate(owners)
     order = np.argsort(owner, kind="stable")
     start = np.searchsorted(owner[order], np.arange(len(before) + 1))
-    return Menu(columns, kind.ravel(), start, np.concatenate(states)[order]), is_complete
+    return MoveGroup(columns, kind.ravel(), start, np.concatenate(states)[order]), is_complete
 
 
 class _AffordableStates:

@@ -49,7 +49,7 @@ class Span:
         free[free] = some
         low, high = np.full(len(free), np.inf), np.full(len(free), -np.inf)
         low[free] = first_value(move, _value(grid, start[some]))
-        high[free] = _last_value(move, _value(grid, end[some] - 1))
+        high[free] = last_value(move, _value(grid, end[some] - 1))
         return cls(move, low[back], high[back])
 
     @property
@@ -80,7 +80,8 @@ def first_value(move: Quantity, least: Floats) -> Floats:
     return values
 
 
-def _last_value(move: Quantity, most: Floats) -> Floats:
+def last_value(move: Quantity, most: Floats) -> Floats:
+    """Like `first_value`, from `most` down."""
     values = move.grid.at_most(most)
     for code in move.feature.special[::-1]:
         values[values == code] = move.grid.at_most(np.nextafter(code, -np.inf))

@@ -54,6 +54,10 @@ class FeatureSpec(_Section):
     label: str | None = None
     unit: str | None = None
 
+    def range_or(self, low: float, high: float) -> tuple[float, float]:
+        """`min` and `max`, with these in place of one that is not given."""
+        return low if self.min is None else self.min, high if self.max is None else self.max
+
     @model_validator(mode="before")
     @classmethod
     def _expand_shorthand(cls, data: Any) -> Any:

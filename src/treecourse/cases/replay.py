@@ -55,7 +55,7 @@ class Replay:
         is_same = tuple(map(column_of, self._case.columns[: saved.n_columns])) == decision.columns
         require(is_same and saved.n_columns <= len(self._case.columns), "its columns differ")
         require(saved.n_scores == len(decision.forests), "it has another number of scores")
-        position = decision.judges[0].goal.position
+        position = decision.members[0].goal.position
         require(saved.desired_position == position, "its desired class has another position")
         self._compare("score_name", "unit", "cutoff", "cutoff_tolerance", "bias")
 

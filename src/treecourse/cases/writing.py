@@ -46,7 +46,7 @@ def _content(advisor: Advisor, contrast: Contrast, other: OtherRow, plan: Data |
             "description": decision.description,
             "fingerprint": decision.fingerprint,
             "desired": decision.desired,
-            "desired_position": decision.judges[0].goal.position,
+            "desired_position": decision.members[0].goal.position,
             "threshold": decision.threshold,
             "n_columns": len(decision.columns),
             "n_scores": len(decision.forests),

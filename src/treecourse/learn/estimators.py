@@ -7,8 +7,6 @@ from numbers import Integral, Real
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags
 
 from treecourse.actions.unaffordable import warn_of_unaffordable
 from treecourse.arrays import Floats, Ints, floats, ints
@@ -16,18 +14,17 @@ from treecourse.checks import checked_count, checked_flag, checked_number
 from treecourse.errors import ActionsError, OptionError
 from treecourse.files import FilePath
 from treecourse.learn import inputs
+from treecourse.learn.binned_rows import BinnedRows, fit_binnings, make_problem
 from treecourse.learn.bins import MISSING, MOST_BINS, Binning
 from treecourse.learn.flattening import flatten
 from treecourse.learn.growing import grow
 from treecourse.learn.nodes import Nodes
 from treecourse.learn.outline import as_text, outline
 from treecourse.learn.pac import PacBound, log_hypotheses
-from treecourse.learn.problem import BinnedRows, fit_binnings, make_problem
 from treecourse.learn.relabelling import relabel, risk, with_recourse
 from treecourse.learn.splitting import GrowthSettings
 from treecourse.models.importers.native import VotingForest, save_voting_forest
 from treecourse.notes import warn
-from treecourse.pickles import VersionedPickle
 from treecourse.search.engine import thread_count
 from treecourse.tables.names import listing
 from treecourse.tables.schema import Schema
@@ -38,7 +35,7 @@ _DEEPEST = 2**30
 _EDGE = 1e-6
 
 
-class _Lesson(NamedTuple):
+class _GrowthInputs(NamedTuple):
     """Everything that growing a tree needs."""
 
     problem: BinnedRows
@@ -48,7 +45,7 @@ class _Lesson(NamedTuple):
     binnings: list[Binning]
 
 
-class _RecourseTrees(VersionedPickle, ClassifierMixin, BaseEstimator):
+class _RecourseTrees(inputs.BinaryClassifier):
     """What a tree and a forest share."""
 
     def predict(self, X: Any) -> np.ndarray:
@@ -72,13 +69,7 @@ class _RecourseTrees(VersionedPickle, ClassifierMixin, BaseEstimator):
         inputs.check_fitted(self)
         return self._model
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        tags.input_tags.allow_nan = tags.input_tags.string = True
-        return tags
-
-    def _prepare(self, training: inputs.Training, needs_reach: bool) -> _Lesson:
+    def _prepare(self, training: inputs.Training, needs_reach: bool) -> _GrowthInputs:
         budget = checked_number("budget", self.budget)
         max_bins = checked_count("max_bins", self.max_bins, 2, MOST_BINS)
         rows = inputs.encode(Schema(training.columns), training.frame, "the training table")
@@ -105,7 +96,7 @@ class _RecourseTrees(VersionedPickle, ClassifierMixin, BaseEstimator):
                 "These rules allow too many combinations to list, so training counts on a spread "
                 f"of legal ones and may overstate its own risk: {listing(thinned)}."
             )
-        return _Lesson(problem, weight, ints(columns), settings, binnings)
+        return _GrowthInputs(problem, weight, ints(columns), settings, binnings)
 
     def _settings(self, n_rows: int, n_columns: int) -> GrowthSettings:
         depth = _DEEPEST if self.max_depth is None else checked_count("max_depth", self.max_depth)
@@ -117,9 +108,9 @@ class _RecourseTrees(VersionedPickle, ClassifierMixin, BaseEstimator):
             checked_flag("split_ties", self.split_ties),
         )
 
-    def _keep(self, training: inputs.Training, lesson: _Lesson, grown: list[Nodes]) -> None:
+    def _keep(self, training: inputs.Training, given: _GrowthInputs, grown: list[Nodes]) -> None:
         training.describe(self)
-        trees, nodes = flatten(grown, lesson.binnings)
+        trees, nodes = flatten(grown, given.binnings)
         vote = ints(nodes.accepts == bool(training.desired_place))
         self._schema = Schema(training.columns)
         self._model = VotingForest(training.columns, training.classes.tolist(), trees, vote, 0)
@@ -200,18 +191,18 @@ class RecourseTreeClassifier(_RecourseTrees):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         max_risk = 1.0 if self.max_risk is None else checked_number("max_risk", self.max_risk, 0, 1)
         training = inputs.read_training(X, y, sample_weight, self.desired)
-        lesson = self._prepare(training, needs_reach=True)
-        problem, weight = lesson.problem, lesson.weight
+        given = self._prepare(training, needs_reach=True)
+        problem, weight = given.problem, given.weight
         nodes = grow(
-            problem, weight, lesson.columns, lesson.settings, *inputs.seeds(self.random_state, 1)
+            problem, weight, given.columns, given.settings, *inputs.seeds(self.random_state, 1)
         )
         if max_risk < 1:
             nodes = relabel(problem, nodes, weight, max_risk)
-        self._keep(training, lesson, [nodes])
+        self._keep(training, given, [nodes])
         share = _second_share(nodes, training.desired_place)
         self._model, self._nodes = replace(self._model, share=share), nodes
         self._has_gaps = (problem.bin == MISSING).any(axis=1)
-        self._n_tests = 2 * int(problem.n_bins[lesson.columns].sum())
+        self._n_tests = 2 * int(problem.n_bins[given.columns].sum())
         self._n_rows = 1 / float(((weight / weight.sum()) ** 2).sum())
         self.training_risk_ = risk(weight, with_recourse(problem, nodes))
         self.n_leaves_ = int((nodes.column == LEAF).sum())
@@ -280,18 +271,18 @@ class RecourseForestClassifier(_RecourseTrees):
         )
         threads = thread_count(self.n_jobs)
         training = inputs.read_training(X, y, sample_weight, self.desired)
-        lesson = self._prepare(training, needs_reach=bool(self.recourse_weight))
+        given = self._prepare(training, needs_reach=bool(self.recourse_weight))
 
         def grow_one(seed: int) -> Nodes:
-            count = len(lesson.weight)
+            count = len(given.weight)
             drawn = np.random.default_rng(seed).integers(count, size=count)
-            weight = lesson.weight * np.bincount(drawn, minlength=count)
-            return grow(lesson.problem, weight, lesson.columns, lesson.settings, seed)
+            weight = given.weight * np.bincount(drawn, minlength=count)
+            return grow(given.problem, weight, given.columns, given.settings, seed)
 
         grown = [grow_one(seeds[0])]  # compiles here, where Ctrl-C can reach
         with ThreadPoolExecutor(threads) as pool:
             grown += pool.map(grow_one, seeds[1:])
-        self._keep(training, lesson, grown)
+        self._keep(training, given, grown)
         return self
 
 

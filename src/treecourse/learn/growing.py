@@ -11,9 +11,9 @@ import numpy as np
 
 from treecourse.arrays import Bools, Floats, Ints, floats, ints
 from treecourse.jit import helper, kernel, wide
+from treecourse.learn.binned_rows import BinnedRows
 from treecourse.learn.bins import MISSING
 from treecourse.learn.nodes import Nodes, Region, enter
-from treecourse.learn.problem import BinnedRows
 from treecourse.learn.splitting import (
     HISTOGRAM_WIDTH,
     GrowthSettings,

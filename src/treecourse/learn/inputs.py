@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import check_random_state
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
@@ -21,6 +22,7 @@ from treecourse.arrays import Bools, Floats, floats
 from treecourse.columns import Column
 from treecourse.errors import ActionsError, DataError, ModelError, OptionError, TreecourseError
 from treecourse.learn.growing import SEEDS
+from treecourse.pickles import VersionedPickle
 from treecourse.tables.cells import Unreadable, meaning
 from treecourse.tables.frames import named_frame
 from treecourse.tables.names import listing
@@ -53,6 +55,14 @@ class Training:
 
 class NotFitted(ModelError, NotFittedError):
     """Ours and scikit-learn's."""
+
+
+class BinaryClassifier(VersionedPickle, ClassifierMixin, BaseEstimator):
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
 
 
 def check_fitted(estimator: Any) -> None:

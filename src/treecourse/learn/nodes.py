@@ -7,8 +7,8 @@ import numpy as np
 
 from treecourse.arrays import Bools, Floats, Ints, ints
 from treecourse.jit import helper, inline, kernel, wide
+from treecourse.learn.binned_rows import NONE, BinnedRows
 from treecourse.learn.bins import MISSING, MOST_BINS
-from treecourse.learn.problem import NONE, BinnedRows
 from treecourse.trees import LEAF
 
 BEYOND = MOST_BINS + 2  # above every bin
@@ -109,8 +109,8 @@ def ends(problem: BinnedRows, region: Region, column: int, row: int) -> tuple[in
 
     Low is above high where there is none. The flag says that it can stay there as a missing value.
     """
-    if problem.menu[column] != NONE:
-        return _menu_ends(problem, region, column, row)
+    if problem.group[column] != NONE:
+        return _group_ends(problem, region, column, row)
     first, last, span = region.low[column], region.high[column], problem.span[column]
     low, high = BEYOND, 0
     if span != NONE:
@@ -125,14 +125,18 @@ def ends(problem: BinnedRows, region: Region, column: int, row: int) -> tuple[in
 
 
 @helper
-def _menu_ends(problem: BinnedRows, region: Region, column: int, row: int) -> tuple[int, int, bool]:
-    menu = problem.menu[column]
-    columns = problem.menu_columns[problem.menu_start[menu] : problem.menu_start[menu + 1]]
+def _group_ends(
+    problem: BinnedRows, region: Region, column: int, row: int
+) -> tuple[int, int, bool]:
+    group = problem.group[column]
+    columns = problem.group_columns[problem.group_start[group] : problem.group_start[group + 1]]
     slot = 0
     while columns[slot] != column:
         slot += 1
     low, high, stays_missing = BEYOND, 0, False
-    for state in range(problem.state_start[menu, row], problem.state_end[menu, row], len(columns)):
+    for state in range(
+        problem.state_start[group, row], problem.state_end[group, row], len(columns)
+    ):
         own = wide(problem.states[state + slot])
         if low <= own <= high:
             continue

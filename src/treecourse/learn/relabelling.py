@@ -6,8 +6,8 @@ import math
 import numpy as np
 
 from treecourse.arrays import Bools, Floats, Ints
+from treecourse.learn.binned_rows import BinnedRows
 from treecourse.learn.nodes import Nodes, reachers
-from treecourse.learn.problem import BinnedRows
 
 
 def with_recourse(problem: BinnedRows, nodes: Nodes) -> Bools:

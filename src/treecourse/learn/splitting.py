@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from treecourse.arrays import Floats, Ints
 from treecourse.jit import helper, wide
+from treecourse.learn.binned_rows import BinnedRows
 from treecourse.learn.bins import MISSING
 from treecourse.learn.nodes import BEYOND, Region, ends
-from treecourse.learn.problem import BinnedRows
 
 _BAD, _GOOD, _ROWS, _LOW_ENDS, _HIGH_ENDS, HISTOGRAM_WIDTH = range(6)
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from treecourse.arrays import Floats, Ints, Longs, floats
 from treecourse.forest import Forest
-from treecourse.models.decision import Decision, Judge
+from treecourse.models.decision import Decision, ModelDecision
 from treecourse.models.float_boundaries import cut_for_float32_at_most
 from treecourse.trees import LEAF, join_trees, leaves_of, make_trees, sum_leaves
 
@@ -113,18 +113,18 @@ def exact_sums(columns: Ints, amounts: Floats, n_columns: int) -> Floats:
 def scores_of(decision: Decision) -> tuple[Score, ...]:
     """Every score that a row must lift to its cutoff."""
     scores: list[Score] = []
-    for number, judge in enumerate(decision.judges, 1):
-        model = f"model {number}" if len(decision.judges) > 1 else "the model"
-        for forest, (name, trees) in zip(judge.forests, _parts(judge, model), strict=True):
+    for number, member in enumerate(decision.members, 1):
+        model = f"model {number}" if len(decision.members) > 1 else "the model"
+        for forest, (name, trees) in zip(member.forests, _parts(member, model), strict=True):
             trees = trees if len(trees) == forest.n_trees else np.arange(forest.n_trees)
             scores.append(
-                Score(forest, len(scores), name, judge.head.unit, trees, judge.sums.scale)
+                Score(forest, len(scores), name, member.rule.unit, trees, member.sums.scale)
             )
     return tuple(scores)
 
 
-def _parts(judge: Judge, model: str) -> Iterator[tuple[str, Longs]]:
-    sums, own = judge.sums, judge.goal.position
+def _parts(member: ModelDecision, model: str) -> Iterator[tuple[str, Longs]]:
+    sums, own = member.sums, member.goal.position
 
     def trees_of(outputs: list[int]) -> Longs:
         if len(sums.leaf) <= 2:
@@ -132,7 +132,7 @@ def _parts(judge: Judge, model: str) -> Iterator[tuple[str, Longs]]:
         counts = (sums.leaf[outputs] != 0).any(axis=0)
         return np.flatnonzero(np.logical_or.reduceat(counts, sums.trees.start[:-1]))
 
-    if len(judge.forests) == 1:
+    if len(member.forests) == 1:
         yield f"{model}'s score for the desired outcome", trees_of([own])
         return
     for rival in range(len(sums.leaf)):

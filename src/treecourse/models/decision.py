@@ -2,26 +2,25 @@
 
 import hashlib
 import json
-import math
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from treecourse.arrays import Bools, Floats, floats
+from treecourse.checks import checked_number
 from treecourse.columns import Column
-from treecourse.errors import DataError, ModelError, OptionError
+from treecourse.errors import DataError, ModelError
 from treecourse.forest import Forest
-from treecourse.models.heads import Goal, Head, Regression
-from treecourse.models.live import Live
+from treecourse.models.decision_rules import DecisionRule, Goal, Regression
+from treecourse.models.live import LiveModel, library_errors
 from treecourse.models.raw_rows import RawRows
 from treecourse.models.sums import Sums
 from treecourse.notes import warn
+from treecourse.pickles import former_names, renaming_fields
 
 _PROBABILITY_TOLERANCE = 1e-5
 _NOT_AS_READ = (
@@ -31,18 +30,20 @@ _NOT_AS_READ = (
 
 
 @dataclass(frozen=True, eq=False)
-class Judge:
+class ModelDecision:
     """One model over the raw columns, and what is asked of it."""
 
     description: str
     sums: Sums
-    head: Head
+    rule: DecisionRule
     goal: Goal
-    live: Live | None
+    live: LiveModel | None
     forests: tuple[Forest, ...] = field(init=False)
 
+    __setstate__ = renaming_fields(head="rule")
+
     def __post_init__(self) -> None:
-        object.__setattr__(self, "forests", tuple(self.head.forests(self.sums, self.goal)))
+        object.__setattr__(self, "forests", tuple(self.rule.forests(self.sums, self.goal)))
 
     def accepts(self, rows: Floats) -> Bools:
         accepted = self.forests[0].passes(rows)
@@ -51,26 +52,26 @@ class Judge:
         return accepted
 
     def probability(self, rows: Floats) -> Floats:
-        return self.head.probability(self.sums, rows, self.goal.position)
+        return self.rule.probability(self.sums, rows, self.goal.position)
 
-    def live_accepts(self, live: Live, raw: RawRows) -> Bools:
+    def live_accepts(self, live: LiveModel, raw: RawRows) -> Bools:
         if raw.narrow_types:
             with suppress(ModelError):  # it takes no such types, so it is never given them
                 return self._live_verdict(live, raw)
         return self._live_verdict(live, raw.widened())
 
-    def _live_verdict(self, live: Live, raw: RawRows) -> Bools:
+    def _live_verdict(self, live: LiveModel, raw: RawRows) -> Bools:
         goal, accepted = self.goal, np.ones(len(raw), bool)
         if goal.threshold is None:
-            with self._asking():
+            with self._predicting():
                 accepted &= live.predictor.picks(live.restore(raw), goal.position)
-        if (bar := self.head.bar(self.sums, goal)) is not None:
-            accepted &= self.head.reaches(self._live_probability(live, raw), bar, goal.position)
+        if (target := self.rule.target(self.sums, goal)) is not None:
+            accepted &= self.rule.reaches(self._live_probability(live, raw), target, goal.position)
         return accepted
 
-    def check_against(self, live: Live, raw: RawRows, rows: Floats) -> None:
+    def check_against(self, live: LiveModel, raw: RawRows, rows: Floats) -> None:
         ours, theirs = self.probability(rows), self._live_probability(live, raw)
-        size = float(np.abs(ours).max()) if isinstance(self.head, Regression) else 1.0
+        size = float(np.abs(ours).max()) if isinstance(self.rule, Regression) else 1.0
         apart = ~(np.abs(ours - theirs) <= _PROBABILITY_TOLERANCE * size)
         if apart.any():
             row = int(apart.argmax())
@@ -89,10 +90,10 @@ class Judge:
                 "own, give that as the threshold."
             )
 
-    def check_precision(self, live: Live, raw: RawRows) -> None:
+    def check_precision(self, live: LiveModel, raw: RawRows) -> None:
         """A scaler rounds in its input's type, which can carry a value across a split."""
         wide, narrow = (self._live_probability(live, own) for own in (raw.widened(), raw))
-        size = float(np.abs(wide).max()) if isinstance(self.head, Regression) else 1.0
+        size = float(np.abs(wide).max()) if isinstance(self.rule, Regression) else 1.0
         if apart := int((np.abs(wide - narrow) > _PROBABILITY_TOLERANCE * size).sum()):
             warn(
                 f"The model ({self.description}) scores {apart} of {len(raw)} reference rows "
@@ -101,22 +102,15 @@ class Judge:
                 "may fail in those types: convert the numbers to float64 wherever it predicts."
             )
 
-    def _live_probability(self, live: Live, raw: RawRows) -> Floats:
-        with self._asking():
+    def _live_probability(self, live: LiveModel, raw: RawRows) -> Floats:
+        with self._predicting():
             data = live.restore(raw)
-            if isinstance(self.head, Regression):
+            if isinstance(self.rule, Regression):
                 return live.predictor.predictions(data)
             return live.predictor.probabilities(data)[:, self.goal.position]
 
-    @contextmanager
-    def _asking(self) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:  # each library raises its own kinds
-            cause = (str(error).strip().splitlines() or [type(error).__name__])[0][:300]
-            raise ModelError(
-                f"The model ({self.description}) could not predict: {cause}"
-            ) from error
+    def _predicting(self) -> AbstractContextManager[None]:
+        return library_errors(f"The model ({self.description}) could not predict")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -124,39 +118,41 @@ class Decision:
     """A row is accepted when it passes every forest. Methods take encoded matrices."""
 
     columns: tuple[Column, ...]
-    judges: tuple[Judge, ...]
+    members: tuple[ModelDecision, ...]
     desired: Any  # the model's own label, or "high" or "low"
+
+    __setstate__ = renaming_fields(judges="members")
 
     def __repr__(self) -> str:
         return f"Decision({self.description}; desired={self.desired!r}, threshold={self.threshold})"
 
     @cached_property
     def forests(self) -> tuple[Forest, ...]:
-        return tuple(forest for judge in self.judges for forest in judge.forests)
+        return tuple(forest for member in self.members for forest in member.forests)
 
     @property
     def threshold(self) -> float | None:
-        return self.judges[0].goal.threshold
+        return self.members[0].goal.threshold
 
     @property
     def margin(self) -> float:
-        return self.judges[0].goal.margin
+        return self.members[0].goal.margin
 
     @property
     def is_regression(self) -> bool:
-        return isinstance(self.judges[0].head, Regression)
+        return isinstance(self.members[0].rule, Regression)
 
     @property
     def is_live(self) -> bool:
-        return any(judge.live is not None for judge in self.judges)
+        return any(member.live is not None for member in self.members)
 
     @property
     def description(self) -> str:
-        return " and ".join(judge.description for judge in self.judges)
+        return " and ".join(member.description for member in self.members)
 
     @property
     def score_unit(self) -> str:
-        units = {judge.head.unit for judge in self.judges}
+        units = {member.rule.unit for member in self.members}
         return units.pop() if len(units) == 1 else "score"
 
     @cached_property
@@ -177,53 +173,57 @@ class Decision:
 
     def accepts(self, X: Floats) -> Bools:
         rows = self._rows(X)
-        accepted = self.judges[0].accepts(rows)
-        for judge in self.judges[1:]:
-            accepted &= judge.accepts(rows)
+        accepted = self.members[0].accepts(rows)
+        for member in self.members[1:]:
+            accepted &= member.accepts(rows)
         return accepted
 
     def probability(self, X: Floats) -> Floats:
         """P(desired), or a regressor's prediction; of several models, the least favourable."""
         rows = self._rows(X)
         worst = np.maximum if self.is_regression and self.desired == "low" else np.minimum
-        return worst.reduce([judge.probability(rows) for judge in self.judges])
+        return worst.reduce([member.probability(rows) for member in self.members])
 
     def with_margin(self, margin: float) -> "Decision":
         """A stricter decision, which wants the probability to clear the cutoff by `margin`."""
-        if isinstance(margin, bool) or not (isinstance(margin, Real) and 0 <= margin < math.inf):
-            raise OptionError(f"margin must be a number of at least 0, not {margin!r}.")
+        margin = checked_number("margin", margin)
         if margin == self.margin:
             return self
-        judges = (replace(j, goal=replace(j.goal, margin=float(margin))) for j in self.judges)
-        return replace(self, judges=tuple(judges))
+        members = (replace(one, goal=replace(one.goal, margin=margin)) for one in self.members)
+        return replace(self, members=tuple(members))
 
     def live_accepts(self, given: pd.DataFrame | RawRows) -> Bools:
         """Whether every live model accepts each of the user's own rows. Files have no say."""
         accepted = np.ones(len(given), bool)
-        for judge, live, raw in self._consulted(given):
-            accepted &= judge.live_accepts(live, raw)
+        for member, live, raw in self._consulted(given):
+            accepted &= member.live_accepts(live, raw)
         return accepted
 
     def check_against_live(self, given: pd.DataFrame | RawRows, X: Floats) -> None:
         """Raise ModelError unless the live models score the user's rows as the forests score X."""
-        for judge, live, raw in self._consulted(given):
-            judge.check_against(live, raw.widened(), self._rows(X))
+        for member, live, raw in self._consulted(given):
+            member.check_against(live, raw.widened(), self._rows(X))
 
     def check_precision(self, given: pd.DataFrame | RawRows) -> None:
         """Warn if a live model scores these rows otherwise in the types that the user holds."""
-        for judge, live, raw in self._consulted(given):
+        for member, live, raw in self._consulted(given):
             if raw.narrow_types:
                 with suppress(ModelError):  # it takes no such types, so it is never given them
-                    judge.check_precision(live, raw)
+                    member.check_precision(live, raw)
 
-    def _consulted(self, given: pd.DataFrame | RawRows) -> list[tuple[Judge, Live, RawRows]]:
+    def _consulted(
+        self, given: pd.DataFrame | RawRows
+    ) -> list[tuple[ModelDecision, LiveModel, RawRows]]:
         if not (self.is_live and len(given)):
             return []
         raw = RawRows.of(self.columns, given)
-        return [(judge, judge.live, raw) for judge in self.judges if judge.live is not None]
+        return [(member, member.live, raw) for member in self.members if member.live is not None]
 
     def _rows(self, X: Floats) -> Floats:
         rows = floats(X)
         if rows.ndim != 2 or rows.shape[1] < len(self.columns):
             raise DataError(f"Expected rows of {len(self.columns)} values, not shape {rows.shape}.")
         return rows
+
+
+__getattr__ = former_names(__name__)

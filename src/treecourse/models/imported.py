@@ -9,14 +9,14 @@ import pandas as pd
 from treecourse.arrays import builtin
 from treecourse.columns import Level
 from treecourse.errors import OptionError
-from treecourse.models.heads import Head
+from treecourse.models.decision_rules import DecisionRule
 from treecourse.models.importers.node_arrays import Damaged
 from treecourse.models.live import Predictor
-from treecourse.models.pipelines.steps import Step, Wire
+from treecourse.models.pipelines.steps import Chain, Step
 from treecourse.models.sums import Sums
 
 
-class Evidence(NamedTuple):
+class KnownLabels(NamedTuple):
     """What is known of a feature's categories from outside the model."""
 
     name: str
@@ -25,22 +25,22 @@ class Evidence(NamedTuple):
 
 
 # Gives the step from labels to codes for each feature that the trees read as a category.
-Labeller = Callable[[Sequence[Evidence]], dict[int, Step]]
+Labeller = Callable[[Sequence[KnownLabels]], dict[int, Step]]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ImportedModel:
-    """A value goes down its wire, then through the labeller's step, then through `intake`."""
+    """A value goes down its chain, then through the labeller's step, then through `last_steps`."""
 
     library: str
     names: tuple[str, ...] | None  # of the raw columns
     width: int
-    wires: tuple[Wire, ...]  # one per feature of the trees
-    dead_ends: tuple[Wire, ...] = ()  # these reach no tree, but their steps can reject a value
+    chains: tuple[Chain, ...]  # one per feature of the trees
+    unread: tuple[Chain, ...] = ()  # these reach no tree, but can reject a value
     labeller: Labeller | None = None
-    intake: tuple[Step, ...]
+    last_steps: tuple[Step, ...]
     sums: Sums
-    head: Head
+    rule: DecisionRule
     classes: tuple[Any, ...] | None  # None for a regressor
     predictor: Predictor | None = None  # None for a file
     notes: tuple[str, ...] = ()  # for the description, such as "calibrated"
@@ -66,8 +66,8 @@ class ImportedModel:
         return ", ".join([self.library, size, *self.notes])
 
 
-def plain_wires(width: int) -> tuple[Wire, ...]:
-    return tuple(map(Wire, range(width)))
+def plain_chains(width: int) -> tuple[Chain, ...]:
+    return tuple(map(Chain, range(width)))
 
 
 def plain_values(values: Any) -> tuple[Any, ...]:

@@ -10,9 +10,9 @@ import pandas as pd
 
 from treecourse.columns import Column, Level
 from treecourse.errors import ModelError, OptionError
-from treecourse.models.imported import Evidence, ImportedModel
+from treecourse.models.imported import ImportedModel, KnownLabels
 from treecourse.models.options import ModelOptions
-from treecourse.models.pipelines.steps import Fill, Flag, Lookup, Wire
+from treecourse.models.pipelines.steps import Chain, Fill, Flag, Lookup, with_first_steps
 from treecourse.notes import warn
 from treecourse.tables.cells import meaning
 from treecourse.tables.names import find_columns, listing, locate_columns, match_name, tidy
@@ -23,13 +23,13 @@ _GIVE_NAMES = "--feature-names A,B,... or ModelOptions(feature_names=)"
 
 
 @dataclass(frozen=True, eq=False)
-class Bound:
-    """A model whose wires run all the way from named columns to its trees."""
+class MatchedModel:
+    """A model whose chains run all the way from named columns to its trees."""
 
     model: ImportedModel
     names: tuple[str | None, ...]  # None for an input that it drops and that we leave out
     cells: tuple[pd.Series | None, ...]  # each input's column in the reference
-    wires: tuple[Wire, ...]
+    chains: tuple[Chain, ...]
 
 
 def own_names(model: ImportedModel, options: ModelOptions) -> list[str] | None:
@@ -50,21 +50,23 @@ def own_names(model: ImportedModel, options: ModelOptions) -> list[str] | None:
     return given
 
 
-def bind(model: ImportedModel, reference: pd.DataFrame, options: ModelOptions) -> Bound:
+def match_inputs(
+    model: ImportedModel, reference: pd.DataFrame, options: ModelOptions
+) -> MatchedModel:
     names, places = _located(model, reference, options)
     cells = tuple(None if place is None else reference.iloc[:, place] for place in places)
     model = _with_numbering(model, names, cells, options)
-    evidence = [_evidence(wire, names, cells, options) for wire in model.wires]
+    evidence = [_evidence(chain, names, cells, options) for chain in model.chains]
     steps = model.labeller(evidence) if model.labeller else {}
     for feature, known in enumerate(evidence):
         if known.labels is not None and feature not in steps:
             steps[feature] = Lookup.of_codes(known.labels, None, "code")
-    wires = tuple(
-        (wire.then(steps[feature]) if feature in steps else wire).then(*model.intake)
-        for feature, wire in enumerate(model.wires)
+    chains = tuple(
+        (chain.then(steps[feature]) if feature in steps else chain).then(*model.last_steps)
+        for feature, chain in enumerate(model.chains)
     )
     kept = (None if place is None else name for name, place in zip(names, places, strict=True))
-    return Bound(model, tuple(kept), cells, wires)
+    return MatchedModel(model, tuple(kept), cells, chains)
 
 
 def _located(
@@ -82,7 +84,7 @@ def _located(
     if model.library == "XGBoost":  # it joins the levels of a two-level header with spaces
         joined = {" ".join(map(str, one)): tidy(one) for one in labels if isinstance(one, tuple)}
         names = [joined.get(name, name) for name in names]
-    read = {wire.column for wire in (*model.wires, *model.dead_ends)}
+    read = {chain.column for chain in (*model.chains, *model.unread)}
     locate_columns([names[column] for column in sorted(read)], labels, "the reference")
     places = find_columns(names, labels, "the reference")
     for column, place in enumerate(places):
@@ -136,37 +138,31 @@ def _with_numbering(
 ) -> ImportedModel:
     """Text that was numbered before it entered a pipeline is numbered before its first step."""
     categories, numbering = options.categories or {}, {}
-    for wire in (*model.wires, *model.dead_ends) if categories else ():
-        name, own = names[wire.column], cells[wire.column]
+    for chain in (*model.chains, *model.unread) if categories else ():
+        name, own = names[chain.column], cells[chain.column]
         key = match_name(name, categories)
-        first = next((step for step in wire.steps if not isinstance(step, Fill | Flag)), None)
-        if wire.column in numbering or key is None or own is None or first is None:
+        first = next((step for step in chain.steps if not isinstance(step, Fill | Flag)), None)
+        if chain.column in numbering or key is None or own is None or first is None:
             continue
         reads_text = isinstance(first, Lookup) and Column(name, first.levels).is_text
         if not reads_text and describe_column(name, own).is_text:
-            numbering[wire.column] = Lookup.of_codes(categories[key], None, "code")
-
-    def numbered(wires: Sequence[Wire]) -> tuple[Wire, ...]:
-        return tuple(
-            Wire(w.column, (numbering[w.column], *w.steps)) if w.column in numbering else w
-            for w in wires
-        )
-
-    return replace(model, wires=numbered(model.wires), dead_ends=numbered(model.dead_ends))
+            numbering[chain.column] = Lookup.of_codes(categories[key], None, "code")
+    chains, unread = (with_first_steps(own, numbering) for own in (model.chains, model.unread))
+    return replace(model, chains=chains, unread=unread)
 
 
 def _evidence(
-    wire: Wire, names: list[str], cells: Sequence[pd.Series | None], options: ModelOptions
-) -> Evidence:
-    name, own = names[wire.column], cells[wire.column]
-    if own is None or not all(step.is_identity or step.keeps_labels for step in wire.steps):
-        return Evidence(name, None, None)
-    for step in wire.steps:
+    chain: Chain, names: list[str], cells: Sequence[pd.Series | None], options: ModelOptions
+) -> KnownLabels:
+    name, own = names[chain.column], cells[chain.column]
+    if own is None or not all(step.is_identity or step.keeps_labels for step in chain.steps):
+        return KnownLabels(name, None, None)
+    for step in chain.steps:
         if step.keeps_labels:
             own = pd.Series(step(own.to_numpy(object, na_value=math.nan)))
     categories = options.categories or {}
     key = match_name(name, categories) if categories else None
-    return Evidence(name, own, None if key is None else _typed(categories[key], name, own))
+    return KnownLabels(name, own, None if key is None else _typed(categories[key], name, own))
 
 
 def _typed(labels: Sequence[Level], name: str, cells: pd.Series) -> tuple[Level, ...]:

@@ -1,5 +1,7 @@
 """Asking the user's own model object, as a second opinion on our forest."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -8,8 +10,20 @@ import numpy as np
 import pandas as pd
 
 from treecourse.arrays import Bools, Floats, floats
+from treecourse.errors import ModelError
 from treecourse.models.pipelines.steps import Cells, Lookup
 from treecourse.models.raw_rows import RawRows
+from treecourse.pickles import former_names, renaming_fields
+
+
+@contextmanager
+def library_errors(failure: str) -> Iterator[None]:
+    """Turn whatever a model's library raises into a ModelError that starts with `failure`."""
+    try:
+        yield
+    except Exception as error:  # each library raises its own kinds
+        cause = (str(error).strip().splitlines() or [type(error).__name__])[0][:300]
+        raise ModelError(f"{failure}: {cause}") from error
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +68,7 @@ class BoosterPredictor(Predictor):
         return floats(np.ravel(self.outputs(data)))
 
 
-class Feed(NamedTuple):
+class InputFormat(NamedTuple):
     """How to fill one of a live model's input columns."""
 
     name: str | None  # None for a column that the model drops unread
@@ -64,11 +78,15 @@ class Feed(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Live:
+class LiveModel:
+    """The user's model object, and the form in which it takes each column."""
+
     predictor: Predictor
-    feeds: tuple[Feed, ...]
+    formats: tuple[InputFormat, ...]
     # The reference's pandas categories. None in a pickle from before they were kept.
     held: tuple[tuple[str, pd.CategoricalDtype], ...] | None = None
+
+    __setstate__ = renaming_fields(feeds="formats")
 
     def restore(self, rows: RawRows) -> Any:
         """Users' cells in the form that the model was fitted on, for it to encode by itself."""
@@ -77,8 +95,8 @@ class Live:
         # XGBoost takes ten times as long over a frame as over codes, which is most of the time for
         # one applicant. An older pickle may lack the type of its labels, and codes need none.
         by_code = labels is None and (len(rows) == 1 or self.held is None)
-        for place, feed in self._labelled:
-            columns[place] = _in_form(columns[place], feed, by_code)
+        for place, wanted in self._labelled:
+            columns[place] = _in_form(columns[place], wanted, by_code)
         categories = {} if by_code else self._category_types(rows)
         kinds = {cells.dtype for cells in columns}
         if not (categories or np.dtype(object) in kinds or (labels and len(kinds) > 1)):
@@ -96,7 +114,7 @@ class Live:
     @cached_property
     def _sources(self) -> list[str | None]:
         """The column for each input: the one that the object names, if it is there."""
-        ours, own = [feed.name for feed in self.feeds], self.predictor.own_names()
+        ours, own = [wanted.name for wanted in self.formats], self.predictor.own_names()
         if own is None or len(own) != len(ours):
             return ours
         known = set(ours)
@@ -107,16 +125,22 @@ class Live:
         return pd.Index(self.predictor.labels)
 
     @cached_property
-    def _labelled(self) -> list[tuple[int, Feed]]:
-        return [(place, feed) for place, feed in enumerate(self.feeds) if feed != Feed(feed.name)]
+    def _labelled(self) -> list[tuple[int, InputFormat]]:
+        return [
+            (place, wanted)
+            for place, wanted in enumerate(self.formats)
+            if wanted != InputFormat(wanted.name)
+        ]
 
     @cached_property
     def _read_types(self) -> dict[int, pd.CategoricalDtype]:
         """The inputs that we take for pandas categories."""
         return {
-            place: pd.CategoricalDtype(pd.Index(feed.lookup.levels, dtype=feed.lookup.label_dtype))
-            for place, feed in self._labelled
-            if feed.lookup is not None and feed.lookup.form == "category"
+            place: pd.CategoricalDtype(
+                pd.Index(wanted.lookup.levels, dtype=wanted.lookup.label_dtype)
+            )
+            for place, wanted in self._labelled
+            if wanted.lookup is not None and wanted.lookup.form == "category"
         }
 
     @cached_property
@@ -134,8 +158,8 @@ class Live:
             return {}
         # Only among columns of numbers can we have taken the wrong one for a category, and never
         # for XGBoost, which takes arrays and records which they were.
-        disputed = (self.feeds[place] for place in own.keys() ^ self._read_types.keys())
-        if any(feed.is_text or self.predictor.labels is None for feed in disputed):
+        disputed = (self.formats[place] for place in own.keys() ^ self._read_types.keys())
+        if any(wanted.is_text or self.predictor.labels is None for wanted in disputed):
             return {}
         for place, read in self._read_types.items():
             # XGBoost refuses a label that it does not know, even if no row has it.
@@ -149,20 +173,20 @@ def _same_labels(one: pd.Index, other: pd.Index) -> bool:
     return is_same_type and set(one) == set(other)
 
 
-def _in_form(cells: Cells, feed: Feed, by_code: bool) -> Cells:
-    form = feed.lookup and feed.lookup.form
-    if feed.lookup and (form == "code" or (by_code and form == "category")):
-        return feed.lookup(cells)
-    if feed.lookup and form == "label":  # CatBoost takes 1 and "1", but not 1.0
-        levels, codes = feed.lookup.levels, feed.lookup.originals
+def _in_form(cells: Cells, wanted: InputFormat, by_code: bool) -> Cells:
+    form = wanted.lookup and wanted.lookup.form
+    if wanted.lookup and (form == "code" or (by_code and form == "category")):
+        return wanted.lookup(cells)
+    if wanted.lookup and form == "label":  # CatBoost takes 1 and "1", but not 1.0
+        levels, codes = wanted.lookup.levels, wanted.lookup.originals
         own = dict[Any, Any](zip(levels, levels if codes is None else codes, strict=True))
         return np.array([own.get(cell, str(cell)) for cell in cells.tolist()], object)
-    if feed.lookup and (originals := feed.lookup.originals) is not None:
-        own = {label: originals[place] for label, place in feed.lookup.places.items()}
+    if wanted.lookup and (originals := wanted.lookup.originals) is not None:
+        own = {label: originals[place] for label, place in wanted.lookup.places.items()}
         cells = np.fromiter(map(own.get, cells, cells), object, len(cells))
         if originals.dtype != object:
             return pd.Series(cells).astype(originals.dtype).to_numpy()
-    if feed.missing_is_none:
+    if wanted.missing_is_none:
         return np.where(pd.isna(cells), np.array(None), cells.astype(object))
     return cells.astype(object) if form == "object" else cells
 
@@ -181,3 +205,6 @@ def _as_category(cells: Cells, dtype: pd.CategoricalDtype) -> pd.Categorical:
         dtype = pd.CategoricalDtype(list(place_of), dtype.ordered)
     codes = np.array([place_of.get(cell, -1) for cell in values], np.int64)
     return pd.Categorical.from_codes(codes, dtype=dtype, validate=False)
+
+
+__getattr__ = former_names(__name__)

@@ -10,8 +10,8 @@ import pandas as pd
 
 from treecourse.arrays import Bools, Floats
 from treecourse.columns import Column
-from treecourse.models.input_matching import Bound
-from treecourse.models.pipelines.steps import Blank, Wire
+from treecourse.models.input_matching import MatchedModel
+from treecourse.models.pipelines.steps import Blank, Chain
 from treecourse.notes import warn
 from treecourse.tables.names import listing
 from treecourse.trees import Trees
@@ -34,9 +34,9 @@ class _Numbers(NamedTuple):
     was_trained_with_gaps: bool
 
 
-def warn_of_other_units(bound: Bound, trees: Trees, columns: Sequence[Column]) -> None:
+def warn_of_other_units(matched: MatchedModel, trees: Trees, columns: Sequence[Column]) -> None:
     """`trees` read the raw `columns`. Training puts splits among the values that it is given."""
-    cells = dict(zip(bound.names, bound.cells, strict=True))
+    cells = dict(zip(matched.names, matched.cells, strict=True))
     owners = np.repeat(trees.column, np.diff(trees.cut_start))
     by_column = pd.Series(trees.cuts).groupby(owners)
     apart, n_judged = {}, 0
@@ -88,9 +88,9 @@ def _lie_apart(values: Floats, cuts: Floats) -> bool:
     return bool(gap > values[-1] - values[0])
 
 
-def warn_of_hidden_gaps(bound: Bound) -> None:
+def warn_of_hidden_gaps(matched: MatchedModel) -> None:
     """Warn of numbers in the reference that may have been missing values in training."""
-    model, features = bound.model, list(_plain_numbers(bound))
+    model, features = matched.model, list(_plain_numbers(matched))
     codes: dict[float, list[str]] = {}
     for feature in features:
         for code in _missing_codes(feature, model.may_hide_missing):
@@ -113,24 +113,24 @@ def warn_of_hidden_gaps(bound: Bound) -> None:
         )
 
 
-def _plain_numbers(bound: Bound) -> Iterator[_Numbers]:
-    trees = bound.model.sums.trees
+def _plain_numbers(matched: MatchedModel) -> Iterator[_Numbers]:
+    trees = matched.model.sums.trees
     splits = np.flatnonzero(~np.isnan(trees.threshold))
     for feature, nodes in pd.Series(splits).groupby(trees.column[splits]):
-        wire = bound.wires[feature]
-        name, cells = bound.names[wire.column], bound.cells[wire.column]
-        if name is not None and _holds_numbers(cells) and _keeps_numbers(wire):
+        chain = matched.chains[feature]
+        name, cells = matched.names[chain.column], matched.cells[chain.column]
+        if name is not None and _holds_numbers(cells) and _keeps_numbers(chain):
             yield _Numbers(
                 name,
-                wire(cells.to_numpy(float, na_value=math.nan)),
+                chain(cells.to_numpy(float, na_value=math.nan)),
                 trees.threshold[nodes],
                 trees.missing_left[nodes],
-                feature in bound.model.trained_with_gaps,
+                feature in matched.model.trained_with_gaps,
             )
 
 
-def _keeps_numbers(wire: Wire) -> bool:
-    return all(step.is_identity or isinstance(step, Blank) for step in wire.steps)
+def _keeps_numbers(chain: Chain) -> bool:
+    return all(step.is_identity or isinstance(step, Blank) for step in chain.steps)
 
 
 def _missing_codes(feature: _Numbers, may_hide_missing: bool) -> Iterator[float]:

@@ -10,9 +10,9 @@ import pandas as pd
 from treecourse.arrays import Bools, Floats
 from treecourse.models.float_boundaries import as_float32
 from treecourse.models.imported import ImportedModel
-from treecourse.models.input_matching import Bound
+from treecourse.models.input_matching import MatchedModel
 from treecourse.models.live import Predictor
-from treecourse.models.pipelines.steps import Blank, Codes, Lookup, Wire
+from treecourse.models.pipelines.steps import Blank, Codes, Lookup, with_first_steps
 from treecourse.notes import warn
 from treecourse.tables.names import listing
 from treecourse.trees import LEAF
@@ -55,22 +55,22 @@ class _Blanking(Predictor):
         return (values >= self.blank.low) & (values <= self.blank.high)
 
 
-def warn_of_shared_code(bounds: Sequence[Bound], code: float) -> None:
+def warn_of_shared_code(matches: Sequence[MatchedModel], code: float) -> None:
     """Beside XGBoost, which is told of the code, another booster may have read it as a number."""
-    if not any(bound.model.library == "XGBoost" for bound in bounds):
+    if not any(matched.model.library == "XGBoost" for matched in matches):
         return
-    for bound in (bound for bound in bounds if bound.model.library in BOOSTERS[1:]):
-        with_gaps = {bound.wires[feature].column for feature in bound.model.trained_with_gaps}
-        split = {bound.wires[feature].column for feature in _split_features(bound.model)}
+    for matched in (matched for matched in matches if matched.model.library in BOOSTERS[1:]):
+        with_gaps = {matched.chains[feature].column for feature in matched.model.trained_with_gaps}
+        split = {matched.chains[feature].column for feature in _split_features(matched.model)}
         names = [
-            bound.names[place]
+            matched.names[place]
             for place in sorted(split - with_gaps)
-            if (cells := bound.cells[place]) is not None and (cells == code).any()
+            if (cells := matched.cells[place]) is not None and (cells == code).any()
         ]
         if names:
             warn(
                 f"missing={code:.15g} applies to every booster, but one "
-                f"({bound.model.description}) shows no missing values of {listing(names)} in "
+                f"({matched.model.description}) shows no missing values of {listing(names)} in "
                 "training. If it reads the code as a number, leave missing out and give XGBoost "
                 "as an object with its own `missing=`."
             )
@@ -81,25 +81,22 @@ def _split_features(model: ImportedModel) -> list[int]:
     return np.unique(columns[columns != LEAF]).tolist()
 
 
-def with_missing_code(bound: Bound, code: float | None) -> Bound:
+def with_missing_code(matched: MatchedModel, code: float | None) -> MatchedModel:
     """The code becomes a gap in every column of numbers, before any step of a pipeline."""
-    model = bound.model
-    knows_it = any(isinstance(step, Blank) for step in model.intake)
+    model = matched.model
+    knows_it = any(isinstance(step, Blank) for step in model.last_steps)
     if code is None or np.isnan(code) or knows_it or model.library not in BOOSTERS:
-        return bound
-    numbers = {wire.column for wire in bound.wires} - {
-        wire.column
-        for wire in (*bound.wires, *model.dead_ends)
-        if any(isinstance(step, Lookup | Codes) for step in wire.steps)
+        return matched
+    numbers = {chain.column for chain in matched.chains} - {
+        chain.column
+        for chain in (*matched.chains, *model.unread)
+        if any(isinstance(step, Lookup | Codes) for step in chain.steps)
     }
     # A table of float32 holds the code rounded, as 100000000 for 99999999.
     blank = Blank(*sorted([float(code), float(as_float32(code))]))
-
-    def blanked(wires: tuple[Wire, ...]) -> tuple[Wire, ...]:
-        return tuple(Wire(w.column, (blank, *w.steps)) if w.column in numbers else w for w in wires)
-
+    blanks = dict.fromkeys(numbers, blank)
     inner = model.predictor
     places = tuple(sorted(numbers))
     predictor = inner and _Blanking(inner, inner.labels, blank=blank, places=places)
-    model = replace(model, dead_ends=blanked(model.dead_ends), predictor=predictor)
-    return replace(bound, model=model, wires=blanked(bound.wires))
+    model = replace(model, unread=with_first_steps(model.unread, blanks), predictor=predictor)
+    return replace(matched, model=model, chains=with_first_steps(matched.chains, blanks))

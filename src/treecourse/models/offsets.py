@@ -10,13 +10,13 @@ import pandas as pd
 from treecourse.arrays import Bools, Floats, floats
 from treecourse.errors import OptionError
 from treecourse.forest import Offset
+from treecourse.models.decision_rules import Binary, Regression
 from treecourse.models.float_boundaries import as_float32
-from treecourse.models.heads import Binary, Regression
 from treecourse.models.imported import ImportedModel
-from treecourse.models.input_matching import Bound, bind
+from treecourse.models.input_matching import MatchedModel, match_inputs
 from treecourse.models.live import Predictor
 from treecourse.models.options import LARGEST_OFFSET, ModelOptions
-from treecourse.models.pipelines.steps import Domain, Wire
+from treecourse.models.pipelines.steps import Chain, Domain
 from treecourse.tables.names import locate_columns
 
 _RAW_SCORES = {"LightGBM": {"raw_score": True}, "CatBoost": {"prediction_type": "RawFormulaVal"}}
@@ -32,19 +32,19 @@ class _WithOffset(Predictor):
         if self.model.library == "XGBoost":
             predictor, inputs = self._with_base_margin(data)
             return predictor.picks(inputs, position)
-        return self.model.head.link.picks_second(self._scores(data)) == bool(position)
+        return self.model.rule.link.picks_second(self._scores(data)) == bool(position)
 
     def probabilities(self, data: Any) -> Floats:
         if self.model.library == "XGBoost":
             predictor, inputs = self._with_base_margin(data)
             return predictor.probabilities(inputs)
-        return floats(self.model.head.link.probabilities(self._scores(data)))
+        return floats(self.model.rule.link.probabilities(self._scores(data)))
 
     def predictions(self, data: Any) -> Floats:
         if self.model.library == "XGBoost":
             predictor, inputs = self._with_base_margin(data)
             return predictor.predictions(inputs)
-        return floats(self.model.head.link(self._scores(data)))
+        return floats(self.model.rule.link(self._scores(data)))
 
     def _split(self, data: Any) -> tuple[Any, Floats]:
         if self.constant is not None:
@@ -62,28 +62,33 @@ class _WithOffset(Predictor):
         return floats(np.ravel(raw)) / self.model.sums.divisor + offsets
 
 
-def bind_with_offset(model: ImportedModel, reference: pd.DataFrame, options: ModelOptions) -> Bound:
-    """Like `bind`. An offset's column becomes the model's last input, which no tree reads."""
+def match_with_offset(
+    model: ImportedModel, reference: pd.DataFrame, options: ModelOptions
+) -> MatchedModel:
+    """Like `match_inputs`. An offset's column becomes a last input, which no tree reads."""
     offset = options.offset
     if offset is None:
-        return bind(model, reference, options)
-    if not (model.takes_offset and isinstance(model.head, Binary | Regression)):
+        return match_inputs(model, reference, options)
+    if not (model.takes_offset and isinstance(model.rule, Binary | Regression)):
         raise OptionError(
             f"offset does not apply to this model ({model.description}). It needs XGBoost other "
             "than dart, LightGBM or CatBoost, with two classes or one number to predict, and no "
             "wrapper for calibration or a threshold."
         )
     if not isinstance(offset, str):
-        return bind(
+        return match_inputs(
             _with_constant(model, float(_as_stored(model, [offset])[0])), reference, options
         )
     (place,) = locate_columns([offset], reference.columns.tolist(), "the reference")
     cells = reference.iloc[:, place]
     if model.names is None and reference.shape[1] == model.width + 1:  # it goes by position
         reference = reference.drop(columns=cells.name)
-    bound = bind(model, reference, options)
-    return Bound(
-        _with_column(model, offset), (*bound.names, offset), (*bound.cells, cells), bound.wires
+    matched = match_inputs(model, reference, options)
+    return MatchedModel(
+        _with_column(model, offset),
+        (*matched.names, offset),
+        (*matched.cells, cells),
+        matched.chains,
     )
 
 
@@ -110,11 +115,11 @@ def _with_column(model: ImportedModel, name: str) -> ImportedModel:
     sums, is_first = model.sums, model.library == "XGBoost"
     offset = Offset(model.width, _rounds_to_float32(model), is_first, sums.divisor / sums.scale)
     labels = model.predictor and model.predictor.labels
-    guard = Wire(model.width, (Domain(False, -LARGEST_OFFSET, LARGEST_OFFSET),))
+    guard = Chain(model.width, (Domain(False, -LARGEST_OFFSET, LARGEST_OFFSET),))
     return replace(
         model,
         sums=replace(sums, start=np.zeros(1) if is_first else sums.start, offset=offset),
-        dead_ends=(*model.dead_ends, guard),
+        unread=(*model.unread, guard),
         predictor=model.predictor
         and _WithOffset(model, (*labels, f"offset: {name}") if labels else None),
         notes=(*model.notes, f"offset from {name!r}"),

@@ -113,9 +113,9 @@ def _read(column: Column, cells: Cells) -> Cells:
 def _labels(column: Column, cells: list[Any]) -> Cells:
     """The cells as they are, but for other spellings of a gap or of a level."""
     levels = column.levels or ()
-    strangers = set(cells).difference(levels)
-    spelt: dict[Any, Any] = {cell: math.nan for cell in strangers if is_missing(cell)}
-    if others := strangers - spelt.keys():
+    unknown = set(cells).difference(levels)
+    spelt: dict[Any, Any] = {cell: math.nan for cell in unknown if is_missing(cell)}
+    if others := unknown - spelt.keys():
         coder = CellCoder(column)
         codes = {cell: coder.level_code(cell) for cell in others}
         spelt |= {cell: levels[int(code)] for cell, code in codes.items() if code != UNSEEN}

@@ -31,10 +31,10 @@ def check_live(decision: Decision, space: ActionSpace, table: pd.DataFrame) -> N
     rows = space.reference[sample]
     decision.check_against_live(raw, rows)
     if listed := [index for index, column in enumerate(decision.columns) if column.levels]:
-        dealt = rows.copy()  # the sample may lack a label that a plan or an applicant has
+        varied = rows.copy()  # the sample may lack a label that a plan or an applicant has
         for index in listed:
-            dealt[:, index] = np.resize(decision.columns[index].codes, len(rows))
-        decision.check_against_live(raw.edited(rows, dealt), dealt)
+            varied[:, index] = np.resize(decision.columns[index].codes, len(rows))
+        decision.check_against_live(raw.edited(rows, varied), varied)
     decision.check_precision(raw)
 
 

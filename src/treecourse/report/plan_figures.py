@@ -12,12 +12,12 @@ from treecourse.printing import beside
 def cutoffs_of(decision: Decision, margin: float) -> tuple[float, ...]:
     """The probabilities or predictions at which a verdict turns, without the margin and with it."""
     cutoffs = []
-    for judge in decision.judges:
-        if judge.goal.threshold is not None:
-            cutoffs.append(judge.goal.threshold)
+    for member in decision.members:
+        if member.goal.threshold is not None:
+            cutoffs.append(member.goal.threshold)
             continue
         with suppress(OptionError):  # a multiclass model picks the likeliest class, with no cutoff
-            cutoffs.append(judge.head.cut(judge.sums, judge.goal.position))
+            cutoffs.append(member.rule.cut(member.sums, member.goal.position))
     shift = -margin if decision.is_regression and decision.desired == "low" else margin
     return (*cutoffs, *(round(cutoff + shift, 12) for cutoff in cutoffs if margin))
 

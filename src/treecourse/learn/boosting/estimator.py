@@ -5,8 +5,6 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags
 
 from treecourse.actions.unaffordable import warn_of_unaffordable
 from treecourse.arrays import Floats, floats
@@ -17,12 +15,19 @@ from treecourse.files import FilePath
 from treecourse.learn import inputs
 from treecourse.learn.boosting.calibration import cross_fitted, measure_calibration
 from treecourse.learn.boosting.comparison import Comparison, ModelComparer
-from treecourse.learn.boosting.goal import RiskTarget, lightest
 from treecourse.learn.boosting.libraries import library_of, save_model
 from treecourse.learn.boosting.monotone import Constraint, choose_constraints
+from treecourse.learn.boosting.refitting import BoosterAdapter, Refitter, UncalibratedFit
 from treecourse.learn.boosting.report import Report
-from treecourse.learn.boosting.sample import Framer, Parts, Sample, divide, only_pair, read_sample
-from treecourse.learn.boosting.teaching import Classroom, Draft, Teacher
+from treecourse.learn.boosting.risk_target import RiskTarget, lightest
+from treecourse.learn.boosting.sample import (
+    Framer,
+    RowSplit,
+    Sample,
+    divide,
+    only_pair,
+    read_sample,
+)
 from treecourse.learn.evaluation import threshold_for
 from treecourse.learn.inputs import Training
 from treecourse.models.imported import ImportedModel, plain_values
@@ -32,7 +37,6 @@ from treecourse.models.loading import load_decision
 from treecourse.models.options import ModelOptions
 from treecourse.models.raw_rows import RawRows
 from treecourse.notes import warn
-from treecourse.pickles import VersionedPickle
 from treecourse.search.engine import thread_count
 from treecourse.tables.schema import Schema
 
@@ -40,7 +44,7 @@ MOST_REFITS = 100
 _RESCALING_TOLERANCE = 1e-3  # in log-odds, for float32 sums
 
 
-class RecourseBoostingClassifier(VersionedPickle, ClassifierMixin, BaseEstimator):
+class RecourseBoostingClassifier(inputs.BinaryClassifier):
     """The user's own XGBoost or LightGBM classifier, refitted to leave people a way out.
 
     For each rejected row without a plan, the exact search finds the best point that it can reach.
@@ -138,41 +142,39 @@ class RecourseBoostingClassifier(VersionedPickle, ClassifierMixin, BaseEstimator
         training = inputs.read_training(X, y, sample_weight, self.desired)
         library = library_of(self.booster, training.classes)
         framer = Framer(training.frame, training.columns)
-        room = Classroom(library, framer, training.frame, training.desired_place)
+        adapter = BoosterAdapter(library, framer, training.frame, training.desired_place)
         (seed,) = inputs.seeds(self.random_state, 1)
-        teacher, plain, constraints = self._prepare(
-            room, training, seed, eval_set, eval_sample_weight
+        refitter, plain, constraints = self._prepare(
+            adapter, training, seed, eval_set, eval_sample_weight
         )
-        unaffordable = warn_of_unaffordable(teacher.space, "max-percentile", self.budget)
-        examiner = ModelComparer(
-            teacher.space, room.table, self.budget, self.confidence, self.n_jobs
+        unaffordable = warn_of_unaffordable(refitter.space, "max-percentile", self.budget)
+        comparer = ModelComparer(
+            refitter.space, adapter.table, self.budget, self.confidence, self.n_jobs
         )
-        draft, goal = self._chosen(teacher, examiner)
-        model = _recalibrated(teacher, draft)
+        fit, goal = self._chosen(refitter, comparer)
+        model = _recalibrated(refitter, fit)
 
-        held_out = teacher.parts.held_out
+        held_out = refitter.parts.held_out
         outcomes = held_out.desired, held_out.weight
-        both = held_out.plus(teacher.parts.unseen)
+        both = held_out.plus(refitter.parts.risk_test)
         self.report_ = Report(
             recourse_weight=float(goal.recourse_weight if goal else self.recourse_weight),
-            added_points=draft.added,
-            dropped_points=draft.dropped,
-            max_distance=teacher.distance_limit,
-            constraints={teacher.space.schema.names[i]: one for i, one in constraints.items()},
-            plain_calibration=measure_calibration(teacher.judged(plain).log_odds, *outcomes),
-            calibration_before=measure_calibration(draft.log_odds, *outcomes),
-            calibration_after=measure_calibration(
-                cross_fitted(draft.log_odds, *outcomes), *outcomes
-            ),
-            comparison=_compared(plain, model, room.place, self.threshold, examiner, both),
+            added_points=fit.added,
+            dropped_points=fit.dropped,
+            max_distance=refitter.distance_limit,
+            constraints={refitter.space.schema.names[i]: one for i, one in constraints.items()},
+            plain_calibration=measure_calibration(refitter.scored(plain).log_odds, *outcomes),
+            calibration_before=measure_calibration(fit.log_odds, *outcomes),
+            calibration_after=measure_calibration(cross_fitted(fit.log_odds, *outcomes), *outcomes),
+            comparison=_compared(plain, model, adapter.place, self.threshold, comparer, both),
             goal=goal,
             unaffordable=unaffordable,
         )
         training.describe(self)
         self.estimator_, self.plain_estimator_ = model, plain
         self.recourse_weight_ = self.report_.recourse_weight
-        self._schema, self._framer = teacher.space.schema, framer
-        self._place, self._threshold = room.place, self.threshold
+        self._schema, self._framer = refitter.space.schema, framer
+        self._place, self._threshold = adapter.place, self.threshold
         if goal is not None and not goal.met:
             warn(goal.verdict)
         return self
@@ -197,9 +199,9 @@ class RecourseBoostingClassifier(VersionedPickle, ClassifierMixin, BaseEstimator
         space = inputs.action_space(self.actions, self._schema.columns, table, self.percentiles)
         sample = read_sample(space.schema, X, y, None, self.classes_, self._place, "X")
         warn_of_unaffordable(space, "max-percentile", self.budget)
-        examiner = ModelComparer(space, table, self.budget, self.confidence, self.n_jobs)
+        comparer = ModelComparer(space, table, self.budget, self.confidence, self.n_jobs)
         models = self.plain_estimator_, self.estimator_
-        return _compared(*models, self._place, self._threshold, examiner, sample)
+        return _compared(*models, self._place, self._threshold, comparer, sample)
 
     def save(self, path: FilePath) -> None:
         """Write `estimator_` as its library's own file, which does not hold `threshold`."""
@@ -217,12 +219,6 @@ class RecourseBoostingClassifier(VersionedPickle, ClassifierMixin, BaseEstimator
         if self._threshold is not None:
             model = with_threshold(self, model, self._place, np.float64(self._threshold))
         return replace(model, classes=plain_values(self.classes_), takes_rounds=False)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        tags.input_tags.allow_nan = tags.input_tags.string = True
-        return tags
 
     def _check_options(self) -> None:
         checked_number("budget", self.budget)
@@ -245,7 +241,7 @@ class RecourseBoostingClassifier(VersionedPickle, ClassifierMixin, BaseEstimator
 
     def _parts(
         self, training: Training, schema: Schema, seed: int, eval_set: Any, eval_weight: Any
-    ) -> Parts:
+    ) -> RowSplit:
         rows = inputs.encode(schema, training.frame, "the training table")
         raw = RawRows.of(schema.columns, training.frame)
         sample, given = Sample(rows, training.desired, training.weight, raw), None
@@ -258,48 +254,50 @@ class RecourseBoostingClassifier(VersionedPickle, ClassifierMixin, BaseEstimator
         return divide(sample, given, self.validation_fraction, tests_risk, rng)
 
     def _prepare(
-        self, room: Classroom, training: Training, seed: int, *given: Any
-    ) -> tuple[Teacher, Any, dict[int, Constraint]]:
+        self, adapter: BoosterAdapter, training: Training, seed: int, *given: Any
+    ) -> tuple[Refitter, Any, dict[int, Constraint]]:
         """Fit the plain model, which settles the number of rounds and the trends."""
-        library, schema = room.library, Schema(training.columns)
+        library, schema = adapter.library, Schema(training.columns)
         own = library.own_constraints(schema.names)
         parts = self._parts(training, schema, seed, *given)
-        watched = room.examples(schema, parts.held_out) if library.stops_early else None
-        plain = library.fit(room.examples(schema, parts.taught), own, watched)
-        decision = room.decision(plain)
-        space = inputs.action_space(self.actions, decision.columns, room.table, self.percentiles)
+        watched = adapter.examples(schema, parts.held_out) if library.stops_early else None
+        plain = library.fit(adapter.examples(schema, parts.fitted_on), own, watched)
+        decision = adapter.decision(plain)
+        space = inputs.action_space(self.actions, decision.columns, adapter.table, self.percentiles)
         # From here on rows are encoded as the model reads them, which can be stricter.
         parts = self._parts(training, space.schema, seed, *given)
-        constraints = {i: Constraint(room.sign(sign), "booster") for i, sign in own.items()}
+        constraints = {i: Constraint(adapter.sign(sign), "booster") for i, sign in own.items()}
         if self.monotone:
             rng = np.random.default_rng(seed)
-            forest, (rows, desired, *_) = decision.forests[0], parts.taught
+            forest, (rows, desired, *_) = decision.forests[0], parts.fitted_on
             constraints = choose_constraints(space, constraints, forest, rows, desired, rng)
-        signs = {index: room.sign(one.sign) for index, one in constraints.items()}
+        signs = {index: adapter.sign(one.sign) for index, one in constraints.items()}
         settings = self.budget, self.threshold, self.refits, self.max_distance, self.n_jobs, seed
-        return Teacher(room, space, parts, signs, *settings), plain, constraints
+        return Refitter(adapter, space, parts, signs, *settings), plain, constraints
 
-    def _chosen(self, teacher: Teacher, examiner: ModelComparer) -> tuple[Draft, RiskTarget | None]:
+    def _chosen(
+        self, refitter: Refitter, comparer: ModelComparer
+    ) -> tuple[UncalibratedFit, RiskTarget | None]:
         if self.max_risk is None:
-            return teacher.teach(self.recourse_weight), None
-        rows = teacher.parts.unseen.rows
+            return refitter.refit(self.recourse_weight), None
+        rows = refitter.parts.risk_test.rows
 
-        def attempt(weight: float) -> tuple[Draft, int]:
-            draft = teacher.teach(weight)
-            decision = teacher.room.decision(_recalibrated(teacher, draft), self.threshold)
-            return draft, examiner.stranded(decision, rows)
+        def attempt(weight: float) -> tuple[UncalibratedFit, int]:
+            fit = refitter.refit(weight)
+            decision = refitter.adapter.decision(_recalibrated(refitter, fit), self.threshold)
+            return fit, comparer.stranded(decision, rows)
 
         return lightest(attempt, float(self.max_risk), len(rows), self.confidence)
 
 
-def _recalibrated(teacher: Teacher, draft: Draft) -> Any:
-    model, room = deepcopy(draft.model), teacher.room
-    room.library.rescale(model, draft.line.slope, room.sign(1) * draft.line.shift)
-    wanted, found = draft.line(draft.log_odds), teacher.judged(model).log_odds
+def _recalibrated(refitter: Refitter, fit: UncalibratedFit) -> Any:
+    model, adapter = deepcopy(fit.model), refitter.adapter
+    adapter.library.rescale(model, fit.line.slope, adapter.sign(1) * fit.line.shift)
+    wanted, found = fit.line(fit.log_odds), refitter.scored(model).log_odds
     if np.abs(found - wanted)[np.abs(wanted) < 10].max(initial=0) > _RESCALING_TOLERANCE:
         raise ModelError(
-            f"The {room.library.name} model does not score as expected once recalibrated. It may "
-            "come from a library version that treecourse does not know."
+            f"The {adapter.library.name} model does not score as expected once recalibrated. It "
+            "may come from a library version that treecourse does not know."
         )
     return model
 
@@ -309,10 +307,10 @@ def _compared(
     model: Any,
     place: int,
     threshold: float | None,
-    examiner: ModelComparer,
+    comparer: ModelComparer,
     sample: Sample,
 ) -> Comparison:
-    aware = load_decision(model, examiner.table, place, threshold)
-    chances = load_decision(plain, examiner.table, place).probability(sample.rows)
+    aware = load_decision(model, comparer.table, place, threshold)
+    chances = load_decision(plain, comparer.table, place).probability(sample.rows)
     cutoff = threshold_for(chances, float(aware.accepts(sample.rows).mean()))
-    return examiner.compare(load_decision(plain, examiner.table, place, cutoff), aware, sample)
+    return comparer.compare(load_decision(plain, comparer.table, place, cutoff), aware, sample)

@@ -3,8 +3,7 @@
 import json
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from inspect import signature
 from pathlib import Path
@@ -18,6 +17,7 @@ from treecourse.arrays import Floats
 from treecourse.errors import DataError, ModelError, OptionError, suggestion
 from treecourse.files import FilePath, replacing
 from treecourse.learn.inputs import place_of_class
+from treecourse.models.live import library_errors
 
 
 class Examples(NamedTuple):
@@ -72,7 +72,7 @@ class Library(ABC):
         if any(signs.values()):
             width = examples.frame.shape[1]
             settings[self.constraint_keys[0]] = tuple(signs.get(i, 0) for i in range(width))
-        with self._failing("fit"):
+        with library_errors(f"{self.name} could not fit"):
             model = self._fit(deepcopy(settings), examples, watched)
         if watched is not None:
             self._fix_rounds(self._best_rounds(model))
@@ -80,7 +80,7 @@ class Library(ABC):
 
     def log_odds(self, model: Any, frame: pd.DataFrame, place: int) -> Floats:
         """Of the class at `place`."""
-        with self._failing("predict"):
+        with library_errors(f"{self.name} could not predict"):
             second = self._log_odds(model, frame).astype(np.float64)
         return second if place else -second
 
@@ -102,14 +102,6 @@ class Library(ABC):
     def _fix_rounds(self, rounds: int) -> None:
         self.settings = _without(self.settings, self.round_keys + self.stopping_keys)
         self.settings["n_estimators"] = rounds
-
-    @contextmanager
-    def _failing(self, verb: str) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:  # each library raises its own kinds
-            cause = (str(error).strip().splitlines() or [type(error).__name__])[0][:300]
-            raise ModelError(f"{self.name} could not {verb}: {cause}") from error
 
 
 class XGBoost(Library):

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from treecourse.learn.boosting.calibration import Calibration
 from treecourse.learn.boosting.comparison import Comparison
-from treecourse.learn.boosting.goal import RiskTarget
 from treecourse.learn.boosting.monotone import Constraint
 from treecourse.learn.boosting.printing import Printed, paragraph, section
+from treecourse.learn.boosting.risk_target import RiskTarget
 from treecourse.learn.evaluation import side_by_side
 from treecourse.printing import percent
 
@@ -30,7 +30,7 @@ class Report(Printed):
     constraints: Mapping[str, Constraint]
     plain_calibration: Calibration
     calibration_before: Calibration
-    calibration_after: Calibration  # cross-fitted, so that the line does not mark its own work
+    calibration_after: Calibration  # cross-fitted, so that no row is scored by a line fitted to it
     comparison: Comparison
     goal: RiskTarget | None
     unaffordable: str | None = None  # a sentence on the actions that the budget rules out

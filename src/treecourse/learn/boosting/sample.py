@@ -36,10 +36,10 @@ class Sample(NamedTuple):
         return Sample(rows, desired, weight, self.given.plus(other.given))
 
 
-class Parts(NamedTuple):
-    taught: Sample
+class RowSplit(NamedTuple):
+    fitted_on: Sample
     held_out: Sample  # for early stopping and recalibration
-    unseen: Sample  # only for testing `max_risk`, which needs rows that shaped nothing
+    risk_test: Sample  # only for testing `max_risk`, which needs rows that shaped nothing
 
 
 class Framer:
@@ -89,9 +89,9 @@ def read_sample(
     table = inputs.as_table(X)
     rows = inputs.encode(schema, table, what)
     labels = inputs.read_labels(y, len(rows))
-    if strangers := set(labels.tolist()) - set(classes.tolist()):
+    if unknown := set(labels.tolist()) - set(classes.tolist()):
         raise DataError(
-            f"The labels of {what} hold {listing(sorted(strangers))}, but the classes are "
+            f"The labels of {what} hold {listing(sorted(unknown))}, but the classes are "
             f"{listing(classes.tolist())}."
         )
     weights = inputs.read_weights(weight, len(rows))
@@ -109,11 +109,11 @@ def only_pair(eval_set: Any) -> tuple[Any, Any]:
 
 def divide(
     sample: Sample, given: Sample | None, share: float, tests_risk: bool, rng: np.random.Generator
-) -> Parts:
+) -> RowSplit:
     """Hold out `share` of the rows unless some are `given`, and as many again to test the risk."""
     order = rng.permutation(np.flatnonzero(sample.weight > 0))
     count = round(share * len(order)) if tests_risk else 0
-    unseen, order = order[:count], order[count:]
+    risk_test, order = order[:count], order[count:]
     if given is None:
         is_held = np.zeros(len(order), bool)
         for outcome in (False, True):
@@ -121,14 +121,16 @@ def divide(
             wanted = round(share * len(places) * (1 + count / len(order)))
             is_held[places[: max(wanted, 1)]] = True
         given, order = sample.take(order[is_held]), order[~is_held]
-    parts = Parts(sample.take(np.sort(order)), given.take(given.weight > 0), sample.take(unseen))
+    parts = RowSplit(
+        sample.take(np.sort(order)), given.take(given.weight > 0), sample.take(risk_test)
+    )
     _check_sizes(parts)
     return parts
 
 
-def _check_sizes(parts: Parts) -> None:
-    taught, held_out = (min(part.desired.sum(), (~part.desired).sum()) for part in parts[:2])
-    if not taught or not held_out:
+def _check_sizes(parts: RowSplit) -> None:
+    fitted_on, held_out = (min(part.desired.sum(), (~part.desired).sum()) for part in parts[:2])
+    if not fitted_on or not held_out:
         raise DataError(
             "Both classes must be among the rows to train on and among the held-out rows, and "
             "one class has too few rows for that."

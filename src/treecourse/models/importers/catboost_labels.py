@@ -10,7 +10,7 @@ from treecourse.arrays import floats
 from treecourse.columns import Level
 from treecourse.errors import ModelError
 from treecourse.models.float_boundaries import as_float32
-from treecourse.models.imported import Evidence, plain_values
+from treecourse.models.imported import KnownLabels, plain_values
 from treecourse.models.importers.cityhash import cityhash64
 from treecourse.models.importers.node_arrays import Damaged, real_numbers
 from treecourse.models.pipelines.steps import Lookup, Step
@@ -73,7 +73,7 @@ def statistic_table(column: int, ctr: dict[str, Any], data: dict[str, Any]) -> C
 class CatBoostLabeller:
     tables: dict[int, CategoryValues]  # by feature
 
-    def __call__(self, evidence: Sequence[Evidence]) -> dict[int, Step]:
+    def __call__(self, evidence: Sequence[KnownLabels]) -> dict[int, Step]:
         by_column: dict[int, list[int]] = {}
         for feature, table in self.tables.items():
             by_column.setdefault(table.column, []).append(feature)
@@ -104,7 +104,7 @@ def _was_fitted_on_codes(given: Sequence[Level], keys: dict[Level, int], known: 
     return known <= {_key_of_text(str(code)) for code in range(len(given))}
 
 
-def _keys_of_labels(evidence: Evidence, known: set[int]) -> dict[Level, int]:
+def _keys_of_labels(evidence: KnownLabels, known: set[int]) -> dict[Level, int]:
     name, cells, given = evidence
     if cells is None:  # an encoder's codes
         return {code: _key_of_text(str(code)) for code in _ENCODER_CODES}

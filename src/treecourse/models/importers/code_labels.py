@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from treecourse.errors import ModelError
-from treecourse.models.imported import Evidence
+from treecourse.models.imported import KnownLabels
 from treecourse.models.pipelines.steps import Codes, Lookup, Step
 from treecourse.notes import warn
 from treecourse.tables.names import listing
@@ -17,7 +17,7 @@ def advice_on_labels(name: str) -> str:
     return f"Give the labels in code order: --categories {name}=A,B or ModelOptions(categories=)."
 
 
-def unlabelled_step(evidence: Evidence, split_codes: Iterable[int], are_codes: bool) -> Step:
+def unlabelled_step(evidence: KnownLabels, split_codes: Iterable[int], are_codes: bool) -> Step:
     """The step for a categorical feature whose labels the model does not hold.
 
     `are_codes` says that the model was certainly fitted on the codes themselves.

@@ -22,9 +22,9 @@ def import_model(model: Any, options: ModelOptions) -> ImportedModel:
     if isinstance(model, ImportedModel):
         return model
     if isinstance(model, str | os.PathLike):
-        from treecourse.models.importers.file_types import from_file
+        from treecourse.models.importers.file_types import read_model_file
 
-        return from_file(model, options)
+        return import_model(read_model_file(model, options), options)
     if isinstance(model, type):
         raise ModelError(f"Give a fitted {model.__name__}, not the class itself.")
     owner = None

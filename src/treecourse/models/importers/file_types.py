@@ -10,7 +10,6 @@ from treecourse.files import FilePath, file_errors, wide_or_marked_encoding
 from treecourse.models.imported import ImportedModel
 from treecourse.models.importers import native, ubjson
 from treecourse.models.importers import size_limits as limits
-from treecourse.models.importers.dispatch import import_model
 from treecourse.models.importers.node_arrays import Damaged, reading
 from treecourse.models.options import ModelOptions
 
@@ -24,7 +23,8 @@ _XGBOOST_DUMP = re.compile(r'booster\[\d+\]|0:(\[|leaf=)|\[\s*"?\s*\{\s*\\?"node
 _SAVE_XGBOOST = 'Save the model with save_model("model.json").'
 
 
-def from_file(path: FilePath, options: ModelOptions) -> ImportedModel:
+def read_model_file(path: FilePath, options: ModelOptions) -> Any:
+    """An `ImportedModel`, or the Python object that the file stores."""
     data, source = _contents(path), os.fspath(path)
     if _PICKLE.match(data) or data.startswith(b"PK\x03\x04"):
         from treecourse.models.importers import stored_objects
@@ -32,7 +32,7 @@ def from_file(path: FilePath, options: ModelOptions) -> ImportedModel:
         stored = stored_objects.load(data, source, options)
         if isinstance(stored, str | os.PathLike):
             raise ModelError(f"{source} holds a piece of text, not a model.")
-        return import_model(stored, options)
+        return stored
     with reading(source):
         if data.startswith(b"CBM1"):
             from treecourse.models.importers import from_catboost

@@ -12,14 +12,20 @@ import numpy as np
 from treecourse.arrays import Floats, floats
 from treecourse.errors import ModelError
 from treecourse.models import links
-from treecourse.models.heads import Binary, Head, OneVersusRest, Regression, Softmax
+from treecourse.models.decision_rules import (
+    Binary,
+    DecisionRule,
+    OneVersusRest,
+    Regression,
+    Softmax,
+)
 from treecourse.models.imported import ImportedModel, checked_rounds, plain_values
 from treecourse.models.importers.catboost_labels import CatBoostLabeller
 from treecourse.models.importers.catboost_trees import Features, read_nodes
 from treecourse.models.importers.node_arrays import Damaged, assemble, real_numbers, whole_numbers
 from treecourse.models.live import BoosterPredictor, Predictor
 from treecourse.models.options import ModelOptions
-from treecourse.models.pipelines.steps import ANY_NUMBER, Wire
+from treecourse.models.pipelines.steps import ANY_NUMBER, Chain
 from treecourse.models.sums import Sums, make_sums
 from treecourse.trees import Trees
 
@@ -70,8 +76,8 @@ def from_object(model: Any, options: ModelOptions) -> ImportedModel:
     is_generic = not hasattr(model, "score")  # neither a classifier, a regressor nor a ranker
     if is_generic or (imported.classes and not len(model.classes_)):
         kind = "Probability"
-        if isinstance(imported.head, Regression):
-            kind = "Exponent" if imported.head.link is links.exp else "RawFormulaVal"
+        if isinstance(imported.rule, Regression):
+            kind = "Exponent" if imported.rule.link is links.exp else "RawFormulaVal"
         predictor = _Generic(model, labels, {**arguments, "prediction_type": kind})
     classes = imported.classes and (plain_values(model.classes_) or imported.classes)
     if classes and imported.classes and len(classes) > len(imported.classes):
@@ -120,16 +126,16 @@ def from_document(
     nodes, values = read_nodes(entries, is_oblivious, features)
     trees, kept = assemble(nodes, len(features.column_of))
     sums = _sums(trees, values[kept].T, float(scale), bias)
-    head, classes = _head(document["model_info"], len(sums.leaf), is_classifier)
+    rule, classes = _decision_rule(document["model_info"], len(sums.leaf), is_classifier)
     return ImportedModel(
         library="CatBoost",
         names=features.names,
         width=features.width,
-        wires=tuple(map(Wire, features.column_of)),
+        chains=tuple(map(Chain, features.column_of)),
         labeller=CatBoostLabeller(features.tables),
-        intake=(ANY_NUMBER,),
+        last_steps=(ANY_NUMBER,),
         sums=sums,
-        head=head,
+        rule=rule,
         classes=classes,
         takes_rounds=True,
         takes_offset=True,
@@ -151,9 +157,9 @@ def _section(info: dict[str, Any], key: str) -> dict[str, Any]:
     return json.loads(entry) if isinstance(entry, str) else entry
 
 
-def _head(
+def _decision_rule(
     info: dict[str, Any], n_outputs: int, is_classifier: bool
-) -> tuple[Head, tuple[Any, ...] | None]:
+) -> tuple[DecisionRule, tuple[Any, ...] | None]:
     loss = _section(info, "loss_function") or _section(info, "params")["loss_function"]
     name = loss["type"]
     if name == _OWN_LOSS and is_classifier:  # a file does not say, and gives the raw score

@@ -12,9 +12,15 @@ import numpy as np
 from treecourse.arrays import Bools, Floats, Longs, floats, offsets
 from treecourse.errors import ModelError
 from treecourse.models import links
+from treecourse.models.decision_rules import (
+    Binary,
+    DecisionRule,
+    OneVersusRest,
+    Regression,
+    Softmax,
+)
 from treecourse.models.float_boundaries import below
-from treecourse.models.heads import Binary, Head, OneVersusRest, Regression, Softmax
-from treecourse.models.imported import ImportedModel, checked_rounds, plain_values, plain_wires
+from treecourse.models.imported import ImportedModel, checked_rounds, plain_chains, plain_values
 from treecourse.models.importers import size_limits as limits
 from treecourse.models.importers.lightgbm_labels import LightGBMLabeller
 from treecourse.models.importers.node_arrays import (
@@ -27,7 +33,7 @@ from treecourse.models.importers.node_arrays import (
 from treecourse.models.live import BoosterPredictor, Predictor
 from treecourse.models.options import ModelOptions
 from treecourse.models.pipelines.folding import numeric_pieces, reroute
-from treecourse.models.pipelines.steps import ANY_NUMBER, Blank, Wire
+from treecourse.models.pipelines.steps import ANY_NUMBER, Blank, Chain
 from treecourse.models.sums import by_output, make_sums
 
 Fields = dict[str, str]
@@ -78,15 +84,15 @@ def from_text(text: str, options: ModelOptions, kind: str | None = None) -> Impo
         raise Damaged("a tree has nodes that nothing leads to")
     zero_splits = np.flatnonzero(reads_zero_as_missing[kept])
     if len(zero_splits):
-        trees = reroute(trees, [(zero_splits, numeric_pieces(Wire(0, (Blank(-_ZERO, _ZERO),))))])
+        trees = reroute(trees, [(zero_splits, numeric_pieces(Chain(0, (Blank(-_ZERO, _ZERO),))))])
     leaf = by_output(trees, values[kept], np.arange(len(entries)) % n_outputs, n_outputs)
     divisor = len(entries) // n_outputs if "average_output" in header else 1
-    head = _head(header.get("objective", "custom"), kind, n_outputs)
+    rule = _decision_rule(header.get("objective", "custom"), kind, n_outputs)
     return ImportedModel(
         library="LightGBM",
         names=_names(header["feature_names"].split(" "), width),
         width=width,
-        wires=plain_wires(width),
+        chains=plain_chains(width),
         labeller=LightGBMLabeller.read(
             header["feature_infos"].split(" "),
             _label_lists(footer),
@@ -94,10 +100,10 @@ def from_text(text: str, options: ModelOptions, kind: str | None = None) -> Impo
             nodes.column[members[0]],
             members[1],
         ),
-        intake=(ANY_NUMBER,),
+        last_steps=(ANY_NUMBER,),
         sums=make_sums(trees, leaf, 0.0, divisor=divisor),
-        head=head,
-        classes=None if isinstance(head, Regression) else tuple(range(max(2, n_outputs))),
+        rule=rule,
+        classes=None if isinstance(rule, Regression) else tuple(range(max(2, n_outputs))),
         takes_rounds=True,
         takes_offset=True,
         trained_with_gaps=_trained_with_gaps(entries),
@@ -144,7 +150,7 @@ def _names(names: list[str], width: int) -> tuple[str, ...] | None:
     return None if is_made_up else tuple(names)
 
 
-def _head(objective: str, kind: str | None, n_outputs: int) -> Head:
+def _decision_rule(objective: str, kind: str | None, n_outputs: int) -> DecisionRule:
     name, *words = objective.split()
     settings = dict(word.partition(":")[::2] for word in words)
     steepness = float(settings.get("sigmoid", 1))

@@ -12,14 +12,14 @@ import numpy as np
 from treecourse.arrays import Bools, Floats, Longs, floats, offsets
 from treecourse.errors import ModelError, OptionError
 from treecourse.models import links
+from treecourse.models.decision_rules import Binary, DecisionRule, Regression, Softmax
 from treecourse.models.float_boundaries import (
     above,
     as_float32,
     cut_for_float32_at_most,
     cut_for_float32_under,
 )
-from treecourse.models.heads import Binary, Head, Regression, Softmax
-from treecourse.models.imported import ImportedModel, checked_rounds, plain_values, plain_wires
+from treecourse.models.imported import ImportedModel, checked_rounds, plain_chains, plain_values
 from treecourse.models.importers import ubjson
 from treecourse.models.importers.node_arrays import (
     Damaged,
@@ -87,7 +87,7 @@ class _LikeliestClass(Predictor):
         return predicted == self.model.classes_[position]
 
 
-_ASKERS = {"binary:logitraw": _RawScores, "multi:softprob": _LikeliestClass}
+_PREDICTORS = {"binary:logitraw": _RawScores, "multi:softprob": _LikeliestClass}
 
 
 def from_object(model: Any, options: ModelOptions) -> ImportedModel:
@@ -123,8 +123,8 @@ def _from_wrapper(model: Any, options: ModelOptions) -> ImportedModel:
     arguments: dict[str, Any] = {} if is_subclass else {"validate_features": False}
     if options.rounds is not None:
         arguments["iteration_range"] = (0, rounds)
-    asker = _ASKERS.get(document["learner"]["objective"]["name"], Predictor)
-    predictor = asker(model, imported.names if is_subclass else None, arguments)
+    predictor_type = _PREDICTORS.get(document["learner"]["objective"]["name"], Predictor)
+    predictor = predictor_type(model, imported.names if is_subclass else None, arguments)
     classes = plain_values(model.classes_) if kind == "classifier" else None
     return replace(imported, predictor=predictor, classes=classes)
 
@@ -218,7 +218,7 @@ def _imported(
     nodes, values, members = _nodes(entries)
     trees, kept = assemble(nodes, width)
     objective = learner["objective"]["name"]
-    head = _head(objective, kind, n_outputs)
+    rule = _decision_rule(objective, kind, n_outputs)
     start = _start(settings["base_score"], objective, document["version"])
     leaf = by_output(
         trees, floats(values[kept]), whole_numbers(ensemble["tree_info"])[:n_trees], n_outputs
@@ -229,12 +229,12 @@ def _imported(
         library="XGBoost",
         names=tuple(map(str, names)) if names else None,
         width=width,
-        wires=plain_wires(width),
+        chains=plain_chains(width),
         labeller=XGBoostLabeller.read(document, ensemble, nodes.column[members[0]], members[1]),
-        intake=_intake(missing),
+        last_steps=_last_steps(missing),
         sums=make_sums(trees, leaf, start, in_float32=True),
-        head=head,
-        classes=None if isinstance(head, Regression) else tuple(range(max(2, n_outputs))),
+        rule=rule,
+        classes=None if isinstance(rule, Regression) else tuple(range(max(2, n_outputs))),
         takes_rounds=True,
         # Given a base margin, dart's two ways to predict disagree with each other.
         takes_offset=not len(booster.get("weight_drop", ensemble.get("weight_drop", ()))),
@@ -249,14 +249,14 @@ def _trained_with_gaps(trees: Trees) -> frozenset[int]:
     return frozenset(both.tolist())
 
 
-def _intake(missing: float) -> tuple[Step, ...]:
+def _last_steps(missing: float) -> tuple[Step, ...]:
     if math.isnan(missing):
         return (float32_domain(),)
     low, high = above(cut_for_float32_under(missing)), cut_for_float32_at_most(as_float32(missing))
     return float32_domain(), Blank(float(low), float(high))
 
 
-def _head(objective: str, kind: str | None, n_outputs: int) -> Head:
+def _decision_rule(objective: str, kind: str | None, n_outputs: int) -> DecisionRule:
     if (objective in _MULTICLASS) != (n_outputs > 1):
         raise Damaged("its objective does not match its number of classes")
     if objective in _MULTICLASS and kind != "regressor":

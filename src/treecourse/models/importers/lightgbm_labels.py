@@ -17,7 +17,7 @@ import pandas as pd
 from treecourse.arrays import Bools, Floats, Longs, floats
 from treecourse.columns import Level
 from treecourse.errors import ModelError, OptionError
-from treecourse.models.imported import Evidence
+from treecourse.models.imported import KnownLabels
 from treecourse.models.importers.code_labels import unlabelled_step
 from treecourse.models.importers.node_arrays import Damaged
 from treecourse.models.pipelines.steps import Lookup, Step
@@ -78,7 +78,7 @@ class LightGBMLabeller:
         lists = None if lists is None else [tuple(labels) for labels in lists]
         return cls(split_codes, [_TrainingValues.read(text) for text in ranges], lists)
 
-    def __call__(self, evidence: Sequence[Evidence]) -> dict[int, Step]:
+    def __call__(self, evidence: Sequence[KnownLabels]) -> dict[int, Step]:
         steps: dict[int, Step] = {}
         for feature, labels in self._placed(evidence).items():
             if evidence[feature].labels not in (None, labels):
@@ -92,7 +92,7 @@ class LightGBMLabeller:
             steps[feature] = unlabelled_step(evidence[feature], codes, self.lists is not None)
         return steps
 
-    def _placed(self, evidence: Sequence[Evidence]) -> dict[int, tuple[Level, ...]]:
+    def _placed(self, evidence: Sequence[KnownLabels]) -> dict[int, tuple[Level, ...]]:
         """The best match of lists to features that keeps both in order."""
         if not self.lists:
             return {}
@@ -114,7 +114,7 @@ class LightGBMLabeller:
             placed[best[0]] = labels
         return placed
 
-    def _fits(self, feature: int, evidence: Evidence) -> Floats:
+    def _fits(self, feature: int, evidence: KnownLabels) -> Floats:
         """How well each list suits a feature."""
         is_categorical, cells = feature in self.split_codes, evidence.cells
         highest, lists = self.recorded[feature].highest_code, self.lists or []
@@ -142,7 +142,9 @@ class LightGBMLabeller:
         allow = self.recorded[feature].allow
         return float(weights[allow(codes)].sum() - weights[allow(numbers)].sum())
 
-    def _warn_of_codes(self, feature: int, evidence: Evidence, labels: tuple[Level, ...]) -> None:
+    def _warn_of_codes(
+        self, feature: int, evidence: KnownLabels, labels: tuple[Level, ...]
+    ) -> None:
         name, cells, given = evidence
         if cells is None or given is not None or isinstance(cells.dtype, pd.CategoricalDtype):
             return

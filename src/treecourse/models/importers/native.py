@@ -12,9 +12,9 @@ import numpy as np
 from treecourse.arrays import LARGEST, Floats, Ints, floats, ints
 from treecourse.columns import UNSEEN, Column
 from treecourse.errors import ModelError
-from treecourse.files import FilePath, replacing
-from treecourse.models.heads import Shares
-from treecourse.models.imported import Evidence, ImportedModel, plain_values, plain_wires
+from treecourse.files import FilePath, write_text
+from treecourse.models.decision_rules import Shares
+from treecourse.models.imported import ImportedModel, KnownLabels, plain_chains, plain_values
 from treecourse.models.importers.node_arrays import (
     Damaged,
     NodeArrays,
@@ -23,7 +23,7 @@ from treecourse.models.importers.node_arrays import (
     whole_numbers,
 )
 from treecourse.models.live import Predictor
-from treecourse.models.pipelines.steps import Codes, Domain, Lookup, Step, Wire
+from treecourse.models.pipelines.steps import Chain, Codes, Domain, Lookup, Step
 from treecourse.models.sums import make_sums
 from treecourse.trees import LEAF, Trees
 
@@ -44,9 +44,7 @@ class VotingForest:
 
 
 def save_voting_forest(forest: VotingForest, path: FilePath) -> None:
-    text = json.dumps(_document(forest), allow_nan=False, separators=(",", ":"))
-    with replacing(path) as temporary:
-        temporary.write_text(text + "\n", encoding="utf-8")
+    write_text(path, json.dumps(_document(forest), allow_nan=False, separators=(",", ":")) + "\n")
 
 
 def from_voting_forest(forest: VotingForest, owner: Any = None) -> ImportedModel:
@@ -100,12 +98,12 @@ def from_document(document: dict[str, Any], predictor: Predictor | None = None) 
         library="treecourse",
         names=tuple(column.name for column in columns),
         width=len(columns),
-        wires=plain_wires(len(columns)),
-        dead_ends=tuple(Wire(place, (_guard(column),)) for place, column in enumerate(columns)),
+        chains=plain_chains(len(columns)),
+        unread=tuple(Chain(place, (_guard(column),)) for place, column in enumerate(columns)),
         labeller=partial(_label_steps, columns),
-        intake=(),
+        last_steps=(),
         sums=make_sums(trees, [1 - second, second], 0.0, divisor=len(trees.start) - 1),
-        head=Shares(
+        rule=Shares(
             int(document["tie_class"]),
             "share of votes" if document["share"] is None else "probability",
         ),
@@ -187,7 +185,7 @@ def _guard(column: Column) -> Step:
     )
 
 
-def _label_steps(columns: Sequence[Column], _: Sequence[Evidence]) -> dict[int, Step]:
+def _label_steps(columns: Sequence[Column], _: Sequence[KnownLabels]) -> dict[int, Step]:
     return {
         place: _guard(column) if column.is_text else Codes(column.levels)
         for place, column in enumerate(columns)

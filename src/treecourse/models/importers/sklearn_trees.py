@@ -10,14 +10,14 @@ import pandas as pd
 from treecourse.arrays import Floats, Longs, floats
 from treecourse.errors import ModelError
 from treecourse.models import links
+from treecourse.models.decision_rules import Binary, DecisionRule, Regression, Shares, Softmax
 from treecourse.models.float_boundaries import below, cut_for_float32_at_most
-from treecourse.models.heads import Binary, Head, Regression, Shares, Softmax
-from treecourse.models.imported import ImportedModel, plain_values, plain_wires
+from treecourse.models.imported import ImportedModel, plain_chains, plain_values
 from treecourse.models.importers.node_arrays import NodeArrays, assemble, bitset_members, set_cuts
 from treecourse.models.live import Predictor
 from treecourse.models.options import ModelOptions
 from treecourse.models.pipelines.steps import ANY_NUMBER, float32_domain
-from treecourse.models.pipelines.tracing import behind, input_names
+from treecourse.models.pipelines.tracing import input_names, with_steps_before
 from treecourse.models.sums import Sums, by_output, check_outputs, make_sums
 from treecourse.trees import Trees
 
@@ -39,8 +39,8 @@ def from_forest(model: Any) -> ImportedModel:
         is_bagged = hasattr(model, "estimators_features_")
         leaf = np.concatenate([_shares(m, len(classes), is_bagged) for m in members])[kept].T
     unit = "probability" if len(members) == 1 else "share of votes"
-    head = Regression() if classes is None else Shares(score_unit=unit)
-    return _float32_model(model, make_sums(trees, leaf, 0.0, divisor=len(members)), head)
+    rule = Regression() if classes is None else Shares(score_unit=unit)
+    return _float32_model(model, make_sums(trees, leaf, 0.0, divisor=len(members)), rule)
 
 
 def _shares(member: Any, n_classes: int, is_bagged: bool) -> Floats:
@@ -60,11 +60,11 @@ def from_adaboost(model: Any) -> ImportedModel:
     chosen = np.concatenate(votes)[kept] == model.classes_[:, None]
     weight = np.repeat(model.estimator_weights_[: len(members)], np.diff(trees.start))
     leaf = np.where(chosen, weight, -1 / (n_classes - 1) * weight)
-    head: Head = Softmax(temperature=n_classes - 1)
+    rule: DecisionRule = Softmax(temperature=n_classes - 1)
     if n_classes == 2:
-        leaf, head = 2 * leaf[1], Binary(_AdaBoostLink())
+        leaf, rule = 2 * leaf[1], Binary(_AdaBoostLink())
     sums = make_sums(trees, leaf, 0.0, divisor=model.estimator_weights_.sum())
-    return _float32_model(model, sums, head)
+    return _float32_model(model, sums, rule)
 
 
 def from_gradient_boosting(model: Any) -> ImportedModel:
@@ -79,13 +79,13 @@ def from_gradient_boosting(model: Any) -> ImportedModel:
     values = model.learning_rate * _first_values(members)[kept]
     leaf = by_output(trees, values, np.arange(len(members)) % n_outputs, n_outputs)
     start = model._raw_predict_init(np.zeros((1, model.n_features_in_), np.float32))[0]
-    head: Head = Softmax() if n_outputs > 1 else Regression()
+    rule: DecisionRule = Softmax() if n_outputs > 1 else Regression()
     if n_outputs == 1 and _classes(model):
         steepness, unit = (
             (2.0, "half log-odds") if model.loss == "exponential" else (1.0, "log-odds")
         )
-        head = Binary(links.LogisticByScore(steepness, tie="second"), unit)
-    return _float32_model(model, make_sums(trees, leaf, start), head)
+        rule = Binary(links.LogisticByScore(steepness, tie="second"), unit)
+    return _float32_model(model, make_sums(trees, leaf, start), rule)
 
 
 def _is_dummy(estimator: Any) -> bool:
@@ -99,18 +99,18 @@ def from_histogram_boosting(model: Any) -> ImportedModel:
     n_outputs = model.n_trees_per_iteration_
     leaf = by_output(trees, table["value"][kept], np.arange(len(predictors)) % n_outputs, n_outputs)
     sums = make_sums(trees, leaf, np.ravel(model._baseline_prediction))
-    head: Head
+    rule: DecisionRule
     if _classes(model):
-        head = Softmax() if n_outputs > 1 else Binary(links.LogisticByScore())
+        rule = Softmax() if n_outputs > 1 else Binary(links.LogisticByScore())
     else:
-        head = _histogram_regression(type(model._loss.link).__name__)
-    imported = _model(model, sums, head)
+        rule = _histogram_regression(type(model._loss.link).__name__)
+    imported = _model(model, sums, rule)
     if model._preprocessor is None:
         return imported
-    return behind([model._preprocessor], imported, model, ModelOptions())
+    return with_steps_before([model._preprocessor], imported, model, ModelOptions())
 
 
-def _histogram_regression(link: str) -> Head:
+def _histogram_regression(link: str) -> DecisionRule:
     if link not in ("IdentityLink", "LogLink"):
         raise ModelError(f"A regression loss with a {link} is not supported.")
     return Regression(links.exp if link == "LogLink" else links.identity)
@@ -195,23 +195,23 @@ def _classes(model: Any) -> tuple[Any, ...] | None:
     return plain_values(model.classes_)
 
 
-def _model(model: Any, sums: Sums, head: Head) -> ImportedModel:
+def _model(model: Any, sums: Sums, rule: DecisionRule) -> ImportedModel:
     names = input_names(model)
     return ImportedModel(
         library=type(model).__name__.removesuffix("Classifier").removesuffix("Regressor"),
         names=names,
         width=model.n_features_in_,
-        wires=plain_wires(model.n_features_in_),
-        intake=(ANY_NUMBER,),
+        chains=plain_chains(model.n_features_in_),
+        last_steps=(ANY_NUMBER,),
         sums=sums,
-        head=head,
+        rule=rule,
         classes=_classes(model),
         predictor=Predictor(model, names),
     )
 
 
-def _float32_model(model: Any, sums: Sums, head: Head) -> ImportedModel:
-    return replace(_model(model, sums, head), intake=(float32_domain(_scores_missing(model)),))
+def _float32_model(model: Any, sums: Sums, rule: DecisionRule) -> ImportedModel:
+    return replace(_model(model, sums, rule), last_steps=(float32_domain(_scores_missing(model)),))
 
 
 def _scores_missing(model: Any) -> bool:

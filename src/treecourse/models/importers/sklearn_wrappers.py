@@ -7,7 +7,7 @@ import numpy as np
 
 from treecourse.arrays import Bools, Floats, floats
 from treecourse.errors import ModelError, OptionError
-from treecourse.models.heads import Binary, Shares
+from treecourse.models.decision_rules import Binary, Shares
 from treecourse.models.imported import ImportedModel, plain_values
 from treecourse.models.importers.dispatch import import_model
 from treecourse.models.links import Link, Reals
@@ -85,11 +85,11 @@ def from_calibrated(model: Any, options: ModelOptions) -> ImportedModel:
             "around FrozenEstimator(model)."
         )
     (calibrated,) = model.calibrated_classifiers_
-    inner, head = _inside(model, calibrated.estimator, 1, options)
+    inner, rule = _inside(model, calibrated.estimator, 1, options)
     reads_score = hasattr(calibrated.estimator, "decision_function")
-    link = _Calibrated(_response(inner, head, 1, reads_score), calibrated.calibrators[0])
-    unit = head.unit if head.unit.startswith("uncalibrated") else f"uncalibrated {head.unit}"
-    return _wrapped(model, inner, replace(head, link=link, score_unit=unit), "calibrated")
+    link = _Calibrated(_response(inner, rule, 1, reads_score), calibrated.calibrators[0])
+    unit = rule.unit if rule.unit.startswith("uncalibrated") else f"uncalibrated {rule.unit}"
+    return _wrapped(model, inner, replace(rule, link=link, score_unit=unit), "calibrated")
 
 
 def from_thresholded(model: Any, options: ModelOptions) -> ImportedModel:
@@ -102,20 +102,20 @@ def from_thresholded(model: Any, options: ModelOptions) -> ImportedModel:
     estimator = getattr(model, "estimator_", model.estimator)
     classes = list(getattr(estimator, "classes_", ()))
     position = classes.index(label) if label in classes else 1
-    inner, head = _inside(model, estimator, position, options)
+    inner, rule = _inside(model, estimator, position, options)
     reads_score = model.response_method == "decision_function"
     if isinstance(threshold, str):  # "auto"
         threshold = 0.0 if reads_score else 0.5
-    return with_threshold(model, replace(inner, head=head), position, threshold, reads_score)
+    return with_threshold(model, replace(inner, rule=rule), position, threshold, reads_score)
 
 
 def with_threshold(
     wrapper: Any, inner: ImportedModel, position: int, threshold: Any, reads_score: bool = False
 ) -> ImportedModel:
     """A binary model as read by a wrapper that picks the class at `position` from a threshold."""
-    assert isinstance(inner.head, Binary)
-    link = _Thresholded(_response(inner, inner.head, position, reads_score), threshold)
-    return _wrapped(wrapper, inner, replace(inner.head, link=link), f"threshold {threshold:.4g}")
+    assert isinstance(inner.rule, Binary)
+    link = _Thresholded(_response(inner, inner.rule, position, reads_score), threshold)
+    return _wrapped(wrapper, inner, replace(inner.rule, link=link), f"threshold {threshold:.4g}")
 
 
 def _inside(
@@ -125,30 +125,30 @@ def _inside(
     if options.rounds is not None:
         raise OptionError(f"rounds cannot be changed inside a {name}.")
     inner = import_model(estimator, options)
-    head = inner.head
-    if isinstance(head, Shares) and len(inner.sums.leaf) == 2:
-        head = head.of_class(position)
-    if not isinstance(head, Binary) or type(inner.predictor) is not Predictor:
+    rule = inner.rule
+    if isinstance(rule, Shares) and len(inner.sums.leaf) == 2:
+        rule = rule.of_class(position)
+    if not isinstance(rule, Binary) or type(inner.predictor) is not Predictor:
         raise ModelError(
             f"A {name} can be searched exactly only around a binary model with one score and "
             "ordinary probabilities."
         )
-    return inner, head
+    return inner, rule
 
 
-def _response(inner: ImportedModel, head: Binary, position: int, reads_score: bool) -> _Response:
+def _response(inner: ImportedModel, rule: Binary, position: int, reads_score: bool) -> _Response:
     # LightGBM's random forest gives the sum of its trees as its raw score, not their mean.
     factor = inner.sums.divisor if inner.library == "LightGBM" else 1.0
-    return _Response(head.link, position, factor if reads_score else None)
+    return _Response(rule.link, position, factor if reads_score else None)
 
 
-def _wrapped(wrapper: Any, inner: ImportedModel, head: Binary, note: str) -> ImportedModel:
+def _wrapped(wrapper: Any, inner: ImportedModel, rule: Binary, note: str) -> ImportedModel:
     assert inner.predictor is not None
     names = getattr(wrapper, "feature_names_in_", None)
     labels = inner.predictor.labels or (None if names is None else tuple(names))
     return replace(
         inner,
-        head=head,
+        rule=rule,
         classes=plain_values(getattr(wrapper, "classes_", inner.classes)),
         predictor=Predictor(wrapper, labels),
         notes=(*inner.notes, note),

@@ -56,10 +56,10 @@ def _from_skops(data: bytes, source: str, options: ModelOptions) -> Any:
             "can be bypassed (CVE-2025-54412). Upgrade it: pip install 'skops>=0.12'."
         )
     needed = skops.io.get_untrusted_types(data=data)
-    strangers = [name for name in needed if not is_trusted(name)]
-    if strangers and not options.allow_pickle:
+    unknown = [name for name in needed if not is_trusted(name)]
+    if unknown and not options.allow_pickle:
         raise ModelError(
-            f"{source} holds types that could run code when loaded: {', '.join(strangers[:5])}. "
+            f"{source} holds types that could run code when loaded: {', '.join(unknown[:5])}. "
             f"If you trust it, use {_FLAG}."
         )
     return skops.io.loads(data, trusted=needed)

@@ -11,7 +11,7 @@ import pandas as pd
 from treecourse.arrays import Longs, floats, offsets
 from treecourse.columns import Level
 from treecourse.errors import ModelError, OptionError
-from treecourse.models.imported import Evidence
+from treecourse.models.imported import KnownLabels
 from treecourse.models.importers.code_labels import advice_on_labels, unlabelled_step
 from treecourse.models.importers.node_arrays import Damaged, whole_numbers
 from treecourse.models.pipelines.steps import Lookup, Step
@@ -31,7 +31,7 @@ class _GarbledText:
     bounds: list[int]
     data: bytes
 
-    def step(self, evidence: Evidence) -> Step:
+    def step(self, evidence: KnownLabels) -> Step:
         """XGBoost finds a category by its cut label, so those that are cut alike score alike."""
         labels, first = self._recovered(evidence), dict[bytes, int]()
         cuts = (self.data[start:end] for start, end in pairwise(self.bounds))
@@ -45,7 +45,7 @@ class _GarbledText:
             )
         return replace(Lookup.of_codes(labels, None, "category"), values=floats(codes))
 
-    def _recovered(self, evidence: Evidence) -> Sequence[Level]:
+    def _recovered(self, evidence: KnownLabels) -> Sequence[Level]:
         """The labels from outside the model, provided that they would be stored this way."""
         name, cells, labels = evidence
         if labels is None and cells is not None:
@@ -94,12 +94,12 @@ class XGBoostLabeller:
         label_types = {place: _WHOLE_TYPES.get(entries[place].get("type")) for place in stored}
         return cls(split_codes, stored, "cats" in ensemble, label_types)
 
-    def __call__(self, evidence: Sequence[Evidence]) -> dict[int, Step]:
+    def __call__(self, evidence: Sequence[KnownLabels]) -> dict[int, Step]:
         return {
             f: self._step(f, known) for f, known in enumerate(evidence) if f in self.split_codes
         }
 
-    def _step(self, feature: int, evidence: Evidence) -> Step:
+    def _step(self, feature: int, evidence: KnownLabels) -> Step:
         stored = self.stored.get(feature)
         if stored is None:
             return unlabelled_step(evidence, self.split_codes[feature], self.would_store)

@@ -11,7 +11,7 @@ from treecourse.arrays import LARGEST, Bools, Floats, Longs, floats
 from treecourse.columns import UNSEEN, Column
 from treecourse.models.float_boundaries import above, last_holding
 from treecourse.models.importers.node_arrays import grouped
-from treecourse.models.pipelines.steps import Cells, Wire
+from treecourse.models.pipelines.steps import Cells, Chain
 from treecourse.trees import LEAF, Trees, make_trees
 
 UNSEEN_CELL = "\0unseen"
@@ -48,50 +48,53 @@ class Pieces:
         return found
 
 
-def pieces_between(wire: Wire, edges: Floats, low: float, high: float) -> Pieces:
+def pieces_between(chain: Chain, edges: Floats, low: float, high: float) -> Pieces:
     inner = np.unique(edges[(edges >= low) & (edges < high)])
-    return Pieces(wire, np.append(low, above(inner)), np.append(inner, high))
+    return Pieces(chain, np.append(low, above(inner)), np.append(inner, high))
 
 
-def numeric_pieces(wire: Wire, low: float = -LARGEST, high: float = LARGEST) -> Pieces:
-    """The wire's pieces on a column of numbers: each step's edges, traced back to raw values."""
+def numeric_pieces(chain: Chain, low: float = -LARGEST, high: float = LARGEST) -> Pieces:
+    """The chain's pieces on a column of numbers: each step's edges, traced back to raw values."""
     edges = np.empty(0)
-    for place, step in enumerate(wire.steps):
-        own, before = step.edges, Wire(wire.column, wire.steps[:place])
+    for place, step in enumerate(chain.steps):
+        own, before = step.edges, Chain(chain.column, chain.steps[:place])
         if len(own) and not all(s.is_identity or s.keeps_labels for s in before.steps):
             own = pieces_between(before, edges, low, high).crossings(own).ravel()
         edges = np.append(edges, own)
-    return pieces_between(wire, edges, low, high)
+    return pieces_between(chain, edges, low, high)
 
 
-def pieces_of(wire: Wire, column: Column) -> Pieces:
-    """The wire's pieces over the values of a column that can be scored."""
+def pieces_of(chain: Chain, column: Column) -> Pieces:
+    """The chain's pieces over the values of a column that can be scored."""
     if column.is_text:
         codes = np.append(UNSEEN, column.codes) if column.allows_unseen else column.codes
         labels = np.array([*(column.levels or ()), math.nan, UNSEEN_CELL], object)
-        return Pieces(partial(_by_code, wire(labels)), codes, codes)
+        return Pieces(partial(_by_code, chain(labels)), codes, codes)
     if column.levels is not None and not column.allows_unseen:
-        return Pieces(wire, np.sort(column.codes), np.sort(column.codes))
-    return numeric_pieces(wire, max(column.low, -LARGEST), min(column.high, LARGEST))
+        return Pieces(chain, np.sort(column.codes), np.sort(column.codes))
+    return numeric_pieces(chain, max(column.low, -LARGEST), min(column.high, LARGEST))
 
 
 def _by_code(table: Cells, codes: Floats) -> Floats:
     return table[np.where(np.isnan(codes), -2, codes).astype(np.int64)]
 
 
-def fold(trees: Trees, wires: Sequence[Wire], columns: Sequence[Column]) -> Trees:
-    """Trees over `columns`, from trees over the far ends of `wires`."""
+def fold(trees: Trees, chains: Sequence[Chain], columns: Sequence[Column]) -> Trees:
+    """Trees over `columns`, from trees over the far ends of `chains`."""
     by_feature = np.argsort(trees.column, kind="stable")
-    start = np.searchsorted(trees.column[by_feature], np.arange(len(wires) + 1))
+    start = np.searchsorted(trees.column[by_feature], np.arange(len(chains) + 1))
     rerouted = reroute(
         trees,
         (
-            (by_feature[start[feature] : start[feature + 1]], pieces_of(wire, columns[wire.column]))
-            for feature, wire in enumerate(wires)
-            if start[feature] < start[feature + 1] and not wire.is_plain
+            (
+                by_feature[start[feature] : start[feature + 1]],
+                pieces_of(chain, columns[chain.column]),
+            )
+            for feature, chain in enumerate(chains)
+            if start[feature] < start[feature + 1] and not chain.is_plain
         ),
     )
-    raw = np.array([*(wire.column for wire in wires), LEAF], np.int32)
+    raw = np.array([*(chain.column for chain in chains), LEAF], np.int32)
     return rerouted._replace(column=raw[trees.column])
 
 

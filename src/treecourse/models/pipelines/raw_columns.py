@@ -1,4 +1,4 @@
-"""What a raw column may hold, judged from every wire that starts at it."""
+"""What a raw column may hold, judged from every chain that starts at it."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -11,16 +11,25 @@ from treecourse.columns import INFINITIES, Column, Level
 from treecourse.errors import ModelError
 from treecourse.models.float_boundaries import above
 from treecourse.models.importers import size_limits as limits
-from treecourse.models.live import Feed
+from treecourse.models.live import InputFormat
 from treecourse.models.pipelines.folding import UNSEEN_CELL, numeric_pieces
-from treecourse.models.pipelines.steps import Cells, Codes, Domain, Fill, Flag, Lookup, Step, Wire
+from treecourse.models.pipelines.steps import (
+    Cells,
+    Chain,
+    Codes,
+    Domain,
+    Fill,
+    Flag,
+    Lookup,
+    Step,
+)
 from treecourse.tables.schema import describe_column
 
 
-def raw_column(name: str, cells: pd.Series, wires: Sequence[Wire]) -> Column:
-    """The column whose values are just those that every wire can carry."""
-    levels = _levels(cells, wires)
-    if levels is None and not any(_needs_numbers(wire) for wire in wires):
+def raw_column(name: str, cells: pd.Series, chains: Sequence[Chain]) -> Column:
+    """The column whose values are just those that every chain can carry."""
+    levels = _levels(cells, chains)
+    if levels is None and not any(_needs_numbers(chain) for chain in chains):
         levels = describe_column(name, cells).levels
     limits.within(len(levels or ()), limits.MAX_LEVELS, f"categories of {name!r}")
     is_text = Column(name, levels).is_text
@@ -29,11 +38,11 @@ def raw_column(name: str, cells: pd.Series, wires: Sequence[Wire]) -> Column:
             f"The categories of {name!r} are numbers too long to tell apart as floats, such as "
             f"{long[0]}. Fit the model with that column as text."
         )
-    allows_missing = not _rejected(wires, np.array([math.nan], object if is_text else float))[0]
+    allows_missing = not _rejected(chains, np.array([math.nan], object if is_text else float))[0]
     if levels is None:
-        return Column(name, None, allows_missing, True, *_range(name, wires), _infinities(wires))
+        return Column(name, None, allows_missing, True, *_range(name, chains), _infinities(chains))
     probes = np.array([*levels, UNSEEN_CELL], object) if is_text else _with_unseen_number(levels)
-    *refused, refuses_unseen = _rejected(wires, probes).tolist()
+    *refused, refuses_unseen = _rejected(chains, probes).tolist()
     kept = tuple(level for level, out in zip(levels, refused, strict=True) if not out)
     if not kept and (refuses_unseen or levels):
         raise ModelError(
@@ -42,12 +51,12 @@ def raw_column(name: str, cells: pd.Series, wires: Sequence[Wire]) -> Column:
         )
     if refuses_unseen or any(refused):
         return Column(name, kept, allows_missing, allows_unseen=False)
-    return Column(name, kept, allows_missing, True, *(() if is_text else _range(name, wires)))
+    return Column(name, kept, allows_missing, True, *(() if is_text else _range(name, chains)))
 
 
-def feed_of(column: Column, wires: Sequence[Wire]) -> Feed:
-    """How one model, with these wires from the column, wants to be given it."""
-    steps = [step for wire in wires for step in _label_steps(wire)]
+def input_format(column: Column, chains: Sequence[Chain]) -> InputFormat:
+    """How one model, with these chains from the column, wants to be given it."""
+    steps = [step for chain in chains for step in _label_steps(chain)]
     lookup = next((step for step in steps if isinstance(step, Lookup) and step.form), None)
     if any(isinstance(step, Fill) for step in steps):
         lookup = None  # the imputer must see the gaps
@@ -56,23 +65,23 @@ def feed_of(column: Column, wires: Sequence[Wire]) -> Feed:
         or (isinstance(step, Fill | Flag) and step.marker is None)
         for step in steps
     )
-    return Feed(column.name, column.is_text, lookup, missing_is_none)
+    return InputFormat(column.name, column.is_text, lookup, missing_is_none)
 
 
-def _label_steps(wire: Wire) -> Iterator[Step]:
+def _label_steps(chain: Chain) -> Iterator[Step]:
     """The steps that see the raw column's own labels."""
-    for step in wire.steps:
+    for step in chain.steps:
         yield step
         if not (step.is_identity or step.keeps_labels):
             return
 
 
-def _needs_numbers(wire: Wire) -> bool:
-    return any(not isinstance(step, Fill | Flag) for step in _label_steps(wire))
+def _needs_numbers(chain: Chain) -> bool:
+    return any(not isinstance(step, Fill | Flag) for step in _label_steps(chain))
 
 
-def _levels(cells: pd.Series, wires: Sequence[Wire]) -> tuple[Level, ...] | None:
-    steps = {id(step): step for wire in wires for step in _label_steps(wire)}.values()
+def _levels(cells: pd.Series, chains: Sequence[Chain]) -> tuple[Level, ...] | None:
+    steps = {id(step): step for chain in chains for step in _label_steps(chain)}.values()
     lists = {id(s.levels): s.levels for s in steps if isinstance(s, Lookup | Codes)}.values()
     if not lists:
         return None
@@ -92,28 +101,28 @@ def _with_unseen_number(levels: Sequence[Level]) -> Cells:
     return np.append(numbers, above(numbers.max(initial=0.0)))
 
 
-def _rejected(wires: Sequence[Wire], cells: Cells) -> Bools:
+def _rejected(chains: Sequence[Chain], cells: Cells) -> Bools:
     rejected = np.zeros(len(cells), bool)
-    for wire in wires:
-        rejected |= wire.rejects(cells)
+    for chain in chains:
+        rejected |= chain.rejects(cells)
     return rejected
 
 
-def _infinities(wires: Sequence[Wire]) -> tuple[float, ...]:
-    steps = [step for wire in wires for step in wire.steps]
+def _infinities(chains: Sequence[Chain]) -> tuple[float, ...]:
+    steps = [step for chain in chains for step in chain.steps]
     return tuple(end for end in INFINITIES if all(end in step.infinities for step in steps))
 
 
-def _range(name: str, wires: Sequence[Wire]) -> tuple[float, float]:
+def _range(name: str, chains: Sequence[Chain]) -> tuple[float, float]:
     low, high = -LARGEST, LARGEST
-    for wire in wires:
-        if wire.is_plain:
-            domains = [step for step in wire.steps if isinstance(step, Domain)]
+    for chain in chains:
+        if chain.is_plain:
+            domains = [step for step in chain.steps if isinstance(step, Domain)]
             low = max([low, *(domain.low for domain in domains)])
             high = min([high, *(domain.high for domain in domains)])
             continue
-        pieces = numeric_pieces(wire)
-        rejected = wire.rejects(pieces.last)
+        pieces = numeric_pieces(chain)
+        rejected = chain.rejects(pieces.last)
         taken = np.flatnonzero(~rejected)
         # A hole of a single number, as at the pole of a logarithm, does not end the range.
         if not len(taken) or (rejected & (pieces.first < pieces.last))[taken[0] : taken[-1]].any():

@@ -5,7 +5,7 @@ is monotone, and either takes every number or none.
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Literal
@@ -225,14 +225,14 @@ class Lookup(Step):
 
 
 @dataclass(frozen=True)
-class Wire:
+class Chain:
     """One raw column and the steps that its values have taken so far."""
 
     column: int
     steps: tuple[Step, ...] = ()
 
-    def then(self, *steps: Step) -> "Wire":
-        return Wire(self.column, (*self.steps, *steps))
+    def then(self, *steps: Step) -> "Chain":
+        return Chain(self.column, (*self.steps, *steps))
 
     @property
     def is_plain(self) -> bool:
@@ -249,3 +249,11 @@ class Wire:
             rejected |= step.rejects(cells)
             cells = step(cells)
         return rejected
+
+
+def with_first_steps(chains: Iterable[Chain], by_column: Mapping[int, Step]) -> tuple[Chain, ...]:
+    """The chains, with a new first step for some raw columns."""
+    return tuple(
+        Chain(c.column, (by_column[c.column], *c.steps)) if c.column in by_column else c
+        for c in chains
+    )

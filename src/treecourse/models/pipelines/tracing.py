@@ -14,12 +14,12 @@ from sklearn.utils._set_output import _get_output_config
 from sklearn.utils.validation import check_is_fitted
 
 from treecourse.errors import ModelError, OptionError
-from treecourse.models.imported import ImportedModel, plain_wires
+from treecourse.models.imported import ImportedModel, plain_chains
 from treecourse.models.importers.dispatch import import_model
 from treecourse.models.options import ModelOptions
 from treecourse.models.pipelines import transformers
-from treecourse.models.pipelines.steps import Blank, Domain, Step, Wire
-from treecourse.models.pipelines.transformers import Flow
+from treecourse.models.pipelines.steps import Blank, Chain, Domain, Step
+from treecourse.models.pipelines.transformers import StepOutput
 
 _MAX_NESTING = 20
 _READ_SPARSE_GAPS = ("XGBoost", "LightGBM", "CatBoost")
@@ -33,11 +33,11 @@ def from_pipeline(pipeline: Any, options: ModelOptions) -> ImportedModel:
     *steps, last = _flattened(pipeline)
     if _is_skipped(last):
         raise ModelError("The pipeline does not end in a model.")
-    return behind(steps, import_model(last, options), pipeline, options)
+    return with_steps_before(steps, import_model(last, options), pipeline, options)
 
 
 def from_feature_elimination(model: Any, options: ModelOptions) -> ImportedModel:
-    return behind([model], import_model(model.estimator_, options), model, options)
+    return with_steps_before([model], import_model(model.estimator_, options), model, options)
 
 
 def _flattened(pipeline: Any) -> list[Any]:
@@ -50,7 +50,7 @@ def input_names(estimator: Any) -> tuple[str, ...] | None:
     return None if names is None else tuple(map(str, names))
 
 
-def behind(
+def with_steps_before(
     steps: Sequence[Any], inner: ImportedModel, owner: Any, options: ModelOptions
 ) -> ImportedModel:
     """`inner` as it looks from before the steps. `owner` is the object that runs them all."""
@@ -63,22 +63,22 @@ def behind(
     width = inner.width if first is None else first.n_features_in_
     names = inner.names if first is None else input_names(first)
     tracer = _Tracer()
-    flow = tracer.through_all(steps, Flow(list(plain_wires(width))), 0)
-    if len(flow.wires) != inner.width:
+    flow = tracer.through_all(steps, StepOutput(list(plain_chains(width))), 0)
+    if len(flow.chains) != inner.width:
         raise ModelError(
-            f"The steps give {len(flow.wires)} columns, but the model reads {inner.width}."
+            f"The steps give {len(flow.chains)} columns, but the model reads {inner.width}."
         )
-    arrived = [wire.then(*_sparse_steps(inner) if flow.is_sparse else ()) for wire in flow.wires]
+    arrived = [chain.then(*_sparse_steps(inner) if flow.is_sparse else ()) for chain in flow.chains]
     arguments = {} if options.rounds is None else inner.predictor.arguments
     return replace(
         inner,
         names=names,
         width=width,
-        wires=tuple(arrived[wire.column].then(*wire.steps) for wire in inner.wires),
-        dead_ends=(
-            *tracer.dead_ends,
-            *(arrived[wire.column].then(*wire.steps) for wire in inner.dead_ends),
-            *_unread(arrived, {wire.column for wire in inner.wires}),
+        chains=tuple(arrived[chain.column].then(*chain.steps) for chain in inner.chains),
+        unread=(
+            *tracer.unread,
+            *(arrived[chain.column].then(*chain.steps) for chain in inner.unread),
+            *_unread(arrived, {chain.column for chain in inner.chains}),
         ),
         predictor=replace(
             inner.predictor,
@@ -101,20 +101,20 @@ def _is_skipped(step: Any) -> bool:
     return step is None or step == "passthrough" or hasattr(step, "fit_resample")
 
 
-def _unread(wires: Sequence[Wire], read: set[int]) -> list[Wire]:
-    return [wire for place, wire in enumerate(wires) if place not in read and wire.steps]
+def _unread(chains: Sequence[Chain], read: set[int]) -> list[Chain]:
+    return [chain for place, chain in enumerate(chains) if place not in read and chain.steps]
 
 
 class _Tracer:
     def __init__(self) -> None:
-        self.dead_ends: list[Wire] = []
+        self.unread: list[Chain] = []
 
-    def through_all(self, steps: Sequence[Any], flow: Flow, depth: int) -> Flow:
+    def through_all(self, steps: Sequence[Any], flow: StepOutput, depth: int) -> StepOutput:
         for step in steps:
             flow = self.through(step, flow, depth + 1)
         return flow
 
-    def through(self, step: Any, flow: Flow, depth: int) -> Flow:
+    def through(self, step: Any, flow: StepOutput, depth: int) -> StepOutput:
         if depth > _MAX_NESTING:
             raise ModelError(f"The pipeline is nested more than {_MAX_NESTING} deep.")
         if _is_skipped(step):
@@ -126,44 +126,48 @@ class _Tracer:
         if isinstance(step, FeatureUnion):
             return self._union(step, flow, depth)
         kind = _known_kind(step)
-        _require_fitted(step, len(flow.wires))
+        _require_fitted(step, len(flow.chains))
         if kind is ColumnTransformer:
             return self._by_columns(step, flow, depth)
         if kind is SelectorMixin:
             return self._selected(step, flow)
         result = transformers.TRACERS[kind](step, flow)
-        self.dead_ends += result.dropped
-        return Flow(result.wires, result.is_sparse)
+        self.unread += result.dropped
+        return StepOutput(result.chains, result.is_sparse)
 
-    def _by_columns(self, step: Any, flow: Flow, depth: int) -> Flow:
-        wires, read = [], set()
+    def _by_columns(self, step: Any, flow: StepOutput, depth: int) -> StepOutput:
+        chains, read = [], set()
         for name, inner, _ in step.transformers_:
             places = step._transformer_to_input_indices[name]
             if inner != "drop" and len(places):
                 read.update(places)
-                own = Flow([flow.wires[place] for place in places], flow.is_sparse)
-                wires += self._branch(step, name, inner, own, depth).wires
-        self.dead_ends += _unread(flow.wires, read)
-        return Flow(wires, bool(step.sparse_output_))
+                own = StepOutput([flow.chains[place] for place in places], flow.is_sparse)
+                chains += self._branch(step, name, inner, own, depth).chains
+        self.unread += _unread(flow.chains, read)
+        return StepOutput(chains, bool(step.sparse_output_))
 
-    def _union(self, step: Any, flow: Flow, depth: int) -> Flow:
+    def _union(self, step: Any, flow: StepOutput, depth: int) -> StepOutput:
         kept = [(name, inner) for name, inner in step.transformer_list if inner != "drop"]
         flows = [self._branch(step, name, inner, flow, depth) for name, inner in kept]
-        return Flow([wire for own in flows for wire in own.wires], any(f.is_sparse for f in flows))
+        return StepOutput(
+            [chain for own in flows for chain in own.chains], any(f.is_sparse for f in flows)
+        )
 
-    def _branch(self, parent: Any, name: str, step: Any, flow: Flow, depth: int) -> Flow:
+    def _branch(
+        self, parent: Any, name: str, step: Any, flow: StepOutput, depth: int
+    ) -> StepOutput:
         flow = self.through(step, flow, depth + 1)
         weight = (parent.transformer_weights or {}).get(name)
         return flow if weight is None else transformers.weighted(flow, weight)
 
-    def _selected(self, step: Any, flow: Flow) -> Flow:
-        wires = flow.wires
+    def _selected(self, step: Any, flow: StepOutput) -> StepOutput:
+        chains = flow.chains
         checks = _get_output_config("transform", step)["dense"] == "default"
         if checks and not get_tags(step).input_tags.allow_nan:
-            wires = [wire.then(Domain(allows_missing=False)) for wire in wires]
+            chains = [chain.then(Domain(allows_missing=False)) for chain in chains]
         kept = step.get_support(indices=True).tolist()
-        self.dead_ends += _unread(wires, set(kept))
-        return Flow([wires[place] for place in kept], flow.is_sparse)
+        self.unread += _unread(chains, set(kept))
+        return StepOutput([chains[place] for place in kept], flow.is_sparse)
 
 
 def _known_kind(step: Any) -> type:

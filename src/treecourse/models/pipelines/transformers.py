@@ -26,13 +26,13 @@ from treecourse.models.pipelines.steps import (
     ANY_NUMBER,
     Bins,
     Blank,
+    Chain,
     Curve,
     Domain,
     Fill,
     Flag,
     Lookup,
     Step,
-    Wire,
     float32_domain,
 )
 from treecourse.notes import warn
@@ -51,24 +51,24 @@ _FUNCTIONS: dict[Any, float] = {
 _MAX_ONE_HOT_COLUMNS = 10_000
 
 
-class Flow(NamedTuple):
+class StepOutput(NamedTuple):
     """The columns between two steps."""
 
-    wires: list[Wire]
+    chains: list[Chain]
     is_sparse: bool = False
-    dropped: Sequence[Wire] = ()
+    dropped: Sequence[Chain] = ()
 
 
-def _each(flow: Flow, steps_of: Callable[[int], Iterable[Step]]) -> Flow:
-    wires = [wire.then(*steps_of(place)) for place, wire in enumerate(flow.wires)]
-    return Flow(wires, flow.is_sparse)
+def _each(flow: StepOutput, steps_of: Callable[[int], Iterable[Step]]) -> StepOutput:
+    chains = [chain.then(*steps_of(place)) for place, chain in enumerate(flow.chains)]
+    return StepOutput(chains, flow.is_sparse)
 
 
-def weighted(flow: Flow, weight: float) -> Flow:
+def weighted(flow: StepOutput, weight: float) -> StepOutput:
     return _each(flow, lambda _: [Curve(lambda values: values * weight)])
 
 
-def _centred(centre: Any, scale: Any, flow: Flow, place: int) -> list[Step]:
+def _centred(centre: Any, scale: Any, flow: StepOutput, place: int) -> list[Step]:
     """Subtract, then divide; a sparse matrix is multiplied by the reciprocal."""
     shift, size = 0.0 if centre is None else centre[place], 1.0 if scale is None else scale[place]
     if flow.is_sparse:
@@ -80,20 +80,20 @@ def _clipped(scaler: Any, low: float, high: float) -> list[Step]:
     return [Curve(lambda values: np.clip(values, low, high))] * getattr(scaler, "clip", False)
 
 
-def _standard(scaler: Any, flow: Flow) -> Flow:
+def _standard(scaler: Any, flow: StepOutput) -> StepOutput:
     centre = scaler.mean_ if scaler.with_mean else None
     return _each(flow, partial(_centred, centre, scaler.scale_, flow))
 
 
-def _robust(scaler: Any, flow: Flow) -> Flow:
+def _robust(scaler: Any, flow: StepOutput) -> StepOutput:
     return _each(flow, partial(_centred, scaler.center_, scaler.scale_, flow))
 
 
-def _max_abs(scaler: Any, flow: Flow) -> Flow:
+def _max_abs(scaler: Any, flow: StepOutput) -> StepOutput:
     return _each(flow, lambda j: _centred(None, scaler.scale_, flow, j) + _clipped(scaler, -1, 1))
 
 
-def _min_max(scaler: Any, flow: Flow) -> Flow:
+def _min_max(scaler: Any, flow: StepOutput) -> StepOutput:
     def steps(place: int) -> list[Step]:
         line = Curve(lambda values: values * scaler.scale_[place] + scaler.min_[place])
         return [Domain(), line, *_clipped(scaler, *scaler.feature_range)]
@@ -114,20 +114,20 @@ def _asked(transformer: Any, low: float = -LARGEST, **fitted: Any) -> list[Step]
     return [Domain(low=low), Curve(lambda x: twin.transform(np.maximum(x, low)[:, None])[:, 0])]
 
 
-def _quantile(transformer: Any, flow: Flow) -> Flow:
+def _quantile(transformer: Any, flow: StepOutput) -> StepOutput:
     if flow.is_sparse:
         raise ModelError("A QuantileTransformer on sparse input is not supported. Make it dense.")
     return _each(flow, lambda j: _asked(transformer, quantiles_=transformer.quantiles_[:, [j]]))
 
 
-def _power(transformer: Any, flow: Flow) -> Flow:
+def _power(transformer: Any, flow: StepOutput) -> StepOutput:
     low = float(above(0.0)) if transformer.method == "box-cox" else -LARGEST
     lambdas = transformer.lambdas_
     flow = _each(flow, lambda j: _asked(transformer, low, lambdas_=lambdas[[j]], standardize=False))
     return _standard(transformer._scaler, flow) if transformer.standardize else flow
 
 
-def _function(transformer: Any, flow: Flow) -> Flow:
+def _function(transformer: Any, flow: StepOutput) -> StepOutput:
     function = transformer.func
     if transformer.validate:
         flow = _each(flow, lambda _: [Domain(allows_missing=False)])
@@ -147,51 +147,51 @@ def _function(transformer: Any, flow: Flow) -> Flow:
     return _each(flow, lambda _: [Domain(), *undefined, Curve(function)])
 
 
-def _binarizer(transformer: Any, flow: Flow) -> Flow:
+def _binarizer(transformer: Any, flow: StepOutput) -> StepOutput:
     bins = Bins(above([transformer.threshold]), floats([0, 1]))
     return _each(flow, lambda _: [Domain(allows_missing=False), bins])
 
 
-def _bins(transformer: Any, flow: Flow) -> Flow:
-    wires = []
-    for wire, edges in zip(flow.wires, transformer.bin_edges_, strict=True):
+def _bins(transformer: Any, flow: StepOutput) -> StepOutput:
+    chains = []
+    for chain, edges in zip(flow.chains, transformer.bin_edges_, strict=True):
         n_bins = len(edges) - 1
         outputs = [np.arange(n_bins)] if transformer.encode == "ordinal" else np.eye(n_bins)
         domain, starts = Domain(allows_missing=False), floats(edges[1:-1])
         if transformer.dtype == np.float32:  # it rounds its input too
             domain, starts = float32_domain(False), above(cut_for_float32_at_most(below(starts)))
-        wires += [wire.then(domain, Bins(starts, floats(own))) for own in outputs]
-    return Flow(wires, transformer.encode == "onehot")
+        chains += [chain.then(domain, Bins(starts, floats(own))) for own in outputs]
+    return StepOutput(chains, transformer.encode == "onehot")
 
 
-def _imputer(imputer: Any, flow: Flow) -> Flow:
+def _imputer(imputer: Any, flow: StepOutput) -> StepOutput:
     if imputer._fit_dtype.kind != "O":
         flow = _each(flow, lambda _: [Domain()])
     marker, is_constant = imputer.missing_values, imputer.strategy == "constant"
     is_empty = pd.isna(imputer.statistics_) & (not imputer.keep_empty_features)
     values = imputer.statistics_[~is_empty]
     values = plain_values(values.astype(getattr(imputer, "_fill_dtype", values.dtype)))
-    kept = [wire for wire, empty in zip(flow.wires, is_empty, strict=True) if not empty]
-    wires = [
+    kept = [chain for chain, empty in zip(flow.chains, is_empty, strict=True) if not empty]
+    chains = [
         w.then(Fill(marker, value, is_constant)) for w, value in zip(kept, values, strict=True)
     ]
     if imputer.add_indicator:
-        wires += [flow.wires[place].then(Flag(marker)) for place in imputer.indicator_.features_]
-    dropped = [flow.wires[place].then(Flag(marker)) for place in np.flatnonzero(is_empty)]
-    return Flow(wires, flow.is_sparse, dropped)
+        chains += [flow.chains[place].then(Flag(marker)) for place in imputer.indicator_.features_]
+    dropped = [flow.chains[place].then(Flag(marker)) for place in np.flatnonzero(is_empty)]
+    return StepOutput(chains, flow.is_sparse, dropped)
 
 
-def _indicator(indicator: Any, flow: Flow) -> Flow:
+def _indicator(indicator: Any, flow: StepOutput) -> StepOutput:
     marker, kept = indicator.missing_values, indicator.features_.tolist()
-    others = (wire for place, wire in enumerate(flow.wires) if place not in kept)
-    return Flow(
-        [flow.wires[place].then(Flag(marker)) for place in kept],
+    others = (chain for place, chain in enumerate(flow.chains) if place not in kept)
+    return StepOutput(
+        [flow.chains[place].then(Flag(marker)) for place in kept],
         flow.is_sparse if indicator.sparse == "auto" else indicator.sparse,
-        [wire.then(Flag(marker, allows_gaps=not indicator.error_on_new)) for wire in others],
+        [chain.then(Flag(marker, allows_gaps=not indicator.error_on_new)) for chain in others],
     )
 
 
-def _encoder(encoder: Any, flow: Flow) -> Flow:
+def _encoder(encoder: Any, flow: StepOutput) -> StepOutput:
     """Pass every known category through the encoder, and one that it has not seen."""
     categories = encoder.categories_
     longest = limits.within(max(map(len, categories)), limits.MAX_LEVELS, "categories in a column")
@@ -205,31 +205,31 @@ def _encoder(encoder: Any, flow: Flow) -> Flow:
     unseen = None
     if getattr(encoder, "handle_unknown", None) != "error":
         unseen = _encoded(encoder, [_stranger(own) for own in categories])[0]
-    wires, dropped, start = [], [], offsets(widths)
-    for place, (wire, own) in enumerate(zip(flow.wires, categories, strict=True)):
+    chains, dropped, start = [], [], offsets(widths)
+    for place, (chain, own) in enumerate(zip(flow.chains, categories, strict=True)):
         lookup = _lookups(own)
         if own.dtype == object and any(label is None for label in own):
-            wire = _passing_none(wire)
+            chain = _passing_none(chain)
         outputs = range(start[place], start[place + 1])
-        wires += [
-            wire.then(lookup(known[: len(own), j], None if unseen is None else unseen[j]))
+        chains += [
+            chain.then(lookup(known[: len(own), j], None if unseen is None else unseen[j]))
             for j in outputs
         ]
         if not outputs:
-            dropped.append(wire.then(lookup(np.zeros(len(own)), None if unseen is None else 0.0)))
-    return Flow(wires, getattr(encoder, "sparse_output", False), dropped)
+            dropped.append(chain.then(lookup(np.zeros(len(own)), None if unseen is None else 0.0)))
+    return StepOutput(chains, getattr(encoder, "sparse_output", False), dropped)
 
 
-def _passing_none(wire: Wire) -> Wire:
+def _passing_none(chain: Chain) -> Chain:
     """An imputer of NaN leaves None alone, so an encoder after it has None as a category."""
-    kept = [s for s in wire.steps if not (isinstance(s, Fill) and isinstance(s.marker, float))]
-    if len(kept) < len(wire.steps):
+    kept = [s for s in chain.steps if not (isinstance(s, Fill) and isinstance(s.marker, float))]
+    if len(kept) < len(chain.steps):
         warn(
             "The pipeline was fitted on gaps written as None, which its SimpleImputer leaves "
             "unfilled. Every gap in such a column is scored as None, though the pipeline would "
             "fill a NaN. To treat both alike, fit it with SimpleImputer(missing_values=pd.NA)."
         )
-    return Wire(wire.column, tuple(kept))
+    return Chain(chain.column, tuple(kept))
 
 
 def _encoded(encoder: Any, columns: list[Any]) -> Floats:
@@ -272,7 +272,7 @@ def _lookups(categories: Any) -> Callable[[Floats, float | None], Lookup]:
     )
 
 
-TRACERS: dict[type, Callable[[Any, Flow], Flow]] = {
+TRACERS: dict[type, Callable[[Any, StepOutput], StepOutput]] = {
     preprocessing.StandardScaler: _standard,
     preprocessing.RobustScaler: _robust,
     preprocessing.MaxAbsScaler: _max_abs,

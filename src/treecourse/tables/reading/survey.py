@@ -24,7 +24,7 @@ _EITHER = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 
 
 @dataclass
-class Findings:
+class ColumnSurvey:
     """What the cells of one column have shown so far."""
 
     holds_numbers: bool = False  # known beforehand, from the model
@@ -108,13 +108,13 @@ class Findings:
 
 
 def decimal_marks(
-    findings: Sequence[Findings], labels: Sequence[str], source: Source, given: str | None
+    surveys: Sequence[ColumnSurvey], labels: Sequence[str], source: Source, given: str | None
 ) -> list[str]:
     """Each column's decimal mark: by its own cells, else as given, else by the other columns."""
-    overall = sum((found.marks for found in findings if found.is_numeric), Counter[str]())
+    overall = sum((found.marks for found in surveys if found.is_numeric), Counter[str]())
     shared = _leader(overall, margin=10)
     marks = []
-    for found, label in zip(findings, labels, strict=True):
+    for found, label in zip(surveys, labels, strict=True):
         mark = _leader(found.marks, margin=1) or given
         if mark is None and found.doubts and found.matters:
             mark = _settle_doubt(found, label, source, shared, overall) if found.is_numeric else "."
@@ -129,7 +129,7 @@ def _leader(marks: Counter[str], margin: int) -> str | None:
 
 
 def _settle_doubt(
-    found: Findings, label: str, source: Source, shared: str | None, overall: Counter[str]
+    found: ColumnSurvey, label: str, source: Source, shared: str | None, overall: Counter[str]
 ) -> str:
     """The mark of a column in which every number with a mark looks like 1.234 or 1,234."""
     by_program = source.delimiter == ","  # there, 1.234 is how any program writes a fraction

@@ -25,7 +25,7 @@ from treecourse.tables.reading.conversion import (
 )
 from treecourse.tables.reading.hints import ReadingHints
 from treecourse.tables.reading.raw_cells import CellBatch, Source, batch_of_rows, mask
-from treecourse.tables.reading.survey import Findings, decimal_marks
+from treecourse.tables.reading.survey import ColumnSurvey, decimal_marks
 from treecourse.tables.reading.typed_columns import (
     as_text,
     as_values,
@@ -103,23 +103,23 @@ class Table:
         if first != self.n_rows:
             raise DataError(f"{self.name} changed while it was being read.")
 
-    def _survey(self) -> dict[int, Findings]:
-        findings = {}
+    def _survey(self) -> dict[int, ColumnSurvey]:
+        surveys = {}
         for place in self._kept:
             column = self._columns.get(place)
             if place not in self._verbatim and not (column and column.is_text):
                 matters = not self._needed or place in self._needed
-                findings[place] = Findings(holds_numbers=column is not None, matters=matters)
+                surveys[place] = ColumnSurvey(holds_numbers=column is not None, matters=matters)
         empty = {place for place in self._kept if self._columns and place in self._needed}
         long, floated = set(), set()
         for batch in self._source.batches():
             self.n_rows += len(batch)
             sound = batch.only(~batch.faulty())
-            for place, found in findings.items():
+            for place, found in surveys.items():
                 if sound.cells[place].type == pa.string() and self._is_parsed(place):
                     found.add(sound.cells[place], sound.stored.get(place), sound.lines)
             empty = {p for p in empty if _is_empty(sound.cells[p], self._columns.get(p))}
-            for place in findings.keys() - self._needed if self._source.is_typed else ():
+            for place in surveys.keys() - self._needed if self._source.is_typed else ():
                 cells = batch.cells[place]
                 long |= {place} if outgrows_floats(cells) else set()
                 floated |= {place} if cells.null_count or pa.types.is_decimal(cells.type) else set()
@@ -127,29 +127,29 @@ class Table:
         for place in sorted(empty) if self.n_rows >= _TOO_MANY_GAPS_FOR_CHANCE else ():
             message = f"In {self.name}, {self._labels[place]} is missing in every row."
             warn(message)
-        return findings
+        return surveys
 
     def _is_parsed(self, place: int) -> bool:
         return not self._source.is_typed or place in self._columns or place in self._verbatim
 
-    def _choose_converters(self, findings: dict[int, Findings]) -> dict[int, Converter]:
-        labels = [self._labels[place] for place in findings]
-        marks = decimal_marks(list(findings.values()), labels, self._source, self._request.decimal)
-        decimals = dict(zip(findings, marks, strict=True))
+    def _choose_converters(self, surveys: dict[int, ColumnSurvey]) -> dict[int, Converter]:
+        labels = [self._labels[place] for place in surveys]
+        marks = decimal_marks(list(surveys.values()), labels, self._source, self._request.decimal)
+        decimals = dict(zip(surveys, marks, strict=True))
         converters = {}
         for place in filter(self._is_parsed, self._kept):
             label, source = self._labels[place], self._source
             if place in self._verbatim:
                 converters[place] = Converter(label, source)
-            elif place not in findings:
+            elif place not in surveys:
                 converters[place] = LevelConverter(label, source, self._columns[place])
-            elif findings[place].is_numeric:
-                converters[place] = self._for_numbers(place, findings[place], decimals[place])
+            elif surveys[place].is_numeric:
+                converters[place] = self._for_numbers(place, surveys[place], decimals[place])
             else:
                 converters[place] = TextConverter(label, source)
         return converters
 
-    def _for_numbers(self, place: int, found: Findings, decimal: str) -> NumberConverter:
+    def _for_numbers(self, place: int, found: ColumnSurvey, decimal: str) -> NumberConverter:
         request, column = self._request, self._columns.get(place)
         typical = request.typical.get(column.name, 0.0) if column else 0.0
         percent = request.percent or ("points" if typical > _LARGEST_FRACTION else "fraction")

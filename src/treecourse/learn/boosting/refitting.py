@@ -1,4 +1,4 @@
-"""The method: refit with each stranded row's best reachable point as an accepted example."""
+"""Refitting, with the best reachable point of each row without recourse as an accepted example."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,7 +17,7 @@ from treecourse.advice.solving import solve
 from treecourse.arrays import Bools, Floats
 from treecourse.learn.boosting.calibration import Line, fit_line
 from treecourse.learn.boosting.libraries import Examples, Library
-from treecourse.learn.boosting.sample import Framer, Parts, Sample
+from treecourse.learn.boosting.sample import Framer, RowSplit, Sample
 from treecourse.models.decision import Decision
 from treecourse.models.loading import load_decision
 from treecourse.search.query import Aim
@@ -30,7 +30,7 @@ _USUAL_SHARE = 0.95
 
 
 @dataclass(frozen=True, eq=False)
-class Classroom:
+class BoosterAdapter:
     """The user's library and table: fits models to encoded rows, and reads them back."""
 
     library: Library
@@ -50,7 +50,7 @@ class Classroom:
         return sign if self.place else -sign
 
 
-class Draft(NamedTuple):
+class UncalibratedFit(NamedTuple):
     """A fitted model that is not yet recalibrated."""
 
     model: Any
@@ -61,10 +61,10 @@ class Draft(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Teacher:
-    room: Classroom
+class Refitter:
+    adapter: BoosterAdapter
     space: ActionSpace
-    parts: Parts
+    parts: RowSplit
     signs: dict[int, int]  # the library's
     budget: float
     threshold: float | None
@@ -73,29 +73,31 @@ class Teacher:
     n_jobs: int | None
     seed: int
 
-    def teach(self, recourse_weight: float) -> Draft:
-        """Points pile up, so a row that stays stranded pulls harder with each refit."""
-        draft, sample = None, self.parts.taught
+    def refit(self, recourse_weight: float) -> UncalibratedFit:
+        """Points are kept, so a row that stays without recourse weighs more with each refit."""
+        fit, sample = None, self.parts.fitted_on
         rng, dropped = np.random.default_rng(self.seed), 0
         for _ in range(self.refits if recourse_weight else 0):
-            before, points = self._stranded(draft or self._first, rng)
+            before, points = self._best_points(fit or self._first, rng)
             real = self._is_realistic(before, points.rows)
             dropped += int((~real).sum())
             if real.any():
                 weighted = points._replace(weight=points.weight * recourse_weight)
                 sample = sample.plus(weighted.take(real))
-                draft = self.draft(sample)
-        added = len(sample.rows) - len(self.parts.taught.rows)
-        return (draft or self._first)._replace(added=added, dropped=dropped)
+                fit = self._fit(sample)
+        added = len(sample.rows) - len(self.parts.fitted_on.rows)
+        return (fit or self._first)._replace(added=added, dropped=dropped)
 
-    def draft(self, sample: Sample) -> Draft:
-        examples = self.room.examples(self.space.schema, sample)
-        return self.judged(self.room.library.fit(examples, self.signs, None))
+    def _fit(self, sample: Sample) -> UncalibratedFit:
+        examples = self.adapter.examples(self.space.schema, sample)
+        return self.scored(self.adapter.library.fit(examples, self.signs, None))
 
-    def judged(self, model: Any) -> Draft:
+    def scored(self, model: Any) -> UncalibratedFit:
         held_out = self.parts.held_out
         log_odds = self._log_odds(model, held_out.rows)
-        return Draft(model, log_odds, fit_line(log_odds, held_out.desired, held_out.weight))
+        return UncalibratedFit(
+            model, log_odds, fit_line(log_odds, held_out.desired, held_out.weight)
+        )
 
     @cached_property
     def distance_limit(self) -> float | None:
@@ -107,40 +109,40 @@ class Teacher:
         return max(float(np.quantile(usual, _USUAL_SHARE)), self.budget)
 
     @cached_property
-    def _first(self) -> Draft:
-        return self.draft(self.parts.taught)
+    def _first(self) -> UncalibratedFit:
+        return self._fit(self.parts.fitted_on)
 
     @cached_property
     def _neighbours(self) -> Neighbours:
-        rows = self.parts.taught.rows[self.parts.taught.desired]
+        rows = self.parts.fitted_on.rows[self.parts.fitted_on.desired]
         order = np.random.default_rng(self.seed).permutation(len(rows))
         return Neighbours(self.space.features, rows[order[:_MOST_NEIGHBOURS]])
 
     def _log_odds(self, model: Any, rows: Floats) -> Floats:
-        frame = self.room.framer(self.space.schema, rows)
-        return self.room.library.log_odds(model, frame, self.room.place)
+        frame = self.adapter.framer(self.space.schema, rows)
+        return self.adapter.library.log_odds(model, frame, self.adapter.place)
 
-    def _stranded(self, draft: Draft, rng: np.random.Generator) -> tuple[Floats, Sample]:
+    def _best_points(self, fit: UncalibratedFit, rng: np.random.Generator) -> tuple[Floats, Sample]:
         """Rejected rows that can do better but not well enough, and the best point of each.
 
         The cutoff is the recalibrated one, so that accepting more people earns nothing.
         """
-        taught, cutoff = self.parts.taught, logit(self.threshold or 0.5)
-        scores = draft.line(self._log_odds(draft.model, taught.rows))
+        fitted_on, cutoff = self.parts.fitted_on, logit(self.threshold or 0.5)
+        scores = fit.line(self._log_odds(fit.model, fitted_on.rows))
         rejected = np.flatnonzero(scores < cutoff)
         if not len(rejected):
-            return taught.rows[:0], taught.take(rejected)
+            return fitted_on.rows[:0], fitted_on.take(rejected)
         asked = np.sort(rng.permutation(rejected)[:_MOST_SEARCHED])
-        rows, decision = taught.rows[asked], self.room.decision(draft.model)
+        rows, decision = fitted_on.rows[asked], self.adapter.decision(fit.model)
         work = _WORK_A_TREE * max(decision.forests[0].n_trees, 100)
         options = SearchOptions(
             "max-percentile", self.budget, None, None, aim=Aim.HIGHEST, work_limit=work
         )
-        advisor = Advisor(self.space, decision, self.room.table)
+        advisor = Advisor(self.space, decision, self.adapter.table)
         best = solve(advisor, rows, None, options, n_jobs=self.n_jobs).rows
-        reached = draft.line(self._log_odds(draft.model, best))
+        reached = fit.line(self._log_odds(fit.model, best))
         short = (scores[asked] < reached) & (reached < cutoff)
-        weight = taught.weight[asked] * len(rejected) / len(asked)
+        weight = fitted_on.weight[asked] * len(rejected) / len(asked)
         return rows[short], Sample(best, np.ones(len(best), bool), weight).take(short)
 
     def _is_realistic(self, before: Floats, points: Floats) -> Bools:

@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from treecourse.actions.moves import Quantity
-from treecourse.actions.reach import Menu, Reach, reach_of
+from treecourse.actions.reach import MoveGroup, Reach, reach_of
 from treecourse.actions.space import ActionSpace
 from treecourse.actions.spans import Span, first_value
 from treecourse.arrays import Bools, Floats, Ints, Longs, bools, ints, offsets
 from treecourse.learn.bins import Binning, Bins, LevelBins, NumberBins
 
 NONE = -1
-_ROWS_AT_A_TIME = 16_384  # a menu is several times larger before it is binned
+_ROWS_AT_A_TIME = 16_384  # a group is several times larger before it is binned
 
 
 class BinnedRows(NamedTuple):
@@ -25,12 +25,12 @@ class BinnedRows(NamedTuple):
     span_high: Bins
     open_above: Bins  # [spans, bins + 2] the nearest bin from here up that holds an allowed value
     open_below: Bins
-    menu: Ints  # [columns] the menu that moves a column, or NONE
-    menu_start: Ints  # [menus + 1] into `menu_columns`
-    menu_columns: Ints
-    state_start: Longs  # [menus, rows] into `states`
+    group: Ints  # [columns] the group that moves a column, or NONE
+    group_start: Ints  # [groups + 1] into `group_columns`
+    group_columns: Ints
+    state_start: Longs  # [groups, rows] into `states`
     state_end: Longs
-    states: Bins  # each state is one bin for each of its menu's columns
+    states: Bins  # each state is one bin for each of its group's columns
 
 
 def fit_binnings(
@@ -64,7 +64,7 @@ def make_problem(
 
 def _binned(binnings: Sequence[Binning], reach: Reach, rows: Floats, desired: Bools) -> BinnedRows:
     n_bins = ints([binning.count for binning in binnings])
-    span_of, menu_of = np.full((2, len(binnings)), NONE)
+    span_of, group_of = np.full((2, len(binnings)), NONE)
     low, high = np.empty((2, len(reach.spans), len(rows)), np.int16)
     above, below = np.empty((2, len(reach.spans), n_bins.max() + 2), np.int16)
     for place, span in enumerate(reach.spans):
@@ -75,13 +75,13 @@ def _binned(binnings: Sequence[Binning], reach: Reach, rows: Floats, desired: Bo
         high[place] = np.where(free, binning.of(span.high), 0)
         above[place], below[place] = _nearest_open(span, binning, above.shape[1])
 
-    state_start, state_end = np.empty((2, len(reach.menus), len(rows)), np.int64)
+    state_start, state_end = np.empty((2, len(reach.groups), len(rows)), np.int64)
     states = np.empty(0, np.int16)
-    for place, menu in enumerate(reach.menus):
-        menu_of[menu.columns] = place
-        start, binned = _binned_states(menu, binnings)
-        start = len(states) + start * len(menu.columns)
-        state_start[place], state_end[place] = start[menu.kind], start[menu.kind + 1]
+    for place, group in enumerate(reach.groups):
+        group_of[group.columns] = place
+        start, binned = _binned_states(group, binnings)
+        start = len(states) + start * len(group.columns)
+        state_start[place], state_end[place] = start[group.kind], start[group.kind + 1]
         states = np.append(states, binned)
 
     return BinnedRows(
@@ -93,9 +93,9 @@ def _binned(binnings: Sequence[Binning], reach: Reach, rows: Floats, desired: Bo
         span_high=high,
         open_above=above,
         open_below=below,
-        menu=ints(menu_of),
-        menu_start=offsets([len(menu.columns) for menu in reach.menus]),
-        menu_columns=ints([column for menu in reach.menus for column in menu.columns]),
+        group=ints(group_of),
+        group_start=offsets([len(group.columns) for group in reach.groups]),
+        group_columns=ints([column for group in reach.groups for column in group.columns]),
         state_start=state_start,
         state_end=state_end,
         states=states,
@@ -125,11 +125,11 @@ def _nearest_open(span: Span, binning: NumberBins, size: int) -> tuple[Longs, Lo
     return above, np.maximum.accumulate(np.where(is_open, bins, 0))
 
 
-def _binned_states(menu: Menu, binnings: Sequence[Binning]) -> tuple[Longs, Bins]:
-    """The menu's `start` and `states` in bins, without the states that bins cannot tell apart."""
-    kinds = np.arange(len(menu.start))
-    kind = np.repeat(kinds[:-1], np.diff(menu.start))
-    bins = np.array([binnings[c].of(v) for c, v in zip(menu.columns, menu.states.T, strict=True)])
+def _binned_states(group: MoveGroup, binnings: Sequence[Binning]) -> tuple[Longs, Bins]:
+    """The group's `start` and `states` in bins, without the states that bins cannot tell apart."""
+    kinds = np.arange(len(group.start))
+    kind = np.repeat(kinds[:-1], np.diff(group.start))
+    bins = np.array([binnings[c].of(v) for c, v in zip(group.columns, group.states.T, strict=True)])
     bins = bins[:, np.lexsort([*bins, kind])]
     is_new = np.append(True, (np.diff(bins) != 0).any(axis=0) | (np.diff(kind) != 0))
     return np.searchsorted(kind[is_new], kinds), bins.T[is_new]

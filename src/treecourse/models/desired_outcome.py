@@ -5,7 +5,7 @@ from numbers import Real
 from typing import Any
 
 from treecourse.errors import OptionError
-from treecourse.models.heads import Goal
+from treecourse.models.decision_rules import Goal
 from treecourse.models.imported import ImportedModel
 from treecourse.models.options import ModelOptions
 from treecourse.printing import in_full

@@ -22,10 +22,14 @@ class Goal:
     margin: float = 0.0
 
 
-class Head:
+class DecisionRule:
+    """How a model turns its scores into probabilities and a verdict."""
+
+    score_unit: str = "log-odds"
+
     @property
     def unit(self) -> str:
-        raise NotImplementedError
+        return self.score_unit
 
     def probability(self, sums: Sums, rows: Floats, position: int) -> Floats:
         raise NotImplementedError
@@ -42,27 +46,23 @@ class Head:
             )
         return 0.5
 
-    def bar(self, sums: Sums, goal: Goal) -> float | None:
+    def target(self, sums: Sums, goal: Goal) -> float | None:
         """The probability that a row must reach, if the goal sets one."""
         if goal.threshold is not None:
             return goal.threshold + goal.margin
         return self.cut(sums, goal.position) + goal.margin if goal.margin else None
 
-    def reaches(self, values: Reals, bar: float, position: int) -> Bools:
-        return floats(values) >= bar
+    def reaches(self, values: Reals, target: float, position: int) -> Bools:
+        return floats(values) >= target
 
 
 @dataclass(frozen=True)
-class Binary(Head):
+class Binary(DecisionRule):
     """Two classes from one score."""
 
     link: Link
     score_unit: str = "log-odds"
     output: int = 0
-
-    @property
-    def unit(self) -> str:
-        return self.score_unit
 
     def cut(self, sums: Sums, position: int) -> float:
         return self.link.cut(position)
@@ -71,20 +71,20 @@ class Binary(Head):
         return floats(self.link.probabilities(sums.score(rows, self.output))[:, position])
 
     def forests(self, sums: Sums, goal: Goal) -> list[Forest]:
-        bar, position = self.bar(sums, goal), goal.position
+        target, position = self.target(sums, goal), goal.position
 
         def accepts(scores: Floats) -> Bools:
             accepted = np.ones(len(scores), bool)
             if goal.threshold is None:
                 accepted &= self.link.picks_second(scores) == bool(position)
-            if bar is not None:
-                accepted &= floats(self.link.probabilities(scores)[:, position]) >= bar
+            if target is not None:
+                accepted &= floats(self.link.probabilities(scores)[:, position]) >= target
             return accepted
 
         low, high = self.link.probabilities(floats([-1e30, 1e30]))[:, position]
         forest = sums.forest_where(accepts, self.output, rising=bool(high >= low))
         if np.count_nonzero(np.diff(accepts(self.link.unsteady_scores(forest.magnitude)))) > 1:
-            level = self.cut(sums, position) if bar is None else bar
+            level = self.cut(sums, position) if target is None else target
             raise OptionError(
                 f"The cutoff {level:g} lies on a flat stretch of the model's calibration, where "
                 f"rounding alone decides. Give a threshold beside it, such as {level + 1e-4:g}."
@@ -93,18 +93,14 @@ class Binary(Head):
 
 
 @dataclass(frozen=True)
-class Shares(Head):
+class Shares(DecisionRule):
     """Each class's score is its probability, and the largest wins."""
 
     tie_winner: int = 0  # of two classes; among more, the first wins
     score_unit: str = "share of votes"
 
-    @property
-    def unit(self) -> str:
-        return self.score_unit
-
     def of_class(self, position: int) -> Binary:
-        """The head as a wrapper sees it, which reads the probability of one class."""
+        """The rule as a wrapper sees it, which reads the probability of one class."""
         return Binary(Share(position), self.unit, position)
 
     def probability(self, sums: Sums, rows: Floats, position: int) -> Floats:
@@ -112,8 +108,8 @@ class Shares(Head):
 
     def forests(self, sums: Sums, goal: Goal) -> list[Forest]:
         own = goal.position
-        if (bar := self.bar(sums, goal)) is not None:
-            return [sums.forest(own, bar)]
+        if (target := self.target(sums, goal)) is not None:
+            return [sums.forest(own, target)]
         if len(sums.leaf) > 2:
             return _against_rivals(sums, own)
         forest = sums.forest(own, 0.0 if own == self.tie_winner else _JUST_OVER_ZERO, 1 - own)
@@ -122,7 +118,7 @@ class Shares(Head):
 
 
 @dataclass(frozen=True)
-class Softmax(Head):
+class Softmax(DecisionRule):
     """A score per class, and the largest wins."""
 
     temperature: float = 1.0
@@ -140,7 +136,7 @@ class Softmax(Head):
         return floats(self._probabilities(sums, scores)[:, position])
 
     def forests(self, sums: Sums, goal: Goal) -> list[Forest]:
-        if (bar := self.bar(sums, goal)) is None:
+        if (target := self.target(sums, goal)) is None:
             return _against_rivals(sums, goal.position)
         if len(sums.leaf) > 2:
             raise OptionError(
@@ -151,20 +147,16 @@ class Softmax(Head):
 
         def accepts(leads: Floats) -> Bools:
             scores = np.column_stack([leads, np.zeros(len(leads))])
-            return floats(self._probabilities(sums, scores)[:, 0]) >= bar
+            return floats(self._probabilities(sums, scores)[:, 0]) >= target
 
         return [sums.forest_where(accepts, goal.position, True, rival=1 - goal.position)]
 
 
 @dataclass(frozen=True)
-class OneVersusRest(Head):
+class OneVersusRest(DecisionRule):
     """A score per class, each with a sigmoid of its own, and the largest wins."""
 
     steepness: float = 1.0
-
-    @property
-    def unit(self) -> str:
-        return "log-odds"
 
     def cut(self, sums: Sums, position: int) -> float:
         raise OptionError("A margin on a one-versus-rest model needs a threshold.")
@@ -173,15 +165,15 @@ class OneVersusRest(Head):
         return floats(sigmoid(self.steepness * sums.score(rows, position)))
 
     def forests(self, sums: Sums, goal: Goal) -> list[Forest]:
-        if (bar := self.bar(sums, goal)) is None:
+        if (target := self.target(sums, goal)) is None:
             return _against_rivals(sums, goal.position)
         return [
-            sums.forest_where(lambda s: sigmoid(self.steepness * s) >= bar, goal.position, True)
+            sums.forest_where(lambda s: sigmoid(self.steepness * s) >= target, goal.position, True)
         ]
 
 
 @dataclass(frozen=True)
-class Regression(Head):
+class Regression(DecisionRule):
     """A prediction that rises with the score."""
 
     link: Callable[[Floats], Reals] = identity
@@ -193,16 +185,18 @@ class Regression(Head):
     def probability(self, sums: Sums, rows: Floats, position: int) -> Floats:
         return floats(self.link(sums.score(rows, 0)))
 
-    def bar(self, sums: Sums, goal: Goal) -> float:
+    def target(self, sums: Sums, goal: Goal) -> float:
         assert goal.threshold is not None
         return goal.threshold + (goal.margin if goal.position else -goal.margin)
 
-    def reaches(self, values: Reals, bar: float, position: int) -> Bools:
-        return floats(values) >= bar if position else floats(values) <= bar
+    def reaches(self, values: Reals, target: float, position: int) -> Bools:
+        return floats(values) >= target if position else floats(values) <= target
 
     def forests(self, sums: Sums, goal: Goal) -> list[Forest]:
-        bar, high = self.bar(sums, goal), goal.position
-        return [sums.forest_where(lambda s: self.reaches(self.link(s), bar, high), 0, bool(high))]
+        target, high = self.target(sums, goal), goal.position
+        return [
+            sums.forest_where(lambda s: self.reaches(self.link(s), target, high), 0, bool(high))
+        ]
 
 
 def _against_rivals(sums: Sums, own: int) -> list[Forest]:

@@ -6,10 +6,9 @@ from typing import TypeVar
 
 from treecourse.binomial import upper_limit
 from treecourse.learn.boosting.printing import paragraph
-from treecourse.pickles import former_names
 from treecourse.printing import percent
 
-LADDER = (0.0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0, 2.0)
+WEIGHTS = (0.0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0, 2.0)
 
 T = TypeVar("T")
 
@@ -39,7 +38,7 @@ class RiskTarget:
 
     def _limit(self, stranded: int) -> float:
         # The doubt is shared among all the weights, so the limit holds for whichever is picked.
-        return upper_limit(stranded, self.rows, 1 - (1 - self.confidence) / len(LADDER))
+        return upper_limit(stranded, self.rows, 1 - (1 - self.confidence) / len(WEIGHTS))
 
     def __repr__(self) -> str:
         return paragraph(self.verdict)
@@ -58,16 +57,16 @@ class RiskTarget:
         if self._limit(0) > self.max_risk:
             cause = f"No model could show it on only {self.rows:,} held-out rows"
         else:
-            cause = f"No weight up to {LADDER[-1]:g} shows it"
+            cause = f"No weight up to {WEIGHTS[-1]:g} shows it"
         return f"{goal} is NOT met. {cause}. The nearest model is kept: {found}"
 
 
 def lightest(
     attempt: Callable[[float], tuple[T, int]], max_risk: float, rows: int, confidence: float
 ) -> tuple[T, RiskTarget]:
-    """Climb the ladder, for risk need not fall steadily. `attempt` gives a model and its count."""
+    """Try each weight, as risk need not fall steadily. `attempt` gives a model and its count."""
     nearest = None
-    for weight in LADDER:
+    for weight in WEIGHTS:
         model, stranded = attempt(weight)
         if nearest is None or stranded < nearest[1].stranded:
             nearest = model, RiskTarget(max_risk, weight, stranded, rows, confidence)
@@ -75,6 +74,3 @@ def lightest(
             break
     assert nearest is not None
     return nearest
-
-
-__getattr__ = former_names(__name__)
