@@ -1,8 +1,9 @@
 """Reading text whatever its encoding, and writing files whole or not at all."""
 
-import codecs
 import glob
 import hashlib
+import io
+import json
 import os
 import secrets
 import shutil
@@ -10,21 +11,14 @@ import stat
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO, TextIO
 
 from treecourse.errors import DataError, OptionError
 
 FilePath = str | os.PathLike[str]
 
 MAX_TEXT_BYTES = 16 * 2**20
-
-# The UTF-32 marks come first: one of them starts with a UTF-16 mark.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
+_BLOCK_BYTES = 2**16
 
 
 @contextmanager
@@ -114,16 +108,10 @@ def read_text(path: FilePath, *, max_bytes: int = MAX_TEXT_BYTES) -> str:
         data = file.read(max_bytes + 1)
     if len(data) > max_bytes:
         raise DataError(f"{path} is larger than the limit of {max_bytes / 2**20:g} MB.")
-    encoding = wide_or_marked_encoding(data)
-    try:
-        text = data.decode(encoding or "utf-8")
-    except UnicodeDecodeError as error:
-        if encoding is not None:
-            raise DataError(f"{path} is not valid {encoding} at byte {error.start}.") from error
-        text = data.decode("cp1252", errors="replace")
+    text = decode(data)
     if "\0" in text:
         raise DataError(f"{path} is not a text file.")
-    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return text
 
 
 def file_digest(path: FilePath) -> str:
@@ -131,13 +119,40 @@ def file_digest(path: FilePath) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def wide_or_marked_encoding(head: bytes) -> str | None:
-    """The encoding that a file's first bytes give away, by a mark or by UTF-16's zeros."""
-    for mark, encoding in _MARKS:
-        if head.startswith(mark):
-            return encoding
-    sample = head[:4096]
-    even, odd = sample[0::2].count(0), sample[1::2].count(0)
-    if max(even, odd) > len(sample) / 4 and min(even, odd) < len(sample) / 40:
-        return "utf-16-be" if even > odd else "utf-16-le"
-    return None
+def decode(data: bytes) -> str:
+    return _as_text(io.BytesIO(data), find_encoding(io.BytesIO(data))).read()
+
+
+def open_text(path: FilePath, encoding: str) -> TextIO:
+    """For going through a large file, whose encoding `find_encoding` has given."""
+    return _as_text(open(path, "rb"), encoding)
+
+
+def _as_text(file: BinaryIO, encoding: str) -> TextIO:
+    """Without a byte-order mark, and with every line ending in a newline."""
+    text = io.TextIOWrapper(file, encoding, errors="replace")
+    if text.read(1) != "\ufeff":
+        text.seek(0)
+    return text
+
+
+def find_encoding(file: BinaryIO, code_page: str | None = None) -> str:
+    """The file's Unicode encoding, or else `code_page`, which is Windows-1252 by default."""
+    unicode = json.detect_encoding(file.read(4))  # UTF-8, unless a mark or zero bytes say otherwise
+    file.seek(0)
+    sample = next((block for block in _blocks(file) if not block.isascii()), None)
+    if sample is None:
+        return unicode
+    from bs4 import UnicodeDammit  # slow to import, and most files are plain ASCII
+
+    # It takes the first that fits. Latin-1 fits any bytes, so it never goes on to guess.
+    candidates = [unicode, code_page or "cp1252", "latin-1"]
+    return str(UnicodeDammit(sample, user_encodings=candidates).original_encoding)
+
+
+def _blocks(file: BinaryIO) -> Iterator[bytes]:
+    """Each ends on two ASCII bytes, and so between two characters in any of the encodings."""
+    while block := file.read(_BLOCK_BYTES):
+        while not block[-2:].isascii() and len(block) < 2 * _BLOCK_BYTES and (more := file.read(4)):
+            block += more
+        yield block

@@ -12,7 +12,7 @@ def test_text_reads_alike_however_it_was_saved(tmp_path, encoding, line_end):
 
 
 def test_what_is_not_a_small_text_file_is_refused(tmp_path):
-    (path := tmp_path / "a").write_bytes(b"\0\0\1\2" * 10)
+    (path := tmp_path / "a").write_bytes(b"\x89PNG\0\0\1\2" * 10)
     for arguments, message in [
         ({"path": path}, "not a text file"),
         ({"path": path, "max_bytes": 5}, "larger than the limit"),

@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from treecourse.errors import DataError, ModelError
-from treecourse.files import FilePath, file_errors, wide_or_marked_encoding
+from treecourse.files import FilePath, decode, file_errors
 from treecourse.models.imported import ImportedModel
 from treecourse.models.importers import native, ubjson
 from treecourse.models.importers import size_limits as limits
@@ -44,7 +44,7 @@ def read_model_file(path: FilePath, options: ModelOptions) -> Any:
             b"gbtree" in data[136:256] and b"\0" in data[:136]
         ):
             raise ModelError(f"{source} is in XGBoost's retired binary format. {_SAVE_XGBOOST}")
-        return _from_text(_decoded(data), source, options)
+        return _from_text(decode(data).lstrip(), source, options)
 
 
 def _contents(path: FilePath) -> bytes:
@@ -61,14 +61,6 @@ def _contents(path: FilePath) -> bytes:
     if not data or data.isspace():
         raise ModelError(f"{path} is empty.")
     return data
-
-
-def _decoded(data: bytes) -> str:
-    encoding = wide_or_marked_encoding(data)
-    try:
-        return data.decode(encoding or "utf-8").lstrip()
-    except UnicodeDecodeError:
-        return data.decode("cp1252", errors="replace").lstrip()
 
 
 def _from_text(text: str, source: str, options: ModelOptions) -> ImportedModel:

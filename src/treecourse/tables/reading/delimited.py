@@ -18,8 +18,8 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from treecourse.errors import DataError
+from treecourse.files import open_text
 from treecourse.tables.reading import surroundings as layout
-from treecourse.tables.reading.decoding import open_text
 from treecourse.tables.reading.hints import ReadingHints
 from treecourse.tables.reading.raw_cells import CellBatch, Source, batch_of_rows, check_width
 

@@ -12,8 +12,7 @@ from pathlib import Path
 from typing import IO
 
 from treecourse.errors import DataError, OptionError
-from treecourse.files import FilePath, file_errors
-from treecourse.tables.reading.decoding import find_encoding, open_text
+from treecourse.files import FilePath, file_errors, find_encoding, open_text
 from treecourse.tables.reading.hints import ReadingHints
 from treecourse.tables.reading.raw_cells import Source
 
@@ -82,7 +81,8 @@ def _open_text_source(path: Path, name: str, request: ReadingHints) -> Source:
     from treecourse.tables.reading.delimited import open_delimited
     from treecourse.tables.reading.json_lines import open_records
 
-    encoding = find_encoding(path, request.encoding)
+    with open(path, "rb") as binary:
+        encoding = find_encoding(binary, request.encoding)
     with open_text(path, encoding) as file:
         start = file.read(4096)
     if len(_CONTROLS.findall(start)) > 2 + len(start) / 100:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from treecourse.errors import DataError
-from treecourse.tables.reading.decoding import open_text
+from treecourse.files import open_text
 from treecourse.tables.reading.raw_cells import Source, Stored, batch_of_rows, check_width
 
 MAX_JSON_BYTES = 2**30

@@ -1,0 +1,40 @@
+"""Short and nearly ASCII files, on which a statistical guess at the encoding goes wrong."""
+
+import pytest
+
+from treecourse import files, read_table
+
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS)
+@pytest.mark.parametrize("word", ["é", "€", "£5", "ÉTÉ", "½", "plain"])
+def test_short_texts(word, encoding):
+    for text in (f"a\n{word}\n", f"a\n{word}\n\n", f"BMI,b\n1,{word}", f"a,b\n1,{word}\n\x1a"):
+        assert files.decode(text.encode(encoding)) == text
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS)
+def test_one_accent_at_the_end_of_a_long_table(tmp_path, encoding):
+    text = "income,home\n" + "2300,rent\n" * 20_000 + "900,café\n"
+    (path := tmp_path / "a.csv").write_bytes(text.encode(encoding))
+    assert read_table(path).home.tolist()[-2:] == ["rent", "café"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-be"])
+def test_a_character_across_two_blocks(encoding):
+    for block in (files._BLOCK_BYTES, files._BLOCK_BYTES // 2):
+        for length in range(block - 4, block + 1):
+            text = "a" * length + "😀\n"
+            assert files.decode(text.encode(encoding)) == text
+
+
+@pytest.mark.parametrize("encoding", ["shift_jis", "utf-8", "utf-16"])
+def test_a_named_encoding_is_for_files_that_are_not_unicode(tmp_path, encoding):
+    (path := tmp_path / "a.csv").write_bytes(("a,b\n" + "持ち家,1\n" * 9_000).encode(encoding))
+    assert set(read_table(path, encoding="shift_jis").a) == {"持ち家"}
+
+
+def test_json_lines_after_a_mark(tmp_path):
+    (path := tmp_path / "a.jsonl").write_text('{"a": "é"}\n', "utf-8-sig")
+    assert read_table(path).a.tolist() == ["é"]
