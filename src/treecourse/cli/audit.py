@@ -3,12 +3,21 @@
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-from typer import Exit, Option
+from typer import Exit
 
 from treecourse.cli import options
-from treecourse.cli.options import Applicants, CostName, Reading, RunFlags, SearchFlags, Setup
+from treecourse.cli.options import (
+    Applicants,
+    CostName,
+    Reading,
+    RunFlags,
+    SearchFlags,
+    Setup,
+    option,
+    switch,
+)
 from treecourse.cli.terminal import ExitStatus, say
 from treecourse.errors import OptionError
 from treecourse.printing import remark
@@ -25,21 +34,14 @@ class GateMeasure(StrEnum):
 
 @dataclass(frozen=True, kw_only=True)
 class GroupFlags:
-    group: Annotated[
-        list[str] | None,
-        Option("--group", "-g", metavar="COLUMN", help="Compare this column's groups. Repeatable."),
-    ] = None
-    bands: Annotated[
-        list[str] | None,
-        Option(
-            "--bands",
-            metavar="COLUMN=30,45,...",
-            help="Where to cut a numeric group column. Default: at its quartiles. Repeatable.",
-        ),
-    ] = None
-    cross: Annotated[
-        bool, Option("--cross", help="Also compare the combinations of the group columns.")
-    ] = False
+    group: list[str] | None = option(
+        "COLUMN", "Compare this column's groups. Repeatable.", "--group", "-g"
+    )
+    bands: list[str] | None = option(
+        "COLUMN=30,45,...",
+        "Where to cut a numeric group column. Default: at its quartiles. Repeatable.",
+    )
+    cross: bool = switch("--cross", "Also compare the combinations of the group columns.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,56 +49,30 @@ class AuditFlags(SearchFlags, GroupFlags):
     """Everything that the figures depend on, besides the files."""
 
     cost: options.Cost = CostName.MAX_PERCENTILE
-    budget: Annotated[
-        float,
-        Option("--budget", metavar="COST", help="The most a plan may cost; inf for no limit."),
-    ] = 0.3
-    decide_only: Annotated[
-        bool, Option("--decide-only", help="Only decide who has recourse, which is much faster.")
-    ] = False
-    baseline: Annotated[
-        Path | None,
-        Option("--baseline", metavar="MODEL", help="Compare with this model on the same people."),
-    ] = None
-    baseline_actions: Annotated[
-        Path | None,
-        Option("--baseline-actions", metavar="FILE", help="Its action file. Default: --actions."),
-    ] = None
-    baseline_threshold: Annotated[
-        float | None,
-        Option("--baseline-threshold", metavar="P", help="Its cutoff. Default: --threshold."),
-    ] = None
-    confidence: Annotated[
-        float, Option("--confidence", metavar="P", help="The level of the intervals.")
-    ] = 0.95
-    small_group: Annotated[
-        int, Option("--small-group", metavar="N", help="Flag groups with fewer rejected people.")
-    ] = 30
-    sample: Annotated[
-        int,
-        Option("--sample", metavar="N", help="People examined for realism and blocking limits."),
-    ] = 1000
-    seed: Annotated[int, Option("--seed", metavar="N", help="Decides who is in that sample.")] = 0
+    budget: float = option("COST", "The most a plan may cost; inf for no limit.", default=0.3)
+    decide_only: bool = switch(
+        "--decide-only", "Only decide who has recourse, which is much faster."
+    )
+    baseline: Path | None = option("MODEL", "Compare with this model on the same people.")
+    baseline_actions: Path | None = option("FILE", "Its action file. Default: --actions.")
+    baseline_threshold: float | None = option("P", "Its cutoff. Default: --threshold.")
+    confidence: float = option("P", "The level of the intervals.", default=0.95)
+    small_group: int = option("N", "Flag groups with fewer rejected people.", default=30)
+    sample: int = option("N", "People examined for realism and blocking limits.", default=1000)
+    seed: int = option("N", "Decides who is in that sample.", default=0)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Outputs:
-    out: Annotated[
-        list[str] | None,
-        Option(
-            "--out",
-            "-o",
-            metavar="FILE",
-            help="The report (.html) or the figures (.json; - for stdout). Repeatable.",
-        ),
-    ] = None
-    rows: Annotated[
-        str | None, Option("--rows", metavar="FILE", help="Write a table of each person's outcome.")
-    ] = None
-    id: options.IdColumn = None
-    title: Annotated[str, Option("--title", metavar="TEXT", help="The report's heading.")] = (
-        "Recourse audit"
+    out: list[str] | None = option(
+        "FILE",
+        "The report (.html) or the figures (.json; - for stdout). Repeatable.",
+        "--out",
+        "-o",
     )
+    rows: str | None = option("FILE", "Write a table of each person's outcome.")
+    id: options.IdColumn = None
+    title: str = option("TEXT", "The report's heading.", default="Recourse audit")
 
 
 def command(
@@ -106,21 +82,14 @@ def command(
     outputs: Outputs,
     running: RunFlags,
     reading: Reading,
-    min_recourse: Annotated[
-        float | None,
-        Option("--min-recourse", metavar="SHARE", help="Exit with 1 if fewer have recourse."),
-    ] = None,
-    max_gap: Annotated[
-        float | None,
-        Option("--max-gap", metavar="SHARE", help="Exit with 1 if two groups differ by more."),
-    ] = None,
-    gate_on: Annotated[
-        GateMeasure,
-        Option("--gate-on", help="What the gates read: the share of the rejected, or the ratio."),
-    ] = GateMeasure.REJECTED,
-    skip_small: Annotated[
-        bool, Option("--skip-small", help="Leave small groups out of --max-gap.")
-    ] = False,
+    min_recourse: float | None = option("SHARE", "Exit with 1 if fewer have recourse."),
+    max_gap: float | None = option("SHARE", "Exit with 1 if two groups differ by more."),
+    gate_on: GateMeasure = option(
+        None,
+        "What the gates read: the share of the rejected, or the ratio.",
+        default=GateMeasure.REJECTED,
+    ),
+    skip_small: bool = switch("--skip-small", "Leave small groups out of --max-gap."),
 ) -> None:
     """Prove who among the rejected has a way out and who has none, overall and by group.
 

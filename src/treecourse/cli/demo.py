@@ -5,8 +5,9 @@ import textwrap
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
+from treecourse.cli.options import switch
 from treecourse.cli.terminal import say
 from treecourse.errors import OptionError
 from treecourse.printing import remark
@@ -16,7 +17,7 @@ def command(
     folder: Annotated[Path, Argument(metavar="[FOLDER]", help="Where the files go.")] = Path(
         "treecourse-demo"
     ),
-    force: Annotated[bool, Option("--force", help="Replace files that you have edited.")] = False,
+    force: bool = switch("--force", "Replace files that you have edited."),
 ) -> None:
     """Make a synthetic loan book and a model, advise a few applicants and audit the rest."""
     from treecourse.audit.counts import count_recourse

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-from typer import Exit, Option
+from typer import Exit
 
 from treecourse.cli import options
-from treecourse.cli.options import Applicants, Reading, RunFlags, SearchFlags, Setup
+from treecourse.cli.options import Applicants, Reading, RunFlags, SearchFlags, Setup, option, switch
 from treecourse.cli.terminal import ExitStatus, say
 from treecourse.printing import counted, remark
 
@@ -29,9 +29,9 @@ class Method(StrEnum):
 
 @dataclass(frozen=True, kw_only=True)
 class PlanSearchFlags(SearchFlags):
-    method: Annotated[
-        Method, Option("--method", help="coach copies a plan from a real accepted applicant.")
-    ] = Method.EXACT
+    method: Method = option(
+        None, "coach copies a plan from a real accepted applicant.", default=Method.EXACT
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,34 +39,20 @@ class Details:
     """What to give for each applicant, besides the plan."""
 
     id: options.IdColumn = None
-    alternatives: Annotated[
-        int,
-        Option(
-            "--alternatives",
-            metavar="K",
-            min=1,
-            max=100,
-            help="Give the K cheapest plans over different features.",
-        ),
-    ] = 1
-    safe_ranges: Annotated[
-        bool | None,
-        Option(
-            "--safe-ranges/--no-safe-ranges",
-            help="Give the range in which each step works. Default: when printing up to 20.",
-        ),
-    ] = None
-    why_not: Annotated[
-        bool | None,
-        Option(
-            "--why-not/--no-why-not",
-            help="Say what blocks an impossible case. Default: when printing up to 20.",
-        ),
-    ] = None
-    save_cases: Annotated[
-        Path | None,
-        Option("--save-cases", metavar="FOLDER", help="Save each rejected case, to verify later."),
-    ] = None
+    alternatives: int = option(
+        "K", "Give the K cheapest plans over different features.", default=1, min=1, max=100
+    )
+    safe_ranges: bool | None = switch(
+        "--safe-ranges/--no-safe-ranges",
+        "Give the range in which each step works. Default: when printing up to 20.",
+        default=None,
+    )
+    why_not: bool | None = switch(
+        "--why-not/--no-why-not",
+        "Say what blocks an impossible case. Default: when printing up to 20.",
+        default=None,
+    )
+    save_cases: Path | None = option("FOLDER", "Save each rejected case, to verify later.")
 
 
 def command(
@@ -75,23 +61,12 @@ def command(
     search: PlanSearchFlags,
     details: Details,
     reading: Reading,
-    out: Annotated[
-        str | None,
-        Option("--out", "-o", metavar="FILE", help="Write a table of plans; - for stdout."),
-    ] = None,
-    format: Annotated[
-        str | None,
-        Option(
-            "--format",
-            metavar="NAME",
-            help="csv, csv-semicolon (decimal commas), tsv, xlsx, parquet or jsonl. "
-            "Default: by name.",
-        ),
-    ] = None,
-    also_model: Annotated[
-        list[Path] | None,
-        Option("--also-model", metavar="FILE", help="Another model that must accept. Repeatable."),
-    ] = None,
+    out: str | None = option("FILE", "Write a table of plans; - for stdout.", "--out", "-o"),
+    format: str | None = option(
+        "NAME",
+        "csv, csv-semicolon (decimal commas), tsv, xlsx, parquet or jsonl. Default: by name.",
+    ),
+    also_model: list[Path] | None = option("FILE", "Another model that must accept. Repeatable."),
     *,
     running: RunFlags,
 ) -> None:

@@ -5,9 +5,9 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
-from treecourse.cli.options import ModelFlags, Reading
+from treecourse.cli.options import ModelFlags, Reading, option, switch
 from treecourse.cli.terminal import say
 from treecourse.errors import OptionError
 from treecourse.printing import counted
@@ -19,14 +19,11 @@ def command(
     ],
     reading: Reading,
     facts: ModelFlags,
-    out: Annotated[
-        str, Option("--out", "-o", metavar="FILE", help="Where to write it; - for stdout.")
-    ] = "actions.toml",
-    model: Annotated[
-        Path | None,
-        Option("--model", metavar="FILE", help="List only the features that this model reads."),
-    ] = None,
-    force: Annotated[bool, Option("--force", help="Replace the file if it exists.")] = False,
+    out: str = option(
+        "FILE", "Where to write it; - for stdout.", "--out", "-o", default="actions.toml"
+    ),
+    model: Path | None = option("FILE", "List only the features that this model reads."),
+    force: bool = switch("--force", "Replace the file if it exists."),
 ) -> None:
     """Draft an action file from a table, for you to edit."""
     from treecourse.cli.flag_values import model_options
@@ -37,7 +34,7 @@ def command(
     refuse_overwriting(out, table, model)
     if out != "-" and os.path.isfile(out) and not force:
         raise OptionError(f"{out} exists already. Give --force to replace it, or another --out.")
-    if model is None and facts != ModelFlags():
+    if model is None and facts.any_given():
         raise OptionError("The options that describe a model go with --model.")
     draft = draft_action_file(table, model, model_options(facts), **vars(reading))
     if out == "-":

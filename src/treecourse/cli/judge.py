@@ -2,10 +2,10 @@
 
 from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, Exit
 
 from treecourse.cli import options
-from treecourse.cli.options import Applicants, Reading, SearchFlags, Setup
+from treecourse.cli.options import Applicants, Reading, SearchFlags, Setup, option
 from treecourse.cli.terminal import ExitStatus, say
 from treecourse.errors import OptionError
 from treecourse.printing import remark
@@ -20,18 +20,11 @@ def command(
         str, Argument(metavar="EDITED", help="The applicants' rows as some advice would have them.")
     ],
     reading: Reading,
-    id: Annotated[
-        str | None,
-        Option("--id", metavar="COLUMN", help="Says whose each edited row is. Default: by order."),
-    ] = None,
+    id: str | None = option("COLUMN", "Says whose each edited row is. Default: by order."),
     cost: options.Cost = SearchFlags.cost,
     time_limit: options.TimeLimit = SearchFlags.time_limit,
-    out: Annotated[
-        str | None, Option("--out", "-o", metavar="FILE", help="Write the figures as JSON.")
-    ] = None,
-    rows: Annotated[
-        str | None, Option("--rows", metavar="FILE", help="Write a table with each row's verdict.")
-    ] = None,
+    out: str | None = option("FILE", "Write the figures as JSON.", "--out", "-o"),
+    rows: str | None = option("FILE", "Write a table with each row's verdict."),
     jobs: options.Jobs = -1,
 ) -> None:
     """Measure another tool's advice: does it work, is it allowed, and what does it cost?"""

@@ -8,11 +8,23 @@ A command takes a whole group by naming its dataclass as a parameter's type:
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from treecourse.runs.options import CHUNK_ROWS
+
+
+def option(metavar: str | None, help: str, *names: str, default: Any = None, **limits: Any) -> Any:
+    """A flag with a value, named after its parameter unless `names` are given.
+
+    With `...` as its default, it is required.
+    """
+    return Option(default, *names, metavar=metavar, help=help, **limits)
+
+
+def switch(name: str, help: str, default: bool | None = False) -> Any:
+    return Option(default, name, help=help)
 
 
 class CostName(StrEnum):
@@ -22,9 +34,6 @@ class CostName(StrEnum):
     CHANGES = "changes"
 
 
-ModelPath = Annotated[
-    Path, Argument(metavar="MODEL", help="An XGBoost, LightGBM, CatBoost or skops file.")
-]
 Applicants = Annotated[
     str,
     Argument(
@@ -33,21 +42,6 @@ Applicants = Annotated[
 ]
 ActionsPath = Annotated[
     Path, Option("--actions", metavar="FILE", help="The action file: what a person can change.")
-]
-Reference = Annotated[
-    str,
-    Option("--reference", metavar="TABLE", help="Past applicants, such as the training table."),
-]
-Desired = Annotated[
-    str, Option("--desired", metavar="CLASS", help="The class that means accepted.")
-]
-Threshold = Annotated[
-    float | None,
-    Option(
-        "--threshold",
-        metavar="P",
-        help="Accept when P(desired) is at least this. Default: the model's own rule.",
-    ),
 ]
 IdColumn = Annotated[
     str | None,
@@ -65,21 +59,11 @@ class SearchFlags:
     """Named as in `SearchOptions`. A command may add to them, or give one another default."""
 
     cost: Cost = CostName.PERCENTILE
-    budget: Annotated[
-        float | None, Option("--budget", metavar="COST", help="The most that a plan may cost.")
-    ] = None
-    max_changes: Annotated[
-        int | None,
-        Option("--max-changes", metavar="N", help="The most features that a plan may change."),
-    ] = None
+    budget: float | None = option("COST", "The most that a plan may cost.")
+    max_changes: int | None = option("N", "The most features that a plan may change.")
     time_limit: TimeLimit = 10.0
-    margin: Annotated[
-        float, Option("--margin", metavar="P", help="Ask for this much room above the cutoff.")
-    ] = 0.0
-    max_distance: Annotated[
-        float | None,
-        Option("--max-distance", metavar="D", help="Stay this near some accepted past applicant."),
-    ] = None
+    margin: float = option("P", "Ask for this much room above the cutoff.", default=0.0)
+    max_distance: float | None = option("D", "Stay this near some accepted past applicant.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,101 +71,60 @@ class RunFlags:
     """Named as in `RunOptions`."""
 
     jobs: Jobs = -1
-    scheduler: Annotated[
-        str | None, Option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
-    ] = None
-    chunk_rows: Annotated[
-        int, Option("--chunk-rows", metavar="N", min=1, help="The most rows to answer at a time.")
-    ] = CHUNK_ROWS
-    restart: Annotated[
-        bool, Option("--restart", help="Discard an unfinished run instead of resuming it.")
-    ] = False
+    scheduler: str | None = option("ADDRESS", "Run on this Dask cluster.")
+    chunk_rows: int = option("N", "The most rows to answer at a time.", default=CHUNK_ROWS, min=1)
+    restart: bool = switch("--restart", "Discard an unfinished run instead of resuming it.")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Reading:
     """What a table's own contents may leave open."""
 
-    sheet: Annotated[
-        str | None, Option("--sheet", metavar="NAME", help="The sheet of a workbook to read.")
-    ] = None
-    delimiter: Annotated[
-        str | None,
-        Option("--delimiter", metavar="CHAR", help="A field separator to try before , ; tab |."),
-    ] = None
-    decimal: Annotated[
-        str | None,
-        Option("--decimal", metavar=".|,", help="The decimal mark, where 1.234 could be either."),
-    ] = None
-    percent: Annotated[
-        str | None,
-        Option(
-            "--percent",
-            metavar="fraction|points",
-            help="Whether 25% is 0.25 or 25. Default: by the size of the model's splits.",
-        ),
-    ] = None
-    encoding: Annotated[
-        str | None,
-        Option(
-            "--encoding",
-            metavar="NAME",
-            help="The encoding of text that is not Unicode. Default: Windows-1252.",
-        ),
-    ] = None
+    sheet: str | None = option("NAME", "The sheet of a workbook to read.")
+    delimiter: str | None = option("CHAR", "A field separator to try before , ; tab |.")
+    decimal: str | None = option(".|,", "The decimal mark, where 1.234 could be either.")
+    percent: str | None = option(
+        "fraction|points", "Whether 25% is 0.25 or 25. Default: by the size of the model's splits."
+    )
+    encoding: str | None = option(
+        "NAME", "The encoding of text that is not Unicode. Default: Windows-1252."
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
 class ModelFlags:
     """What a model's file may leave open."""
 
-    rounds: Annotated[
-        int | None, Option("--rounds", metavar="N", help="Use the first N boosting rounds.")
-    ] = None
-    missing: Annotated[
-        float | None,
-        Option("--missing", metavar="VALUE", help="The number that stands for missing."),
-    ] = None
-    offset: Annotated[
-        str | None,
-        Option(
-            "--offset",
-            metavar="NUMBER|COLUMN",
-            help="The booster's base_margin, init_score or baseline.",
-        ),
-    ] = None
-    feature_names: Annotated[
-        str | None,
-        Option("--feature-names", metavar="A,B,...", help="Names for a model saved without any."),
-    ] = None
-    categories: Annotated[
-        list[str] | None,
-        Option(
-            "--categories",
-            metavar="NAME=A,B,...",
-            help="A feature's labels in code order, for a model saved without them. Repeatable.",
-        ),
-    ] = None
-    classes: Annotated[
-        str | None,
-        Option("--classes", metavar="A,B,...", help="The class labels, in the model's order."),
-    ] = None
-    allow_pickle: Annotated[
-        bool,
-        Option("--allow-pickle", help="Load a pickle or joblib model. This runs any code in it."),
-    ] = False
+    rounds: int | None = option("N", "Use the first N boosting rounds.")
+    missing: float | None = option("VALUE", "The number that stands for missing.")
+    offset: str | None = option(
+        "NUMBER|COLUMN", "The booster's base_margin, init_score or baseline."
+    )
+    feature_names: str | None = option("A,B,...", "Names for a model saved without any.")
+    categories: list[str] | None = option(
+        "NAME=A,B,...",
+        "A feature's labels in code order, for a model saved without them. Repeatable.",
+    )
+    classes: str | None = option("A,B,...", "The class labels, in the model's order.")
+    allow_pickle: bool = switch(
+        "--allow-pickle", "Load a pickle or joblib model. This runs any code in it."
+    )
+
+    def any_given(self) -> bool:
+        return any(value is not None and value is not False for value in vars(self).values())
 
 
 @dataclass(frozen=True, kw_only=True)
 class Setup(ModelFlags):
     """Everything that `flag_values.build_explainer` needs."""
 
-    model: ModelPath
+    model: Annotated[
+        Path, Argument(metavar="MODEL", help="An XGBoost, LightGBM, CatBoost or skops file.")
+    ]
     actions: ActionsPath
-    reference: Reference
-    desired: Desired
-    threshold: Threshold = None
-    reference_sheet: Annotated[
-        str | None,
-        Option("--reference-sheet", metavar="NAME", help="The sheet that holds the reference."),
-    ] = None
+    reference: str = option("TABLE", "Past applicants, such as the training table.", default=...)
+    desired: str = option("CLASS", "The class that means accepted.", default=...)
+    threshold: float | None = option(
+        "P", "Accept when P(desired) is at least this. Default: the model's own rule."
+    )
+    reference_sheet: str | None = option("NAME", "The sheet that holds the reference.")

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Exit, Option
 
 from treecourse.cli import options
-from treecourse.cli.options import Applicants, Reading, SearchFlags, Setup
+from treecourse.cli.options import Applicants, Reading, SearchFlags, Setup, option
 from treecourse.cli.terminal import say
 from treecourse.errors import OptionError
 from treecourse.printing import remark
@@ -24,23 +24,12 @@ def command(
     setup: Setup,
     applicants: Applicants,
     reading: Reading,
-    applicant: Annotated[
-        str | None,
-        Option("--applicant", metavar="WHO", help="A value of --id, or else a row number from 1."),
-    ] = None,
+    applicant: str | None = option("WHO", "A value of --id, or else a row number from 1."),
     id: options.IdColumn = None,
-    name: Annotated[
-        str | None, Option("--name", metavar="TEXT", help="What to call them. Default: their id.")
-    ] = None,
-    out: Annotated[
-        str | None, Option("--out", "-o", metavar="FILE", help="Write the page, as HTML.")
-    ] = None,
-    letter: Annotated[
-        str | None, Option("--letter", metavar="FILE", help="Write the letter, as text.")
-    ] = None,
-    template: Annotated[
-        Path | None, Option("--template", metavar="FILE", help="Your own Jinja template for it.")
-    ] = None,
+    name: str | None = option("TEXT", "What to call them. Default: their id."),
+    out: str | None = option("FILE", "Write the page, as HTML.", "--out", "-o"),
+    letter: str | None = option("FILE", "Write the letter, as text."),
+    template: Path | None = option("FILE", "Your own Jinja template for it."),
     show_template: Annotated[
         bool,
         Option(
@@ -50,12 +39,8 @@ def command(
             help="Print the built-in template and exit.",
         ),
     ] = False,
-    plans: Annotated[
-        int, Option("--plans", metavar="K", min=1, max=100, help="The most plans to give.")
-    ] = 3,
-    reasons: Annotated[
-        int, Option("--reasons", metavar="K", min=1, help="The most reasons to give.")
-    ] = 4,
+    plans: int = option("K", "The most plans to give.", default=3, min=1, max=100),
+    reasons: int = option("K", "The most reasons to give.", default=4, min=1),
     *,
     search: SearchFlags,
 ) -> None:

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from treecourse.cli.options import ActionsPath, Jobs, Reading, TimeLimit
+from treecourse.cli.options import ActionsPath, Jobs, Reading, TimeLimit, option, switch
 from treecourse.cli.terminal import ExitStatus, say
 from treecourse.errors import OptionError
 from treecourse.printing import counted
@@ -29,75 +29,36 @@ class Kind(StrEnum):
 class TableFlags:
     table: Annotated[str, Argument(metavar="TABLE", help="Past applicants and their outcomes.")]
     target: Annotated[str, Option("--target", metavar="COLUMN", help="The outcome to predict.")]
-    id: Annotated[
-        str | None, Option("--id", metavar="COLUMN", help="A column that names each applicant.")
-    ] = None
-    drop: Annotated[
-        list[str] | None,
-        Option("--drop", metavar="A,B,...", help="Columns that the model must not read."),
-    ] = None
+    id: str | None = option("COLUMN", "A column that names each applicant.")
+    drop: list[str] | None = option("A,B,...", "Columns that the model must not read.")
 
 
 @dataclass(frozen=True, kw_only=True)
 class EstimatorFlags:
     actions: ActionsPath
-    desired: Annotated[
-        str | None,
-        Option("--desired", metavar="CLASS", help="The class that means accepted. Default: 0."),
-    ] = None
-    kind: Annotated[Kind, Option("--kind", help="The kind of model.")] = Kind.FOREST
-    budget: Annotated[
-        float,
-        Option("--budget", metavar="SHIFT", min=0, help="The largest percentile shift in a plan."),
-    ] = 0.3
-    recourse_weight: Annotated[
-        float,
-        Option(
-            "--recourse-weight",
-            metavar="LAMBDA",
-            min=0,
-            help="The price of a person without recourse, in errors; for a booster, in rows.",
-        ),
-    ] = 0.1
-    max_risk: Annotated[
-        float | None,
-        Option(
-            "--max-risk",
-            metavar="SHARE",
-            min=0,
-            max=1,
-            help="The largest share of people that may be left without recourse.",
-        ),
-    ] = None
-    trees: Annotated[
-        int | None, Option("--trees", metavar="N", min=1, help="How many trees. Default: 100.")
-    ] = None
-    max_depth: Annotated[
-        int | None, Option("--max-depth", metavar="N", min=1, help="The deepest that a tree grows.")
-    ] = None
-    min_leaf: Annotated[
-        int | None, Option("--min-leaf", metavar="N", min=1, help="The fewest rows in a leaf.")
-    ] = None
-    split_ties: Annotated[
-        bool, Option("--split-ties", help="Grow on by Gini impurity where nothing else helps.")
-    ] = False
-    changeable_only: Annotated[
-        bool, Option("--changeable-only", help="Split only on features that a plan can alter.")
-    ] = False
-    threshold: Annotated[
-        float | None,
-        Option("--threshold", metavar="P", help="Boosters: accept from this probability up."),
-    ] = None
-    no_monotone: Annotated[
-        bool, Option("--no-monotone", help="Boosters: add no monotone constraints.")
-    ] = False
-    param: Annotated[
-        list[str] | None,
-        Option("--param", metavar="NAME=VALUE", help="Boosters: a setting of the library's own."),
-    ] = None
-    seed: Annotated[
-        int, Option("--seed", metavar="N", min=0, max=2**32 - 1, help="Fixes the random choices.")
-    ] = 0
+    desired: str | None = option("CLASS", "The class that means accepted. Default: 0.")
+    kind: Kind = option(None, "The kind of model.", default=Kind.FOREST)
+    budget: float = option("SHIFT", "The largest percentile shift in a plan.", default=0.3, min=0)
+    recourse_weight: float = option(
+        "LAMBDA",
+        "The price of a person without recourse, in errors; for a booster, in rows.",
+        default=0.1,
+        min=0,
+    )
+    max_risk: float | None = option(
+        "SHARE", "The largest share of people that may be left without recourse.", min=0, max=1
+    )
+    trees: int | None = option("N", "How many trees. Default: 100.", min=1)
+    max_depth: int | None = option("N", "The deepest that a tree grows.", min=1)
+    min_leaf: int | None = option("N", "The fewest rows in a leaf.", min=1)
+    split_ties: bool = switch("--split-ties", "Grow on by Gini impurity where nothing else helps.")
+    changeable_only: bool = switch(
+        "--changeable-only", "Split only on features that a plan can alter."
+    )
+    threshold: float | None = option("P", "Boosters: accept from this probability up.")
+    no_monotone: bool = switch("--no-monotone", "Boosters: add no monotone constraints.")
+    param: list[str] | None = option("NAME=VALUE", "Boosters: a setting of the library's own.")
+    seed: int = option("N", "Fixes the random choices.", default=0, min=0, max=2**32 - 1)
     jobs: Jobs = -1
 
 
@@ -105,28 +66,17 @@ def command(
     source: TableFlags,
     flags: EstimatorFlags,
     reading: Reading,
-    out: Annotated[
-        Path | None,
-        Option(
-            "--out",
-            "-o",
-            metavar="FILE",
-            help="Where to save the model. Default: recourse-model.json, or .txt for LightGBM.",
-        ),
-    ] = None,
-    hold_out: Annotated[
-        float, Option("--hold-out", metavar="SHARE", help="The share of rows kept for measuring.")
-    ] = 0.25,
+    out: Path | None = option(
+        "FILE",
+        "Where to save the model. Default: recourse-model.json, or .txt for LightGBM.",
+        "--out",
+        "-o",
+    ),
+    hold_out: float = option("SHARE", "The share of rows kept for measuring.", default=0.25),
     time_limit: TimeLimit = 1.0,
-    sweep: Annotated[
-        str | None,
-        Option("--sweep", metavar="A,B,...", help="Also measure these recourse weights."),
-    ] = None,
-    plot: Annotated[
-        Path | None,
-        Option("--plot", metavar="FILE", help="Save a plot of the sweep: .png, .svg or .pdf."),
-    ] = None,
-    rules: Annotated[bool, Option("--rules", help="Print a tree's rules.")] = False,
+    sweep: str | None = option("A,B,...", "Also measure these recourse weights."),
+    plot: Path | None = option("FILE", "Save a plot of the sweep: .png, .svg or .pdf."),
+    rules: bool = switch("--rules", "Print a tree's rules."),
 ) -> None:
     """Train a model that leaves rejected people a way out."""
     from treecourse.cli.flag_values import split_list

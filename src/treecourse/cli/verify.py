@@ -4,9 +4,9 @@ from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Exit, Option
+from typer import Argument, Exit
 
-from treecourse.cli.options import ModelFlags
+from treecourse.cli.options import ModelFlags, option
 from treecourse.cli.terminal import ExitStatus, say
 from treecourse.errors import DataError, OptionError
 from treecourse.printing import counted, remark
@@ -17,17 +17,10 @@ def command(
         list[Path], Argument(metavar="CASE...", help="Saved case files, or folders of them.")
     ],
     reading: ModelFlags,
-    model: Annotated[
-        list[Path] | None,
-        Option(
-            "--model",
-            metavar="FILE",
-            help="Also route the rows and re-run the search. Repeat it for several models.",
-        ),
-    ] = None,
-    time_limit: Annotated[
-        float, Option("--time-limit", metavar="SECONDS", help="The longest search for one case.")
-    ] = 60.0,
+    model: list[Path] | None = option(
+        "FILE", "Also route the rows and re-run the search. Repeat it for several models."
+    ),
+    time_limit: float = option("SECONDS", "The longest search for one case.", default=60.0),
 ) -> None:
     """Re-add saved ledgers and plans, and list what was checked and what was not.
 
@@ -71,7 +64,7 @@ def _files(given: list[Path]) -> list[Path]:
 def _with_model(paths: list[Path] | None, reading: ModelFlags, time_limit: float) -> dict[str, Any]:
     """The arguments of `verify`, with each model's file read only once."""
     if not paths:
-        if reading != ModelFlags():
+        if reading.any_given():
             raise OptionError("The options for reading a model go with --model.")
         return {}
     from treecourse.cli.flag_values import model_options
