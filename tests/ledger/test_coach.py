@@ -9,7 +9,7 @@ import treecourse as tc
 from tests.ledger.support import explainer_for, rejected_rows
 from tests.search.enumeration import COSTS, every_plan, line_of
 from tests.search.worlds import PLAIN_MODELS, make_world
-from treecourse.advice.coach.planner import METHODS
+from treecourse.advice.options import COACH_METHODS
 
 # Raise this to search harder for a counterexample.
 WORLDS = 2 * int(os.environ.get("TREECOURSE_EXAMPLES", "4"))
@@ -40,7 +40,7 @@ def test_plans_are_among_the_enumerated_ones(seed):
         plans = every_plan(world, row)
         budget, most = float(rng.choice(plans[cost])), int(rng.integers(1, 4))
         allowed = plans.accepted & (plans[cost] <= budget + 1e-12) & (plans["count"] <= most)
-        for method in METHODS:
+        for method in COACH_METHODS:
             assert_sound(ex.recourse(row, cost, method=method), plans, plans.accepted, cost)
             assert_sound(ex.recourse(row, cost, budget, most, method=method), plans, allowed, cost)
 
@@ -62,16 +62,16 @@ def test_most_people_with_a_plan_get_one(demo, options):
 def test_margin_and_distance_are_kept(demo):
     people = demo.rejected[:12]
     free = demo.ex.recourse_many(people, method="coach").to_frame(distance=True)
-    assert free.probability[free.status == "feasible"].min() < 0.6 and free.distance.max() > 0.4
-    strict = demo.ex.recourse_many(people, method="coach", margin=0.1, max_distance=0.4)
+    assert free.probability[free.status == "feasible"].min() < 0.6 and free.distance.max() > 0.35
+    strict = demo.ex.recourse_many(people, method="coach", margin=0.1, max_distance=0.35)
     found = [plan for plan in strict if plan.has_plan]
-    assert found and all(plan.probability >= 0.6 and plan.distance <= 0.4 for plan in found)
+    assert found and all(plan.probability >= 0.6 and plan.distance <= 0.35 for plan in found)
 
 
 def test_a_batch_gives_what_single_rows_give(demo):
     accepted = demo.train[demo.ex.accepts(demo.train)][:1].drop(columns="defaulted")
     people = pd.concat([demo.rejected[:3], accepted, accepted.assign(income="much")])
-    for method in METHODS:
+    for method in COACH_METHODS:
         plans = demo.ex.recourse_many(people, method=method)
         assert [plan.status for plan in plans[3:]] == ["accepted", "error"]
         for place in range(3):
