@@ -1,8 +1,11 @@
-"""The decorators behind every compiled function."""
+"""The decorators behind every compiled function, and the record types that they read.
+
+With NUMBA_DISABLE_JIT=1 the same functions run as plain Python, where a debugger can follow them.
+"""
 
 import hashlib
 from collections.abc import Callable
-from functools import cache
+from functools import cache, wraps
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -18,18 +21,27 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 wide = cast(Callable[[Any], int], np.int64)
 
 _PACKAGE = Path(__file__).parent
-_SHARED_SOURCES = tuple(
-    _PACKAGE / name
-    for name in (
-        "jit.py",
-        "trees.py",
-        "search/query.py",
-        "actions/costs.py",
-        "actions/grid.py",
-        "actions/programs.py",
-    )
-)
+_SHARED_SOURCES = ("jit.py", "linking.py", "trees.py")
+# By a kernel's folder, the other files whose constants or functions are compiled into it.
+_OTHER_SOURCES = {
+    "kernel": ("search/query.py", "actions/costs.py", "actions/grid.py", "actions/programs.py"),
+    "advice": ("actions/costs.py",),
+    "learn": ("learn/bins.py",),
+}
 _COMPILED_MARKS = (b"@kernel", b"@helper", b"@inline", b"(NamedTuple)")
+
+
+def record(**fields: type) -> np.dtype:
+    """A record type from fields of `float`, `int` or `bool`, the widest first to save padding.
+
+    As `np.record`, so that plain Python can also read the fields as attributes.
+    """
+    if hidden := [name for name in fields if hasattr(np.record, name)]:
+        raise ValueError(f"NumPy's own attributes would hide the fields {hidden}")
+    kinds = {float: np.float64, int: np.int32, bool: np.bool_}
+    layout = [(name, np.dtype(kinds[kind])) for name, kind in fields.items()]
+    layout.sort(key=lambda field: -field[1].itemsize)
+    return np.dtype((np.record, np.dtype(layout, align=True)))
 
 
 def kernel(function: Function) -> Function:
@@ -37,6 +49,8 @@ def kernel(function: Function) -> Function:
 
     With allocation off Numba counts no references, which threads would otherwise contend for.
     """
+    if getattr(numba.config, "DISABLE_JIT", False):
+        return _without_float_warnings(function)
     # Numba watches only a kernel's own file, and names the cache entry after the function. A
     # digest in the name keeps it from serving code compiled before a callee changed.
     function.__qualname__ += "_" + _sources_digest(Path(function.__code__.co_filename).parent)
@@ -63,6 +77,17 @@ def _compiled(function: Function, **options: bool) -> Function:
     return cast(Function, numba.njit(**settings)(function))
 
 
+def _without_float_warnings(function: Function) -> Function:
+    """Compiled code makes infinities and NaNs silently, and the kernels rely on that."""
+
+    @wraps(function)
+    def quiet(*arguments: Any) -> Any:
+        with np.errstate(divide="ignore", over="ignore", invalid="ignore"):
+            return function(*arguments)
+
+    return cast(Function, quiet)
+
+
 @cache
 def _warn_once_of_no_cache() -> None:
     warn(
@@ -71,11 +96,17 @@ def _warn_once_of_no_cache() -> None:
     )
 
 
+def sources_of(folder: Path) -> list[Path]:
+    """The files whose change must compile this folder's kernels again."""
+    listed = {_PACKAGE / name for name in _SHARED_SOURCES + _OTHER_SOURCES.get(folder.name, ())}
+    beside = {path: path.read_bytes() for path in folder.glob("*.py")}
+    compiled = {path for path in beside if any(mark in beside[path] for mark in _COMPILED_MARKS)}
+    return sorted(listed | compiled)
+
+
 @cache
 def _sources_digest(folder: Path) -> str:
     digest = hashlib.sha256(str(getattr(numba.config, "BOUNDSCHECK", None)).encode())
-    for path in sorted({*folder.glob("*.py"), *_SHARED_SOURCES}):
-        source = path.read_bytes()
-        if path in _SHARED_SOURCES or any(mark in source for mark in _COMPILED_MARKS):
-            digest.update(source)
+    for path in sources_of(folder):
+        digest.update(path.read_bytes())
     return digest.hexdigest()[:10]

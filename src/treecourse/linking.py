@@ -4,6 +4,9 @@ Numba optimises every function and turns it into machine code together with all 
 a deep chain of helpers is compiled many times over. These pipelines only link the helpers, and let
 the kernel treat them as its own. They reach into Numba, so they apply only to versions on which
 they were tried; any other takes longer to compile and gives the same results.
+
+The first search compiles in 66 s of CPU time with these pipelines and in 94 s without them, each
+measured once with Numba 0.68 on x86-64.
 """
 
 from typing import Any

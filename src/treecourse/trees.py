@@ -24,10 +24,10 @@ class Trees(NamedTuple):
     start: Ints  # [trees + 1]
     column: Ints  # [nodes] the column that a split reads, or LEAF
     left: Ints  # [nodes] node numbers; a leaf points at itself
-    right: Ints
-    missing_left: Bools  # [nodes]
+    right: Ints  # [nodes] likewise
+    missing_left: Bools  # [nodes] a missing value goes left
     cut_start: Ints  # [nodes + 1] into `cuts`
-    cuts: Floats
+    cuts: Floats  # ascending within each split
     threshold: Floats  # [nodes] the cut of a split that has exactly one, else NaN
 
 

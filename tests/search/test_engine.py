@@ -13,7 +13,7 @@ from sklearn.datasets import make_classification
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 
 import treecourse as tc
-from treecourse.search import engine
+from treecourse.search import allocation, engine
 from treecourse.search.kernel import workspace
 from treecourse.search.query import Query, Status
 
@@ -142,11 +142,11 @@ def test_ctrl_c_stops_a_batch_and_leaves_the_explainer_usable(forest, table, n_j
 
 
 def cramped(problem):
-    roomy = workspace.make_workspace(problem)
+    roomy = allocation.make_workspace(problem)
     stacks = {name: stack[:3].copy() for name, stack in roomy.stacks._asdict().items()}
-    size = len(roomy.scratch.trial)
+    size = len(roomy.scratch.child_options)
     stacks |= {name: getattr(roomy.stacks, name)[:size].copy() for name in ("options", "gain")}
-    runs = roomy.scratch.runs[: len(roomy.person.places) + 1].copy()
+    runs = roomy.scratch.runs[: len(roomy.person.domains) + 1].copy()
     return roomy._replace(
         stacks=workspace.Stacks(**stacks), scratch=roomy.scratch._replace(runs=runs)
     )
@@ -159,7 +159,7 @@ def test_running_out_of_room_changes_no_answer(forest, table, monkeypatch):
     found = explain(forest, table)[0].recourse_many(rows[:5], n_jobs=1).to_frame()
     pd.testing.assert_frame_equal(found, expected)
 
-    monkeypatch.setattr(workspace, "MAX_STACK_BYTES", 0)
+    monkeypatch.setattr(allocation, "MAX_STACK_BYTES", 0)
     assert explain(forest, table)[0].recourse(rows.iloc[0]).status == "unknown"
 
 

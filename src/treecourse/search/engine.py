@@ -1,4 +1,4 @@
-"""Running the kernel on a batch: threads, clocks, Ctrl-C and room."""
+"""Running the kernel on a batch: threads, time limits, Ctrl-C and memory."""
 
 import os
 import threading
@@ -15,9 +15,10 @@ from treecourse.arrays import LARGEST, Floats, bools, floats
 from treecourse.errors import OptionError
 from treecourse.forest import Forest
 from treecourse.notes import warn
+from treecourse.search.allocation import grown, make_workspace
 from treecourse.search.kernel.driver import FINISHED, NEW_ROW, OUT_OF_ROOM, advance
 from treecourse.search.kernel.problem import Problem
-from treecourse.search.kernel.workspace import Batch, Workspace, grown, make_workspace
+from treecourse.search.kernel.workspace import Batch, Workspace
 from treecourse.search.layout import Layout
 from treecourse.search.offset_goals import by_offset
 from treecourse.search.query import Answers, Query, Status, Windows
@@ -59,7 +60,7 @@ class Engine:
         self.space, self.forests = space, forests
         self._any_value = any_value
         self.layout: Layout = Layout(space, forests, any_value, like.layout if like else None)
-        # Idle workspaces and their room for options, by the shape of the problem that they fit.
+        # Idle workspaces and how many options each holds, by the shape of problem that they fit.
         self._idle: dict[tuple[int, ...], list[tuple[int, Workspace]]] = like._idle if like else {}
         self._is_compiled: bool = like is not None and like._is_compiled
         self._weights = [move.weight for move in space.moves] or [1.0]
@@ -79,8 +80,8 @@ class Engine:
 
     def margin(self, rows: Floats) -> Floats:
         """How far each row's worst score is above its cutoff: what `Aim.HIGHEST` raises."""
-        bases = zip(self.forests, self.layout.model.goals["base"], strict=True)
-        return np.min([forest.score(rows) - base for forest, base in bases], axis=0)
+        origins = zip(self.forests, self.layout.model.goals["origin"], strict=True)
+        return np.min([forest.score(rows) - origin for forest, origin in origins], axis=0)
 
     def windows(self, rows: Floats) -> Windows:
         """What the action file allows each row."""
@@ -176,7 +177,7 @@ class Engine:
         report: Progress,
     ) -> None:
         idle = self._idle_like(problem)
-        room, workspace = self._workspace(problem, query, idle)
+        capacity, workspace = self._workspace(problem, query, idle)
         state = workspace.state[0]
         limit = np.inf if query.time_limit is None else query.time_limit
         work = min(_WORK_BETWEEN_PAUSES, max(limit * 2e8, 1.0))
@@ -201,7 +202,7 @@ class Engine:
             elif outcome == OUT_OF_ROOM:
                 larger = grown(workspace)
                 workspace, state["stop"] = larger or workspace, larger is None
-        idle.append((room, workspace))
+        idle.append((capacity, workspace))
 
     def _idle_like(self, problem: Problem) -> list[tuple[int, Workspace]]:
         rules = problem.rules
@@ -215,11 +216,11 @@ class Engine:
     ) -> tuple[int, Workspace]:
         needed = len(problem.variables.cells) + int(problem.variables.table["n_states"].sum())
         try:
-            room, workspace = idle.pop()
+            capacity, workspace = idle.pop()
         except IndexError:
-            room = -1
-        if room < needed:
-            room, workspace = needed, make_workspace(problem)
+            capacity = -1
+        if capacity < needed:
+            capacity, workspace = needed, make_workspace(problem)
         if query.barred or len(workspace.person.barred):
             barred = np.zeros((len(query.barred), len(problem.variables.table)), bool)
             for place, moves in enumerate(query.barred):
@@ -239,9 +240,9 @@ class Engine:
             "break_ties": query.break_ties and query.cost in ("max-percentile", "changes"),
             "least_weight": least_weight,
             "first_level": _FIRST_LEVELS[query.cost] * least_weight,
-            "grain": float(counts_changes and all(weight % 1 == 0 for weight in self._weights)),
+            "cost_unit": float(counts_changes and all(w % 1 == 0 for w in self._weights)),
         }
         state = workspace.state[0]
         for name, value in settings.items():
             state[name] = value
-        return room, workspace
+        return capacity, workspace

@@ -98,12 +98,12 @@ class Layout:
     def _variables(self, cost: Cost) -> Variables:
         table = np.zeros(len(self._parts), tables.VARIABLE)
         columns = np.zeros(len(self._variable_of), tables.COLUMN)
-        members, cells, knots, shares, states, prices = (_Pile() for _ in range(6))
+        members, cells, knots, shares, states, costs = (_Ragged() for _ in range(6))
         if self._like:
             earlier = self._like.problem(cost).variables
             table[list(self._shared)] = earlier.table[list(self._shared.values())]
             table["in_rules"], columns[:] = False, earlier.columns
-            members, cells, knots, shares, states, prices = map(_Pile, earlier[2:8])
+            members, cells, knots, shares, states, costs = map(_Ragged, earlier[2:8])
         columns["variable"] = self._variable_of
         for variable in self._new:
             row, part, own_cells = table[variable], self._parts[variable], self.cells[variable]
@@ -119,7 +119,7 @@ class Layout:
                     knots.add([np.inf])
                     shares.add(part.feature.scale.share_below)
                 continue
-            row["first_price"], _ = prices.add(_prices(part, cost))
+            row["first_cost"], _ = costs.add(_state_costs(part, cost))
             if isinstance(part, Choice):
                 row["kind"], row["n_states"] = tables.CHOICE, len(part.states)
                 row["first_state"], _ = states.add(part.states.ravel())
@@ -139,7 +139,7 @@ class Layout:
             knots.array(np.float64),
             shares.array(np.float64),
             states.array(np.float64),
-            prices.array(tables.PRICE),
+            costs.array(tables.STATE_COST),
             special,
             special[:0] if self._any_value else special,
         )
@@ -170,7 +170,7 @@ class Layout:
         if not self._any_value:
             entries += [(one.breach, FIXED, one.allowance) for one in self._space.requirements]
         table = np.zeros(len(entries), tables.RULE)
-        code, reads = _Pile(), _Pile()
+        code, reads = _Ragged(), _Ragged()
         sources: dict[int, set[int]] = {}
         for row, (program, target, allowance) in zip(table, entries, strict=True):
             row["first_instruction"], row["end_instruction"] = code.add(_instructions(program))
@@ -186,7 +186,7 @@ class Layout:
         return Rules(table, code.array(tables.INSTRUCTION), reads.array(np.int32))
 
 
-class _Pile:
+class _Ragged:
     """Ragged lists, laid end to end."""
 
     def __init__(self, *lists: Any) -> None:
@@ -224,12 +224,12 @@ def _ranges_between(cuts: Floats, special: Floats, grid: Grid | None) -> tuple[F
     return low[low <= high], high[low <= high]
 
 
-def _prices(move: Choice | Waiting, cost: Cost) -> Records:
+def _state_costs(move: Choice | Waiting, cost: Cost) -> Records:
     allowed = move.allowed if isinstance(move, Choice) else True
     cost_of = np.where(allowed, move.prices(cost), np.inf).ravel()
-    prices = np.zeros(len(cost_of), tables.PRICE)
-    prices["cost"], prices["shift"] = cost_of, move.prices("percentile").ravel()
-    return prices
+    costs = np.zeros(len(cost_of), tables.STATE_COST)
+    costs["cost"], costs["shift"] = cost_of, move.prices("percentile").ravel()
+    return costs
 
 
 def _model(forests: Sequence[Forest]) -> JoinedForests:
@@ -239,7 +239,7 @@ def _model(forests: Sequence[Forest]) -> JoinedForests:
     first_tree = offsets([forest.n_trees for forest in forests])
     goals["first_tree"], goals["end_tree"] = first_tree[:-1], first_tree[1:]
     for goal, forest in zip(goals, forests, strict=True):
-        goal["base"] = forest.cutoff if np.isfinite(forest.cutoff) else 0.0
+        goal["origin"] = forest.cutoff if np.isfinite(forest.cutoff) else 0.0
         for name in ("bias", "least_passing", "magnitude"):
             goal[name] = getattr(forest, name)
         for name in ("own_start", "rival_start", "divisor", "floor", "in_float32"):

@@ -1,29 +1,56 @@
-"""An upper bound on the score of any affordable plan in a node.
+"""An upper bound on the score of any affordable plan in a node, by Lagrangian relaxation.
 
-Left alone, each tree would pick its best leaf and each would spend the whole budget. So every tree
-pays a toll for the options that its leaf needs, the variable collects those tolls, and it pays a
-price for effort. For any real plan the tolls cancel and the budget covers the effort. Hence, for
-any tolls and any prices of at least 0,
+Each tree picks its best leaf and each variable its best option, with no need to agree. A toll is
+the Lagrange multiplier that pushes them to: a tree pays it for the options that its leaf needs, and
+the variable collects it for the option that it picks. A price is the multiplier on a limit, and
+each option pays it on its effort or its count. In a real plan the tolls cancel and the limits hold.
+Hence, for any tolls and any prices of at least 0,
 
-    best net leaf of each tree + best net option of each variable + price * budget
+    best net leaf of each tree + best net option of each variable + price * limit
 
 is a valid bound. A sweep lowers it by setting each variable's tolls to their best values in turn.
+README.md works an example through.
 """
 
 import numpy as np
 
 from treecourse.jit import helper, inline, wide
-from treecourse.search.kernel.cutting import NONE
-from treecourse.search.kernel.problem import Record
+from treecourse.search.kernel.problem import NONE, Record
 from treecourse.search.kernel.tolls import apply_tolls, best_by_segment
 from treecourse.search.kernel.workspace import Person, Scratch, Stacks
 
-# Prices stay within this many times the score's size, so that rounding stays within its slack.
-_DEAREST = 100.0
+# Prices stay within this many times the score's size, so that the bound's rounding stays small.
+_PRICE_CAP = 100.0
 _PRICE_STEP = 2.5
-_STEEPEST_FALL = (
-    1.2  # the choices of one sweep are a noisy guide, and a low price is the worse error
-)
+# A price falls by at most this factor a sweep: one sweep's choices are a noisy guide, and too low
+# a price loosens the bound more than too high a one.
+_STEEPEST_FALL = 1.2
+
+
+@inline
+def gap_of(
+    state: Record, person: Person, stacks: Stacks, scratch: Scratch, depth: int, goal: int
+) -> float:
+    """The bound at the present tolls and prices, less the score needed."""
+    start, frame = stacks.frames[depth - 1], stacks.frames[depth]
+    options, first_option = stacks.options[start.options :], stacks.first_option[depth]
+    terms, gain_with_tolls = stacks.terms[depth, goal], scratch.gain_with_tolls[goal]
+    gap = terms.settled - person.need[goal]
+    for tree in range(start.trees, frame.trees):
+        if stacks.trees[tree].goal == goal:
+            gap += stacks.trees[tree].best_net
+    if terms.effort_price:  # an infinite limit has no price, and 0 * inf is NaN
+        gap += terms.effort_price * state.effort_sum
+    if terms.count_price:
+        gap += terms.count_price * state.count_sum
+    for variable in range(len(person.domains)):
+        best_net = -np.inf
+        for index in range(first_option[variable], first_option[variable + 1]):
+            if options[index].alive:
+                best_net = max(best_net, gain_with_tolls[index] - price_of(terms, options[index]))
+        person.domains[variable].best_net = best_net
+        gap += best_net
+    return gap
 
 
 @helper
@@ -36,73 +63,58 @@ def sweep(
     goal: int,
     magnitude: float,
 ) -> float:
-    """How far the bound is above the score needed; below 0 the node holds no plan.
+    """Update every variable's tolls, then the prices. Returns the gap; below 0, no plan is here.
 
-    Closes every option whose own bound falls short, and notes the others' as their belief.
+    Closes every option whose own gap is below 0, and notes the gaps of the others.
     """
-    start, frame = stacks.frames[depth - 1], stacks.frames[depth]
-    options, first_option = stacks.options[start.options :], stacks.first_option[depth]
-    places, share, pull = person.places, stacks.shares[depth, goal], scratch.pull[goal]
-    gap = share.settled - person.need[goal]
-    for tree in range(start.trees, frame.trees):
-        if stacks.trees[tree].goal == goal:
-            gap += stacks.trees[tree].top
-    if share.effort_price:
-        gap += share.effort_price * state.effort_sum
-    if share.count_price:
-        gap += share.count_price * state.count_sum
-    for variable in range(len(places)):
-        top = -np.inf
-        for index in range(first_option[variable], first_option[variable + 1]):
-            if options[index].alive:
-                top = max(top, pull[index] - price_of(share, options[index]))
-        places[variable].top = top
-        gap += top
-    effort = count = effort_room = count_room = 0.0
-    for variable in range(len(places)):
+    options = stacks.options[stacks.frames[depth - 1].options :]
+    domains, first_option = person.domains, stacks.first_option[depth]
+    terms, gap = stacks.terms[depth, goal], gap_of(state, person, stacks, scratch, depth, goal)
+    effort = count = least_effort = least_count = 0.0
+    for variable in range(len(domains)):
         if not gap >= 0:
             return -1.0
         chosen = wide(first_option[variable])
         if first_option[variable + 1] > chosen + 1:
-            gap, chosen = _retoll(
-                state, places[variable], stacks, scratch, depth, goal, variable, gap, magnitude
+            gap, chosen = _update_tolls(
+                state, domains[variable], stacks, scratch, depth, goal, variable, gap, magnitude
             )
-        places[variable].chosen = chosen
+        domains[variable].chosen = chosen
         effort, count = effort + options[chosen].effort, count + options[chosen].count
-        effort_room -= places[variable].least_effort
-        count_room -= places[variable].least_count
+        least_effort += domains[variable].least_effort
+        least_count += domains[variable].least_count
     if gap >= 0:
-        share.effort_price = _repriced(
-            share.effort_price, gap, effort, state.effort_sum, effort_room, magnitude
+        terms.effort_price = _repriced(
+            terms.effort_price, gap, effort, state.effort_sum, least_effort, magnitude
         )
-        share.count_price = _repriced(
-            share.count_price, gap, count, state.count_sum, count_room, magnitude
+        terms.count_price = _repriced(
+            terms.count_price, gap, count, state.count_sum, least_count, magnitude
         )
     return gap
 
 
 @inline
-def price_of(share: Record, option: Record) -> float:
-    return share.effort_price * option.effort + share.count_price * option.count
+def price_of(terms: Record, option: Record) -> float:
+    return terms.effort_price * option.effort + terms.count_price * option.count
 
 
 @inline
 def _repriced(
-    price: float, gap: float, used: float, limit: float, committed: float, magnitude: float
+    price: float, gap: float, used: float, limit: float, least_used: float, magnitude: float
 ) -> float:
-    """Raise the price of a limit that the variables' choices overspend, else lower it."""
-    room = limit + committed
-    if not 0 < room < np.inf:
+    """A subgradient step: raise the price of a limit that the choices exceed, else lower it."""
+    slack = limit - least_used
+    if not 0 < slack < np.inf:
         return 0.0
     excess = used - limit
-    step = _PRICE_STEP * gap * excess / max(abs(excess), room) ** 2
-    return min(max(price + step, price / _STEEPEST_FALL), _DEAREST * magnitude / limit)
+    step = _PRICE_STEP * gap * excess / max(abs(excess), slack) ** 2
+    return min(max(price + step, price / _STEEPEST_FALL), _PRICE_CAP * magnitude / limit)
 
 
 @inline
-def _retoll(
+def _update_tolls(
     state: Record,
-    place: Record,
+    domain: Record,
     stacks: Stacks,
     scratch: Scratch,
     depth: int,
@@ -111,77 +123,79 @@ def _retoll(
     gap: float,
     magnitude: float,
 ) -> tuple[float, int]:
-    """Make all the trees agree on this one variable. Returns the new gap and its best option."""
+    """Set one variable's tolls to their best values. Returns the new gap and its best option."""
     first, end = stacks.first_option[depth, variable], stacks.first_option[depth, variable + 1]
-    base, share = stacks.frames[depth - 1].options, stacks.shares[depth, goal]
-    change, peaks = scratch.change, scratch.peaks
-    tops, n_links = gather(state, stacks, scratch, depth, goal, variable)
-    rest = gap - place.top - tops
+    base, terms = stacks.frames[depth - 1].options, stacks.terms[depth, goal]
+    range_max = scratch.range_max
+    trees_net, n_links = score_options(state, stacks, scratch, depth, goal, variable)
+    rest = gap - domain.best_net - trees_net  # the part of the gap that this variable leaves alone
     scored, best, chosen = 0.0, -np.inf, wide(first)
     for index in range(first, end):
-        option, note = stacks.options[base + index], scratch.notes[index]
-        scored += change[index]
-        change[index] = 0.0
-        belief = rest + scored + stacks.gain[base + index, goal] - price_of(share, option)
-        option.alive &= belief >= 0
-        peaks[0, index] = belief
-        note.belief = belief if goal == 0 else min(belief, note.belief)
-        if option.alive and belief > best:
-            best, chosen = belief, index
+        option, note = stacks.options[base + index], scratch.by_option[index]
+        scored += scratch.score_diff[index]
+        own_gap = rest + scored + stacks.gain[base + index, goal] - price_of(terms, option)
+        option.alive &= own_gap >= 0
+        # A closed option gets a gap so low that no leaf can afford the tolls that follow from it.
+        range_max[0, index] = own_gap if option.alive else -2 * n_links * magnitude
+        note.gap = own_gap if goal == 0 else min(own_gap, note.gap)
+        scratch.toll_diff[index] = 0.0
+        if option.alive and own_gap > best:
+            best, chosen = own_gap, index
     if best < 0:
         return -1.0, chosen
-    for index in range(first, end):
-        if not stacks.options[base + index].alive:
-            peaks[0, index] = -2 * n_links * magnitude  # tolls that no leaf can afford
     for level in range(1, scratch.log2[end - first] + 1 if n_links else 0):
         half = 1 << (level - 1)
         for index in range(first, end - 2 * half + 1):
-            peaks[level, index] = max(peaks[level - 1, index], peaks[level - 1, index + half])
+            range_max[level, index] = max(
+                range_max[level - 1, index], range_max[level - 1, index + half]
+            )
 
-    # Each tree hands over what it would gain, and gets back an equal part of the whole.
-    place.top, at, part = best - rest, wide(scratch.first_link[goal, variable]), 1 / max(n_links, 1)
+    # A segment's toll is all that the tree can score there, plus an equal share, among the trees,
+    # of how far the segment's best option falls short of the variable's best.
+    domain.best_net, part = best - rest, 1 / max(n_links, 1)
+    at = wide(scratch.first_link[goal, variable])
     while at != NONE:
         link = stacks.links[at]
         edges, lowest = stacks.edges[link.first_edge :], np.inf
         for segment in range(link.n_segments):
             low, high = edges[segment].option, edges[segment + 1].option
             level = scratch.log2[high - low]
-            peak = max(peaks[level, low], peaks[level, high - (1 << level)])
+            peak = max(range_max[level, low], range_max[level, high - (1 << level)])
             edges[segment].toll = edges[segment].best + part * (best - peak)
             lowest = min(lowest, edges[segment].toll)
-        apply_tolls(stacks, scratch, link, lowest, change, True)
-        stacks.trees[link.tree].top = lowest
-        place.top -= lowest
+        apply_tolls(stacks, scratch, link, lowest, True)
+        stacks.trees[link.tree].best_net = lowest
+        domain.best_net -= lowest
         at = wide(link.next)
     collected = 0.0
     for index in range(first, end):
-        collected += change[index]
-        scratch.pull[goal, index] = collected + stacks.gain[base + index, goal]
+        collected += scratch.toll_diff[index]
+        scratch.gain_with_tolls[goal, index] = collected + stacks.gain[base + index, goal]
     return best, chosen
 
 
 @helper
-def gather(
+def score_options(
     state: Record, stacks: Stacks, scratch: Scratch, depth: int, goal: int, variable: int
 ) -> tuple[float, int]:
-    """What the variable's trees could score with each option, as differences in `scratch.change`.
+    """What the variable's trees could score with each option, into `scratch.score_diff`.
 
-    Returns the sum of those trees' tops, and their number.
+    Returns the sum of those trees' best net scores, and their number.
     """
     first, end = stacks.first_option[depth, variable], stacks.first_option[depth, variable + 1]
-    change = scratch.change
+    score_diff = scratch.score_diff
     for index in range(first, end + 1):
-        change[index] = 0.0
-    tops, n_links, at, work = 0.0, 0, wide(scratch.first_link[goal, variable]), 0
+        score_diff[index] = 0.0
+    trees_net, n_links, at, work = 0.0, 0, wide(scratch.first_link[goal, variable]), 0
     while at != NONE:
         link = stacks.links[at]
         tree, edges = stacks.trees[link.tree], stacks.edges[link.first_edge :]
         best_by_segment(stacks, scratch, link, tree.floor, True)
         previous = 0.0
         for segment in range(link.n_segments):
-            change[edges[segment].option] += edges[segment].best - previous
+            score_diff[edges[segment].option] += edges[segment].best - previous
             previous = edges[segment].best
-        tops, n_links, at = tops + tree.top, n_links + 1, wide(link.next)
+        trees_net, n_links, at = trees_net + tree.best_net, n_links + 1, wide(link.next)
         work += link.n_leaves
     state.work += 2 * work + 60 * n_links + 15 * (end - first)
-    return tops, n_links
+    return trees_net, n_links

@@ -4,11 +4,11 @@ import numpy as np
 
 from treecourse.arrays import Ints
 from treecourse.jit import helper, inline, wide
-from treecourse.search.kernel.cutting import NONE
 from treecourse.search.kernel.options import above, clip
 from treecourse.search.kernel.problem import (
     DERIVED,
     FIXED,
+    NONE,
     NUMBER,
     Record,
     Records,
@@ -18,11 +18,13 @@ from treecourse.search.kernel.problem import (
 from treecourse.search.kernel.tightening import middle_of
 from treecourse.search.kernel.workspace import Person, Scratch, Stacks
 
-_TRACE = 1e-200  # the weight of a split that only rounding may care about
+_LEAST_VOTE = 1e-200  # keeps a split possible where the scores differ only by rounding
 
 
 @helper
-def close_twins(variables: Variables, options: Records, first_option: Ints, notes: Records) -> None:
+def close_dominated(
+    variables: Variables, options: Records, first_option: Ints, notes: Records
+) -> None:
     """Of neighbouring options that no tree tells apart, keep only the cheapest."""
     for variable in range(len(variables.table)):
         if variables.table[variable].in_rules:
@@ -30,7 +32,7 @@ def close_twins(variables: Variables, options: Records, first_option: Ints, note
         cheapest = wide(first_option[variable])
         for index in range(cheapest + 1, first_option[variable + 1]):
             option, other = options[index], options[cheapest]
-            if option.wall or notes[index].fenced:
+            if option.gain_boundary or notes[index].tree_boundary:
                 cheapest = index
             elif _is_no_dearer(other, option):
                 option.alive = False
@@ -42,65 +44,71 @@ def close_twins(variables: Variables, options: Records, first_option: Ints, note
 @inline
 def _is_no_dearer(option: Record, other: Record) -> bool:
     return (
-        option.effort <= other.effort and option.side <= other.side and option.count <= other.count
+        option.effort <= other.effort
+        and option.tie_cost <= other.tie_cost
+        and option.count <= other.count
     )
 
 
 @helper
-def split_by_vote(stacks: Stacks, scratch: Scratch, depth: int) -> bool:
-    """Split where the trees want most. False if no two open options score differently."""
-    start, frame, notes = stacks.frames[depth - 1], stacks.frames[depth], scratch.notes
+def split_for_trees(stacks: Stacks, scratch: Scratch, depth: int) -> bool:
+    """Split the variable with the most votes, at their median. False if no tree needs a split."""
+    start, frame, notes = stacks.frames[depth - 1], stacks.frames[depth], scratch.by_option
     options, first_option = stacks.options[start.options :], stacks.first_option[depth]
     for index in range(first_option[-1]):
-        notes[index].weight = _TRACE if options[index].wall else 0.0
+        notes[index].votes = _LEAST_VOTE if options[index].gain_boundary else 0.0
     for index in range(start.trees, frame.trees):
         _vote(stacks, scratch, stacks.trees[index])
-    heaviest = 0.0
+    most_votes = 0.0
     for variable in range(len(first_option) - 1):
         first, end = wide(first_option[variable]), wide(first_option[variable + 1])
         before = after = -1.0
         for step in range(end - first):
-            notes[first + step].before = before
+            notes[first + step].best_gap_before = before
             if options[first + step].alive:
-                before = max(before, notes[first + step].belief)
+                before = max(before, notes[first + step].gap)
             if options[end - 1 - step].alive:
-                after = max(after, notes[end - 1 - step].belief)
-            notes[end - 1 - step].after = after
+                after = max(after, notes[end - 1 - step].gap)
+            notes[end - 1 - step].best_gap_from = after
         total = 0.0
         for index in range(first, end):
             note = notes[index]
-            note.weight *= min(note.before, note.after) >= 0  # both sides need an open option
-            total += note.weight
-        if total > heaviest:
-            heaviest, position, passed = total, first, 0.0
+            note.votes *= (
+                min(note.best_gap_before, note.best_gap_from) >= 0
+            )  # both sides need an open option
+            total += note.votes
+        if total > most_votes:
+            most_votes, position, passed = total, first, 0.0
             while passed < total / 2:
                 position += 1
-                passed += notes[position].weight
-            upper = notes[position].after > notes[position].before
+                passed += notes[position].votes
+            upper = notes[position].best_gap_from > notes[position].best_gap_before
             _set_split(frame, variable, position, np.nan, upper)
-    return heaviest > 0
+    return most_votes > 0
 
 
 @inline
 def _vote(stacks: Stacks, scratch: Scratch, tree: Record) -> None:
-    """Each leaf backs the ends of its conditions with its gain, as far as it is near the top."""
-    backing, by_slot = scratch.numbers[0], scratch.numbers[1]
+    """Each leaf votes to split at the ends of its conditions.
+
+    Its votes are its value above the tree's floor, less the further its net is from the best.
+    """
+    by_leaf, by_slot = scratch.by_leaf, scratch.by_slot
     for leaf in range(tree.n_leaves):
         gain = stacks.leaf_value[tree.first_leaf + leaf] - tree.floor
-        behind = max(tree.top - stacks.leaf_net[tree.first_leaf + leaf], 0.0)
-        backing[leaf] = gain * np.exp(-2 * behind / gain) if gain > 0 else 0.0
+        behind = max(tree.best_net - stacks.leaf_net[tree.first_leaf + leaf], 0.0)
+        by_leaf[leaf].votes = gain * np.exp(-2 * behind / gain) if gain > 0 else 0.0
     for index in range(tree.first_link, tree.end_link):
         link = stacks.links[index]
         for slot in range(link.n_conditions + 1):
-            by_slot[slot] = _TRACE
+            by_slot[slot].votes = _LEAST_VOTE
         for leaf in range(tree.n_leaves):
-            by_slot[stacks.slots[link.first_slot + leaf]] += backing[leaf]
+            by_slot[stacks.slots[link.first_slot + leaf]].votes += by_leaf[leaf].votes
         for at in range(link.first_span, link.end_span):
             span = stacks.spans[at]
             for edge in (span.first, span.end):
-                scratch.notes[stacks.edges[link.first_edge + edge].option].weight += by_slot[
-                    span.slot
-                ]
+                option = stacks.edges[link.first_edge + edge].option
+                scratch.by_option[option].votes += by_slot[span.slot].votes
 
 
 @inline
@@ -110,7 +118,7 @@ def _set_split(frame: Record, variable: int, position: int, middle: float, upper
 
 
 @helper
-def rule_that_misplaces(
+def formula_outside_node(
     variables: Variables, rules: Rules, person: Person, options: Records, first_option: Ints
 ) -> int:
     """A formula that takes `person.row` outside the node, or NONE."""
@@ -132,7 +140,7 @@ def rule_that_misplaces(
 def split_for_rule(
     variables: Variables, rules: Rules, number: int, stacks: Stacks, depth: int
 ) -> bool:
-    """Halve the rule's variable whose cost is most open. False if all of them are settled."""
+    """Halve the rule's variable with the widest range in cost. False if each has one value."""
     frame, rule = stacks.frames[depth], rules.table[number]
     options = stacks.options[stacks.frames[depth - 1].options :]
     widest = -1.0
@@ -180,5 +188,5 @@ def take_side(
         return
     variable = variables.table[index]
     low, high = (above(variable, frame.middle), np.inf) if upper else (-np.inf, frame.middle)
-    field, place = person.fields[variable.column], person.places[index]
-    clip(variables, state, variable, field, place, options[frame.position], low, high)
+    field, domain = person.fields[variable.column], person.domains[index]
+    clip(variables, state, variable, field, domain, options[frame.position], low, high)

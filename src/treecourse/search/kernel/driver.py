@@ -1,21 +1,21 @@
 """The kernel: it answers row after row, and pauses after a set amount of work.
 
 A row is searched in levels, each a complete search under a larger budget than the last, so a level
-that ends without a plan proves a lower bound. Once levels get dear, one scouting level with the
-whole budget finds any plan, to keep in hand, or proves that there is none.
+that ends without a plan proves a lower bound. Once a row has taken much work with no plan, one
+feasibility level with the whole budget finds any plan as an incumbent, or proves there is none.
 """
 
 import numpy as np
 
 from treecourse.actions.costs import with_rounding
 from treecourse.jit import inline, kernel, wide
-from treecourse.search.kernel.cutting import NONE, cut_trees
+from treecourse.search.kernel.cutting import cut_trees
 from treecourse.search.kernel.intervals import allowance_of, pin
 from treecourse.search.kernel.narrowing import has_room_for_child
 from treecourse.search.kernel.nodes import is_answered, open_child
 from treecourse.search.kernel.options import is_known, list_options, share_of
-from treecourse.search.kernel.points import cheaper_than, judge, set_limits
-from treecourse.search.kernel.problem import DERIVED, FIXED, Problem, Record
+from treecourse.search.kernel.points import cheaper_than, score_row, set_limits
+from treecourse.search.kernel.problem import DERIVED, FIXED, NONE, Problem, Record
 from treecourse.search.kernel.tightening import tighten
 from treecourse.search.kernel.workspace import Batch, Person, Scratch, Stacks, Workspace
 from treecourse.search.query import Aim, Status
@@ -29,13 +29,14 @@ _IMPOSSIBLE, _UNKNOWN = int(Status.IMPOSSIBLE), int(Status.UNKNOWN)
 
 # Work is counted in rough nanoseconds, from sizes and not from a clock, so that it repeats.
 _TIE_BREAK_WORK = 5e7
-_GROWTH, _CHEAP_GROWTH = 1.7, 2.0
+_GROWTH, _CHEAP_GROWTH = 1.7, 2.0  # from one level's budget to the next; more after a quick level
 
 _with_rounding = inline(with_rounding)
 
 
 @kernel
 def advance(problem: Problem, workspace: Workspace, batch: Batch, work: float) -> int:
+    """Go on from where `workspace` stands, until the batch or this much work is done."""
     state, person = workspace.state[0], workspace.person
     stacks, scratch = workspace.stacks, workspace.scratch
     pause_at = state.work + work
@@ -73,10 +74,10 @@ def _start_row(problem: Problem, state: Record, person: Person, batch: Batch) ->
         may_stay &= field.may_stay
         pin(field, field.own)
     state.has_plan = state.is_proved = state.breaking_ties = state.stop = False
-    state.scouting = state.scouted = False
+    state.seeking_any = state.sought_any = False
     state.lower_bound = state.climbing_work = 0.0
     state.is_accepted = (
-        may_stay and state.aim != _HIGHEST and judge(problem.model, state, person)[0]
+        may_stay and state.aim != _HIGHEST and score_row(problem.model, state, person)[0]
     )
     if state.is_accepted:
         state.stage = _ROW_DONE
@@ -85,7 +86,7 @@ def _start_row(problem: Problem, state: Record, person: Person, batch: Batch) ->
         variable = variables.table[index]
         if variable.kind <= DERIVED:
             own = person.fields[variable.column].own
-            person.places[index].own_share = share_of(variables, variable, own)
+            person.domains[index].own_share = share_of(variables, variable, own)
     for number in range(len(rules.table)):
         rule = rules.table[number]
         if rule.target == FIXED:
@@ -97,7 +98,7 @@ def _start_row(problem: Problem, state: Record, person: Person, batch: Batch) ->
         lowest = -2 * goal.magnitude - 1
         person.need[index] = lowest if state.aim == _HIGHEST else max(goal.least_passing, lowest)
     state.budget = _with_rounding(state.asked_budget)
-    state.count_sum, state.side_sum, state.side_each = state.max_changes, np.inf, np.inf
+    state.count_sum, state.tie_cost_sum, state.tie_cost_each = state.max_changes, np.inf, np.inf
     state.level = min(state.first_level, state.budget) if state.aim == _CHEAPEST else state.budget
     state.stage = _NEW_LEVEL
 
@@ -106,21 +107,21 @@ def _start_row(problem: Problem, state: Record, person: Person, batch: Batch) ->
 def _start_level(
     problem: Problem, state: Record, person: Person, stacks: Stacks, scratch: Scratch
 ) -> bool:
-    """False if the stacks are too small."""
+    """Build the root frame. False if the stacks are too small."""
     variables, root, first_option = problem.variables, stacks.frames[1], stacks.first_option[1]
     state.level_start, state.depth = state.work, 1
     set_limits(state)
-    list_options(variables, state, person, scratch.listed, first_option)
+    list_options(variables, state, person, scratch.root_options, first_option)
     root.options = first_option[-1]
     state.work += 30 * root.options + 500
     for index in range(root.options):
-        stacks.options[index] = scratch.listed[index]
+        stacks.options[index] = scratch.root_options[index]
         for goal in range(len(person.need)):
             stacks.gain[index, goal] = 0.0
     root.variable, root.children = NONE, 0
     if tighten(variables, problem.rules, state, person, stacks.options, first_option):
         if not cut_trees(problem.model, variables, state, person, stacks, scratch):
-            state.work = state.level_start  # so that the size of the stacks sways no answer
+            state.work = state.level_start  # so that the size of the stacks changes no answer
             return False
         root.children = 1
     state.stage = _SEARCHING
@@ -133,7 +134,7 @@ def _finish_level(problem: Problem, state: Record, person: Person) -> None:
     state.stage = _ROW_DONE
     if state.breaking_ties or (state.aim == _ANY and state.has_plan):
         return
-    if not (state.scouting and state.has_plan):
+    if not (state.seeking_any and state.has_plan):
         state.lower_bound = state.level
         state.is_proved = state.level >= (
             min(state.budget, cheaper_than(state.incumbent))
@@ -145,29 +146,29 @@ def _finish_level(problem: Problem, state: Record, person: Person) -> None:
             _start_tie_break(state, person)
         return
     state.stage = _NEW_LEVEL
-    spent, scouting_work = state.work - state.row_start, 1e6 + 10 * len(problem.model.value)
-    if not (state.has_plan or state.scouted) and spent > scouting_work:
-        state.scouting = state.scouted = True
+    spent, work_before_any = state.work - state.row_start, 1e6 + 10 * len(problem.model.value)
+    if not (state.has_plan or state.sought_any) and spent > work_before_any:
+        state.seeking_any = state.sought_any = True
         state.level = state.budget
         return
     was_cheap = state.work - state.level_start < 1e5 + 1000 * len(person.leaves)
-    growth = _CHEAP_GROWTH if was_cheap and not state.scouting else _GROWTH
-    state.scouting = False
+    growth = _CHEAP_GROWTH if was_cheap and not state.seeking_any else _GROWTH
+    state.seeking_any = False
     state.level = min(
-        max(state.lower_bound * growth, state.lower_bound + state.grain), state.budget
+        max(state.lower_bound * growth, state.lower_bound + state.cost_unit), state.budget
     )
 
 
 @inline
 def _start_tie_break(state: Record, person: Person) -> None:
     """Hold the proved cost, and lower the sum of percentile shifts for a bounded time."""
-    state.budget = state.side_each = min(state.budget, _with_rounding(state.incumbent))
+    state.budget = state.tie_cost_each = min(state.budget, _with_rounding(state.incumbent))
     if not state.is_max:
-        state.side_sum = state.budget
+        state.tie_cost_sum = state.budget
         state.count_sum = min(state.count_sum, np.floor(state.budget / state.least_weight))
     state.incumbent = 0.0
     for index in range(len(person.best)):
-        state.incumbent += person.best[index].side
+        state.incumbent += person.best[index].tie_cost
     state.breaking_ties, state.level, state.stage = True, np.inf, _NEW_LEVEL
     state.stop_at = state.work + _TIE_BREAK_WORK
 

@@ -6,25 +6,24 @@ from treecourse.arrays import Ints
 from treecourse.jit import helper, inline, wide
 from treecourse.search.kernel.bound import sweep
 from treecourse.search.kernel.branching import (
-    close_twins,
-    rule_that_misplaces,
-    split_by_vote,
+    close_dominated,
+    formula_outside_node,
     split_for_rule,
+    split_for_trees,
     take_side,
 )
 from treecourse.search.kernel.climbing import climb
-from treecourse.search.kernel.cutting import NONE
 from treecourse.search.kernel.narrowing import narrow
-from treecourse.search.kernel.points import LEGAL, offer
-from treecourse.search.kernel.problem import Problem, Record, Records
+from treecourse.search.kernel.points import LEGAL, try_point
+from treecourse.search.kernel.problem import NONE, Problem, Record, Records
 from treecourse.search.kernel.tightening import tighten
 from treecourse.search.kernel.workspace import Person, Scratch, Stacks
 from treecourse.search.query import Aim
 
 _ANY = int(Aim.ANY)
-_CLIMBING_SHARE = 0.03  # of the work: climbing finds plans, but proves nothing
+_CLIMBING_SHARE = 0.03  # of a row's work; kept small, as climbing finds plans but proves nothing
 _MOST_SWEEPS = 20
-_SWEEPS_WORTH_A_SPLIT = 4
+_SWEEPS_WORTH_A_SPLIT = 4  # sweep again only if this many more, at the last rate, close the node
 
 
 @helper
@@ -35,14 +34,14 @@ def open_child(
     depth, variables, rules = wide(state.depth), problem.variables, problem.rules
     parent, first_option = stacks.frames[depth], stacks.first_option[depth]
     for index in range(first_option[-1]):
-        scratch.trial[index] = stacks.options[stacks.frames[depth - 1].options + index]
+        scratch.child_options[index] = stacks.options[stacks.frames[depth - 1].options + index]
     is_climb, began = parent.children > 2, state.work
     parent.children -= 1
     if parent.variable != NONE and not is_climb:
-        take_side(variables, state, person, parent, scratch.trial, first_option)
-    if not tighten(variables, rules, state, person, scratch.trial, first_option):
+        take_side(variables, state, person, parent, scratch.child_options, first_option)
+    if not tighten(variables, rules, state, person, scratch.child_options, first_option):
         return False
-    narrow(state, person.places, stacks, scratch, depth)
+    narrow(state, person.domains, stacks, scratch, depth)
 
     depth += 1
     options, first_option = stacks.options[parent.options :], stacks.first_option[depth]
@@ -50,22 +49,23 @@ def open_child(
         climb(problem.model.goals, state, person, stacks, scratch, depth)
         state.climbing_work += state.work - began
     else:
-        close_twins(variables, options, first_option, scratch.notes)
+        close_dominated(variables, options, first_option, scratch.by_option)
         if not _may_reach_goals(problem, state, person, stacks, scratch, depth):
             return False
 
+    # Try two plans: the options that the bound or the climb chose, then the cheapest ones.
     for index in range(len(person.point)):
-        person.point[index] = options[person.places[index].chosen]
-    offer(problem, state, person, scratch.listed, stacks.first_option[1])
+        person.point[index] = options[person.domains[index].chosen]
+    try_point(problem, state, person, scratch.root_options, stacks.first_option[1])
     if is_climb or is_answered(state):
         return False
     _take_cheapest(person.point, options, first_option)
-    broken, passes = offer(problem, state, person, scratch.listed, stacks.first_option[1])
+    broken, passes = try_point(problem, state, person, scratch.root_options, stacks.first_option[1])
     if passes:
         return False  # nothing in the node is cheaper
     if broken == LEGAL:
-        broken = rule_that_misplaces(variables, rules, person, options, first_option)
-    if split_by_vote(stacks, scratch, depth):
+        broken = formula_outside_node(variables, rules, person, options, first_option)
+    if split_for_trees(stacks, scratch, depth):
         may_climb = state.climbing_work < _CLIMBING_SHARE * (state.work - state.row_start)
         stacks.frames[depth].children += may_climb
         return True
@@ -74,7 +74,8 @@ def open_child(
 
 @inline
 def is_answered(state: Record) -> bool:
-    return state.has_plan and (state.aim == _ANY or state.scouting)
+    """Whether any plan will do, and one is found."""
+    return state.has_plan and (state.aim == _ANY or state.seeking_any)
 
 
 @inline

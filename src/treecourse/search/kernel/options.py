@@ -1,4 +1,4 @@
-"""Listing and pricing what each variable can do for one person."""
+"""Listing what each variable can do for one person, with the cost of each option."""
 
 import numpy as np
 
@@ -77,7 +77,7 @@ def differs(before: float, after: float) -> bool:
 def is_affordable(state: Record, option: Record) -> bool:
     return (
         option.effort <= state.effort_each
-        and option.side <= state.side_each
+        and option.tie_cost <= state.tie_cost_each
         and option.count <= state.count_sum
     )
 
@@ -85,32 +85,32 @@ def is_affordable(state: Record, option: Record) -> bool:
 @inline
 def make_stay(option: Record, value: float) -> None:
     option.value = option.low = option.high = value
-    option.effort = option.side = option.count = 0.0
-    option.stays, option.alive, option.wall = True, True, False
+    option.effort = option.tie_cost = option.count = 0.0
+    option.stays, option.alive, option.gain_boundary = True, True, False
 
 
 @inline
-def _charge(state: Record, option: Record, cost: float, shift: float) -> None:
-    option.effort, option.side = (shift, cost) if state.breaking_ties else (cost, shift)
+def _set_cost(state: Record, option: Record, cost: float, shift: float) -> None:
+    option.effort, option.tie_cost = (shift, cost) if state.breaking_ties else (cost, shift)
     option.count = 1.0
-    option.stays, option.alive, option.wall = False, True, False
+    option.stays, option.alive, option.gain_boundary = False, True, False
 
 
 @inline
-def _charge_number(
+def _set_number_cost(
     state: Record, variable: Record, field: Record, option: Record, distance: float
 ) -> None:
     """`distance` is from the person's own percentile to the option's."""
     shift = variable.weight * abs(distance)
     if not field.known:
-        _charge(state, option, variable.fill_cost, variable.fill_shift)
+        _set_cost(state, option, variable.fill_cost, variable.fill_shift)
     elif state.cost == _MAD:
         size = abs(option.value - field.own) / variable.deviation
-        _charge(state, option, variable.weight * size, shift)
+        _set_cost(state, option, variable.weight * size, shift)
     else:
-        _charge(state, option, variable.weight if state.cost == _CHANGES else shift, shift)
+        _set_cost(state, option, variable.weight if state.cost == _CHANGES else shift, shift)
     if variable.kind == DERIVED:
-        option.count = 0.0  # its weight is 0, too
+        option.count = 0.0  # a derived column is not a change that the person makes
 
 
 @helper
@@ -119,21 +119,21 @@ def clip(
     state: Record,
     variable: Record,
     field: Record,
-    place: Record,
+    domain: Record,
     option: Record,
     low: float,
     high: float,
 ) -> None:
-    """Keep a numeric option between two values of its grid, and price what is left."""
+    """Keep a numeric option between two values of its grid, and work out its cost again."""
     option.low, option.high = max(option.low, low), min(option.high, high)
     if option.low > option.high:
         option.alive = False
     elif not option.stays:
-        wall, origin = option.wall, field.own if field.known else variable.median
+        boundary, origin = option.gain_boundary, field.own if field.known else variable.median
         option.value = min(max(origin, option.low), option.high)
-        distance = share_of(variables, variable, option.value) - place.own_share
-        _charge_number(state, variable, field, option, distance)
-        option.wall = wall
+        distance = share_of(variables, variable, option.value) - domain.own_share
+        _set_number_cost(state, variable, field, option, distance)
+        option.gain_boundary = boundary
 
 
 @helper
@@ -143,14 +143,14 @@ def list_options(
     """Every affordable option, variable by variable, numbers in ascending order."""
     end = wide(0)
     for index in range(len(variables.table)):
-        variable, place = variables.table[index], person.places[index]
+        variable, domain = variables.table[index], person.domains[index]
         first_option[index] = end
-        place.is_sorted = False
+        domain.is_sorted = False
         if variable.kind in (CHOICE, WAIT):
-            end = _list_states(variables, state, variable, person.fields, place, options, end)
+            end = _list_states(variables, state, variable, person.fields, domain, options, end)
         else:
             field = person.fields[variable.column]
-            end = _list_numbers(variables, state, variable, field, place, options, end)
+            end = _list_numbers(variables, state, variable, field, domain, options, end)
     first_option[len(variables.table)] = end
 
 
@@ -160,7 +160,7 @@ def _list_numbers(
     state: Record,
     variable: Record,
     field: Record,
-    place: Record,
+    domain: Record,
     options: Records,
     first: int,
 ) -> int:
@@ -178,28 +178,29 @@ def _list_numbers(
             near_high = -np.inf
         cell = _nearest_cell(cells, near_high if direction < 0 else near_low, direction)
         if direction > 0:
+            # The lower options were listed downwards: reverse them, then add staying put.
             for left in range((end - first) // 2):
                 options[end] = options[first + left]
                 options[first + left] = options[end - 1 - left]
                 options[end - 1 - left] = options[end]
             make_stay(options[end], field.own)
             options[end].alive = field.may_stay
-            place.stay, place.is_sorted = end, field.known
-            place.below += end - 1
+            domain.stay, domain.is_sorted = end, field.known
+            domain.below += end - 1
             end += 1
-            place.above = end - cell
+            domain.above = end - cell
         else:
-            place.below = -cell
+            domain.below = -cell
         while 0 <= cell < len(cells):
             option, whole = options[end], cells[cell]
             option.low, option.high = whole.low, whole.high
-            option.stays, option.alive, option.wall = False, True, False
+            option.stays, option.alive, option.gain_boundary = False, True, False
             if field.known and near_low <= whole.low and whole.high <= near_high:
                 option.value = whole.low if direction > 0 else whole.high
                 share = whole.low_share if direction > 0 else whole.high_share
-                _charge_number(state, variable, field, option, share - place.own_share)
+                _set_number_cost(state, variable, field, option, share - domain.own_share)
             else:
-                clip(variables, state, variable, field, place, option, near_low, near_high)
+                clip(variables, state, variable, field, domain, option, near_low, near_high)
             if not (option.alive and is_affordable(state, option)):
                 break
             end += 1
@@ -226,22 +227,22 @@ def _list_states(
     state: Record,
     variable: Record,
     fields: Records,
-    place: Record,
+    domain: Record,
     options: Records,
     first: int,
 ) -> int:
     members = variables.members[variable.first_member : variable.end_member]
     own = wide(0) if variable.kind == WAIT else _own_state(variables, variable, members, fields)
-    prices = variables.prices[variable.first_price + own * variable.n_states :]
+    costs = variables.state_costs[variable.first_cost + own * variable.n_states :]
     end = first
     for number in range(max(variable.n_states, own + 1)):
         option = options[end]
         make_stay(option, float(number))
         if number == own:
-            place.stay = end
+            domain.stay = end
         else:
-            _charge(state, option, prices[number].cost, prices[number].shift)
-            if prices[number].cost == np.inf or not is_affordable(state, option):
+            _set_cost(state, option, costs[number].cost, costs[number].shift)
+            if costs[number].cost == np.inf or not is_affordable(state, option):
                 continue
         is_new = variable.kind == CHOICE or end == first
         for column in members:

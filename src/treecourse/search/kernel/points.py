@@ -28,7 +28,7 @@ _HIGHEST, _CHEAPEST = int(Aim.HIGHEST), int(Aim.CHEAPEST)
 
 
 @helper
-def place_point(variables: Variables, rules: Rules, person: Person) -> int:
+def write_point(variables: Variables, rules: Rules, person: Person) -> int:
     """Write `person.point` into `person.row`, with its derived columns, and check the rules."""
     fields, row = person.fields, person.row
     for index in range(len(variables.table)):
@@ -63,7 +63,7 @@ def place_point(variables: Variables, rules: Rules, person: Person) -> int:
 
 
 @helper
-def judge(model: JoinedForests, state: Record, person: Person) -> tuple[bool, float]:
+def score_row(model: JoinedForests, state: Record, person: Person) -> tuple[bool, float]:
     """Whether `person.row` passes every forest, by the library's own arithmetic, and its margin."""
     passes, margin = True, np.inf
     for index in range(len(model.goals)):
@@ -79,25 +79,25 @@ def judge(model: JoinedForests, state: Record, person: Person) -> tuple[bool, fl
             passes &= own / goal.divisor - rival / goal.divisor >= goal.floor
         else:
             passes = False
-        margin = min(margin, score - goal.base)
+        margin = min(margin, score - goal.origin)
     state.work += 25 * len(person.leaves) + 100
     return passes, margin
 
 
 @helper
 def use_of(state: Record, point: Records) -> tuple[float, float, float]:
-    """A point's effort, side cost and number of changes."""
-    effort = side = count = 0.0
+    """A point's effort, tie-break cost and number of changes."""
+    effort = tie_cost = count = 0.0
     for index in range(len(point)):
         option = point[index]
         if state.is_max and state.breaking_ties:
-            effort, side = effort + option.effort, max(side, option.side)
+            effort, tie_cost = effort + option.effort, max(tie_cost, option.tie_cost)
         elif state.is_max:
-            effort, side = max(effort, option.effort), side + option.side
+            effort, tie_cost = max(effort, option.effort), tie_cost + option.tie_cost
         else:
-            effort, side = effort + option.effort, side + option.side
+            effort, tie_cost = effort + option.effort, tie_cost + option.tie_cost
         count += option.count
-    return effort, side, count
+    return effort, tie_cost, count
 
 
 @inline
@@ -112,35 +112,35 @@ def set_limits(state: Record) -> None:
     limit = state.level
     if state.has_plan and state.aim != _HIGHEST:
         limit = min(limit, cheaper_than(state.incumbent))
-    if state.grain and not state.breaking_ties:
-        limit = np.floor(limit / state.grain) * state.grain
+    if state.cost_unit and not state.breaking_ties:
+        limit = np.floor(limit / state.cost_unit) * state.cost_unit
     state.effort_each = limit
     state.effort_sum = np.inf if state.is_max and not state.breaking_ties else limit
 
 
 @helper
-def offer(
+def try_point(
     problem: Problem, state: Record, person: Person, options: Records, first_option: Ints
 ) -> tuple[int, bool]:
     """Keep `person.point` if it beats the best. Returns its broken rule and whether it passes.
 
     `options` are the root's, among which a passing point is first made cheaper.
     """
-    broken = place_point(problem.variables, problem.rules, person)
+    broken = write_point(problem.variables, problem.rules, person)
     if broken != LEGAL:
         return broken, False
-    passes, margin = judge(problem.model, state, person)
+    passes, margin = score_row(problem.model, state, person)
     if state.aim == _HIGHEST:
         if _is_allowed(state, person.point) and (not state.has_plan or margin > state.incumbent):
             _keep(state, person, margin)
             for index in range(len(person.need)):
                 goal = problem.model.goals[index]
-                person.need[index] = goal.base + margin + 1e-9 * goal.magnitude + 1e-300
+                person.need[index] = goal.origin + margin + 1e-9 * goal.magnitude + 1e-300
         return LEGAL, False
     if not passes:
         return LEGAL, False
     if state.aim == _CHEAPEST or not _is_allowed(state, person.point):
-        _trim(problem, state, person, options, first_option)
+        _shorten(problem, state, person, options, first_option)
     effort, _, _ = use_of(state, person.point)
     if _is_allowed(state, person.point) and (not state.has_plan or effort < state.incumbent):
         _keep(state, person, effort)
@@ -150,13 +150,15 @@ def offer(
 
 @inline
 def _is_allowed(state: Record, point: Records) -> bool:
-    effort, side, count = use_of(state, point)
-    return (side if state.breaking_ties else effort) <= state.budget and count <= state.count_sum
+    effort, tie_cost, count = use_of(state, point)
+    return (
+        tie_cost if state.breaking_ties else effort
+    ) <= state.budget and count <= state.count_sum
 
 
 @inline
-def _keep(state: Record, person: Person, figure: float) -> None:
-    state.has_plan, state.incumbent = True, figure
+def _keep(state: Record, person: Person, objective: float) -> None:
+    state.has_plan, state.incumbent = True, objective
     for index in range(len(person.point)):
         person.best[index] = person.point[index]
     for column in range(len(person.row)):
@@ -164,29 +166,29 @@ def _keep(state: Record, person: Person, figure: float) -> None:
 
 
 @helper
-def _trim(
+def _shorten(
     problem: Problem, state: Record, person: Person, options: Records, first_option: Ints
 ) -> None:
-    """Drop and shorten steps while the point still passes. No step that is left can be dropped."""
+    """Drop and shorten steps while the point still passes. Every step left is needed."""
     point, table = person.point, problem.variables.table
     improved = True
     while improved:
         improved = False
         for index in range(len(point)):
-            stay = options[person.places[index].stay : person.places[index].stay + 1]
+            stay = options[person.domains[index].stay : person.domains[index].stay + 1]
             if not point[index].stays and table[index].kind != DERIVED:
                 improved |= _swap_in(problem, state, person, index, stay)
         for index in range(len(point)):
-            is_ordered = table[index].kind == WAIT or person.places[index].is_sorted
+            is_ordered = table[index].kind == WAIT or person.domains[index].is_sorted
             if improved or point[index].stays or table[index].kind == DERIVED or not is_ordered:
                 continue
-            failing, passing = wide(person.places[index].stay), wide(first_option[index])
+            failing, passing = wide(person.domains[index].stay), wide(first_option[index])
             while (
                 passing + 1 < first_option[index + 1] and options[passing].high < point[index].value
             ):
                 passing += 1
-            if table[index].kind == WAIT and min(point[index].effort, point[index].side) == 0:
-                # No cost will favour the shortest wait, and halving could miss it.
+            if table[index].kind == WAIT and min(point[index].effort, point[index].tie_cost) == 0:
+                # Waiting is free, so only this scan finds the shortest wait; bisection may not.
                 for at in range(failing + 1, passing):
                     improved = improved or _swap_in(problem, state, person, index, options[at:])
                 continue
@@ -198,7 +200,7 @@ def _trim(
                 else:
                     failing = at
                 at = (failing + passing) >> 1
-    place_point(problem.variables, problem.rules, person)
+    write_point(problem.variables, problem.rules, person)
 
 
 @helper
@@ -206,8 +208,8 @@ def _swap_in(problem: Problem, state: Record, person: Person, index: int, option
     """Give one variable another option, if the point then still passes."""
     person.spare[0] = person.point[index]
     person.point[index] = option[0]
-    is_legal = option[0].alive and place_point(problem.variables, problem.rules, person) == LEGAL
-    if is_legal and judge(problem.model, state, person)[0]:
+    is_legal = option[0].alive and write_point(problem.variables, problem.rules, person) == LEGAL
+    if is_legal and score_row(problem.model, state, person)[0]:
         return True
     person.point[index] = person.spare[0]
     return False

@@ -6,29 +6,30 @@ cells, inside which no tree can tell two values apart.
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from treecourse.arrays import Floats, Ints
+from treecourse.jit import record
 from treecourse.trees import Trees
 
-Records = Any  # a structured array, whose fields compiled code reads as attributes
-Record = Any
+Records = Any  # an array of one of the record types, whose fields are read as attributes
+Record = Any  # one entry of it; writing to its fields writes to the array
 
 NUMBER, DERIVED, CHOICE, WAIT = range(4)
 FIXED = -1  # the variable of a column that nothing moves
+NONE = -1  # no index
 
-
-def record(ints: str = "", floats: str = "", flags: str = "") -> np.dtype:
-    """A record type from its field names."""
-    kinds = ((floats, np.float64), (ints, np.int32), (flags, np.bool_))
-    return np.dtype([(name, kind) for names, kind in kinds for name in names.split()], align=True)
-
-
-# One per forest. `base` is what a score is measured from when the highest is sought.
+# One forest that must pass. The last five fields repeat the library's arithmetic: see `Tally`.
 GOAL = record(
-    ints="first_tree end_tree",
-    floats="bias base least_passing magnitude own_start rival_start divisor floor",
-    flags="in_float32",
+    first_tree=int,  # its trees in `JoinedForests.trees`
+    end_tree=int,
+    bias=float,  # the score before any tree
+    origin=float,  # what the score is measured from when the highest is sought
+    least_passing=float,  # no lower score passes, however the library rounds
+    magnitude=float,  # no score is further from 0
+    own_start=float,  # the desired class's sum before any tree
+    rival_start=float,  # the other class's
+    divisor=float,  # of both sums
+    floor=float,  # the least difference between them that passes
+    in_float32=bool,  # the sums are rounded to float32 after each tree
 )
 
 
@@ -36,54 +37,89 @@ class JoinedForests(NamedTuple):
     """Every forest that must pass, one after another."""
 
     trees: Trees
-    value: Floats  # [nodes]
-    own: Floats  # [nodes] see `Tally`
-    rival: Floats
+    value: Floats  # [nodes] what a leaf adds to the score
+    own: Floats  # [nodes] what it adds to the desired class's sum: see `Tally`
+    rival: Floats  # [nodes] and to the other class's
     rank: Ints  # [nodes] how many of its variable's cells a single threshold sends left
-    goals: Records
+    goals: Records  # GOAL
 
 
-# A numerator of 0 allows every value. A CHOICE's states are [states, members] from `first_state`,
-# and its prices [states + 1, states] from `first_price`; WAIT has one price a month.
 VARIABLE = record(
-    ints="kind column first_member end_member first_cell end_cell first_knot end_knot "
-    "n_states first_state first_price",
-    floats="numerator denominator weight deviation median fill_cost fill_shift",
-    flags="in_rules",
+    kind=int,  # NUMBER, DERIVED, CHOICE or WAIT
+    column=int,  # its first column; a NUMBER or DERIVED has no other
+    first_member=int,  # its columns in `Variables.members`
+    end_member=int,
+    first_cell=int,  # its cells in `Variables.cells`
+    end_cell=int,
+    first_knot=int,  # its distinct reference values in `Variables.knots`
+    end_knot=int,
+    n_states=int,  # a CHOICE's states, or a WAIT's months counting 0
+    first_state=int,  # a CHOICE's [states, members] in `Variables.states`
+    first_cost=int,  # in `state_costs`: a CHOICE's [states + 1, states], or a WAIT's [months]
+    numerator=float,  # of the step between its values; 0 allows every value
+    denominator=float,
+    weight=float,  # multiplies its cost
+    deviation=float,  # the divisor of the "mad" cost
+    median=float,  # a missing value is filled as near to this as may be
+    fill_cost=float,  # the cost of filling one
+    fill_shift=float,  # the same under the "percentile" cost
+    in_rules=bool,  # some rule reads or sets it
 )
-# The least and greatest value that may be advised in the cell, and their percentiles.
-CELL = record(floats="low high low_share high_share")
-# `slot` is the column's place among its variable's members. The rest describes a clock.
-COLUMN = record(ints="variable slot period", floats="rate stop_low stop_high")
-PRICE = record(floats="cost shift")  # infinite where the move is not allowed
+CELL = record(
+    low=float,  # the least value that may be advised in the cell
+    high=float,  # the greatest
+    low_share=float,  # the percentile of `low`
+    high_share=float,  # of `high`
+)
+COLUMN = record(
+    variable=int,  # the variable that moves it, or FIXED
+    slot=int,  # its place among that variable's members
+    period=int,  # for a clock, the months between ticks
+    rate=float,  # what each tick adds
+    stop_low=float,  # the clock stops at these values
+    stop_high=float,
+)
+# Going from one state to another.
+STATE_COST = record(
+    cost=float,  # infinite where the move is not allowed
+    shift=float,  # the same under the "percentile" cost
+)
 
 
 class Variables(NamedTuple):
-    table: Records
-    columns: Records
+    table: Records  # VARIABLE
+    columns: Records  # COLUMN
     members: Ints  # the columns of each variable
-    cells: Records
+    cells: Records  # CELL
     knots: Floats  # each variable's, padded by one to line up with `share_below`
-    share_below: Floats
-    states: Floats
-    prices: Records
-    special: Floats  # [codes, columns]
+    share_below: Floats  # the share of the reference below each knot
+    states: Floats  # what each member holds in each state
+    state_costs: Records  # STATE_COST
+    special: Floats  # [codes, columns] values that are codes, not quantities
     banned: Floats  # those of them that a new value may not be
 
 
-INSTRUCTION = record(ints="op column", floats="number")
-# A formula for the column `target`, or with FIXED there a requirement's breach. `first_read` to
-# `end_read` are the variables that it reads, and up to `end_source` those that they derive from.
-# A requirement's allowance follows its breach in the code, up to `end_allowance`.
+INSTRUCTION = record(
+    number=float,  # the constant, or the value that EQUALS looks for
+    op=int,  # an `Op`
+    column=int,  # the column read, or -1
+)
+# A formula for a derived column, or a requirement, whose program gives the size of its breach.
 RULE = record(
-    ints="first_instruction end_instruction end_allowance target first_read end_read end_source"
+    first_instruction=int,  # its program in `Rules.code`
+    end_instruction=int,
+    end_allowance=int,  # the program for the breach allowed follows, up to here
+    target=int,  # a formula's column; FIXED for a requirement
+    first_read=int,  # the variables that it reads, in `Rules.reads`
+    end_read=int,
+    end_source=int,  # those that they derive from, and its target, follow up to here
 )
 
 
 class Rules(NamedTuple):
-    table: Records  # formulas first, each after those that it reads
-    code: Records
-    reads: Ints
+    table: Records  # RULE; formulas first, each after those that it reads
+    code: Records  # INSTRUCTION
+    reads: Ints  # variables
 
 
 class Problem(NamedTuple):

@@ -49,12 +49,12 @@ def rules_hold_in_box(
         include(fields[column], low[column], high[column])
     for number in range(len(rules.table)):
         rule = rules.table[number]
-        if _passes_a_code(
+        if _spans_a_code(
             rules.code[rule.first_instruction : rule.end_instruction], special, fields
         ):
             return False
         if rule.target != FIXED:
-            if not _follow(rules.code, rule, fields, operands):
+            if not _set_derived_range(rules.code, rule, fields, operands):
                 return False
         elif not breach_range(rules.code, rule, fields, operands)[1] <= allowances[number]:
             return False
@@ -62,18 +62,18 @@ def rules_hold_in_box(
 
 
 @inline
-def _passes_a_code(program: Records, special: Floats, fields: Records) -> bool:
-    passes = False
+def _spans_a_code(program: Records, special: Floats, fields: Records) -> bool:
+    spans = False
     for place in range(len(program)):
         column = program[place].column
         if column >= 0 and fields[column].low < fields[column].high:
             for code in range(len(special)):
-                passes |= fields[column].low <= special[code, column] <= fields[column].high
-    return passes
+                spans |= fields[column].low <= special[code, column] <= fields[column].high
+    return spans
 
 
 @inline
-def _follow(code: Records, rule: Record, fields: Records, operands: Floats) -> bool:
+def _set_derived_range(code: Records, rule: Record, fields: Records, operands: Floats) -> bool:
     """Set the derived column's range; False if some of it may be no usable number."""
     target = fields[rule.target]
     least, most, may_keep = formula_range(code, rule, fields, operands)

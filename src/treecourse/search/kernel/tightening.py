@@ -9,7 +9,7 @@ from treecourse.search.kernel.options import above, at_most, below, clip, is_aff
 from treecourse.search.kernel.problem import DERIVED, FIXED, Record, Records, Rules, Variables
 from treecourse.search.kernel.workspace import Person
 
-# Whatever these leave undone, branching finishes.
+# These only save time: branching closes whatever tightening misses.
 _ROUNDS = 4
 _HALVINGS = 24
 
@@ -23,11 +23,11 @@ def tighten(
     options: Records,
     first_option: Ints,
 ) -> bool:
-    """False if the node holds no plan. Leaves each variable's least use in its place."""
+    """False if the node holds no plan. Sets each domain's least effort and least count."""
     for remaining in range(_ROUNDS, -1, -1):
         if not (
             _keep_out_of_barred(person, options, first_option)
-            and _keep_within_limits(state, person.places, options, first_option)
+            and _keep_within_limits(state, person.domains, options, first_option)
         ):
             return False
         if not remaining or not len(rules.table):
@@ -39,9 +39,10 @@ def tighten(
 
 @inline
 def _keep_out_of_barred(person: Person, options: Records, first_option: Ints) -> bool:
+    """One variable of each barred set must stay put. False if none can."""
     for bar in range(len(person.barred)):
         free, last_free = 0, 0
-        for variable in range(len(person.places)):
+        for variable in range(len(person.domains)):
             if person.barred[bar, variable]:
                 for index in range(first_option[variable], first_option[variable + 1]):
                     if options[index].alive and options[index].stays:
@@ -56,31 +57,38 @@ def _keep_out_of_barred(person: Person, options: Records, first_option: Ints) ->
 
 @helper
 def _keep_within_limits(
-    state: Record, places: Records, options: Records, first_option: Ints
+    state: Record, domains: Records, options: Records, first_option: Ints
 ) -> bool:
-    effort = side = count = 0.0
-    for variable in range(len(places)):
-        least_effort = least_side = least_count = np.inf
+    """Close options that break a limit even with every other variable at its cheapest."""
+    effort = tie_cost = count = 0.0
+    for variable in range(len(domains)):
+        least_effort = least_tie_cost = least_count = np.inf
         for index in range(first_option[variable], first_option[variable + 1]):
             option = options[index]
             option.alive &= is_affordable(state, option)
             if option.alive:
                 least_effort = min(least_effort, option.effort)
-                least_side = min(least_side, option.side)
+                least_tie_cost = min(least_tie_cost, option.tie_cost)
                 least_count = min(least_count, option.count)
         if least_effort == np.inf:
             return False
-        places[variable].least_effort, places[variable].least_count = least_effort, least_count
-        effort, side, count = effort + least_effort, side + least_side, count + least_count
-    if effort > state.effort_sum or side > state.side_sum or count > state.count_sum:
+        domains[variable].least_effort, domains[variable].least_count = least_effort, least_count
+        effort, tie_cost, count = (
+            effort + least_effort,
+            tie_cost + least_tie_cost,
+            count + least_count,
+        )
+    if effort > state.effort_sum or tie_cost > state.tie_cost_sum or count > state.count_sum:
         return False
-    for variable in range(len(places)):
-        place = places[variable]
+    for variable in range(len(domains)):
+        domain = domains[variable]
         for index in range(first_option[variable], first_option[variable + 1]):
             option = options[index]
-            option.alive &= option.effort - place.least_effort <= state.effort_sum - effort
-            if option.count > place.least_count:
-                option.alive &= count < state.count_sum and side + option.side <= state.side_sum
+            option.alive &= option.effort - domain.least_effort <= state.effort_sum - effort
+            if option.count > domain.least_count:
+                option.alive &= (
+                    count < state.count_sum and tie_cost + option.tie_cost <= state.tie_cost_sum
+                )
     return True
 
 
@@ -98,7 +106,7 @@ def _apply_rules(
     for index in range(len(variables.table)):
         if variables.table[index].in_rules:
             own = options[first_option[index] : first_option[index + 1]]
-            _spread(variables, variables.table[index], fields, own)
+            _set_ranges(variables, variables.table[index], fields, own)
     for number in range(len(rules.table)):
         rule = rules.table[number]
         state.work += 200
@@ -106,20 +114,20 @@ def _apply_rules(
             index = wide(variables.columns[rule.target].variable)
             own = options[first_option[index] : first_option[index + 1]]
             changed |= _follow_formula(rules, rule, person, own)
-            _spread(variables, variables.table[index], fields, own)
+            _set_ranges(variables, variables.table[index], fields, own)
         elif breach_range(rules.code, rule, fields, person.operands)[1] <= person.allowance[number]:
             continue
         for read in range(rule.first_read, rule.end_read):
             index = wide(rules.reads[read])
             own = options[first_option[index] : first_option[index + 1]]
-            changed |= _shave(variables, rules, number, state, person, index, own)
-            if not _spread(variables, variables.table[index], fields, own):
+            changed |= _close_violating(variables, rules, number, state, person, index, own)
+            if not _set_ranges(variables, variables.table[index], fields, own):
                 return True
     return changed
 
 
 @helper
-def _spread(variables: Variables, variable: Record, fields: Records, options: Records) -> bool:
+def _set_ranges(variables: Variables, variable: Record, fields: Records, options: Records) -> bool:
     """Set a variable's columns to what these options leave possible; False if none is open."""
     any_alive = False
     for member in range(variable.first_member, variable.end_member):
@@ -139,6 +147,7 @@ def _spread(variables: Variables, variable: Record, fields: Records, options: Re
 
 @inline
 def _follow_formula(rules: Rules, rule: Record, person: Person, options: Records) -> bool:
+    """Keep a derived column's options to its formula's range. True if any was closed."""
     least, most, may_keep = formula_range(rules.code, rule, person.fields, person.operands)
     changed = False
     for index in range(len(options)):
@@ -164,7 +173,7 @@ def _may_hold(rules: Rules, number: int, person: Person) -> bool:
 
 
 @helper
-def _shave(
+def _close_violating(
     variables: Variables,
     rules: Rules,
     number: int,
@@ -183,14 +192,18 @@ def _shave(
             if not option.alive:
                 continue
             state.work += 100
-            _spread(variables, variable, fields, options[at : at + 1])
+            _set_ranges(variables, variable, fields, options[at : at + 1])
             if not _may_hold(rules, number, person):
                 option.alive, changed = False, True
             elif is_number:
                 field = fields[variable.column]
-                low, high = _trimmed(rules, number, person, variable, option, from_top == 1)
+                low, high = _range_that_may_hold(
+                    rules, number, person, variable, option, from_top == 1
+                )
                 if low > option.low or high < option.high:
-                    clip(variables, state, variable, field, person.places[index], option, low, high)
+                    clip(
+                        variables, state, variable, field, person.domains[index], option, low, high
+                    )
                     changed = True
                 if option.alive and (field.known or not option.stays):
                     break
@@ -198,10 +211,10 @@ def _shave(
 
 
 @helper
-def _trimmed(
+def _range_that_may_hold(
     rules: Rules, number: int, person: Person, variable: Record, option: Record, from_top: bool
 ) -> tuple[float, float]:
-    """The option's range, less a stretch at one end on which the rule must fail."""
+    """The option's range, less a stretch at one end on which the rule must fail, by bisection."""
     field = person.fields[variable.column]
     low, high = option.low, option.high
     if not (low < high and np.isfinite(high - low)):

@@ -1,7 +1,6 @@
 """Everything that one thread's search writes. All of it is arrays, so a search can pause.
 
-An option is one thing that a variable can do: stay, move into one cell, or take one state. A node
-of the search is a frame: the options still open, and the trees cut down to them.
+README.md explains the words. A `first_x` and an `end_x` are a range that leaves out its end.
 """
 
 from typing import NamedTuple
@@ -9,212 +8,264 @@ from typing import NamedTuple
 import numpy as np
 
 from treecourse.arrays import Bools, Floats, Ints, Longs
-from treecourse.search.kernel.problem import Problem, Records, record
+from treecourse.jit import record
+from treecourse.search.kernel.problem import Records
 
-MAX_STACK_BYTES = 2**30  # a thread
-
-# `value` is the cheapest between `low` and `high`, or the number of a state. `effort` is what is
-# being minimised. `side` is the tie-break, and they swap once the cost is proved. `wall` says that
-# a tree already folded into `Stacks.gain` tells this option from the one before.
-OPTION = record(floats="value low high effort side count", flags="stays alive wall")
-
-# A cut-down tree scores the best of `floor` and its leaves whose conditions hold. A link is one
-# variable's part in one tree. Its edges cut the variable's options into segments, and a condition
-# is one or more spans of segments that share a `slot`. `Stacks.slots` names each leaf's condition
-# on each link, with 0 for none. `toll` and `best` belong to the segment that starts at the edge.
-TREE = record(ints="goal first_leaf n_leaves first_link end_link", floats="floor top")
+# One thing that a variable can do: stay, move into one cell, or take one state.
+OPTION = record(
+    value=float,  # the cheapest value from `low` to `high`, or the number of a state
+    low=float,  # the least value that it stands for
+    high=float,  # the greatest
+    effort=float,  # what is minimised: the cost, or the percentile shift while breaking ties
+    tie_cost=float,  # the other of those two
+    count=float,  # 1 if it counts as a change, else 0
+    stays=bool,  # it keeps the person's own value
+    alive=bool,  # it is still open
+    gain_boundary=bool,  # a tree folded into `Stacks.gain` tells it from the option before
+)
+# A cut-down tree. It scores the best of its floor and its leaves whose conditions hold.
+TREE = record(
+    goal=int,  # the forest that it belongs to
+    first_leaf=int,  # in `Stacks.leaf_value` and `Stacks.leaf_net`
+    n_leaves=int,  # not counting the lowest
+    first_link=int,  # its links in `Stacks.links`
+    end_link=int,
+    floor=float,  # the value of its lowest leaf
+    best_net=float,  # its term in the bound: the best of the floor and its leaves' nets
+)
+# One variable's part in one tree.
 LINK = record(
-    ints="variable tree next first_leaf n_leaves first_slot n_conditions "
-    "first_edge n_segments first_span end_span"
+    variable=int,  # in `Variables.table`
+    tree=int,  # in `Stacks.trees`
+    next=int,  # the next link of the same variable and goal, or NONE
+    first_leaf=int,  # the tree's, copied to save a look-up
+    n_leaves=int,  # likewise
+    first_slot=int,  # in `Stacks.slots`, which has one entry for each leaf
+    n_conditions=int,  # the distinct conditions on the variable, in slots from 1 up
+    first_edge=int,  # in `Stacks.edges`, which has one more edge than segments
+    n_segments=int,  # ranges of options that the tree does not tell apart
+    first_span=int,  # its spans in `Stacks.spans`, those of one condition together
+    end_span=int,
 )
-EDGE = record(ints="option", floats="toll best")
-SPAN = record(ints="slot first end", floats="price")
-
-# A frame's part of each stack ends at these marks, and starts at the previous frame's. It splits
-# `variable` before the option `position`, or inside it after `middle` where that is a number.
-# `children` counts those still to make: the two sides, and before them perhaps a copy to climb in.
+# The start of a segment.
+EDGE = record(
+    option=int,  # the segment's first option
+    toll=float,  # what the tree pays, and the variable collects, in the segment
+    best=float,  # the tree's best net score in the segment, before this toll
+)
+# Neighbouring segments in which a condition holds. A condition has one span or more.
+SPAN = record(
+    slot=int,  # the condition
+    first=int,  # its segments, counted from the link's first
+    end=int,
+    toll=float,  # what a leaf with the condition pays: the least toll in any of its spans
+)
+# A node of the search. Its part of each stack starts where the previous frame's ends.
 FRAME = record(
-    ints="options trees links leaves slots edges spans runs variable position children",
-    floats="middle",
-    flags="upper_next",
+    options=int,  # the end of its part of `Stacks.options` and `Stacks.gain`
+    trees=int,  # of `Stacks.trees`
+    links=int,  # of `Stacks.links`
+    leaves=int,  # of `Stacks.leaf_value` and `Stacks.leaf_net`
+    slots=int,  # of `Stacks.slots`
+    edges=int,  # of `Stacks.edges`
+    spans=int,  # of `Stacks.spans`
+    runs_wanted=int,  # at the root, the size that `Scratch.runs` was last too small for
+    variable=int,  # the variable that it splits; NONE at the root, which has one child
+    position=int,  # the split comes before this option
+    middle=float,  # unless this is a number: then it is inside that option, after this value
+    children=int,  # still to make: the two sides, and before them perhaps a copy to climb in
+    upper_next=bool,  # the upper side comes next
 )
-# Per frame and goal: the score of the trees that are settled, and the price of each limit.
-SHARE = record(floats="settled effort_price count_price")
+# The terms of one goal's bound in one frame that belong to no tree and no variable.
+GOAL_TERMS = record(
+    settled=float,  # the bias, and the trees that score the same all over the node
+    effort_price=float,  # the multiplier on the limit to effort
+    count_price=float,  # on the limit to the number of changes
+)
 
 
 class Stacks(NamedTuple):
-    frames: Records  # frame 0 is empty, and frame 1 the root
+    """The nodes from the root down to the one at hand."""
+
+    frames: Records  # FRAME; frame 0 is empty, and frame 1 the root
     first_option: Ints  # [frames, variables + 1] counted from the frame's own first option
-    shares: Records  # [frames, goals]
-    options: Records
-    gain: Floats  # [options, goals] from the trees that read this variable alone
-    trees: Records
-    links: Records
-    leaf_value: Floats
-    leaf_net: Floats  # the value less the prices of the leaf's conditions
-    slots: np.ndarray
-    edges: Records
-    spans: Records
+    terms: Records  # GOAL_TERMS [frames, goals]
+    options: Records  # OPTION
+    gain: Floats  # [options, goals] the score from the trees that read this variable alone
+    trees: Records  # TREE
+    links: Records  # LINK
+    leaf_value: Floats  # what the leaf adds to the score
+    leaf_net: Floats  # the value less the tolls of the leaf's conditions
+    slots: np.ndarray  # for each link and leaf, the leaf's condition, or 0 for none
+    edges: Records  # EDGE
+    spans: Records  # SPAN
 
 
-# Per column: the person's own value, the window for a new one, and what a node leaves possible.
+# One column of the person's row. The last five fields are what the node at hand leaves possible.
 FIELD = record(
-    floats="own low high least most",
-    flags="known may_stay may_be_unknown may_keep may_change",
+    own=float,  # the person's own value
+    known=bool,  # it is neither missing nor a special code
+    low=float,  # the least new value allowed
+    high=float,  # the greatest
+    may_stay=bool,  # keeping the own value is allowed
+    least=float,  # the least known value possible
+    most=float,  # the greatest; below `least` if there is none
+    may_be_unknown=bool,  # it can end up missing or special
+    may_keep=bool,  # it can end up at the own value
+    may_change=bool,  # it can end up at another
 )
-# Per variable: where its options lie at the root, and its part in the node at hand.
-PLACE = record(
-    ints="stay below above condition link chosen",
-    floats="own_share least_effort least_count top",
-    flags="is_sorted",
+# One variable's options.
+DOMAIN = record(
+    own_share=float,  # the percentile of the person's own value
+    is_sorted=bool,  # the options are numbers in ascending order, staying put among them
+    stay=int,  # at the root, the option that stays put
+    below=int,  # at the root, add this to a cell below the own value to get its option
+    above=int,  # and this to a cell above
+    branch=int,  # while a tree is walked, the last branch of the path on this variable
+    link=int,  # while a tree is stored, its link to this variable, or NONE
+    first_condition=int,  # and the first of the branches that are that link's conditions
+    least_effort=float,  # among the open options of the node at hand
+    least_count=float,  # likewise
+    best_net=float,  # its term in the bound: the best gain with tolls, less prices
+    chosen=int,  # the option that the bound or the climb likes best
 )
 
 
 class Person(NamedTuple):
-    fields: Records
-    places: Records
-    row: Floats  # the point being tried
-    point: Records  # its option for each variable
-    spare: Records  # [1] an option set aside
-    best_row: Floats
-    best: Records
-    leaves: Ints  # [trees]
+    fields: Records  # FIELD [columns]
+    domains: Records  # DOMAIN [variables]
+    point: Records  # OPTION [variables] the plan being tried
+    row: Floats  # [columns] the row that it gives
+    leaves: Ints  # [trees] the leaves that this row reaches
+    spare: Records  # OPTION [1] one of the point's, while another is tried in its place
+    best: Records  # OPTION [variables] the best plan so far
+    best_row: Floats  # [columns] its row
     need: Floats  # [goals] a node whose score cannot reach this is closed
     allowance: Floats  # [rules] the most that a requirement may be breached
-    operands: Floats  # [instructions, 2] a stack of intervals
-    barred: Bools  # [sets, variables]
+    operands: Floats  # [instructions, 2] the stack of intervals that rules run on
+    barred: Bools  # [sets, variables] no plan may move every variable of a set
 
 
-# A condition met on the way down a tree. `parent` is the one before it on the path, and
-# `shadowed` the one that it replaced on its variable. It leads to `node`.
-STEP = record(
-    ints="variable parent shadowed first_run end_run node waiting slot next",
-    floats="extra total",
+# One side of a split of the model, met on the way down a tree.
+BRANCH = record(
+    variable=int,  # the variable that the split reads
+    node=int,  # the node of the model that it leads to
+    parent=int,  # the branch before it on the path, or NONE
+    replaced=int,  # the last branch before it on the same variable
+    first_run=int,  # the options that come this far, in `Scratch.runs`
+    end_run=int,
+    use=float,  # the least use among those options
+    path_use=float,  # the least use of the whole path
+    next_pending=int,  # the next branch still to be walked, or NONE
+    slot=int,  # its number as a condition of the stored tree, or 0
+    next_condition=int,  # the next branch that is a condition of the same link, or NONE
 )
-# Per option: its number in the child, running extremes from either end of its variable, how much a
-# split before it is worth, its own bound, and whether a tree of the frame splits before it.
-NOTE = record(ints="rank", floats="before after weight belief", flags="fenced")
+OPTION_NOTE = record(
+    least_use_up_to=float,  # among its variable's options up to and with this one
+    least_use_from=float,  # among those from this one on
+    in_child=int,  # its number in the child; if it is closed, that of the next open option
+    edge=int,  # the edge that starts at it, in the link being narrowed
+    is_edge=bool,  # a span of that link starts or ends at it
+    tree_boundary=bool,  # a tree of the frame tells it from the option before
+    gap=float,  # the node's gap if the variable takes this option; the least over the goals
+    best_gap_before=float,  # among its variable's open options before this one
+    best_gap_from=float,  # among those from this one on
+    votes=float,  # for a split just before it
+    merit=float,  # while climbing, its score less its price, summed over the goals
+)
+LEAF_NOTE = record(
+    node=int,  # in the model, for a leaf that the walk reached
+    branch=int,  # the last branch on the path to it
+    in_parent=int,  # for a leaf of the child, its number in the parent's tree
+    use=float,  # the least use of all its conditions together
+    votes=float,  # what it gives to each end of its conditions
+)
+SLOT_NOTE = record(
+    toll=float,  # the least in any of its spans
+    use=float,  # the least use among its options
+    votes=float,  # of the leaves with this condition
+    is_used=bool,  # some leaf of the child has it
+    in_child=int,  # its slot in the child
+)
 
 
 class Scratch(NamedTuple):
-    listed: Records  # every option within the level, as `list_options` gave them
-    trial: Records  # the options of a node in the making
-    notes: Records
-    pull: Floats  # [goals, options] the gain and every toll that an option collects
-    change: Floats  # [options + 1] differences between neighbours, to be summed
-    peaks: Floats  # [log2 options, options] the largest belief in each power-of-two range
-    log2: Ints
-    first_link: Ints  # [goals, variables]
-    steps: Records
-    runs: Ints  # [steps, 2] ranges of options
-    numbers: Floats  # [2, steps] for one tree at a time
-    indexes: Ints  # [3, steps]
+    """Working space. A `_diff` holds each option's figure less the previous option's."""
+
+    root_options: Records  # OPTION; all within the level, as `list_options` gave them
+    child_options: Records  # OPTION; the parent's, while the child closes some
+    by_option: Records  # OPTION_NOTE
+    by_leaf: Records  # LEAF_NOTE, for one tree at a time
+    by_slot: Records  # SLOT_NOTE, for one link at a time
+    slot_best: Floats  # [slots] the best net among the leaves with each condition
+    slot_refund: Floats  # [slots] each condition's old toll less its new one
+    gain_with_tolls: Floats  # [goals, options] the gain plus every toll that the option collects
+    score_diff: Floats  # [options + 1] what one variable's trees can score
+    toll_diff: Floats  # [options + 1] the tolls collected
+    gain_diff: Floats  # [options + 1] the gain from trees newly folded in
+    range_max: Floats  # [k, options] the largest gap among 2**k options from this one on
+    log2: Ints  # [options + 1] rounded down
+    first_link: Ints  # [goals, variables] the head of each list of links, or NONE
+    branches: Records  # BRANCH, for one tree at a time
+    runs: Ints  # [runs, 2] ranges of neighbouring options, as first and end
 
 
 STATE = record(
-    ints="row stage depth aim cost",
-    floats="asked_budget max_changes least_weight budget first_level grain work_limit "  # asked
-    "level lower_bound incumbent work climbing_work row_start level_start stop_at "  # progress
-    "effort_sum effort_each side_sum side_each count_sum",  # what a plan must keep within
-    flags="break_ties is_max breaking_ties scouting scouted has_plan is_proved is_accepted stop",
+    # What was asked, which the engine sets.
+    aim=int,  # an `Aim`
+    cost=int,  # its place in COSTS
+    is_max=bool,  # a plan costs its largest term, not their sum
+    break_ties=bool,  # among the cheapest plans, look for the least percentile shift
+    asked_budget=float,  # the most that a plan may cost
+    max_changes=float,  # the most variables that it may move
+    work_limit=float,  # for each row
+    least_weight=float,  # of any move
+    first_level=float,  # the budget of a row's first level
+    cost_unit=float,  # every cost is a multiple of this; 0 if there is no such unit
+    stop=bool,  # give up this row, for lack of time or memory
+    # Where the search stands.
+    row=int,  # of the batch
+    stage=int,  # what the driver does next
+    depth=int,  # the frame at hand
+    budget=float,  # the asked one with rounding allowed; while breaking ties, the proved cost
+    level=float,  # the budget of this level
+    lower_bound=float,  # no plan costs less
+    has_plan=bool,  # `Person.best` holds one
+    incumbent=float,  # its effort, or its margin when the highest is sought
+    is_accepted=bool,  # the row passes as it is
+    is_proved=bool,  # the best plan is optimal, or there is none
+    seeking_any=bool,  # this is the feasibility level, which ends at the first plan
+    sought_any=bool,  # the row has had its feasibility level
+    breaking_ties=bool,  # the cost is proved, and effort is now the percentile shift
+    work=float,  # done since the batch began
+    row_start=float,  # `work` when this row began
+    level_start=float,  # when this level began
+    stop_at=float,  # at which this row is given up
+    climbing_work=float,  # this row's work on hill climbing
+    # What a plan must keep within to be of use in this level.
+    effort_sum=float,  # over all its options
+    effort_each=float,  # for any one option
+    tie_cost_sum=float,  # over all its options
+    tie_cost_each=float,  # for any one option
+    count_sum=float,  # the number of changes
 )
 
 
 class Workspace(NamedTuple):
-    state: Records  # [1]
+    state: Records  # STATE [1]
     person: Person
     stacks: Stacks
     scratch: Scratch
 
 
 class Batch(NamedTuple):
-    rows: Floats
-    low: Floats
-    high: Floats
-    may_stay: Bools
-    status: np.ndarray
-    after: Floats
-    lower_bound: Floats
-    work: Longs
+    """The rows to answer with their `Windows`, then the arrays that take their `Answers`."""
 
-
-def make_workspace(problem: Problem) -> Workspace:
-    table, trees = problem.variables.table, problem.model.trees
-    n_variables, n_goals = len(table), len(problem.model.goals)
-    n_columns = len(problem.variables.columns)
-    n_options = len(problem.variables.cells) + int(table["n_states"].sum()) + 3 * n_variables + 1
-    person = Person(
-        fields=np.zeros(n_columns, FIELD),
-        places=np.zeros(n_variables, PLACE),
-        row=np.zeros(n_columns),
-        point=np.zeros(n_variables, OPTION),
-        spare=np.zeros(1, OPTION),
-        best_row=np.zeros(n_columns),
-        best=np.zeros(n_variables, OPTION),
-        leaves=np.zeros(len(trees.start) - 1, np.int32),
-        need=np.zeros(n_goals),
-        allowance=np.zeros(len(problem.rules.table)),
-        operands=np.zeros((len(problem.rules.code) + 1, 2)),
-        barred=np.zeros((0, n_variables), bool),
-    )
-    n_steps = 2 * int(np.diff(trees.start).max(initial=0)) + 2 * n_options + 8
-    log2 = np.log2(np.maximum(np.arange(n_options + 1), 1)).astype(np.int32)
-    scratch = Scratch(
-        listed=np.zeros(n_options, OPTION),
-        trial=np.zeros(n_options, OPTION),
-        notes=np.zeros(n_options + 1, NOTE),
-        pull=np.zeros((n_goals, n_options + 1)),
-        change=np.zeros(n_options + 1),
-        peaks=np.zeros((log2[-1] + 1, n_options)),
-        log2=log2,
-        first_link=np.zeros((n_goals, n_variables), np.int32),
-        steps=np.zeros(n_steps, STEP),
-        runs=np.zeros((n_steps, 2), np.int32),
-        numbers=np.zeros((2, n_steps)),
-        indexes=np.zeros((3, n_steps), np.int32),
-    )
-    size, n_frames = 2**15, 64
-    stacks = Stacks(
-        frames=np.zeros(n_frames, FRAME),
-        first_option=np.zeros((n_frames, n_variables + 1), np.int32),
-        shares=np.zeros((n_frames, n_goals), SHARE),
-        options=np.zeros(8 * n_options, OPTION),
-        gain=np.zeros((8 * n_options, n_goals)),
-        trees=np.zeros(size, TREE),
-        links=np.zeros(size, LINK),
-        leaf_value=np.zeros(2 * size),
-        leaf_net=np.zeros(2 * size),
-        slots=np.zeros(16 * size, np.uint32),
-        edges=np.zeros(4 * size, EDGE),
-        spans=np.zeros(4 * size, SPAN),
-    )
-    return Workspace(np.zeros(1, STATE), person, stacks, scratch)
-
-
-def grown(workspace: Workspace) -> Workspace | None:
-    """The same search with more room in each stack that is half full; None past the limit."""
-    stacks, runs = workspace.stacks._asdict(), workspace.scratch.runs
-    depth = max(int(workspace.state["depth"][0]), 1)
-    frame = workspace.stacks.frames[depth]
-    used = dict.fromkeys(("frames", "first_option", "shares"), depth + 1)
-    used |= {name: frame[name] for name in ("options", "trees", "links", "slots", "edges", "spans")}
-    used |= {"gain": frame["options"], "leaf_value": frame["leaves"], "leaf_net": frame["leaves"]}
-    sizes = {name: _roomier(stack, used[name]) for name, stack in stacks.items()}
-    if sum(size * stacks[name].strides[0] for name, size in sizes.items()) > MAX_STACK_BYTES:
-        return None
-    return workspace._replace(
-        stacks=Stacks(*(_resized(stack, sizes[name]) for name, stack in stacks.items())),
-        scratch=workspace.scratch._replace(runs=_resized(runs, _roomier(runs, frame["runs"]))),
-    )
-
-
-def _roomier(stack: np.ndarray, used: int) -> int:
-    return len(stack) if 2 * int(used) < len(stack) else 3 * int(used)
-
-
-def _resized(stack: np.ndarray, size: int) -> np.ndarray:
-    if size == len(stack):
-        return stack
-    larger = np.zeros((size, *stack.shape[1:]), stack.dtype)
-    larger[: len(stack)] = stack
-    return larger
+    rows: Floats  # [rows, columns] as they are
+    low: Floats  # [rows, columns] the least new value allowed
+    high: Floats  # [rows, columns] the greatest
+    may_stay: Bools  # [rows, columns] keeping the own value is allowed
+    status: np.ndarray  # [rows] a `Status`
+    after: Floats  # [rows, columns] after the plan
+    lower_bound: Floats  # [rows] no plan costs less
+    work: Longs  # [rows] spent on each

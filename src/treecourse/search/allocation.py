@@ -1,0 +1,97 @@
+"""Allocating a search's workspace, and enlarging it, since compiled code allocates nothing."""
+
+import numpy as np
+
+from treecourse.search.kernel import workspace as records
+from treecourse.search.kernel.problem import Problem
+from treecourse.search.kernel.workspace import Person, Scratch, Stacks, Workspace
+
+MAX_STACK_BYTES = 2**30  # a thread
+
+
+def make_workspace(problem: Problem) -> Workspace:
+    table, trees = problem.variables.table, problem.model.trees
+    n_variables, n_goals = len(table), len(problem.model.goals)
+    n_columns = len(problem.variables.columns)
+    n_options = len(problem.variables.cells) + int(table["n_states"].sum()) + 3 * n_variables + 1
+    person = Person(
+        fields=np.zeros(n_columns, records.FIELD),
+        domains=np.zeros(n_variables, records.DOMAIN),
+        row=np.zeros(n_columns),
+        point=np.zeros(n_variables, records.OPTION),
+        spare=np.zeros(1, records.OPTION),
+        best_row=np.zeros(n_columns),
+        best=np.zeros(n_variables, records.OPTION),
+        leaves=np.zeros(len(trees.start) - 1, np.int32),
+        need=np.zeros(n_goals),
+        allowance=np.zeros(len(problem.rules.table)),
+        operands=np.zeros((len(problem.rules.code) + 1, 2)),
+        barred=np.zeros((0, n_variables), bool),
+    )
+    n_branches = 2 * int(np.diff(trees.start).max(initial=0)) + 2 * n_options + 8
+    log2 = np.log2(np.maximum(np.arange(n_options + 1), 1)).astype(np.int32)
+    scratch = Scratch(
+        root_options=np.zeros(n_options, records.OPTION),
+        child_options=np.zeros(n_options, records.OPTION),
+        by_option=np.zeros(n_options + 1, records.OPTION_NOTE),
+        by_leaf=np.zeros(n_branches, records.LEAF_NOTE),
+        by_slot=np.zeros(n_branches, records.SLOT_NOTE),
+        slot_best=np.zeros(n_branches),
+        slot_refund=np.zeros(n_branches),
+        gain_with_tolls=np.zeros((n_goals, n_options + 1)),
+        score_diff=np.zeros(n_options + 1),
+        toll_diff=np.zeros(n_options + 1),
+        gain_diff=np.zeros(n_options + 1),
+        range_max=np.zeros((log2[-1] + 1, n_options)),
+        log2=log2,
+        first_link=np.zeros((n_goals, n_variables), np.int32),
+        branches=np.zeros(n_branches, records.BRANCH),
+        runs=np.zeros((n_branches, 2), np.int32),
+    )
+    size, n_frames = 2**15, 64
+    stacks = Stacks(
+        frames=np.zeros(n_frames, records.FRAME),
+        first_option=np.zeros((n_frames, n_variables + 1), np.int32),
+        terms=np.zeros((n_frames, n_goals), records.GOAL_TERMS),
+        options=np.zeros(8 * n_options, records.OPTION),
+        gain=np.zeros((8 * n_options, n_goals)),
+        trees=np.zeros(size, records.TREE),
+        links=np.zeros(size, records.LINK),
+        leaf_value=np.zeros(2 * size),
+        leaf_net=np.zeros(2 * size),
+        slots=np.zeros(16 * size, np.uint32),
+        edges=np.zeros(4 * size, records.EDGE),
+        spans=np.zeros(4 * size, records.SPAN),
+    )
+    return Workspace(np.zeros(1, records.STATE), person, stacks, scratch)
+
+
+def grown(workspace: Workspace) -> Workspace | None:
+    """The same search with more room in each stack that is half full; None past the limit."""
+    stacks, runs = workspace.stacks._asdict(), workspace.scratch.runs
+    depth = max(int(workspace.state["depth"][0]), 1)
+    frame = workspace.stacks.frames[depth]
+    used = dict.fromkeys(("frames", "first_option", "terms"), depth + 1)
+    used |= {name: frame[name] for name in ("options", "trees", "links", "slots", "edges", "spans")}
+    used |= {"gain": frame["options"], "leaf_value": frame["leaves"], "leaf_net": frame["leaves"]}
+    sizes = {name: _new_size(stack, used[name]) for name, stack in stacks.items()}
+    if sum(size * stacks[name].strides[0] for name, size in sizes.items()) > MAX_STACK_BYTES:
+        return None
+    return workspace._replace(
+        stacks=Stacks(*(_resized(stack, sizes[name]) for name, stack in stacks.items())),
+        scratch=workspace.scratch._replace(
+            runs=_resized(runs, _new_size(runs, frame["runs_wanted"]))
+        ),
+    )
+
+
+def _new_size(stack: np.ndarray, used: int) -> int:
+    return len(stack) if 2 * int(used) < len(stack) else 3 * int(used)
+
+
+def _resized(stack: np.ndarray, size: int) -> np.ndarray:
+    if size == len(stack):
+        return stack
+    larger = np.zeros((size, *stack.shape[1:]), stack.dtype)
+    larger[: len(stack)] = stack
+    return larger
