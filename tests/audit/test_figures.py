@@ -10,9 +10,9 @@ from scipy.stats import binomtest
 import treecourse as tc
 from tests.audit import world
 from tests.audit.world import FEATURES, cheapest, explainer, outcomes, people
+from treecourse.audit.counts import figures_of, gap_between
 from treecourse.audit.findings import sample_keys
 from treecourse.audit.record import Group
-from treecourse.audit.shares import figures_of, gap_between
 from treecourse.runs import audit_runs as auditing
 
 BUDGET = 0.215

@@ -3,8 +3,12 @@ import pytest
 import treecourse as tc
 from tests.audit.world import ACTIONS, FEATURES, accepts, people
 from treecourse.learn.sweep import splits
-from treecourse.runs.training_runs import fit_and_compare, new_estimator, set_if_known
-from treecourse.runs.training_table import read_training_table
+from treecourse.runs.training_runs import (
+    fit_and_compare,
+    new_estimator,
+    read_training_table,
+    set_if_known,
+)
 
 
 def test_from_a_file_to_a_tree_beside_a_plain_one(tmp_path):

@@ -8,14 +8,13 @@ import numpy as np
 from treecourse.actions.costs import with_rounding
 from treecourse.advice.advisor import Advisor
 from treecourse.arrays import Floats
-from treecourse.audit.counts import MEASURES, Outcome
+from treecourse.audit.counts import MEASURES, Outcome, change_between, figures_of, gap_between
 from treecourse.audit.declared import declared_actions, model_facts
 from treecourse.audit.findings import RowAuditor
 from treecourse.audit.record import Effort, Figures, Group, Point, Record, RowError, Settings, Use
 from treecourse.audit.rounding import quantile, round_steps
 from treecourse.audit.samples import blockers_of, realism_of, spread_of
 from treecourse.audit.scope import Scope
-from treecourse.audit.shares import change_between, figures_of, gap_between
 from treecourse.audit.tally import EVERYONE, AuditTally, ModelTally
 from treecourse.printing import release
 

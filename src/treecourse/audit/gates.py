@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from numbers import Real
 
-from treecourse.audit.counts import MEASURES, Measure, fraction
+from treecourse.audit.counts import MEASURES, Measure, fraction, widest
 from treecourse.audit.groups import MISSING
 from treecourse.audit.record import Group, Record
-from treecourse.audit.shares import widest
 from treecourse.errors import OptionError, suggestion
 from treecourse.printing import beside, percent
 

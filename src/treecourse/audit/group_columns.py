@@ -13,7 +13,12 @@ from treecourse.tables.names import locate_columns, match_name
 
 def group_columns(rows: pd.DataFrame, groups: Any, has_labels: bool) -> pd.DataFrame:
     """`has_labels` says whether the index of `rows` is the user's own."""
-    return _group_columns(rows, _pandas_groups(groups), has_labels)
+    if isinstance(groups, list | tuple):  # of columns, not of rows
+        return _group_columns(rows, list(map(in_pandas, groups)), has_labels)
+    groups = in_pandas(groups)
+    # A Series is one column, whose cells are not searched for records.
+    frame = None if isinstance(groups, pd.Series) else named_frame(groups)
+    return _group_columns(rows, groups if frame is None else frame, has_labels)
 
 
 def named_columns(table: Any, names: Sequence[Any], what: str = "the table") -> Any:
@@ -73,12 +78,3 @@ def aligned(groups: pd.DataFrame, index: pd.Index) -> pd.DataFrame:
             "reset theirs to match by position."
         )
     return groups
-
-
-def _pandas_groups(groups: Any) -> Any:
-    if isinstance(groups, list | tuple):  # of columns, not of rows
-        return list(map(in_pandas, groups))
-    groups = in_pandas(groups)
-    if isinstance(groups, pd.Series):  # one column, whose cells are not searched for records
-        return groups
-    return groups if (frame := named_frame(groups)) is None else frame

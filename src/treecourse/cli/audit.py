@@ -8,23 +8,20 @@ from typing import TYPE_CHECKING, Any
 from typer import Exit
 
 from treecourse.cli import options
-from treecourse.cli.options import (
-    Applicants,
-    CostName,
-    Reading,
-    RunFlags,
-    SearchFlags,
-    Setup,
-    option,
-    switch,
+from treecourse.cli.flag_values import (
+    build_explainer,
+    check_outputs,
+    run_options,
+    search_options,
+    split_list,
 )
+from treecourse.cli.options import Applicants, Reading, RunFlags, SearchFlags, Setup, option, switch
 from treecourse.cli.terminal import ExitStatus, say
 from treecourse.errors import OptionError
 from treecourse.printing import remark
 
 if TYPE_CHECKING:
     from treecourse.explainer import Explainer
-    from treecourse.results.audit import Audit
 
 
 class GateMeasure(StrEnum):
@@ -48,7 +45,7 @@ class GroupFlags:
 class AuditFlags(SearchFlags, GroupFlags):
     """Everything that the figures depend on, besides the files."""
 
-    cost: options.Cost = CostName.MAX_PERCENTILE
+    cost: options.Cost = options.CostName.MAX_PERCENTILE
     budget: float = option("COST", "The most a plan may cost; inf for no limit.", default=0.3)
     decide_only: bool = switch(
         "--decide-only", "Only decide who has recourse, which is much faster."
@@ -98,40 +95,16 @@ def command(
     """
     from treecourse.audit.counts import MEASURES
     from treecourse.audit.gates import Gates
-    from treecourse.results.audit import record_of
-
-    gates = Gates(min_recourse, max_gap, MEASURES[gate_on == GateMeasure.RATIO], skip_small)
-    if max_gap is not None and not asked.group:
-        raise OptionError("--max-gap compares groups. Name a column with --group.")
-    record = record_of(_audit(setup, applicants, asked, outputs, running, reading))
-    failures = gates.failures(record)
-    for failure in failures:
-        remark(f"Failed: {failure}")
-    if failures:
-        raise Exit(ExitStatus.CHECK_FAILED)
-    if min_recourse is not None or max_gap is not None:
-        remark("Every gate is passed.")
-    if record.summary.errors or (record.baseline and record.baseline.summary.errors):
-        raise Exit(ExitStatus.ROW_ERRORS)
-
-
-def _audit(
-    setup: Setup,
-    applicants: str,
-    asked: AuditFlags,
-    outputs: Outputs,
-    running: RunFlags,
-    reading: Reading,
-) -> "Audit":
-    """Run it, and print what no file takes."""
     from treecourse.audit.record import as_json
     from treecourse.audit.scope import Scope
-    from treecourse.cli.flag_values import check_outputs, run_options, search_options
     from treecourse.explainer import advisor_of
     from treecourse.results.audit import record_of
     from treecourse.runs.applicant_file import open_applicants
     from treecourse.runs.file_audit import PAGE_SUFFIXES, audit_file
 
+    gates = Gates(min_recourse, max_gap, MEASURES[gate_on == GateMeasure.RATIO], skip_small)
+    if max_gap is not None and not asked.group:
+        raise OptionError("--max-gap compares groups. Name a column with --group.")
     statistics = asked.confidence, asked.small_group, asked.sample, asked.seed
     scope = Scope(search_options(asked), asked.decide_only, *statistics)
     bands, groups, outs = _bands(asked), asked.group or [], outputs.out or []
@@ -159,16 +132,24 @@ def _audit(
             rows=outputs.rows,
             id_column=outputs.id,
         )
+    record = record_of(audit)
     if outputs.rows != "-":
-        say(as_json(record_of(audit)).rstrip() if "-" in outs else audit)
+        say(as_json(record).rstrip() if "-" in outs else audit)
     if files := [name for name in names if name != "-"]:
         remark(f"\nWrote {', '.join(files)}.")
-    return audit
+
+    failures = gates.failures(record)
+    for failure in failures:
+        remark(f"Failed: {failure}")
+    if failures:
+        raise Exit(ExitStatus.CHECK_FAILED)
+    if min_recourse is not None or max_gap is not None:
+        remark("Every gate is passed.")
+    if record.summary.errors or (record.baseline and record.baseline.summary.errors):
+        raise Exit(ExitStatus.ROW_ERRORS)
 
 
 def _bands(asked: AuditFlags) -> dict[str, list[float]]:
-    from treecourse.cli.flag_values import split_list
-
     bands = {}
     for item in asked.bands or ():
         name, _, edges = item.rpartition("=")
@@ -182,8 +163,6 @@ def _bands(asked: AuditFlags) -> dict[str, list[float]]:
 
 
 def _explainers(setup: Setup, reading: Reading, asked: AuditFlags) -> list["Explainer"]:
-    from treecourse.cli.flag_values import build_explainer
-
     given: dict[str, Any] = {
         "model": asked.baseline,
         "actions": asked.baseline_actions,

@@ -21,8 +21,8 @@ def command(
 ) -> None:
     """Make a synthetic loan book and a model, advise a few applicants and audit the rest."""
     from treecourse.audit.counts import count_recourse
-    from treecourse.demo.files import write_demo_files
-    from treecourse.demo.tour import edited_file, example_rows, write_pages
+    from treecourse.demo.files import edited_file, write_demo_files
+    from treecourse.demo.tour import example_rows, write_pages
     from treecourse.explainer import Explainer
     from treecourse.search.query import Status
     from treecourse.tables.reading.opening import read_table

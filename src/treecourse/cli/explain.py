@@ -10,14 +10,13 @@ from typing import TYPE_CHECKING
 from typer import Exit
 
 from treecourse.cli import options
+from treecourse.cli.flag_values import build_explainer, check_outputs, run_options, search_options
 from treecourse.cli.options import Applicants, Reading, RunFlags, SearchFlags, Setup, option, switch
-from treecourse.cli.terminal import ExitStatus, say
+from treecourse.cli.terminal import ERRORS_SHOWN, ExitStatus, say
 from treecourse.printing import counted, remark
 
 if TYPE_CHECKING:
     import pandas as pd
-
-_ERRORS_SHOWN = 3
 
 
 class Method(StrEnum):
@@ -75,12 +74,6 @@ def command(
     Prints the plans in plain words, or with --out writes one row per applicant. A run that writes
     to a file and is stopped goes on where it was when the same command is given again.
     """
-    from treecourse.cli.flag_values import (
-        build_explainer,
-        check_outputs,
-        run_options,
-        search_options,
-    )
     from treecourse.explainer import advisor_of
     from treecourse.runs.applicant_file import open_applicants
     from treecourse.runs.file_plans import plan_file
@@ -118,7 +111,7 @@ class StatusCounts:
             self.counts.update(frame["status"].value_counts().to_dict())
             if "message" in frame:
                 messages = frame["message"][frame["status"] == "error"]
-                for position, message in messages[: _ERRORS_SHOWN - len(self._errors)].items():
+                for position, message in messages[: ERRORS_SHOWN - len(self._errors)].items():
                     self._errors.append(f"Row {position + 1}: {message}")
             yield frame
 

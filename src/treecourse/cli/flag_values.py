@@ -1,4 +1,4 @@
-"""From the shared flags to the library's own values. Import this inside a command."""
+"""From the shared flags to the library's own values."""
 
 import csv
 import warnings

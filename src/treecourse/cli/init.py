@@ -7,6 +7,7 @@ from typing import Annotated
 
 from typer import Argument
 
+from treecourse.cli.flag_values import model_options
 from treecourse.cli.options import ModelFlags, Reading, option, switch
 from treecourse.cli.terminal import say
 from treecourse.errors import OptionError
@@ -26,7 +27,6 @@ def command(
     force: bool = switch("--force", "Replace the file if it exists."),
 ) -> None:
     """Draft an action file from a table, for you to edit."""
-    from treecourse.cli.flag_values import model_options
     from treecourse.files import refuse_overwriting, write_text
     from treecourse.runs.drafting_runs import draft_action_file
     from treecourse.tables.names import listing

@@ -5,12 +5,11 @@ from typing import Annotated
 from typer import Argument, Exit
 
 from treecourse.cli import options
+from treecourse.cli.flag_values import build_explainer, check_outputs
 from treecourse.cli.options import Applicants, Reading, SearchFlags, Setup, option
-from treecourse.cli.terminal import ExitStatus, say
+from treecourse.cli.terminal import ERRORS_SHOWN, ExitStatus, say
 from treecourse.errors import OptionError
 from treecourse.printing import remark
-
-_ERRORS_SHOWN = 3
 
 
 def command(
@@ -28,7 +27,6 @@ def command(
     jobs: options.Jobs = -1,
 ) -> None:
     """Measure another tool's advice: does it work, is it allowed, and what does it cost?"""
-    from treecourse.cli.flag_values import build_explainer, check_outputs
     from treecourse.explainer import advisor_of
     from treecourse.runs.applicant_file import ids_of, label_rows, open_applicants
     from treecourse.tables.writing import STANDARD_OUTPUT, output_format, write_table
@@ -53,6 +51,6 @@ def command(
         say(judgement)
     if judgement.summary["errors"]:
         for name, table in zip(("Applicant", "Edited"), tables, strict=True):
-            for row, message in list(explainer.schema.encode(table).errors.items())[:_ERRORS_SHOWN]:
+            for row, message in list(explainer.schema.encode(table).errors.items())[:ERRORS_SHOWN]:
                 remark(f"{name} row {row + 1}: {message}")
         raise Exit(ExitStatus.ROW_ERRORS)

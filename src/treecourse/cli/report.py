@@ -1,11 +1,11 @@
 """`treecourse report`"""
 
 from pathlib import Path
-from typing import Annotated
 
 from typer import Exit, Option
 
 from treecourse.cli import options
+from treecourse.cli.flag_values import build_explainer, check_outputs, search_options
 from treecourse.cli.options import Applicants, Reading, SearchFlags, Setup, option
 from treecourse.cli.terminal import say
 from treecourse.errors import OptionError
@@ -30,15 +30,13 @@ def command(
     out: str | None = option("FILE", "Write the page, as HTML.", "--out", "-o"),
     letter: str | None = option("FILE", "Write the letter, as text."),
     template: Path | None = option("FILE", "Your own Jinja template for it."),
-    show_template: Annotated[
-        bool,
-        Option(
-            "--show-template",
-            callback=_show_template,
-            is_eager=True,
-            help="Print the built-in template and exit.",
-        ),
-    ] = False,
+    show_template: bool = Option(
+        False,
+        "--show-template",
+        callback=_show_template,
+        is_eager=True,
+        help="Print the built-in template and exit.",
+    ),
     plans: int = option("K", "The most plans to give.", default=3, min=1, max=100),
     reasons: int = option("K", "The most reasons to give.", default=4, min=1),
     *,
@@ -48,7 +46,6 @@ def command(
 
     Without --out or --letter, prints the letter. For a whole portfolio, see: treecourse audit
     """
-    from treecourse.cli.flag_values import build_explainer, check_outputs, search_options
     from treecourse.explainer import advisor_of
     from treecourse.files import write_text
     from treecourse.runs.applicant_file import find_applicant, open_applicants

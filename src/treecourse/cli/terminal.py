@@ -4,6 +4,8 @@ from enum import IntEnum
 
 from treecourse.printing import printable
 
+ERRORS_SHOWN = 3  # of the rows that could not be read
+
 
 class ExitStatus(IntEnum):
     DONE = 0

@@ -6,8 +6,9 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Exit, Option
+from typer import Argument, Exit
 
+from treecourse.cli.flag_values import split_list
 from treecourse.cli.options import ActionsPath, Jobs, Reading, TimeLimit, option, switch
 from treecourse.cli.terminal import ExitStatus, say
 from treecourse.errors import OptionError
@@ -28,7 +29,7 @@ class Kind(StrEnum):
 @dataclass(frozen=True, kw_only=True)
 class TableFlags:
     table: Annotated[str, Argument(metavar="TABLE", help="Past applicants and their outcomes.")]
-    target: Annotated[str, Option("--target", metavar="COLUMN", help="The outcome to predict.")]
+    target: str = option("COLUMN", "The outcome to predict.", default=...)
     id: str | None = option("COLUMN", "A column that names each applicant.")
     drop: list[str] | None = option("A,B,...", "Columns that the model must not read.")
 
@@ -79,13 +80,11 @@ def command(
     rules: bool = switch("--rules", "Print a tree's rules."),
 ) -> None:
     """Train a model that leaves rejected people a way out."""
-    from treecourse.cli.flag_values import split_list
     from treecourse.files import check_writable
     from treecourse.learn.boosting.sample import with_categories
     from treecourse.learn.sweep import splits
     from treecourse.report.figure_files import check_figure_path
-    from treecourse.runs.training_runs import BOOSTER_CLASSES, fit_and_compare
-    from treecourse.runs.training_table import read_training_table
+    from treecourse.runs.training_runs import BOOSTER_CLASSES, fit_and_compare, read_training_table
 
     if not 0 < hold_out < 1:
         raise OptionError(f"--hold-out takes a share between 0 and 1, not {hold_out:g}.")
@@ -172,7 +171,6 @@ def _estimator(flags: EstimatorFlags) -> Any:
 
 def _weights(text: str | None) -> list[float]:
     from treecourse.checks import checked_number
-    from treecourse.cli.flag_values import split_list
     from treecourse.learn.sweep import WEIGHTS
 
     try:

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit
 
+from treecourse.cli.flag_values import model_options
 from treecourse.cli.options import ModelFlags, option
 from treecourse.cli.terminal import ExitStatus, say
 from treecourse.errors import DataError, OptionError
@@ -67,7 +68,6 @@ def _with_model(paths: list[Path] | None, reading: ModelFlags, time_limit: float
         if reading.any_given():
             raise OptionError("The options for reading a model go with --model.")
         return {}
-    from treecourse.cli.flag_values import model_options
     from treecourse.models.importers.dispatch import import_model
 
     options = model_options(reading)

@@ -31,6 +31,15 @@ def demo_files() -> dict[str, str]:
     }
 
 
+def edited_file(folder: Path) -> Path | None:
+    """The first of the demo's files that is there already, with other contents."""
+    for name, text in demo_files().items():
+        with file_errors("read", path := folder / name):
+            if path.is_file() and path.read_bytes() != text.encode():
+                return path
+    return None
+
+
 def write_demo_files(folder: FilePath) -> None:
     """Write train.csv, applicants.csv, actions.toml and model.json, whose desired class is 0."""
     with file_errors("write", folder):

@@ -4,21 +4,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from treecourse.demo.files import demo_files
 from treecourse.explainer import Explainer
-from treecourse.files import file_errors
 from treecourse.results.audit import Audit
 from treecourse.results.batch import Plans
 from treecourse.tables.reading.opening import read_table
-
-
-def edited_file(folder: Path) -> Path | None:
-    """The first of the demo's files that is there already, with other contents."""
-    for name, text in demo_files().items():
-        with file_errors("read", path := folder / name):
-            if path.is_file() and path.read_bytes() != text.encode():
-                return path
-    return None
 
 
 def example_rows(plans: Plans) -> list[int]:

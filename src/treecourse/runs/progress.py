@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 
 from treecourse.printing import remark
 
@@ -14,16 +14,9 @@ _SECONDS_BETWEEN_LINES = 60
 
 
 @contextmanager
-def progress_bar(
-    total: int, wanted: bool, *, done: int = 0, verb: str = "answered", at_once: bool = False
-) -> Iterator[Advance | None]:
-    """Yields None if nobody is watching. Unless `at_once`, a quick run shows nothing."""
-    is_watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-    if not (wanted and is_watched):
-        yield None
-        return
-    started = time.monotonic()
-    move_bar: Advance | None
+def progress_bar(total: int, wanted: bool) -> Iterator[Advance | None]:
+    """Yields None if nobody is watching. A quick run shows nothing."""
+    started, done, move_bar = time.monotonic(), 0, None
 
     def advance(count: int) -> None:
         nonlocal done, move_bar
@@ -31,16 +24,15 @@ def progress_bar(
         if move_bar is not None:
             move_bar(count)
         elif done < total and time.monotonic() - started > _SECONDS_BEFORE_A_BAR:
-            move_bar = stack.enter_context(_bar(done, total, verb))
+            move_bar = stack.enter_context(_bar(done, total, "answered"))
 
     with ExitStack() as stack:
-        move_bar = stack.enter_context(_bar(done, total, verb)) if at_once else None
-        yield advance
+        yield advance if wanted and _is_watched() else None
 
 
 @contextmanager
 def logged_progress(total: int, with_bar: bool, done: int, verb: str) -> Iterator[Advance]:
-    """For runs that are often left alone: without a bar, a line is printed every minute."""
+    """For runs that are often left alone: a bar at once, or else a line every minute."""
     last_line = time.monotonic()
 
     def log(count: int) -> None:
@@ -50,8 +42,12 @@ def logged_progress(total: int, with_bar: bool, done: int, verb: str) -> Iterato
             last_line = time.monotonic()
             remark(f"{done:,} of {total:,} rows {verb}.")
 
-    with progress_bar(total, with_bar, done=done, verb=verb, at_once=True) as advance:
-        yield advance or log
+    with _bar(done, total, verb) if with_bar and _is_watched() else nullcontext(log) as advance:
+        yield advance
+
+
+def _is_watched() -> bool:
+    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import secrets
 import sys
 import time
 from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -34,39 +34,32 @@ def answered(
     run with the same table and settings goes on from there. Without an output file nothing is
     kept, and rows are answered as the frames are asked for.
     """
-    with on_cluster(answer, run.scheduler) as answer:
+    with ExitStack() as stack:
+        answer = stack.enter_context(on_cluster(answer, run.scheduler))
         if not table.n_rows or output is None or not is_file(output):
             with_bar = not sys.stdout.isatty()  # or the results would be printed through it
-            with closing(_pieces(table, answer, 0, run.chunk_rows, with_bar)) as frames:
-                yield frames
+            yield stack.enter_context(closing(_pieces(table, answer, 0, run.chunk_rows, with_bar)))
             return
         settings = {name: _setting(value) for name, value in run.settings.items()}
         checkpoint = Checkpoint(Path(output), {"the applicants": table.digest(), **settings})
-        with locked(output):
-            checkpoint.open(run.restart)
-            yield from _completed(checkpoint, table, answer, run.chunk_rows)
-
-
-def _completed(
-    checkpoint: Checkpoint, table: Table, answer: Answer, chunk_rows: int
-) -> Iterator[Iterator[pd.DataFrame]]:
-    """Answer the rows that are left, and yield all the results once."""
-    if checkpoint.n_rows:
-        remark(f"Resuming after {checkpoint.n_rows:,} of {counted(table.n_rows, 'row')}.")
-    try:
-        with closing(_pieces(table, answer, checkpoint.n_rows, chunk_rows, True)) as frames:
-            for frame in frames:
-                checkpoint.add(frame)
-        with closing(_read_back(checkpoint, with_bar=table.n_rows > chunk_rows)) as frames:
-            yield frames
-    except BaseException:
+        stack.enter_context(locked(output))
+        checkpoint.open(run.restart)
         if checkpoint.n_rows:
-            rows = f"{checkpoint.n_rows:,} of {counted(table.n_rows, 'row')}"
-            remark(f"The answers to {rows} are kept in {checkpoint.folder}, for the next run.")
-        else:
-            checkpoint.remove()
-        raise
-    checkpoint.remove()
+            remark(f"Resuming after {checkpoint.n_rows:,} of {counted(table.n_rows, 'row')}.")
+        try:
+            with closing(_pieces(table, answer, checkpoint.n_rows, run.chunk_rows, True)) as frames:
+                for frame in frames:
+                    checkpoint.add(frame)
+            with closing(_read_back(checkpoint, with_bar=table.n_rows > run.chunk_rows)) as frames:
+                yield frames
+        except BaseException:
+            if checkpoint.n_rows:
+                rows = f"{checkpoint.n_rows:,} of {counted(table.n_rows, 'row')}"
+                remark(f"The answers to {rows} are kept in {checkpoint.folder}, for the next run.")
+            else:
+                checkpoint.remove()
+            raise
+        checkpoint.remove()
 
 
 def _setting(value: Any) -> Any:
