@@ -108,6 +108,11 @@ def read_text(path: FilePath, *, max_bytes: int = MAX_TEXT_BYTES) -> str:
         data = file.read(max_bytes + 1)
     if len(data) > max_bytes:
         raise DataError(f"{path} is larger than the limit of {max_bytes / 2**20:g} MB.")
+    if (encoding := find_encoding(io.BytesIO(data))).startswith("utf"):
+        try:
+            data.decode(encoding)
+        except UnicodeDecodeError as error:
+            raise DataError(f"{path} is not valid {encoding} at byte {error.start}.") from error
     text = decode(data)
     if "\0" in text:
         raise DataError(f"{path} is not a text file.")
@@ -138,21 +143,23 @@ def _as_text(file: BinaryIO, encoding: str) -> TextIO:
 
 def find_encoding(file: BinaryIO, code_page: str | None = None) -> str:
     """The file's Unicode encoding, or else `code_page`, which is Windows-1252 by default."""
-    unicode = json.detect_encoding(file.read(4))  # UTF-8, unless a mark or zero bytes say otherwise
+    head = file.read(_BLOCK_BYTES)
+    # Without a mark, UTF-16 shows only in ASCII characters. A line end is one in any language.
+    for start in (0, max(head.find(b"\n"), 0) // 2 * 2):
+        if (unicode := json.detect_encoding(head[start : start + 4])) != "utf-8":
+            return unicode
     file.seek(0)
     sample = next((block for block in _blocks(file) if not block.isascii()), None)
     if sample is None:
-        return unicode
+        return "utf-8"
     from bs4 import UnicodeDammit  # slow to import, and most files are plain ASCII
 
     # It takes the first that fits. Latin-1 fits any bytes, so it never goes on to guess.
-    candidates = [unicode, code_page or "cp1252", "latin-1"]
-    return str(UnicodeDammit(sample, user_encodings=candidates).original_encoding)
+    found = UnicodeDammit(sample, user_encodings=["utf-8", "latin-1"]).original_encoding
+    return "utf-8" if found == "utf-8" else code_page or "cp1252"
 
 
 def _blocks(file: BinaryIO) -> Iterator[bytes]:
-    """Each ends on two ASCII bytes, and so between two characters in any of the encodings."""
+    """Each ends with a line, and so between two characters."""
     while block := file.read(_BLOCK_BYTES):
-        while not block[-2:].isascii() and len(block) < 2 * _BLOCK_BYTES and (more := file.read(4)):
-            block += more
-        yield block
+        yield block + file.readline(MAX_TEXT_BYTES)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from treecourse import files, read_table
+from treecourse import DataError, files, read_table
 
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 
@@ -38,3 +38,30 @@ def test_a_named_encoding_is_for_files_that_are_not_unicode(tmp_path, encoding):
 def test_json_lines_after_a_mark(tmp_path):
     (path := tmp_path / "a.jsonl").write_text('{"a": "é"}\n', "utf-8-sig")
     assert read_table(path).a.tolist() == ["é"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("header", ["年齢,b", "Имя,b"])
+def test_utf_16_without_a_mark_may_start_outside_ascii(header, encoding):
+    text = f"{header}\n1,café\n"
+    assert files.decode(text.encode(encoding)) == text
+
+
+@pytest.mark.parametrize(
+    ("encoding", "named", "word", "stray"),
+    [
+        ("utf-8-sig", None, "café", b"\xe9"),
+        ("utf-16", None, "café", b"x"),
+        ("cp1252", None, "€uro", b"\x81"),
+        ("shift_jis", "shift_jis", "持ち家", b"\x87"),
+    ],
+)
+def test_a_stray_byte_spoils_only_its_own_cell(tmp_path, encoding, named, word, stray):
+    (path := tmp_path / "a.csv").write_bytes(f"a,b\n1,{word}\n2,x".encode(encoding) + stray)
+    assert read_table(path, encoding=named).to_dict("list") == {"a": [1, 2], "b": [word, "x\ufffd"]}
+
+
+def test_a_document_that_is_cut_within_a_character_is_refused(tmp_path):
+    (path := tmp_path / "a.toml").write_bytes("a = 1".encode("utf-16")[:-1])
+    with pytest.raises(DataError, match="not valid utf-16 at byte 10"):
+        files.read_text(path)
