@@ -25,7 +25,7 @@ MOVED = {
     "explainer.reasons.Reasons": "results.reasons.Reasons",
     "explainer.steps.Change": "actions.changes.Change",
     "explainer.training.TradeOff": "results.trade_off.TradeOff",
-    "explainer.why_not.WhyNot": "results.why_not.WhyNot",
+    "explainer.why_not.WhyNot": "results.plan.WhyNot",
     "learn.boosting.goal.Goal": "learn.boosting.risk_target.RiskTarget",
     "models.decision.Judge": "models.decision.ModelDecision",
     "models.from_catboost._Generic": "models.importers.from_catboost._Generic",

@@ -83,13 +83,11 @@ def test_further_searches_run_only_when_asked_for(ex, row, monkeypatch):
 
 def test_a_plan_is_worded_from_its_json_alone(ex, row):
     data = json.loads(json.dumps(ex.recourse(row).to_dict()))
-    heading, body = plan_text(data)
+    heading, *body = plan_text(data).splitlines()
     assert heading == "Rejected (probability 0.000). The cheapest plan, proved:"
     assert body[1] == "  2. Cards: lower from 4 to 2"
-    assert alternative_text(data | {"status": "feasible", "lower_bound": 0}, 2) == (
-        "Or plan 2, not proved the next cheapest:",
-        body,
-    )
+    further = alternative_text(data | {"status": "feasible", "lower_bound": 0}, 2)
+    assert further.splitlines() == ["Or plan 2, not proved the next cheapest:", *body]
 
 
 def test_odd_labels_and_error_rows(ex, row):

@@ -13,7 +13,7 @@ from treecourse.learn.boosting.risk_target import RiskTarget
 from treecourse.learn.evaluation import Evaluation
 from treecourse.printing import beside, cost_text, decimals_apart, in_full, percent
 from treecourse.report.audit_findings import points
-from treecourse.report.plan_figures import lower_bound_text
+from treecourse.report.plan_text import lower_bound_text
 
 
 def page_of(result, folder):

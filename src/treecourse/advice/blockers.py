@@ -1,11 +1,11 @@
-"""Which single limit, if it were lifted, would open a way."""
+"""A useful "no": how near a person can get, and which single limits stand in the way."""
 
 import math
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,6 +40,41 @@ class Limit:
     subject: str  # a feature, a group of dummies, a rule, "time" or "plan"
     key: str  # as in the action file or the options
     text: str
+
+
+class Obstacles(NamedTuple):
+    best_probability: float  # of a legal row
+    is_best_proved: bool
+    blocking: tuple[Limit, ...]
+    undecided: tuple[Limit, ...]
+
+
+def obstacles(
+    advisor: Advisor, rows: Floats, options: SearchOptions, n_jobs: int | None
+) -> list[Obstacles]:
+    if not len(rows):
+        return []
+    decision = advisor.decision
+    deadline = advisor.deadline(options, len(rows), n_jobs)
+    half = options.time_limit and options.time_limit / 2  # the rest is for the limits
+    highest = replace(options, aim=Aim.HIGHEST, margin=0.0, time_limit=half)
+    best = solve(advisor, rows, None, highest, n_jobs=n_jobs)
+    # Under several forests the search raises the worst score, which is not quite the probability.
+    is_proved = (best.status == Status.OPTIMAL) & (len(decision.forests) == 1)
+    statuses = lift_each(advisor, rows, options, deadline, n_jobs)
+
+    def limits(row: int, status: Status) -> tuple[Limit, ...]:
+        return tuple(limit for limit, found in statuses.items() if found[row] == status)
+
+    return [
+        Obstacles(
+            float(probability),
+            bool(is_proved[row]),
+            limits(row, Status.FEASIBLE),
+            limits(row, Status.UNKNOWN),
+        )
+        for row, probability in enumerate(decision.probability(best.rows))
+    ]
 
 
 def lift_each(

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Hashable
-from typing import Any, NamedTuple
+from typing import Any
 
 from treecourse.actions.changes import plain_value
 from treecourse.actions.space import ActionSpace
@@ -19,27 +19,18 @@ FORMAT_VERSION = 1
 _DEPTH_SPREAD = 3  # so that each tree takes one line
 
 
-class OtherRow(NamedTuple):
-    kind: str  # "plan", "row" or "comparator"
-    label: Hashable | None
-    is_revealed: bool
-
-
 def write_case(
-    path: FilePath, advisor: Advisor, contrast: Contrast, other: OtherRow, plan: Data | None = None
+    path: FilePath,
+    advisor: Advisor,
+    contrast: Contrast,
+    kind: str,
+    label: Hashable | None = None,
+    is_revealed: bool = True,
+    plan: Data | None = None,
 ) -> None:
-    """`plan` is what `Plan.to_dict` gives."""
-    content = strict(_content(advisor, contrast, other, plan))
-    values = json.loads(json.dumps(content), parse_int=float)
-    digest = hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
-    with replacing(path) as temporary:
-        text = _spread(content | {"digest": digest}) + "\n"
-        temporary.write_bytes(text.encode(errors="backslashreplace"))
-
-
-def _content(advisor: Advisor, contrast: Contrast, other: OtherRow, plan: Data | None) -> Data:
+    """The other row is a "plan", "row" or "comparator". `plan` is what `Plan.to_dict` gives."""
     space, decision, (row, other_row) = advisor.space, advisor.decision, contrast.rows
-    return {
+    content = {
         "format": "treecourse-case",
         "version": FORMAT_VERSION,
         "model": {
@@ -53,9 +44,9 @@ def _content(advisor: Advisor, contrast: Contrast, other: OtherRow, plan: Data |
         },
         "row": _values(space, row),
         "other": {
-            "kind": other.kind,
-            "label": None if other.label is None else str(other.label),
-            "values": _values(space, other_row) if other.is_revealed else None,
+            "kind": kind,
+            "label": None if label is None else str(label),
+            "values": _values(space, other_row) if is_revealed else None,
         },
         "plan": plan and _plan_part(plan),
         "ledger": ledger_part(advisor, contrast),
@@ -63,6 +54,12 @@ def _content(advisor: Advisor, contrast: Contrast, other: OtherRow, plan: Data |
         "columns": columns_of(space, advisor.table),
         "reference": reference_of(space, row, plan["options"]["cost"] if plan else None),
     }
+    content = strict(content)
+    values = json.loads(json.dumps(content), parse_int=float)
+    digest = hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
+    with replacing(path) as temporary:
+        text = _spread(content | {"digest": digest}) + "\n"
+        temporary.write_bytes(text.encode(errors="backslashreplace"))
 
 
 def ledger_part(advisor: Advisor, contrast: Contrast) -> Data:

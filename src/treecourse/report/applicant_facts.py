@@ -5,8 +5,7 @@ from typing import Any
 from treecourse.advice.options import SearchOptions
 from treecourse.printing import beside, counted, in_full
 from treecourse.report.audit_findings import conditions
-from treecourse.report.plan_figures import probability_text
-from treecourse.report.plan_text import WITH_PLAN, best_text
+from treecourse.report.plan_text import WITH_PLAN, best_text, probability_text
 from treecourse.tables.json_values import Data
 from treecourse.tables.names import tidy
 

@@ -1,36 +1,30 @@
 """A plan in plain words, from what `Plan.to_dict` gives."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from decimal import ROUND_FLOOR, Context
 
 from treecourse.advice.options import COACH_METHODS
-from treecourse.printing import cost_text, in_full, printable
-from treecourse.report.plan_figures import lower_bound_text, probability_text
+from treecourse.errors import OptionError
+from treecourse.models.decision import Decision
+from treecourse.printing import beside, cost_text, in_full, printable
 from treecourse.tables.json_values import Data
 
 WITH_PLAN = ("optimal", "feasible")
 
 
-class PlanText(NamedTuple):
-    heading: str
-    body: list[str]  # lines
-
-    def __str__(self) -> str:
-        return "\n".join([self.heading, *self.body])
-
-
-def plan_text(plan: Data) -> PlanText:
+def plan_text(plan: Data) -> str:
     """Safe ranges and the reasons for a "no" are told if the data holds them."""
     body = why_not_lines(plan["why_not"]) if plan.get("why_not") else _plan_lines(plan)
-    return PlanText(printable(_heading(plan)), [printable(line) for line in body])
+    return printable("\n".join([_heading(plan), *body]))
 
 
-def alternative_text(plan: Data, number: int) -> PlanText:
+def alternative_text(plan: Data, number: int) -> str:
     """A further plan, to follow the text of the first."""
     if plan["status"] not in WITH_PLAN:
-        return PlanText("The search for another plan ran out of time.", [])
+        return "The search for another plan ran out of time."
     proof = "" if plan["status"] == "optimal" else ", not proved the next cheapest"
-    return PlanText(f"Or plan {number}{proof}:", plan_text(plan).body)
+    return printable("\n".join([f"Or plan {number}{proof}:", *_plan_lines(plan)]))
 
 
 def step_with_range(step: Data) -> str:
@@ -54,6 +48,34 @@ def why_not_lines(why_not: Data) -> Iterator[str]:
     if why_not["undecided"]:
         yield "Time ran out on whether lifting these would:"
         yield from (f"  - {limit['text']}" for limit in why_not["undecided"])
+
+
+def cutoffs_of(decision: Decision, margin: float) -> tuple[float, ...]:
+    """The probabilities or predictions at which a verdict turns, without the margin and with it."""
+    cutoffs = []
+    for member in decision.members:
+        if member.goal.threshold is not None:
+            cutoffs.append(member.goal.threshold)
+            continue
+        with suppress(OptionError):  # a multiclass model picks the likeliest class, with no cutoff
+            cutoffs.append(member.rule.cut(member.sums, member.goal.position))
+    shift = -margin if decision.is_regression and decision.desired == "low" else margin
+    return (*cutoffs, *(round(cutoff + shift, 12) for cutoff in cutoffs if margin))
+
+
+def measure_of(decision: Decision) -> str:
+    return "prediction" if decision.is_regression else "probability"
+
+
+def probability_text(value: float | str, cutoffs: Iterable[float | str]) -> str:
+    """With enough digits to agree with the verdict. In JSON, infinity is text."""
+    return beside(float(value), [float(cutoff) for cutoff in cutoffs])
+
+
+def lower_bound_text(bound: float) -> str:
+    """Rounded down, so that it stays a bound."""
+    rounded = Context(prec=3, rounding=ROUND_FLOOR).create_decimal(f"{bound:.12g}")
+    return f"{float(rounded):g}"
 
 
 def _heading(plan: Data) -> str:

@@ -14,7 +14,7 @@ from treecourse.arrays import Floats
 def step_text(space: ActionSpace, move: Move, before: Floats, after: Floats) -> str:
     """One move in words, as an instruction."""
     if isinstance(move, Waiting):
-        return f"Wait {months_text(move.months(before[None], after[None])[0])}"
+        return f"Wait {_months_text(move.months(before[None], after[None])[0])}"
     if isinstance(move, Choice) and len(move.columns) > 1:
         names = (*move.state_names, "no listed level")
         old, new = (names[state] for state in move.state_of(np.array([before, after])))
@@ -54,7 +54,7 @@ def range_text(
 ) -> str | None:
     """None for one value beside which others may work too."""
     if isinstance(move, Waiting):
-        first, last = f"{low:g}", months_text(high)
+        first, last = f"{low:g}", _months_text(high)
     else:
         feature = space.features[move.columns[0]]
         first, last = number_text(low), value_text(space, feature, high)
@@ -64,7 +64,7 @@ def range_text(
     return f"{'any allowed value' if is_listed else 'anything'} from {first} to {last} works"
 
 
-def months_text(months: float) -> str:
+def _months_text(months: float) -> str:
     return f"{months:g} month" + ("" if months == 1 else "s")
 
 

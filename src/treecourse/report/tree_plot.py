@@ -2,7 +2,10 @@
 
 import textwrap
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
+
+from treecourse.report.canvas import Plot
 
 Outline = Sequence[Mapping[str, Any]]  # the nodes, each before its children
 
@@ -11,13 +14,13 @@ _LINE_LENGTH = 26
 _FILLS = {True: "#cde6f5", False: "#fbdcc8", None: "#f2f2f2"}
 
 
-def size_of(outline: Outline) -> tuple[float, float]:
-    """The inches that the drawing needs."""
+def tree_plot(outline: Outline) -> Plot:
     columns = max(node["depth"] for node in outline) + 2
-    return columns * _COLUMN_INCHES, sum(map(_is_end, outline)) * _ROW_INCHES + 0.3
+    size = columns * _COLUMN_INCHES, sum(map(_is_end, outline)) * _ROW_INCHES + 0.3
+    return Plot(partial(_draw, outline), size, "The tree")
 
 
-def draw_tree(axes: Any, outline: Outline) -> None:
+def _draw(outline: Outline, axes: Any) -> None:
     heights, last = _heights(outline), max(node["depth"] for node in outline) + 1
     for node, height in zip(outline, heights, strict=True):
         depth = node["depth"]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from matplotlib.patches import Patch
 
@@ -20,35 +20,19 @@ _KINDS = {
 }
 
 
-class Entry(NamedTuple):
-    label: str
-    contribution: float  # to the gap, so a positive one counts against the applicant
-    changeable: bool
-    passes_with_time: bool
-
-
 def ledger_waterfall(ledger: Data) -> Plot:
-    entries = [_entry(one["label"], one) for one in ledger["by_feature"]]
-    ends = "The other row", "This row"
-    return _waterfall(entries, ledger["score"], ledger["cutoff"], ledger["unit"], *ends)
+    return _waterfall(ledger, ledger["by_feature"], ledger["cutoff"], "The other row", "This row")
 
 
 def reasons_waterfall(reasons: Data, cutoff: float) -> Plot:
-    entries = [_entry(f"{one['label']}: {one['value_text']}", one) for one in reasons["by_feature"]]
-    ends = "Those just accepted", "This applicant"
-    return _waterfall(entries, reasons["score"], cutoff, reasons["unit"], *ends)
+    entries = [e | {"label": f"{e['label']}: {e['value_text']}"} for e in reasons["by_feature"]]
+    return _waterfall(reasons, entries, cutoff, "Those just accepted", "This applicant")
 
 
-def _entry(label: str, feature: Data) -> Entry:
-    return Entry(label, feature["contribution"], feature["changeable"], feature["passes_with_time"])
-
-
-def _waterfall(
-    entries: Sequence[Entry], score: float, cutoff: float, unit: str, other: str, own: str
-) -> Plot:
-    """`other` and `own` name the two ends, and `score` is the applicant's."""
-    steps = _steps(entries)
-    start = score + math.fsum(entry.contribution for entry in entries)
+def _waterfall(ledger: Data, entries: Sequence[Data], cutoff: float, other: str, own: str) -> Plot:
+    """`other` and `own` name the two ends."""
+    steps, score, unit = _steps(entries), ledger["score"], ledger["unit"]
+    start = score + math.fsum(entry["contribution"] for entry in entries)
     decimals = decimals_apart([start, score], cutoff, 0)
 
     def draw(axes: Any) -> None:
@@ -81,18 +65,18 @@ def _waterfall(
     return Plot(draw, (FULL, 1.3 + 0.235 * len(steps)), "The score gap, feature by feature")
 
 
-def _steps(entries: Sequence[Entry]) -> list[tuple[str, float, str]]:
-    ranked = sorted((e for e in entries if e.contribution), key=lambda e: -abs(e.contribution))
-    count = len(ranked) if len(ranked) <= _MOST_STEPS + 1 else _MOST_STEPS
-    steps = [
-        (label, -amount, BLUE if amount < 0 else AMBER if passes else RED if changeable else MUTED)
-        for label, amount, changeable, passes in sorted(
-            ranked[:count], key=lambda e: -e.contribution
-        )
-    ]
-    if rest := ranked[count:]:
-        steps.append((f"{len(rest)} others", -math.fsum(e.contribution for e in rest), PALE))
-    return steps
+def _steps(entries: Sequence[Data]) -> list[tuple[str, float, str]]:
+    """A positive contribution to the gap counts against the applicant."""
+    steps = [(e["label"], -e["contribution"], _colour(e)) for e in entries if e["contribution"]]
+    steps.sort(key=lambda step: -abs(step[1]))
+    count = len(steps) if len(steps) <= _MOST_STEPS + 1 else _MOST_STEPS
+    shown, rest = sorted(steps[:count], key=lambda step: step[1]), steps[count:]
+    return shown + [(f"{len(rest)} others", math.fsum(s[1] for s in rest), PALE)] * bool(rest)
+
+
+def _colour(entry: Data) -> str:
+    against = AMBER if entry["passes_with_time"] else RED if entry["changeable"] else MUTED
+    return BLUE if entry["contribution"] < 0 else against
 
 
 def _number(value: float, sign: str = "", least_digits: int = 0) -> str:

@@ -11,11 +11,12 @@ import numpy as np
 import pandas as pd
 
 from treecourse.advice.advisor import Advisor
+from treecourse.advice.blockers import obstacles
 from treecourse.advice.options import SearchOptions
-from treecourse.advice.why_not import obstacles
 from treecourse.arrays import Floats
+from treecourse.pickles import renaming_fields
 from treecourse.printing import cost_text
-from treecourse.report.plan_figures import cutoffs_of, probability_text
+from treecourse.report.plan_text import cutoffs_of, probability_text
 from treecourse.results import plan_table as parts
 from treecourse.results.edited_rows import edited_frame
 from treecourse.results.plan import Plan, PlanInputs, StatusName
@@ -73,9 +74,7 @@ class Plans(Sequence[Plan]):
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "_in_use"}
 
-    def __setstate__(self, state: dict[str, object]) -> None:
-        former_names = {"_request": "_options"}
-        vars(self).update({former_names.get(name, name): value for name, value in state.items()})
+    __setstate__ = renaming_fields(_request="_options")
 
     @property
     def counts(self) -> dict[str, int]:

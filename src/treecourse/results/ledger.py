@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from treecourse.advice.advisor import Advisor
-from treecourse.cases.writing import FORMAT_VERSION, OtherRow, write_case
+from treecourse.cases.writing import FORMAT_VERSION, write_case
 from treecourse.errors import OptionError
 from treecourse.files import FilePath
 from treecourse.ledger.contrast import Contrast
@@ -111,8 +111,9 @@ class Ledger:
         shown = self if reveal is None else replace(self, is_revealed=reveal)
         if not names_a_table(path):
             kind = "row" if self._position is None else "comparator"
-            other = OtherRow(kind, shown.comparator, shown.is_revealed)
-            write_case(path, self._advisor, self._contrast, other)
+            write_case(
+                path, self._advisor, self._contrast, kind, shown.comparator, shown.is_revealed
+            )
             return
         totals = {name: getattr(self, name) for name in _TOTALS}
         table = self.by_tree.reset_index().assign(**totals, score_name=self.score_name)

@@ -2,7 +2,7 @@
 
 import html
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -12,20 +12,18 @@ import pandas as pd
 from treecourse.actions.changes import Change, changes_between
 from treecourse.actions.moves import Waiting
 from treecourse.advice.advisor import Advisor
+from treecourse.advice.blockers import Limit, obstacles
 from treecourse.advice.options import SearchOptions
 from treecourse.advice.safe_ranges import SafeRange, safe_ranges
-from treecourse.advice.why_not import obstacles
 from treecourse.arrays import Floats
-from treecourse.cases.writing import OtherRow, write_case
+from treecourse.cases.writing import write_case
 from treecourse.errors import OptionError
 from treecourse.files import FilePath
 from treecourse.ledger.contrast import Contrast
-from treecourse.report.plan_figures import cutoffs_of, measure_of
-from treecourse.report.plan_text import plan_text
+from treecourse.report.plan_text import cutoffs_of, measure_of, plan_text, why_not_lines
 from treecourse.report.step_text import change_text, range_text, step_text
 from treecourse.results.edited_rows import edited_row
 from treecourse.results.ledger import Ledger, names_a_table
-from treecourse.results.why_not import WhyNot
 from treecourse.tables.json_values import result_dict
 
 StatusName = Literal["accepted", "optimal", "feasible", "impossible", "unknown", "error"]
@@ -41,6 +39,31 @@ class PlanInputs(NamedTuple):
     after: Floats
     given: Any  # the row as the user gave it, or a frame of which it is row `position`
     position: int | None = None
+
+
+@dataclass(frozen=True)
+class WhyNot:
+    """What a person without a plan can reach, and which limits block them.
+
+    `best_probability` belongs to a legal row. `is_best_proved` says that no legal row does better.
+    Lifting any one of `blocking` opens a way; for those in `undecided`, time ran out.
+    """
+
+    best_probability: float
+    is_best_proved: bool
+    blocking: tuple[Limit, ...]
+    undecided: tuple[Limit, ...]
+    _measure: str = "probability"
+    _cutoffs: tuple[float, ...] = ()
+    notes: tuple[str, ...] = field(default=(), repr=False, compare=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """As strict JSON."""
+        fields = {name.lstrip("_"): value for name, value in asdict(self).items()}
+        return result_dict("why-not", fields, self.notes)
+
+    def __str__(self) -> str:
+        return "\n".join(why_not_lines(self.to_dict()))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -171,12 +194,11 @@ class Plan:
             raise OptionError(f"A row with an error has no case to save: {self.message}")
         if names_a_table(path):
             raise OptionError("A plan is saved as .json. For a table, use plan.ledger.save.")
-        other = OtherRow("plan", None, True)
-        write_case(path, self._case.advisor, self._contrast, other, self.to_dict())
+        write_case(path, self._case.advisor, self._contrast, "plan", plan=self.to_dict())
 
     def describe(self, *, safe_ranges: bool = True, why_not: bool = True) -> str:
         """The answer in plain words. Safe ranges and the reasons for a "no" take more searches."""
-        return str(plan_text(self.to_dict(safe_ranges=safe_ranges, why_not=why_not)))
+        return plan_text(self.to_dict(safe_ranges=safe_ranges, why_not=why_not))
 
     def __str__(self) -> str:
         return self.describe(safe_ranges=False, why_not=False)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from treecourse.actions.moves import Quantity, Waiting
 from treecourse.actions.space import ActionSpace
-from treecourse.advice.why_not import Obstacles
+from treecourse.advice.blockers import Obstacles
 from treecourse.arrays import Bools, Floats
 from treecourse.report.plan_text import step_with_range
 from treecourse.results.plan import Plan

@@ -13,10 +13,10 @@ from treecourse.files import FilePath
 from treecourse.learn.evaluation import PERCENT, RATIO, shown
 from treecourse.learn.sweep import WEIGHTS, sweep
 from treecourse.notes import collected
-from treecourse.report.canvas import new_figure
+from treecourse.report.canvas import new_figure, show
 from treecourse.report.figure_files import check_figure_path, save_figure
 from treecourse.report.trade_off_plot import SIZE, draw_trade_off
-from treecourse.report.tree_plot import draw_tree, size_of
+from treecourse.report.tree_plot import tree_plot
 from treecourse.tables.json_values import result_dict
 
 MOST_PLOTTED_NODES = 512
@@ -104,8 +104,4 @@ def plot_tree(tree: Any, path: FilePath | None = None, *, max_depth: int | None 
             f"That is {len(outline):,} nodes, and a plot holds {MOST_PLOTTED_NODES}. "
             "Lower max_depth, or print the tree's rules()."
         )
-    figure = new_figure(size_of(outline), is_shown=path is None)
-    draw_tree(figure.subplots(), outline)
-    if path is not None:
-        save_figure(figure, path)
-    return figure
+    return show(tree_plot(outline), path, None)

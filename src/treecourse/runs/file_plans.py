@@ -94,7 +94,7 @@ class _PiecePlanner:
             lines = [f"{own or f'Row {rows.index[place] + 1}'}: {plan.describe(**self.shown)}"]
             for number, other in enumerate(self._alternatives(rows, place, plan), 2):
                 data = other.to_dict(safe_ranges=self.shown["safe_ranges"])
-                lines.append(str(alternative_text(data, number)))
+                lines.append(alternative_text(data, number))
             texts.append(textwrap.indent("\n".join(lines), "  ").strip())
         return pd.DataFrame({"status": [plan.status for plan in plans], "text": texts})
 
