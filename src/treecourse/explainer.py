@@ -27,7 +27,7 @@ from treecourse.results.batch import Plans
 from treecourse.results.ledger import Ledger
 from treecourse.results.plan import Plan
 from treecourse.results.reasons import Reasons
-from treecourse.runs import advice_runs, dask_tasks, ledger_runs
+from treecourse.runs import advice_runs, dask_tasks
 from treecourse.tables.frames import as_frame, is_row
 from treecourse.tables.schema import Schema
 
@@ -173,7 +173,7 @@ class Explainer:
         The other row's values and identity are shown only with `reveal`. Of several scores, the
         default is the one on which `row` stands worst.
         """
-        return self._noted(ledger_runs.contrast, self._advisor, row, other, score, reveal)
+        return self._noted(advice_runs.contrast, self._advisor, row, other, score, reveal)
 
     def reasons(
         self, row: Any, k: int = 4, *, against: Against = "cutoff", score: int | None = None
@@ -182,11 +182,11 @@ class Explainer:
 
         The ledger is averaged over the accepted reference rows near the "cutoff", or over "all".
         """
-        return self._noted(ledger_runs.reasons, self._advisor, row, k, against, score)
+        return self._noted(advice_runs.reasons, self._advisor, row, k, against, score)
 
     def leaf_vectors(self, X: Any, *, score: int = 0) -> pd.DataFrame:
         """For each row, the bias and the value of its leaf in every tree: its score, unsummed."""
-        return ledger_runs.leaf_vectors(self._advisor, self._encode(X), X, score)
+        return advice_runs.leaf_vectors(self._advisor, self._encode(X), X, score)
 
     def audit(
         self,
@@ -317,7 +317,7 @@ def _advisor_for(
         reference = read_reference(reference, model, actions, options)
     table = as_frame(reference, "the reference").copy(deep=False)
     decision = load_decision(model, table, desired, threshold, options or ModelOptions())
-    if _is_unnamed(table) and table.shape[1] == len(decision.columns):
+    if table.columns.tolist() == list(range(len(decision.columns))):  # it has no names
         table = table.set_axis([column.name for column in decision.columns], axis=1)
     space = bind(actions, decision.columns, table)
     if not is_file:
@@ -325,7 +325,3 @@ def _advisor_for(
     if decision.is_live:
         check_live(decision, space, table)
     return Advisor(space, decision, table)
-
-
-def _is_unnamed(table: pd.DataFrame) -> bool:
-    return table.columns.tolist() == list(range(table.shape[1]))

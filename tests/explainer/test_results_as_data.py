@@ -127,7 +127,8 @@ def test_notes_of_building_travel_with_every_result(warned, ex, row, book):
     for name, result in results_of(explainer, row, book[0].head(20)).items():
         assert data_of(result)["notes"][: len(notes)] == list(notes), name
     assert pickle.loads(pickle.dumps(explainer)).recourse(row).notes == notes
-    assert set(notes) <= set(ex.audit(book[0].head(20), baseline=explainer).notes)
+    compared = ex.audit(book[0].head(20), baseline=explainer)
+    assert set(notes) <= set(compared.notes) & set(compared.baseline.notes)
     assert ex.recourse(row).notes == ()
 
 

@@ -83,7 +83,6 @@ def command(
     from treecourse.files import check_writable
     from treecourse.learn.boosting.sample import with_categories
     from treecourse.learn.sweep import splits
-    from treecourse.report.figure_files import check_figure_path
     from treecourse.runs.training_runs import BOOSTER_CLASSES, fit_and_compare, read_training_table
 
     if not 0 < hold_out < 1:
@@ -94,6 +93,8 @@ def command(
     weights = _weights(sweep) if sweep is not None or plot else None
     out = out or Path("recourse-model" + (".txt" if flags.kind == Kind.LIGHTGBM else ".json"))
     if plot is not None:
+        from treecourse.report.canvas import check_figure_path
+
         check_figure_path(plot)
     check_writable([out, plot], source.table, flags.actions)
     dropped = [name for item in source.drop or () for name in split_list(item)]

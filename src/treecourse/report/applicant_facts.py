@@ -41,28 +41,21 @@ def letter_facts(report: Data) -> dict[str, Any]:
     }
 
 
-def page_facts(report: Data, why_not: Data | None) -> dict[str, Any]:
-    facts, first = letter_facts(report), report["plans"][0]
-    helped = "The model rejects this application, and would accept it after {}."
+def page_facts(report: Data, first: Data) -> dict[str, Any]:
+    """`first` is the report's first plan, with its "why_not"."""
+    facts = letter_facts(report)
+    steps = counted(len(first["steps"]), "change")
+    helped = f"The model rejects this application, and would accept it after {steps}."
     for plan in facts["plans"]:
         plan["probability_text"] = _figure(plan["probability"], first)
-    facts |= {
-        "finding": _FINDINGS.get(
-            first["status"], helped.format(counted(len(first["steps"]), "change"))
-        ),
+    return facts | {
+        "finding": _FINDINGS.get(first["status"], helped),
         "standing": _standing(first, report["model"]["threshold"]),
-        "measure": first["measure"],
-        "compared_with": report["reasons"]["n_compared"],
+        "best": first["why_not"] and best_text(first["why_not"]),
         "conditions": conditions(SearchOptions(**first["options"])),
-        "cost": first["options"]["cost"],
-        "budget": first["options"]["budget"],
-        "model": report["model"],
+        "first": first,
+        "report": report,
     }
-    if why_not:
-        facts["best"] = best_text(why_not)
-        for kind in ("blocking", "undecided"):
-            facts[kind] = [limit["text"] for limit in why_not[kind]]
-    return facts
 
 
 def _plan_facts(plan: Data) -> dict[str, Any]:

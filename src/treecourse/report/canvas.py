@@ -5,21 +5,23 @@ import re
 import textwrap
 import warnings
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
 import matplotlib
 from matplotlib.figure import Figure
 
-from treecourse.files import FilePath
+from treecourse.errors import OptionError
+from treecourse.files import FilePath, replacing
 from treecourse.printing import printable
-from treecourse.report.figure_files import check_figure_path, save_figure
 
 INK, MUTED, RULE, PALE = "#1d2733", "#5b6775", "#e3e7eb", "#c9d0d7"
 BLUE, RED, AMBER = "#176b9b", "#c8502a", "#e9b949"
 FULL, HALF = 8.2, 3.95  # inches across a page, and across one of its two columns
 TEXT = 9
 
+_SUFFIXES = (".png", ".svg", ".pdf")
 _NOT_IN_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")
 _FONT_FAMILY = re.compile(r"font-family:[^;]*;?|(?<=px) '[^;]*")
 
@@ -70,6 +72,17 @@ def new_figure(size: tuple[float, float], is_shown: bool) -> Figure:
     from matplotlib import pyplot
 
     return pyplot.figure(figsize=size, layout="constrained")
+
+
+def check_figure_path(path: FilePath) -> None:
+    if Path(path).suffix.lower() not in _SUFFIXES:
+        raise OptionError(f"A plot's name must end in {', '.join(_SUFFIXES)}; {path} does not.")
+
+
+def save_figure(figure: Any, path: FilePath) -> None:
+    check_figure_path(path)
+    with replacing(path) as temporary:
+        figure.savefig(temporary, dpi=130)
 
 
 def show(plot: Plot, path: FilePath | None, axes: Any) -> Figure:

@@ -83,6 +83,5 @@ class ApplicantReport:
     def _page(self) -> str:
         from treecourse.report.pages import applicant_page
 
-        why_not = self.plans[0].why_not
-        facts = page_facts(self._data, why_not.to_dict() if why_not else None)
+        facts = page_facts(self._data, self.plans[0].to_dict(why_not=True))
         return applicant_page(facts, self._waterfall() if self.reasons else None)

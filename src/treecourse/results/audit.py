@@ -85,7 +85,8 @@ class Audit:
     @property
     def baseline(self) -> "Audit | None":
         """The audit of the model that this one was compared with."""
-        return None if self._record.baseline is None else Audit(self._record.baseline)
+        record = self._record.baseline
+        return None if record is None else Audit(record, notes=self.notes)
 
     @property
     def change(self) -> Mapping[str, Any] | None:

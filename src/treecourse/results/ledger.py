@@ -111,9 +111,8 @@ class Ledger:
         shown = self if reveal is None else replace(self, is_revealed=reveal)
         if not names_a_table(path):
             kind = "row" if self._position is None else "comparator"
-            write_case(
-                path, self._advisor, self._contrast, kind, shown.comparator, shown.is_revealed
-            )
+            other = kind, shown.comparator, shown.is_revealed
+            write_case(path, self._advisor, self._contrast, *other)
             return
         totals = {name: getattr(self, name) for name in _TOTALS}
         table = self.by_tree.reset_index().assign(**totals, score_name=self.score_name)

@@ -13,8 +13,7 @@ from treecourse.files import FilePath
 from treecourse.learn.evaluation import PERCENT, RATIO, shown
 from treecourse.learn.sweep import WEIGHTS, sweep
 from treecourse.notes import collected
-from treecourse.report.canvas import new_figure, show
-from treecourse.report.figure_files import check_figure_path, save_figure
+from treecourse.report.canvas import check_figure_path, new_figure, save_figure, show
 from treecourse.report.trade_off_plot import SIZE, draw_trade_off
 from treecourse.report.tree_plot import tree_plot
 from treecourse.tables.json_values import result_dict

@@ -1,4 +1,4 @@
-"""From users' rows to confirmed plans."""
+"""From users' rows to plans, ledgers and reasons."""
 
 import time
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,26 +11,38 @@ import pandas as pd
 
 from treecourse.actions.contradictions import check_derived
 from treecourse.actions.empty_columns import check_filled
+from treecourse.actions.space import ActionSpace
 from treecourse.advice.advisor import Advisor
 from treecourse.advice.alternatives import alternatives
 from treecourse.advice.options import SearchOptions
 from treecourse.advice.solving import solve
 from treecourse.arrays import Floats
+from treecourse.checks import checked_count
 from treecourse.errors import OptionError
+from treecourse.ledger.contrast import Contrast
+from treecourse.ledger.reasons import Against, mean_ledger
 from treecourse.models.raw_rows import RawRows
 from treecourse.results.batch import Plans, make_plan
 from treecourse.results.edited_rows import edited_row
+from treecourse.results.ledger import Ledger
 from treecourse.results.plan import Plan, PlanInputs
+from treecourse.results.reasons import Reasons
 from treecourse.runs.progress import progress_bar
 from treecourse.search.engine import thread_count
 from treecourse.search.query import Answers, Status
 from treecourse.tables.frames import as_row
 
 
+def checked_row(space: ActionSpace, row: Any, what: str = "the row") -> Floats:
+    """The row encoded, with a note if a derived value contradicts its formula."""
+    values = space.schema.encode_row(row, what)
+    check_derived(space, values[None])
+    return values
+
+
 def plan_one(advisor: Advisor, row: Any, options: SearchOptions) -> Plan:
     row = as_row(row, "the row", advisor.space.schema.names)
-    before = advisor.space.schema.encode_row(row)[None]
-    check_derived(advisor.space, before)
+    before = checked_row(advisor.space, row)[None]
     # Only a live model reads the row itself.
     like = RawRows.of_row(advisor.decision.columns if advisor.decision.is_live else (), row)
     answers = solve(advisor, before, like, options)
@@ -40,11 +52,7 @@ def plan_one(advisor: Advisor, row: Any, options: SearchOptions) -> Plan:
 
 
 def plan_many(
-    advisor: Advisor,
-    table: Any,
-    options: SearchOptions,
-    n_jobs: int | None,
-    progress: bool,
+    advisor: Advisor, table: Any, options: SearchOptions, n_jobs: int | None, progress: bool
 ) -> Plans:
     thread_count(n_jobs)
     given = advisor.space.schema.frame(table).copy()
@@ -70,9 +78,9 @@ def plan_many(
 
 def plan_alternatives(advisor: Advisor, row: Any, options: SearchOptions, count: int) -> Plans:
     row = as_row(row, "the row", advisor.space.schema.names)
-    encoded = advisor.space.schema.encode_row(row)
-    check_derived(advisor.space, encoded[None])
-    own = _row_as_frame(advisor, row)
+    encoded = checked_row(advisor.space, row)
+    is_frame = isinstance(row, pd.DataFrame)
+    own = row if is_frame else pd.DataFrame([edited_row(advisor.space.schema, row, {})])
     answers = alternatives(advisor, encoded, own, options, count)
     size = len(answers.status)
     before = np.repeat(encoded[None], size, axis=0)
@@ -94,18 +102,50 @@ def realism_tradeoff(
         steps = np.linspace(1, 0, 10, endpoint=False)[1:]
         distances = np.unique((steps * (free.distance or 0)).round(3))[::-1].tolist()
         distances = distances if free.has_plan else []
-    lines, waiting = {np.inf: _tradeoff_line(free)}, list(distances)
+    plans, waiting = {np.inf: free}, list(distances)
     for place, limit in enumerate(waiting):
         share = max(deadline - time.monotonic(), 1e-9) / (len(waiting) - place)
         asked = replace(options, max_distance=limit, time_limit=options.time_limit and share)
-        lines[limit] = _tradeoff_line(plan_one(advisor, row, asked))
+        plans[limit] = plan_one(advisor, row, asked)
+    lines = [
+        (limit, plan.status, plan.cost, plan.distance, plan.n_changes, "; ".join(plan.steps))
+        for limit, plan in plans.items()
+    ]
     names = ["max_distance", "status", "cost", "distance", "n_changes", "plan"]
-    table = pd.DataFrame([(limit, *line) for limit, line in lines.items()], columns=names)
-    return table.astype({"cost": float, "distance": float})
+    return pd.DataFrame(lines, columns=names).astype({"cost": float, "distance": float})
 
 
-def _tradeoff_line(plan: Plan) -> tuple[object, ...]:
-    return plan.status, plan.cost, plan.distance, plan.n_changes, "; ".join(plan.steps)
+def contrast(advisor: Advisor, row: Any, other: Any, score: int | None, reveal: bool) -> Ledger:
+    pool, own = advisor.comparators, checked_row(advisor.space, row)
+    chosen, position = pool.score_for(own, score), None
+    if isinstance(other, Plan):
+        if other.row is None:
+            raise OptionError(f"A plan with the status {other.status!r} has no row to contrast.")
+        other, reveal = other.row, True
+    if other is None:
+        pool.require_some()
+        position = int(pool.positions[pool.ranked(own, chosen)[0]])
+        theirs = advisor.space.reference[position]
+    else:
+        theirs = checked_row(advisor.space, other, "the other row")
+    return Ledger(advisor, Contrast.between(chosen, own, theirs), position, reveal)
+
+
+def reasons(advisor: Advisor, row: Any, k: int, against: Against, score: int | None) -> Reasons:
+    most, pool = checked_count("k", k, 1), advisor.comparators
+    own = checked_row(advisor.space, row)
+    chosen = pool.score_for(own, score)
+    ledger = mean_ledger(pool, own, chosen, against)
+    is_accepted = bool(advisor.decision.accepts(own[None])[0])
+    return Reasons(advisor.space, own, ledger, most, is_accepted, against, chosen.name, chosen.unit)
+
+
+def leaf_vectors(advisor: Advisor, rows: Floats, given: Any, score: int) -> pd.DataFrame:
+    chosen = advisor.comparators.score_for(rows[:0], checked_count("score", score, 0))
+    index = given.index if isinstance(given, pd.DataFrame) else None
+    table = pd.DataFrame(chosen.forest.value[chosen.leaves(rows)], index, chosen.tree_numbers)
+    table.insert(0, "bias", chosen.forest.bias + chosen.forest.offsets(rows))
+    return table
 
 
 def _probabilities(advisor: Advisor, before: Floats, answers: Answers) -> Floats:
@@ -115,9 +155,3 @@ def _probabilities(advisor: Advisor, before: Floats, answers: Answers) -> Floats
     both = np.repeat(scored[: len(before), None], 2, axis=1)
     both[planned, 1] = scored[len(before) :]
     return both
-
-
-def _row_as_frame(advisor: Advisor, row: Any) -> pd.DataFrame:
-    if isinstance(row, pd.DataFrame):
-        return row
-    return pd.DataFrame([edited_row(advisor.space.schema, row, {})])

@@ -8,30 +8,28 @@ import numpy as np
 from treecourse.actions.checker import is_legal
 from treecourse.actions.costs import DISTANCE_TOLERANCE, total, with_rounding
 from treecourse.actions.programs import columns_of
-from treecourse.actions.rules import Requirement
-from treecourse.actions.space import ActionSpace
 from treecourse.advice.advisor import Advisor
 from treecourse.advice.options import SearchOptions
 from treecourse.arrays import Bools, Floats, Longs, floats
-from treecourse.ledger.comparators import Comparators
 from treecourse.ledger.scores import Score
 
 
 class Terms:
-    """What a options asks of every plan."""
+    """What the options ask of every plan."""
 
-    def __init__(self, advisor: Advisor, pool: Comparators, options: SearchOptions) -> None:
-        self.advisor, self.pool, self.options = advisor, pool, options
+    def __init__(self, advisor: Advisor, options: SearchOptions) -> None:
+        self.advisor, self.pool, self.options = advisor, advisor.comparators, options
         self.space = space = advisor.space
         self.decision = advisor.decision.with_margin(options.margin)
-        budget = np.inf if options.budget is None else options.budget
-        self.budget = with_rounding(budget)
+        self.budget = with_rounding(np.inf if options.budget is None else options.budget)
         self.most_changes = np.inf if options.max_changes is None else options.max_changes
         self.is_limited = bool(np.isfinite(min(self.budget, self.most_changes)))
         self.owns = np.zeros((len(space.moves), len(space.features)), bool)
         for column, place in space.move_of_column.items():
             self.owns[place, column] = True
-        self.drives = _with_consequences(space, self.owns)
+        self.drives = self.owns.copy()  # the columns that a move alters, itself or through formulas
+        for derived in space.derived:
+            self.drives[:, derived.feature.index] = self.drives[:, derived.inputs].any(axis=1)
 
     def lead(self, rows: Floats) -> Floats:
         """How far each row's worst score is above its cutoff."""
@@ -42,14 +40,6 @@ class Terms:
         """Whether each set of moves is within the budget and the number of changes."""
         cost = total(prices * made, self.options.cost)
         return (cost <= self.budget) & (made.sum(axis=1) <= self.most_changes)
-
-
-def _with_consequences(space: ActionSpace, owns: Bools) -> Bools:
-    """[moves, columns] the columns that a move alters, itself or through formulas."""
-    drives = owns.copy()
-    for derived in space.derived:
-        drives[:, derived.feature.index] = drives[:, derived.inputs].any(axis=1)
-    return drives
 
 
 def ledger_by_column(score: Score, rows: Floats, others: Floats) -> Floats:
@@ -70,13 +60,13 @@ class Drafts:
     def __init__(self, terms: Terms, row: Floats, offers: Floats, deadline: float) -> None:
         self.deadline = deadline
         self.terms, self.space, self.row, self.offers = terms, terms.space, row, offers
-        self._before = np.broadcast_to(row, offers.shape)
-        self.offered = self.space.moves_made(self._before, offers)
-        self.prices = self.space.cost_terms(self._before, offers, terms.options.cost)
+        before = np.broadcast_to(row, offers.shape)
+        self.offered = self.space.moves_made(before, offers)
+        self.prices = self.space.cost_terms(before, offers, terms.options.cost)
 
     def rows(self, which: Longs, made: Bools) -> Floats:
         rows = np.where(made @ self.terms.owns, self.offers[which], self.row)
-        return self.space.with_derived(self._like(rows), rows) if self.space.derived else rows
+        return self.space.with_derived(self.row[None], rows) if self.space.derived else rows
 
     def work(self, which: Longs, made: Bools) -> Bools:
         """Whether each is accepted, legal and near enough. Its cost is not looked at."""
@@ -84,7 +74,8 @@ class Drafts:
         works = self.terms.decision.accepts(rows)
         # Each move is legal alone, so only formulas and rules can make a set of them illegal.
         if works.any() and (self.space.derived or self.space.requirements):
-            works[works] = is_legal(self.space, self._like(rows[works]), rows[works])
+            before = np.broadcast_to(self.row, rows[works].shape)
+            works[works] = is_legal(self.space, before, rows[works])
         if works.any() and limit is not None:
             distance = self.terms.advisor.neighbours.distance(rows[works], deadline=self.deadline)
             works[works] = distance <= limit + DISTANCE_TOLERANCE
@@ -101,9 +92,9 @@ class Drafts:
 
     def repaired(self, which: Longs, made: Bools) -> Bools:
         """Where a rule is broken, the best of: copy all that it reads, drop one, or drop all."""
-        made = made.copy()
+        made, before = made.copy(), self.row[None]
         for rule in self.space.requirements * 2:  # a repair for one rule can break another
-            broken = np.flatnonzero(self._breaks(rule, self.rows(which, made)))
+            broken = np.flatnonzero(self.space.breaks(rule, before, self.rows(which, made)))
             if not len(broken):
                 continue
             linked = self.terms.drives[:, columns_of(rule.breach)].any(axis=1)
@@ -112,13 +103,7 @@ class Drafts:
             ways = [made[broken] & ~linked, full]
             ways += [start & ~drop for start in (made[broken], full) for drop in drops]
             rows = self.rows(np.tile(which[broken], len(ways)), np.concatenate(ways))
-            merit = np.where(self._breaks(rule, rows), -np.inf, self.terms.lead(rows))
+            merit = np.where(self.space.breaks(rule, before, rows), -np.inf, self.terms.lead(rows))
             best = merit.reshape(len(ways), -1).argmax(axis=0)
             made[broken] = np.array(ways)[best, np.arange(len(broken))]
         return made
-
-    def _breaks(self, rule: Requirement, rows: Floats) -> Bools:
-        return self.space.breaks(rule, self.row[None], rows)
-
-    def _like(self, rows: Floats) -> Floats:
-        return np.broadcast_to(self.row, rows.shape)

@@ -23,14 +23,14 @@ def copy_plans(
     advisor: Advisor, rows: Floats, options: SearchOptions, progress: Progress | None
 ) -> Answers:
     """FEASIBLE with a plan and UNKNOWN without."""
-    terms, answers = Terms(advisor, advisor.comparators, options), Answers.accepted(rows)
+    terms, answers = Terms(advisor, options), Answers.accepted(rows)
     rejected = np.flatnonzero(~advisor.decision.accepts(rows))
     answers.status[rejected], answers.cost[rejected] = Status.UNKNOWN, np.nan
     if progress:
         progress(len(rows) - len(rejected))
     for place in rejected:
         before = rows[[place]]
-        after = _plan(terms, before[0], options.method)
+        after = _plan(terms, before[0])
         if after is not None and is_legal(advisor.space, before, after[None])[0]:
             answers.status[place], answers.rows[place] = Status.FEASIBLE, after
             answers.cost[place] = advisor.space.cost(before, after[None], options.cost)[0]
@@ -39,8 +39,8 @@ def copy_plans(
     return answers
 
 
-def _plan(terms: Terms, row: Floats, method: str) -> Floats | None:
-    pool = terms.pool
+def _plan(terms: Terms, row: Floats) -> Floats | None:
+    pool, method = terms.pool, terms.options.method
     if not len(pool.rows) or not terms.space.moves:
         return None
     if method == "coach-arbitrary":
@@ -64,8 +64,7 @@ def _arbitrary(pool: Comparators, row: Floats) -> Longs:
 def _once(offers: ComparatorRanking, order: Longs, deadline: float) -> Floats | None:
     """One copy from the first comparator whose whole offer is accepted, or else from the first."""
     terms, row, wholes = offers.terms, offers.row, offers.of(order)
-    rows = terms.space.with_derived(np.broadcast_to(row, wholes.shape), wholes)
-    first = terms.decision.accepts(rows).argmax()
+    first = terms.decision.accepts(terms.space.with_derived(row[None], wholes)).argmax()
     return _cheapest(Drafts(terms, row, wholes[[first]], deadline), 1)
 
 

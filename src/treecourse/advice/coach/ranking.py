@@ -89,8 +89,7 @@ class ComparatorRanking:
             probes.append(some if is_long else np.arange(count))
             rows.append(np.repeat(self.row[None], len(probes[-1]), axis=0))
             rows[-1][:, move.columns] = menu.values[probes[-1]]
-        after = np.concatenate(rows)
-        leads = self.terms.lead(space.with_derived(np.broadcast_to(self.row, after.shape), after))
+        leads = self.terms.lead(space.with_derived(self.row[None], np.concatenate(rows)))
         parts = np.split(leads, np.cumsum([len(some) for some in probes])[:-1])
         return [
             np.append(np.interp(np.arange(len(menu.values) - 1), some, part), -np.inf)
