@@ -5,6 +5,8 @@ import pytest
 
 import treecourse as tc
 
+ROOT = Path(__file__).parents[2]
+
 
 @pytest.fixture(scope="module")
 def heloc(public_data):
@@ -14,9 +16,10 @@ def heloc(public_data):
     return X, model.fit(X[:8000], y[:8000])
 
 
-def test_every_rejected_applicant_gets_a_proof(heloc, public_data):
+def test_every_rejected_applicant_gets_a_proof(heloc):
     X, model = heloc
-    plans = tc.Explainer(model, public_data / "heloc.toml", X[:8000], 1).recourse_many(X[8000:])
+    actions = ROOT / "benchmarks" / "actions" / "heloc.toml"
+    plans = tc.Explainer(model, actions, X[:8000], 1).recourse_many(X[8000:])
     status, before, after = plans.to_frame().status, X[8000:], plans.rows
     assert set(status) == {"accepted", "optimal", "impossible"}
     assert ((model.predict(after) == 1) == (status != "impossible")).all()
@@ -25,7 +28,7 @@ def test_every_rejected_applicant_gets_a_proof(heloc, public_data):
 
 def test_with_time_and_rules_the_clocks_move_together(heloc):
     X, model = heloc
-    actions = Path(__file__).parents[2] / "examples" / "heloc.toml"
+    actions = ROOT / "examples" / "heloc.toml"
     plans = tc.Explainer(model, actions, X[:8000], 1).recourse_many(X[8000:])
     frame, before, after = plans.to_frame(), X[8000:], plans.rows
     assert set(frame.status) == {"accepted", "optimal", "impossible"}
