@@ -66,10 +66,8 @@ def ids_of(rows: pd.DataFrame, id_column: str | None) -> pd.Series | None:
 
 def find_applicant(table: Table, id_column: str | None, wanted: str | None) -> pd.DataFrame:
     """The one row with this id or, without ids, with this number from 1."""
-    return _by_id(table, id_column, wanted) if id_column and wanted else _by_number(table, wanted)
-
-
-def _by_number(table: Table, wanted: str | None) -> pd.DataFrame:
+    if id_column and wanted:
+        return _by_id(table, id_column, wanted)
     if not table.n_rows:
         raise no_rows(table.name)
     if wanted is None and table.n_rows > 1:

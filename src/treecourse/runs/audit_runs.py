@@ -21,8 +21,7 @@ from treecourse.audit.scope import Scope
 from treecourse.audit.tally import AuditTally
 from treecourse.errors import DataError, OptionError
 from treecourse.results.audit import Audit
-from treecourse.runs import dask_tasks as distributed
-from treecourse.runs.cluster_releases import check_active_cluster
+from treecourse.runs import dask_tasks
 from treecourse.runs.progress import Advance, progress_bar
 from treecourse.search.engine import thread_count
 
@@ -44,7 +43,7 @@ def run_audit(
 ) -> Audit:
     thread_count(n_jobs)
     prepare = partial(auditor_for, advisors, scope, bands=bands, cross=cross, n_jobs=n_jobs)
-    if distributed.is_dask(table):
+    if dask_tasks.is_dask(table):
         return _audit_partitions(prepare, table, groups)
     rows = advisors[0].space.schema.frame(table)
     if not len(rows):
@@ -128,8 +127,8 @@ def _grouped_partitions(table: Any, groups: Any) -> list[Any]:
 
     if (names := column_names_in(groups, table, None)) is not None:
         named_columns(table._meta, names)
-        return [dask.delayed(_with_named_groups)(part, names) for part in table.to_delayed()]
-    if distributed.is_dask(groups):
+        return [dask.delayed(_with_groups)(part, names) for part in table.to_delayed()]
+    if dask_tasks.is_dask(groups):
         if groups.ndim == 1:
             groups = groups.to_frame("group" if groups.name is None else groups.name)
         # The optimiser would merge and filter the partitions of each frame in its own way.
@@ -142,30 +141,27 @@ def _grouped_partitions(table: Any, groups: Any) -> list[Any]:
     )
 
 
-def _with_named_groups(rows: pd.DataFrame, names: list[Any]) -> _Partition:
-    return rows, named_columns(rows, names)
-
-
-def _with_groups(rows: pd.DataFrame, groups: pd.DataFrame) -> _Partition:
-    return rows, aligned(groups, rows.index)
+def _with_groups(rows: pd.DataFrame, groups: pd.DataFrame | list[Any]) -> _Partition:
+    are_names = isinstance(groups, list)
+    return rows, named_columns(rows, groups) if are_names else aligned(groups, rows.index)
 
 
 def _audit_partitions(prepare: Any, table: Any, groups: Any) -> Audit:
     import dask
 
     parts = _grouped_partitions(table, groups)
-    check_active_cluster()
+    dask_tasks.check_active_cluster()
     counts, censuses = zip(*dask.compute(*map(dask.delayed(_survey), parts)), strict=True)
     *firsts, n_rows = accumulate(counts, initial=0)
     if not n_rows:
         raise no_rows("the table")
     auditor = prepare(censuses)
     if (space := auditor.advisors[0].space).derived:
-        check = partial(distributed.call_later, distributed.ship(partial(check_chunk, space)))
+        check = partial(dask_tasks.call_later, dask_tasks.ship(partial(check_chunk, space)))
         warn_of_contradictions(dask.compute(*(check(part[0]) for part in parts)))
-    shipped = distributed.ship(partial(_tally, replace(auditor, n_jobs=1)))
-    tallies = map(partial(distributed.call_later, shipped), parts, firsts, counts)
-    return Audit(assemble(distributed.fold(list(tallies), _merged), auditor))
+    shipped = dask_tasks.ship(partial(_tally, replace(auditor, n_jobs=1)))
+    tallies = map(partial(dask_tasks.call_later, shipped), parts, firsts, counts)
+    return Audit(assemble(dask_tasks.fold(list(tallies), _merged), auditor))
 
 
 def _survey(partition: _Partition) -> tuple[int, list[Census]]:

@@ -14,13 +14,9 @@ import pandas as pd
 from treecourse.advice.advisor import Advisor
 from treecourse.advice.options import SearchOptions
 from treecourse.errors import OptionError
-from treecourse.printing import release
+from treecourse.notes import warn
+from treecourse.printing import NOT_INSTALLED, release
 from treecourse.runs.advice_runs import plan_many
-from treecourse.runs.cluster_releases import (
-    check_active_cluster,
-    check_cluster,
-    compare_release,
-)
 
 # Gives one row of results for each row, in order, whichever other rows come with it.
 Answer = Callable[[pd.DataFrame], pd.DataFrame]
@@ -101,13 +97,13 @@ def on_cluster(answer: Answer, address: str | None) -> Iterator[Answer]:
         warnings.filterwarnings("ignore", "Sending large graph")
         pickled = PickledFunction(answer)
         with _cluster_errors(address):
-            check_cluster(client)
+            _check_cluster(client)
         shipped = client.submit(_same, pickled, key=pickled.name)
 
         def shared(rows: pd.DataFrame) -> pd.DataFrame:
             with _cluster_errors(address):
                 client.wait_for_workers(1, timeout=_SECONDS_FOR_A_WORKER)
-                check_cluster(client)  # workers come and go
+                _check_cluster(client)  # workers come and go
                 tasks = _TASKS_A_THREAD * max(sum(client.nthreads().values()), 1)
                 size = max(-(-len(rows) // tasks), _FEWEST_ROWS_A_TASK)
                 parts = (
@@ -117,6 +113,42 @@ def on_cluster(answer: Answer, address: str | None) -> Iterator[Answer]:
                 return pd.concat(client.gather(futures))
 
         yield shared
+
+
+def _check_cluster(client: Any) -> None:
+    """Every process must run the caller's release, or its answers could differ.
+
+    The scheduler needs it too, since it unpickles the tasks.
+    """
+    try:
+        on_scheduler = client.run_on_scheduler(release)
+    except ImportError as error:
+        on_scheduler = error
+    _compare_release(f"scheduler at {client.scheduler.address}", on_scheduler, release())
+    for address, found in client.run(release, on_error="return").items():
+        if isinstance(found, str | ImportError):  # else it was lost, and gets no task
+            _compare_release(f"worker at {address}", found, release())
+
+
+def check_active_cluster() -> None:
+    """Check the cluster that `compute` would use, if it would use one."""
+    from dask.base import get_scheduler
+
+    client: Any = getattr(get_scheduler(), "__self__", None)
+    if hasattr(client, "run_on_scheduler") and not client.asynchronous:
+        _check_cluster(client)
+
+
+def _compare_release(process: str, found: str | ImportError, wanted: str) -> None:
+    remedy = "Install the same release here, on the scheduler and on every worker."
+    if isinstance(found, ImportError):
+        raise OptionError(f"The Dask {process} cannot import treecourse: {found}. {remedy}")
+    if found == wanted:
+        return
+    difference = f"The Dask {process} has treecourse {found}, and this program has {wanted}"
+    if NOT_INSTALLED not in (found, wanted):
+        raise OptionError(f"{difference}. {remedy}")
+    warn(f"{difference}. They are taken to be the same.")
 
 
 @contextmanager
@@ -157,7 +189,7 @@ def _same(pickled: PickledFunction) -> PickledFunction:
 def _call(pickled: PickledFunction, *arguments: Any) -> Any:
     with _unpickling:
         if pickled.name not in _unpickled:
-            compare_release("worker", release(), pickled.release)  # it may have joined late
+            _compare_release("worker", release(), pickled.release)  # it may have joined late
             if len(_unpickled) >= _MOST_UNPICKLED:
                 del _unpickled[next(iter(_unpickled))]
             _unpickled[pickled.name] = pickle.loads(pickled.contents)

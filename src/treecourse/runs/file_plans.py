@@ -25,7 +25,7 @@ from treecourse.tables.names import tidy
 from treecourse.tables.reading.table import Table
 
 _MOST_TOLD_IN_FULL = 20
-_ALTERNATIVE_COLUMNS = {"status": "string", "cost": "float64", "plan": "string"}
+_ALTERNATIVE_TYPES = {"status": "string", "cost": "float64", "plan": "string"}
 
 
 @contextmanager
@@ -111,20 +111,14 @@ class _PiecePlanner:
 
     def _alternative_columns(self, rows: pd.DataFrame, plans: Plans) -> dict[str, Any]:
         numbers = range(2, self.n_plans + 1)
-        cells: dict[tuple[int, str], list[Any]] = {
-            (number, name): [None] * len(rows)
-            for number in numbers
-            for name in _ALTERNATIVE_COLUMNS
-        }
+        kinds = {f"{name}_{n}": kind for n in numbers for name, kind in _ALTERNATIVE_TYPES.items()}
+        cells: dict[str, list[Any]] = {name: [None] * len(rows) for name in kinds}
         for place, plan in enumerate(plans if numbers else ()):
             for number, other in enumerate(self._alternatives(rows, place, plan), 2):
-                cells[number, "status"][place] = other.status
-                cells[number, "cost"][place] = other.cost
-                cells[number, "plan"][place] = "; ".join(other.steps) or None
-        return {
-            f"{name}_{number}": pd.array(column, _ALTERNATIVE_COLUMNS[name])
-            for (number, name), column in cells.items()
-        }
+                cells[f"status_{number}"][place] = other.status
+                cells[f"cost_{number}"][place] = other.cost
+                cells[f"plan_{number}"][place] = "; ".join(other.steps) or None
+        return {name: pd.array(cells[name], kind) for name, kind in kinds.items()}
 
     def _save_cases(self, folder: Path, rows: pd.DataFrame, plans: Plans) -> list[str | None]:
         """Each name starts with the row's number, so that no two ids can claim one file."""
