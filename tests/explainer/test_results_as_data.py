@@ -3,6 +3,7 @@
 import json
 import pickle
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -103,6 +104,11 @@ def test_odd_labels_and_error_rows(ex, row):
     assert "much" in error["message"] and (error["cost"], error["changes"]) == (None, {})
 
 
+def test_a_numpy_time_span_as_a_label_is_text(ex, row):
+    table = pd.DataFrame([row, row], pd.Index([np.timedelta64(1, "D"), "b"], object))
+    assert data_of(ex.recourse_many(table))["index"] == ["1 day, 0:00:00", "b"]
+
+
 def test_a_missing_value_is_null():
     X = pd.DataFrame({"pay": [np.nan, 1, 2, 3] * 5})
     model = DecisionTreeClassifier().fit(X, X.pay > 2)
@@ -141,6 +147,9 @@ def test_notes_of_a_call_stay_with_that_call():
     with warnings.catch_warnings(action="ignore"):
         assert ex.recourse_many(X.assign(debt=np.nan)).notes == notes
     assert ex.recourse_many(X).notes == ()
+    with ThreadPoolExecutor(2) as pool:
+        batches = pool.map(ex.recourse_many, [X, X.assign(debt=np.nan)] * 4)
+        assert [plans.notes for plans in batches] == [(), notes] * 4
 
 
 def test_saved_audits_and_judgements_hold_no_notes(warned, book, tmp_path):

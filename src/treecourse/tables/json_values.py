@@ -35,7 +35,7 @@ def strict(value: Any) -> Any:
     if isinstance(value, list | tuple | np.ndarray):
         return [strict(item) for item in value]
     if isinstance(value, np.integer | np.bool_):
-        return value.item()
+        return strict(value.item())  # NumPy counts a time span as an integer
     if isinstance(value, int):
         return int(value)
     return None if pd.isna(value) is True else str(value)
