@@ -9,14 +9,13 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from treecourse.actions.unaffordable import warn_of_unaffordable
-from treecourse.arrays import Floats, Ints, floats, ints
+from treecourse.arrays import Floats, Ints, floats, ints, offsets
 from treecourse.checks import checked_count, checked_flag, checked_number
 from treecourse.errors import ActionsError, OptionError
 from treecourse.files import FilePath
 from treecourse.learn import inputs
 from treecourse.learn.binned_rows import BinnedRows, fit_binnings, make_problem
 from treecourse.learn.bins import MISSING, MOST_BINS, Binning
-from treecourse.learn.flattening import flatten
 from treecourse.learn.growing import grow
 from treecourse.learn.nodes import Nodes
 from treecourse.learn.outline import as_text, outline
@@ -28,7 +27,7 @@ from treecourse.notes import warn
 from treecourse.search.engine import thread_count
 from treecourse.tables.names import listing
 from treecourse.tables.schema import Schema
-from treecourse.trees import LEAF, sum_leaves
+from treecourse.trees import LEAF, Trees, make_trees, sum_leaves
 
 MOST_TREES = 100_000
 _DEEPEST = 2**30
@@ -110,7 +109,7 @@ class _RecourseTrees(inputs.BinaryClassifier):
 
     def _keep(self, training: inputs.Training, given: _GrowthInputs, grown: list[Nodes]) -> None:
         training.describe(self)
-        trees, nodes = flatten(grown, given.binnings)
+        trees, nodes = _flatten(grown, given.binnings)
         vote = ints(nodes.accepts == bool(training.desired_place))
         self._schema = Schema(training.columns)
         self._model = VotingForest(training.columns, training.classes.tolist(), trees, vote, 0)
@@ -284,6 +283,26 @@ class RecourseForestClassifier(_RecourseTrees):
             grown += pool.map(grow_one, seeds[1:])
         self._keep(training, given, grown)
         return self
+
+
+def _flatten(grown: list[Nodes], binnings: list[Binning]) -> tuple[Trees, Nodes]:
+    """The flat trees, and the nodes of all trees end to end in the same order."""
+    sizes = [len(tree.column) for tree in grown]
+    start = offsets(sizes)
+    nodes = Nodes._make(np.concatenate(arrays) for arrays in zip(*grown, strict=True))
+    splits = np.flatnonzero(nodes.column != LEAF)
+    rules = (
+        array[splits].tolist() for array in (nodes.column, nodes.last_left, nodes.missing_left)
+    )
+    cuts = [binnings[column].cuts_for(*rule) for column, *rule in zip(*rules, strict=True)]
+    n_cuts = np.zeros(len(nodes.column), np.int64)
+    n_cuts[splits] = [len(some) for some in cuts]
+    left = nodes.left + np.repeat(start[:-1], sizes)
+    every_cut = np.concatenate([np.empty(0), *cuts])
+    trees = make_trees(
+        start, nodes.column, left, left + 1, nodes.missing_left, offsets(n_cuts), every_cut
+    )
+    return trees, nodes
 
 
 def _second_share(nodes: Nodes, desired_place: int) -> Floats:

@@ -241,9 +241,8 @@ def _outcomes(models: list[ImportedModel], desired: object, y: Any, count: int) 
         if not any(_same(label, own) for own in classes):
             raise DataError(f"y holds {label!r}, but the model's classes are {listing(classes)}.")
     exact = [label == desired for label in labels.tolist()]
-    return np.array(exact if any(exact) else [_same(one, desired) for one in labels.tolist()])[
-        which
-    ]
+    is_desired = exact if any(exact) else [_same(one, desired) for one in labels.tolist()]
+    return np.array(is_desired)[which]
 
 
 def _skill(decision: Decision, rows: Floats, desired: Bools) -> tuple[float, float]:

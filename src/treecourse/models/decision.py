@@ -4,7 +4,7 @@ import hashlib
 import json
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -46,10 +46,7 @@ class ModelDecision:
         object.__setattr__(self, "forests", tuple(self.rule.forests(self.sums, self.goal)))
 
     def accepts(self, rows: Floats) -> Bools:
-        accepted = self.forests[0].passes(rows)
-        for forest in self.forests[1:]:
-            accepted &= forest.passes(rows)
-        return accepted
+        return _passes_all(self.forests, rows)
 
     def probability(self, rows: Floats) -> Floats:
         return self.rule.probability(self.sums, rows, self.goal.position)
@@ -172,11 +169,7 @@ class Decision:
         return digest.hexdigest()
 
     def accepts(self, X: Floats) -> Bools:
-        rows = self._rows(X)
-        accepted = self.members[0].accepts(rows)
-        for member in self.members[1:]:
-            accepted &= member.accepts(rows)
-        return accepted
+        return _passes_all(self.forests, self._rows(X))
 
     def probability(self, X: Floats) -> Floats:
         """P(desired), or a regressor's prediction; of several models, the least favourable."""
@@ -224,6 +217,10 @@ class Decision:
         if rows.ndim != 2 or rows.shape[1] < len(self.columns):
             raise DataError(f"Expected rows of {len(self.columns)} values, not shape {rows.shape}.")
         return rows
+
+
+def _passes_all(forests: tuple[Forest, ...], rows: Floats) -> Bools:
+    return reduce(np.logical_and, [forest.passes(rows) for forest in forests])
 
 
 __getattr__ = former_names(__name__)

@@ -12,7 +12,7 @@ from treecourse.errors import OptionError
 from treecourse.models.decision_rules import DecisionRule
 from treecourse.models.importers.node_arrays import Damaged
 from treecourse.models.live import Predictor
-from treecourse.models.pipelines.steps import Chain, Step
+from treecourse.models.pipelines.steps import ANY_NUMBER, Chain, Step
 from treecourse.models.sums import Sums
 
 
@@ -38,7 +38,7 @@ class ImportedModel:
     chains: tuple[Chain, ...]  # one per feature of the trees
     unread: tuple[Chain, ...] = ()  # these reach no tree, but can reject a value
     labeller: Labeller | None = None
-    last_steps: tuple[Step, ...]
+    last_steps: tuple[Step, ...] = (ANY_NUMBER,)
     sums: Sums
     rule: DecisionRule
     classes: tuple[Any, ...] | None  # None for a regressor

@@ -126,21 +126,16 @@ class LiveModel:
 
     @cached_property
     def _labelled(self) -> list[tuple[int, InputFormat]]:
-        return [
-            (place, wanted)
-            for place, wanted in enumerate(self.formats)
-            if wanted != InputFormat(wanted.name)
-        ]
+        formats = enumerate(self.formats)
+        return [(place, wanted) for place, wanted in formats if wanted != InputFormat(wanted.name)]
 
     @cached_property
     def _read_types(self) -> dict[int, pd.CategoricalDtype]:
         """The inputs that we take for pandas categories."""
         return {
-            place: pd.CategoricalDtype(
-                pd.Index(wanted.lookup.levels, dtype=wanted.lookup.label_dtype)
-            )
+            place: pd.CategoricalDtype(pd.Index(lookup.levels, dtype=lookup.label_dtype))
             for place, wanted in self._labelled
-            if wanted.lookup is not None and wanted.lookup.form == "category"
+            if (lookup := wanted.lookup) is not None and lookup.form == "category"
         }
 
     @cached_property

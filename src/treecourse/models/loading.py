@@ -68,14 +68,14 @@ def raw_trees(
 def feature_names(model: Any, options: ModelOptions | None = None) -> list[str] | None:
     """The raw columns that the models read, or None if one of them has no names."""
     options = _checked(options)
-    united: dict[str, str] = {}
+    united: list[str] = []
     for one in import_models(model, options):
         if (names := own_names(one, options)) is None:
             return None
         names += [options.offset] if isinstance(options.offset, str) else []
         known = set(map(spelling.loose, united))
-        united |= {name: name for name in names if spelling.loose(name) not in known}
-    return list(united)
+        united += [name for name in dict.fromkeys(names) if spelling.loose(name) not in known]
+    return united
 
 
 def _checked(options: ModelOptions | None) -> ModelOptions:

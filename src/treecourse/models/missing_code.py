@@ -9,7 +9,6 @@ import pandas as pd
 
 from treecourse.arrays import Bools, Floats
 from treecourse.models.float_boundaries import as_float32
-from treecourse.models.imported import ImportedModel
 from treecourse.models.input_matching import MatchedModel
 from treecourse.models.live import Predictor
 from treecourse.models.pipelines.steps import Blank, Codes, Lookup, with_first_steps
@@ -61,7 +60,8 @@ def warn_of_shared_code(matches: Sequence[MatchedModel], code: float) -> None:
         return
     for matched in (matched for matched in matches if matched.model.library in BOOSTERS[1:]):
         with_gaps = {matched.chains[feature].column for feature in matched.model.trained_with_gaps}
-        split = {matched.chains[feature].column for feature in _split_features(matched.model)}
+        features = set(matched.model.sums.trees.column.tolist()) - {LEAF}
+        split = {matched.chains[feature].column for feature in features}
         names = [
             matched.names[place]
             for place in sorted(split - with_gaps)
@@ -74,11 +74,6 @@ def warn_of_shared_code(matches: Sequence[MatchedModel], code: float) -> None:
                 "training. If it reads the code as a number, leave missing out and give XGBoost "
                 "as an object with its own `missing=`."
             )
-
-
-def _split_features(model: ImportedModel) -> list[int]:
-    columns = model.sums.trees.column
-    return np.unique(columns[columns != LEAF]).tolist()
 
 
 def with_missing_code(matched: MatchedModel, code: float | None) -> MatchedModel:

@@ -19,6 +19,7 @@ from treecourse.models.options import LARGEST_OFFSET, ModelOptions
 from treecourse.models.pipelines.steps import Chain, Domain
 from treecourse.tables.names import locate_columns
 
+_ROUND_TO_FLOAT32 = ("XGBoost", "CatBoost")
 _RAW_SCORES = {"LightGBM": {"raw_score": True}, "CatBoost": {"prediction_type": "RawFormulaVal"}}
 
 
@@ -76,28 +77,19 @@ def match_with_offset(
             "wrapper for calibration or a threshold."
         )
     if not isinstance(offset, str):
-        return match_inputs(
-            _with_constant(model, float(_as_stored(model, [offset])[0])), reference, options
-        )
+        model = _with_constant(model, float(_as_stored(model, [offset])[0]))
+        return match_inputs(model, reference, options)
     (place,) = locate_columns([offset], reference.columns.tolist(), "the reference")
     cells = reference.iloc[:, place]
     if model.names is None and reference.shape[1] == model.width + 1:  # it goes by position
         reference = reference.drop(columns=cells.name)
     matched = match_inputs(model, reference, options)
-    return MatchedModel(
-        _with_column(model, offset),
-        (*matched.names, offset),
-        (*matched.cells, cells),
-        matched.chains,
-    )
-
-
-def _rounds_to_float32(model: ImportedModel) -> bool:
-    return model.library != "LightGBM"
+    names = (*matched.names, offset)
+    return MatchedModel(_with_column(model, offset), names, (*matched.cells, cells), matched.chains)
 
 
 def _as_stored(model: ImportedModel, offsets: Any) -> Floats:
-    return floats(as_float32(offsets) if _rounds_to_float32(model) else offsets)
+    return floats(as_float32(offsets) if model.library in _ROUND_TO_FLOAT32 else offsets)
 
 
 def _with_constant(model: ImportedModel, offset: float) -> ImportedModel:
@@ -113,7 +105,8 @@ def _with_constant(model: ImportedModel, offset: float) -> ImportedModel:
 
 def _with_column(model: ImportedModel, name: str) -> ImportedModel:
     sums, is_first = model.sums, model.library == "XGBoost"
-    offset = Offset(model.width, _rounds_to_float32(model), is_first, sums.divisor / sums.scale)
+    in_float32 = model.library in _ROUND_TO_FLOAT32
+    offset = Offset(model.width, in_float32, is_first, sums.divisor / sums.scale)
     labels = model.predictor and model.predictor.labels
     guard = Chain(model.width, (Domain(False, -LARGEST_OFFSET, LARGEST_OFFSET),))
     return replace(

@@ -131,7 +131,7 @@ class WaitMove:
         self.clocks = [(columns.named(name), rate, 1) for name, rate in time.per_month.items()]
         self.clocks += [(columns.named(name), rate, 12) for name, rate in time.per_year.items()]
         waits = range(time.max_months + 1)
-        self.months = next((months for months in waits if self._explains(months, after)), None)
+        self.months = next((months for months in waits if self._explains(months)), None)
 
     def check(self) -> None:
         require(self.months is not None, "no wait within the horizon moves the clocks like that")
@@ -145,9 +145,9 @@ class WaitMove:
         require(self.months is not None, "the wait has no length")
         return 1.0 if cost == "changes" else (self.months or 0) * self.time.cost_per_month
 
-    def _explains(self, months: int, after: Row) -> bool:
+    def _explains(self, months: int) -> bool:
         for facts, rate, period in self.clocks:
-            old, new = self.before[facts.name], after[facts.name]
+            old, new = self.before[facts.name], self.after[facts.name]
             if not facts.is_known(old) or new is None:
                 if new != old:
                     return False

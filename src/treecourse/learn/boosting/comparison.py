@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,8 +16,17 @@ from treecourse.audit.counts import count_recourse
 from treecourse.binomial import interval
 from treecourse.learn.boosting.printing import Printed, section
 from treecourse.learn.boosting.sample import Sample
-from treecourse.learn.evaluation import RATIO, Evaluation, labelled, shown, side_by_side, summarise
+from treecourse.learn.evaluation import (
+    RATIO,
+    Evaluation,
+    labelled,
+    shown,
+    side_by_side,
+    summarise,
+    threshold_for,
+)
 from treecourse.models.decision import Decision
+from treecourse.models.loading import load_decision
 from treecourse.models.raw_rows import RawRows
 from treecourse.printing import percent
 from treecourse.search.query import Aim, Answers
@@ -83,8 +93,16 @@ class ModelComparer:
         counts = count_recourse(answers.status)
         return counts.without_recourse + counts.unknown
 
-    def compare(self, plain: Decision, aware: Decision, sample: Sample) -> Comparison:
-        was, now = plain.accepts(sample.rows), aware.accepts(sample.rows)
+    def compare(
+        self, plain_model: Any, model: Any, place: int, threshold: float | None, sample: Sample
+    ) -> Comparison:
+        """The plain model gets the cutoff at which it accepts as many rows as `model`."""
+        aware = load_decision(model, self.table, place, threshold)
+        now = aware.accepts(sample.rows)
+        chances = load_decision(plain_model, self.table, place).probability(sample.rows)
+        cutoff = threshold_for(chances, float(now.mean()))
+        plain = load_decision(plain_model, self.table, place, cutoff)
+        was = plain.accepts(sample.rows)
         return Comparison(
             self._side(plain, sample),
             self._side(aware, sample),
@@ -100,9 +118,8 @@ class ModelComparer:
         found = summarise(
             decision, sample.rows, sample.desired, answers, self.budget, self.confidence
         )
-        helped = np.random.default_rng(0).permutation(np.flatnonzero(answers.has_plan))[
-            :_MOST_PLANS
-        ]
+        order = np.random.default_rng(0).permutation(np.flatnonzero(answers.has_plan))
+        helped = order[:_MOST_PLANS]
         plans = self._solve(advisor, sample.rows[helped], sample.given.take(helped), Aim.CHEAPEST)
         plans = plans.take(plans.has_plan)
         if not len(plans.rows):

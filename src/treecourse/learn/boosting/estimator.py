@@ -1,6 +1,5 @@
 """Recourse-aware boosting as a scikit-learn estimator."""
 
-from copy import deepcopy
 from dataclasses import replace
 from typing import Any, Self
 
@@ -10,7 +9,7 @@ from treecourse.actions.unaffordable import warn_of_unaffordable
 from treecourse.arrays import Floats, floats
 from treecourse.binomial import check_confidence
 from treecourse.checks import checked_count, checked_number
-from treecourse.errors import ModelError, OptionError
+from treecourse.errors import OptionError
 from treecourse.files import FilePath
 from treecourse.learn import inputs
 from treecourse.learn.boosting.calibration import cross_fitted, measure_calibration
@@ -28,12 +27,10 @@ from treecourse.learn.boosting.sample import (
     only_pair,
     read_sample,
 )
-from treecourse.learn.evaluation import threshold_for
 from treecourse.learn.inputs import Training
 from treecourse.models.imported import ImportedModel, plain_values
 from treecourse.models.importers.dispatch import import_model
 from treecourse.models.importers.sklearn_wrappers import with_threshold
-from treecourse.models.loading import load_decision
 from treecourse.models.options import ModelOptions
 from treecourse.models.raw_rows import RawRows
 from treecourse.notes import warn
@@ -41,7 +38,6 @@ from treecourse.search.engine import thread_count
 from treecourse.tables.schema import Schema
 
 MOST_REFITS = 100
-_RESCALING_TOLERANCE = 1e-3  # in log-odds, for float32 sums
 
 
 class RecourseBoostingClassifier(inputs.BinaryClassifier):
@@ -152,7 +148,7 @@ class RecourseBoostingClassifier(inputs.BinaryClassifier):
             refitter.space, adapter.table, self.budget, self.confidence, self.n_jobs
         )
         fit, goal = self._chosen(refitter, comparer)
-        model = _recalibrated(refitter, fit)
+        model = refitter.recalibrated(fit)
 
         held_out = refitter.parts.held_out
         outcomes = held_out.desired, held_out.weight
@@ -166,7 +162,7 @@ class RecourseBoostingClassifier(inputs.BinaryClassifier):
             plain_calibration=measure_calibration(refitter.scored(plain).log_odds, *outcomes),
             calibration_before=measure_calibration(fit.log_odds, *outcomes),
             calibration_after=measure_calibration(cross_fitted(fit.log_odds, *outcomes), *outcomes),
-            comparison=_compared(plain, model, adapter.place, self.threshold, comparer, both),
+            comparison=comparer.compare(plain, model, adapter.place, self.threshold, both),
             goal=goal,
             unaffordable=unaffordable,
         )
@@ -201,7 +197,7 @@ class RecourseBoostingClassifier(inputs.BinaryClassifier):
         warn_of_unaffordable(space, "max-percentile", self.budget)
         comparer = ModelComparer(space, table, self.budget, self.confidence, self.n_jobs)
         models = self.plain_estimator_, self.estimator_
-        return _compared(*models, self._place, self._threshold, comparer, sample)
+        return comparer.compare(*models, self._place, self._threshold, sample)
 
     def save(self, path: FilePath) -> None:
         """Write `estimator_` as its library's own file, which does not hold `threshold`."""
@@ -284,33 +280,7 @@ class RecourseBoostingClassifier(inputs.BinaryClassifier):
 
         def attempt(weight: float) -> tuple[UncalibratedFit, int]:
             fit = refitter.refit(weight)
-            decision = refitter.adapter.decision(_recalibrated(refitter, fit), self.threshold)
+            decision = refitter.adapter.decision(refitter.recalibrated(fit), self.threshold)
             return fit, comparer.stranded(decision, rows)
 
         return lightest(attempt, float(self.max_risk), len(rows), self.confidence)
-
-
-def _recalibrated(refitter: Refitter, fit: UncalibratedFit) -> Any:
-    model, adapter = deepcopy(fit.model), refitter.adapter
-    adapter.library.rescale(model, fit.line.slope, adapter.sign(1) * fit.line.shift)
-    wanted, found = fit.line(fit.log_odds), refitter.scored(model).log_odds
-    if np.abs(found - wanted)[np.abs(wanted) < 10].max(initial=0) > _RESCALING_TOLERANCE:
-        raise ModelError(
-            f"The {adapter.library.name} model does not score as expected once recalibrated. It "
-            "may come from a library version that treecourse does not know."
-        )
-    return model
-
-
-def _compared(
-    plain: Any,
-    model: Any,
-    place: int,
-    threshold: float | None,
-    comparer: ModelComparer,
-    sample: Sample,
-) -> Comparison:
-    aware = load_decision(model, comparer.table, place, threshold)
-    chances = load_decision(plain, comparer.table, place).probability(sample.rows)
-    cutoff = threshold_for(chances, float(aware.accepts(sample.rows).mean()))
-    return comparer.compare(load_decision(plain, comparer.table, place, cutoff), aware, sample)

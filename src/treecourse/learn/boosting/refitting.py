@@ -1,5 +1,6 @@
 """Refitting, with the best reachable point of each row without recourse as an accepted example."""
 
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ from treecourse.advice.neighbours import Neighbours
 from treecourse.advice.options import SearchOptions
 from treecourse.advice.solving import solve
 from treecourse.arrays import Bools, Floats
+from treecourse.errors import ModelError
 from treecourse.learn.boosting.calibration import Line, fit_line
 from treecourse.learn.boosting.libraries import Examples, Library
 from treecourse.learn.boosting.sample import Framer, RowSplit, Sample
@@ -27,6 +29,7 @@ _MOST_SEARCHED = 4000  # rejected rows a refit; beyond that a sample stands in, 
 _WORK_A_TREE = 2e4  # a row's search stops here, with the best point so far
 _MOST_NEIGHBOURS, _MOST_PROBES = 5000, 500
 _USUAL_SHARE = 0.95
+_RESCALING_TOLERANCE = 1e-3  # in log-odds, for float32 sums
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,9 +98,19 @@ class Refitter:
     def scored(self, model: Any) -> UncalibratedFit:
         held_out = self.parts.held_out
         log_odds = self._log_odds(model, held_out.rows)
-        return UncalibratedFit(
-            model, log_odds, fit_line(log_odds, held_out.desired, held_out.weight)
-        )
+        line = fit_line(log_odds, held_out.desired, held_out.weight)
+        return UncalibratedFit(model, log_odds, line)
+
+    def recalibrated(self, fit: UncalibratedFit) -> Any:
+        model, library = deepcopy(fit.model), self.adapter.library
+        library.rescale(model, fit.line.slope, self.adapter.sign(1) * fit.line.shift)
+        wanted, found = fit.line(fit.log_odds), self._log_odds(model, self.parts.held_out.rows)
+        if np.abs(found - wanted)[np.abs(wanted) < 10].max(initial=0) > _RESCALING_TOLERANCE:
+            raise ModelError(
+                f"The {library.name} model does not score as expected once recalibrated. It may "
+                "come from a library version that treecourse does not know."
+            )
+        return model
 
     @cached_property
     def distance_limit(self) -> float | None:

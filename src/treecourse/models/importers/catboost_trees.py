@@ -60,9 +60,8 @@ class Features:
             return CatBoostSplit(_column(feature), entry["border"], missing_left=not missing_right)
         if kind == "OneHotFeature":
             column = _column(self._categories[entry["cat_feature_index"]])
-            return CatBoostSplit(
-                column, self.tables[column].by_key[key_of_hash(int(entry["value"]))], True
-            )
+            code = self.tables[column].by_key[key_of_hash(int(entry["value"]))]
+            return CatBoostSplit(column, code, is_equality=True)
         if kind != "OnlineCtr":
             raise ModelError(f"CatBoost splits of type {str(kind)[:40]} are not supported.")
         number = entry["split_index"] - self._first_statistic
@@ -81,10 +80,8 @@ class Features:
                     "The CatBoost model splits on target statistics of several columns combined, "
                     "which cannot be searched exactly. Train it with max_ctr_complexity=1."
                 )
-            column, feature = (
-                _column(self._categories[first["cat_feature_index"]]),
-                len(self.column_of),
-            )
+            column = _column(self._categories[first["cat_feature_index"]])
+            feature = len(self.column_of)
             self.tables[feature] = statistic_table(column, ctr, self._data[ctr["identifier"]])
             self.column_of.append(column)
             self._feature_of_statistic[id(ctr)] = feature
@@ -97,9 +94,8 @@ def _column(entry: dict[str, Any]) -> int:
 
 def _code_table(entry: dict[str, Any]) -> CategoryValues:
     hashes = whole_numbers(entry.get("values") or []).tolist()
-    return CategoryValues(
-        _column(entry), {key_of_hash(h): float(i) for i, h in enumerate(hashes)}, -1.0
-    )
+    codes = {key_of_hash(one): float(code) for code, one in enumerate(hashes)}
+    return CategoryValues(_column(entry), codes, -1.0)
 
 
 def read_nodes(

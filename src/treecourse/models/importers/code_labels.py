@@ -1,11 +1,11 @@
-"""Labels for the categories that a model knows only by code."""
-
-from collections.abc import Iterable
+"""Labels for the categories that a model's trees read by code."""
 
 import numpy as np
 import pandas as pd
 
-from treecourse.errors import ModelError
+from treecourse.arrays import Longs
+from treecourse.columns import Level
+from treecourse.errors import ModelError, OptionError
 from treecourse.models.imported import KnownLabels
 from treecourse.models.pipelines.steps import Codes, Lookup, Step
 from treecourse.notes import warn
@@ -13,17 +13,32 @@ from treecourse.tables.names import listing
 from treecourse.tables.schema import describe_column
 
 
+def codes_by_feature(declared: set[int], features: Longs, codes: Longs) -> dict[int, list[int]]:
+    """For each feature that is declared or split as a category, the codes in its splits."""
+    return {f: np.unique(codes[features == f]).tolist() for f in declared | set(features.tolist())}
+
+
+def labelled_step(evidence: KnownLabels, labels: tuple[Level, ...], unseen: float | None) -> Lookup:
+    """The step for a categorical feature whose labels the model holds."""
+    if evidence.labels not in (None, labels):
+        raise OptionError(
+            f"The model has its own labels for {evidence.name!r}, and they differ: "
+            f"{listing(labels)}."
+        )
+    return Lookup.of_codes(labels, unseen, "category")
+
+
 def advice_on_labels(name: str) -> str:
     return f"Give the labels in code order: --categories {name}=A,B or ModelOptions(categories=)."
 
 
-def unlabelled_step(evidence: KnownLabels, split_codes: Iterable[int], are_codes: bool) -> Step:
+def unlabelled_step(evidence: KnownLabels, used: list[int], are_codes: bool) -> Step:
     """The step for a categorical feature whose labels the model does not hold.
 
-    `are_codes` says that the model was certainly fitted on the codes themselves.
+    `used` are the codes in its splits, ascending. `are_codes` says that the model was certainly
+    fitted on the codes themselves.
     """
     name, cells, labels = evidence
-    used = sorted(set(split_codes))
     advice = advice_on_labels(name)
     if labels is None and cells is not None:
         column = describe_column(name, cells)

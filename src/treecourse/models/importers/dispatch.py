@@ -10,12 +10,7 @@ from treecourse.models.importers import native
 from treecourse.models.importers.node_arrays import reading
 from treecourse.models.options import ModelOptions
 
-_IMPORTERS = {
-    "xgboost": "from_xgboost",
-    "lightgbm": "from_lightgbm",
-    "catboost": "from_catboost",
-    "sklearn": "from_sklearn",
-}
+_LIBRARIES = ("xgboost", "lightgbm", "catboost", "sklearn")
 
 
 def import_model(model: Any, options: ModelOptions) -> ImportedModel:
@@ -36,11 +31,10 @@ def import_model(model: Any, options: ModelOptions) -> ImportedModel:
         if isinstance(model, native.VotingForest):
             return native.from_voting_forest(model, owner)
         homes = {kind.__module__.partition(".")[0] for kind in type(model).__mro__}
-        for library, importer in _IMPORTERS.items():
+        for library in _LIBRARIES:
             if library in homes:
-                return import_module(f"treecourse.models.importers.{importer}").from_object(
-                    model, options
-                )
+                importer = import_module(f"treecourse.models.importers.from_{library}")
+                return importer.from_object(model, options)
     raise unsupported(model)
 
 

@@ -8,7 +8,14 @@ from typing import Any
 from treecourse.errors import DataError, ModelError
 from treecourse.files import FilePath, decode, file_errors
 from treecourse.models.imported import ImportedModel
-from treecourse.models.importers import native, ubjson
+from treecourse.models.importers import (
+    from_catboost,
+    from_lightgbm,
+    from_xgboost,
+    native,
+    stored_objects,
+    ubjson,
+)
 from treecourse.models.importers import size_limits as limits
 from treecourse.models.importers.node_arrays import Damaged, reading
 from treecourse.models.options import ModelOptions
@@ -27,16 +34,12 @@ def read_model_file(path: FilePath, options: ModelOptions) -> Any:
     """An `ImportedModel`, or the Python object that the file stores."""
     data, source = _contents(path), os.fspath(path)
     if _PICKLE.match(data) or data.startswith(b"PK\x03\x04"):
-        from treecourse.models.importers import stored_objects
-
         stored = stored_objects.load(data, source, options)
         if isinstance(stored, str | os.PathLike):
             raise ModelError(f"{source} holds a piece of text, not a model.")
         return stored
     with reading(source):
         if data.startswith(b"CBM1"):
-            from treecourse.models.importers import from_catboost
-
             return from_catboost.from_binary_file(source, options)
         if _UBJSON.match(data):
             return _from_document(ubjson.loads(data), source, options)
@@ -78,8 +81,6 @@ def _from_text(text: str, source: str, options: ModelOptions) -> ImportedModel:
             ) from None
         return _from_document(document, source, options)
     if re.match(r"tree\s*[\r\n]", text):
-        from treecourse.models.importers import from_lightgbm
-
         return from_lightgbm.from_text(text, options)
     if text.startswith("version https://git-lfs"):
         raise ModelError(f"{source} is a Git LFS pointer, not the model. Run `git lfs pull`.")
@@ -90,12 +91,8 @@ def _from_document(document: dict[str, Any], source: str, options: ModelOptions)
     if document.get("format") == native.FORMAT:
         return native.from_document(document)
     if "learner" in document:
-        from treecourse.models.importers import from_xgboost
-
         return from_xgboost.from_saved(document, options)
     if "features_info" in document:
-        from treecourse.models.importers import from_catboost
-
         return from_catboost.from_document(document, options)
     if "tree_info" in document:
         raise ModelError(

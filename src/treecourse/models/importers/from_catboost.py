@@ -25,7 +25,7 @@ from treecourse.models.importers.catboost_trees import Features, read_nodes
 from treecourse.models.importers.node_arrays import Damaged, assemble, real_numbers, whole_numbers
 from treecourse.models.live import BoosterPredictor, Predictor
 from treecourse.models.options import ModelOptions
-from treecourse.models.pipelines.steps import ANY_NUMBER, Chain
+from treecourse.models.pipelines.steps import Chain
 from treecourse.models.sums import Sums, make_sums
 from treecourse.trees import Trees
 
@@ -133,7 +133,6 @@ def from_document(
         width=features.width,
         chains=tuple(map(Chain, features.column_of)),
         labeller=CatBoostLabeller(features.tables),
-        last_steps=(ANY_NUMBER,),
         sums=sums,
         rule=rule,
         classes=classes,

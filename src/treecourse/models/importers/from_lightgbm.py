@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from treecourse.arrays import Bools, Floats, Longs, floats, offsets
+from treecourse.arrays import Floats, Longs, floats, offsets
 from treecourse.errors import ModelError
 from treecourse.models import links
 from treecourse.models.decision_rules import (
@@ -33,7 +33,7 @@ from treecourse.models.importers.node_arrays import (
 from treecourse.models.live import BoosterPredictor, Predictor
 from treecourse.models.options import ModelOptions
 from treecourse.models.pipelines.folding import numeric_pieces, reroute
-from treecourse.models.pipelines.steps import ANY_NUMBER, Blank, Chain
+from treecourse.models.pipelines.steps import Blank, Chain
 from treecourse.models.sums import by_output, make_sums
 
 Fields = dict[str, str]
@@ -78,11 +78,11 @@ def from_text(text: str, options: ModelOptions, kind: str | None = None) -> Impo
     if options.rounds is not None:
         entries = entries[: n_outputs * checked_rounds(options.rounds, len(entries) // n_outputs)]
     width = int(header["max_feature_idx"]) + 1
-    nodes, values, reads_zero_as_missing, members = _nodes(entries)
+    nodes, values, missing_type, members = _nodes(entries)
     trees, kept = assemble(nodes, width)
     if len(kept) < len(values):
         raise Damaged("a tree has nodes that nothing leads to")
-    zero_splits = np.flatnonzero(reads_zero_as_missing[kept])
+    zero_splits = np.flatnonzero(missing_type[kept] == _ZERO_MISSING)
     if len(zero_splits):
         trees = reroute(trees, [(zero_splits, numeric_pieces(Chain(0, (Blank(-_ZERO, _ZERO),))))])
     leaf = by_output(trees, values[kept], np.arange(len(entries)) % n_outputs, n_outputs)
@@ -100,24 +100,16 @@ def from_text(text: str, options: ModelOptions, kind: str | None = None) -> Impo
             nodes.column[members[0]],
             members[1],
         ),
-        last_steps=(ANY_NUMBER,),
         sums=make_sums(trees, leaf, 0.0, divisor=divisor),
         rule=rule,
         classes=None if isinstance(rule, Regression) else tuple(range(max(2, n_outputs))),
         takes_rounds=True,
         takes_offset=True,
-        trained_with_gaps=_trained_with_gaps(entries),
+        trained_with_gaps=frozenset(nodes.column[missing_type == _NAN].tolist()),
     )
 
 
-def _trained_with_gaps(entries: Sequence[Fields]) -> frozenset[int]:
-    n_splits = np.array([entry["num_leaves"] for entry in entries], np.int64) - 1
-    missing_type = _joined(entries, "decision_type", n_splits) >> 2
-    return frozenset(_joined(entries, "split_feature", n_splits)[missing_type == _NAN].tolist())
-
-
 def _sections(text: str) -> tuple[Fields, list[Fields], str]:
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
     body, end, footer = text.partition("\nend of trees")
     if not end:  # before version 2.2
         body, end, footer = text.partition("\nfeature importances:")
@@ -187,8 +179,8 @@ def _joined(entries: Sequence[Fields], key: str, lengths: Longs, kind: Any = np.
     return np.array([word for part in parts for word in part], kind)
 
 
-def _nodes(entries: list[Fields]) -> tuple[NodeArrays, Floats, Bools, tuple[Longs, Longs]]:
-    """Each tree's splits followed by its leaves, their values, the splits that read zero as
+def _nodes(entries: list[Fields]) -> tuple[NodeArrays, Floats, Longs, tuple[Longs, Longs]]:
+    """Each tree's splits followed by its leaves, their values, what each split reads as
     missing, and the (node, code) pairs of their categories."""
     if any(entry.get("is_linear", "0") != "0" for entry in entries):
         raise ModelError("LightGBM's linear trees are not supported. Train with linear_tree=False.")
@@ -209,10 +201,8 @@ def _nodes(entries: list[Fields]) -> tuple[NodeArrays, Floats, Bools, tuple[Long
     if (np.maximum(left, right) >= first_leaf).any():
         raise Damaged("a tree has a child out of range")
     left, right = (np.where(child < 0, first_leaf + ~child, child) for child in (left, right))
-    flags, threshold = (
-        _joined(entries, "decision_type", n_splits),
-        _joined(entries, "threshold", n_splits, np.float64),
-    )
+    flags = _joined(entries, "decision_type", n_splits)
+    threshold = _joined(entries, "threshold", n_splits, np.float64)
     if ((flags < 0) | (flags > 11)).any():
         raise Damaged("a split is of an unknown type")
     is_set, missing_type = flags & _IS_CATEGORICAL > 0, flags >> 2
@@ -232,12 +222,8 @@ def _nodes(entries: list[Fields]) -> tuple[NodeArrays, Floats, Bools, tuple[Long
         np.concatenate([splits[~is_set], set_node]),
         np.concatenate([_cuts(threshold[~is_set]), cuts]),
     )
-    return (
-        nodes,
-        spread(leaf_values, is_leaf),
-        spread(~is_set & (missing_type == _ZERO_MISSING)),
-        members,
-    )
+    missing_type[is_set & (missing_type == _ZERO_MISSING)] = _NOTHING_MISSING  # 0 is a code there
+    return nodes, spread(leaf_values, is_leaf), spread(missing_type), members
 
 
 def _cuts(thresholds: Floats) -> Floats:

@@ -3,15 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
-from sklearn.exceptions import NotFittedError
-from sklearn.utils.validation import check_is_fitted
-
 from treecourse.errors import ModelError
 from treecourse.models.imported import ImportedModel
 from treecourse.models.importers import sklearn_trees, sklearn_wrappers
 from treecourse.models.importers.dispatch import import_model, unsupported
 from treecourse.models.options import ModelOptions
-from treecourse.models.pipelines import tracing as pipelines
+from treecourse.models.pipelines import tracing
 
 _TREE_MODELS: dict[str, Callable[[Any], ImportedModel]] = {
     "BaseDecisionTree": sklearn_trees.from_forest,
@@ -24,8 +21,8 @@ _TREE_MODELS: dict[str, Callable[[Any], ImportedModel]] = {
     "BaseHistGradientBoosting": sklearn_trees.from_histogram_boosting,
 }
 _WRAPPERS: dict[str, Callable[[Any, ModelOptions], ImportedModel]] = {
-    "Pipeline": pipelines.from_pipeline,
-    "RFE": pipelines.from_feature_elimination,
+    "Pipeline": tracing.from_pipeline,
+    "RFE": tracing.from_feature_elimination,
     "BaseSearchCV": sklearn_wrappers.from_search,
     "FrozenEstimator": lambda model, options: import_model(model.estimator, options),
     "CalibratedClassifierCV": sklearn_wrappers.from_calibrated,
@@ -51,17 +48,10 @@ def from_object(model: Any, options: ModelOptions) -> ImportedModel:
         if name in _REFUSALS:
             raise ModelError(f"{type(model).__name__} {_REFUSALS[name]}")
         if name in _TREE_MODELS:
-            _require_fitted(model)
+            tracing.require_fitted(model, type(model).__name__)
             return _TREE_MODELS[name](model)
         if name in _WRAPPERS:
             if name not in ("Pipeline", "BaseThresholdClassifier"):  # these leave it to their parts
-                _require_fitted(model)
+                tracing.require_fitted(model, type(model).__name__)
             return _WRAPPERS[name](model, options)
     raise unsupported(model)
-
-
-def _require_fitted(model: Any) -> None:
-    try:
-        check_is_fitted(model)
-    except NotFittedError:
-        raise ModelError(f"The {type(model).__name__} has not been fitted.") from None

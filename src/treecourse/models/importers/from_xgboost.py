@@ -143,12 +143,8 @@ def from_saved(document: dict[str, Any], options: ModelOptions) -> ImportedModel
     wrapper = json.loads(learner.get("attributes", {}).get("scikit_learn", "{}"))
     rounds = options.rounds or _default_rounds(learner, stop_at_best=bool(wrapper))
     missing = wrapper.get("missing") if options.missing is None else options.missing
-    imported = _imported(
-        document,
-        rounds,
-        math.nan if missing is None else float(missing),
-        wrapper.get("_estimator_type"),
-    )
+    code = math.nan if missing is None else float(missing)
+    imported = _imported(document, rounds, code, wrapper.get("_estimator_type"))
     if imported.classes is not None and wrapper.get("classes_"):
         imported = replace(imported, classes=tuple(wrapper["classes_"]))
     return replace(imported, may_hide_missing=missing is None)
@@ -224,7 +220,7 @@ def _imported(
         trees, floats(values[kept]), whole_numbers(ensemble["tree_info"])[:n_trees], n_outputs
     )
     leaf = _weighted(leaf, start, learner, np.diff(trees.start))
-    names, booster = learner.get("feature_names"), learner["gradient_booster"]
+    names = learner.get("feature_names")
     return ImportedModel(
         library="XGBoost",
         names=tuple(map(str, names)) if names else None,
@@ -237,7 +233,7 @@ def _imported(
         classes=None if isinstance(rule, Regression) else tuple(range(max(2, n_outputs))),
         takes_rounds=True,
         # Given a base margin, dart's two ways to predict disagree with each other.
-        takes_offset=not len(booster.get("weight_drop", ensemble.get("weight_drop", ()))),
+        takes_offset=not len(_dart_weights(learner["gradient_booster"])),
         trained_with_gaps=_trained_with_gaps(trees),
     )
 
@@ -289,14 +285,15 @@ def _start(base_score: str, objective: str, version: Any) -> Floats:
         return floats(as_float32(np.log(floats(base))) if objective in _EXPONENTIAL else base)
 
 
+def _dart_weights(booster: dict[str, Any]) -> Any:
+    is_dart = booster["name"] == "dart"
+    return booster["weight_drop"] if is_dart else booster["model"].get("weight_drop", ())
+
+
 def _weighted(leaf: Floats, start: Floats, learner: dict[str, Any], sizes: Any) -> Floats:
     """The leaves times dart's weights, rounded as in-place prediction rounds them."""
     booster = learner["gradient_booster"]
-    weights = (
-        booster["weight_drop"]
-        if booster["name"] == "dart"
-        else booster["model"].get("weight_drop", ())
-    )
+    weights = _dart_weights(booster)
     if booster["name"] != "dart" and not len(weights):
         return leaf
     if len(weights) != len(_ensemble(learner)["trees"]):

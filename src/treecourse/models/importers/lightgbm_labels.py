@@ -16,11 +16,11 @@ import pandas as pd
 
 from treecourse.arrays import Bools, Floats, Longs, floats
 from treecourse.columns import Level
-from treecourse.errors import ModelError, OptionError
+from treecourse.errors import ModelError
 from treecourse.models.imported import KnownLabels
-from treecourse.models.importers.code_labels import unlabelled_step
+from treecourse.models.importers.code_labels import codes_by_feature, labelled_step, unlabelled_step
 from treecourse.models.importers.node_arrays import Damaged
-from treecourse.models.pipelines.steps import Lookup, Step
+from treecourse.models.pipelines.steps import Step
 from treecourse.notes import warn
 from treecourse.tables.cells import meaning
 from treecourse.tables.names import listing
@@ -71,22 +71,15 @@ class LightGBMLabeller:
             if not plain or len(set(labels)) < len(labels):
                 raise Damaged("its pandas_categorical is not a list of lists of distinct labels")
         categorical = {f for f, text in enumerate(ranges) if text != "none" and text[0] != "["}
-        split_codes = {
-            feature: np.unique(codes[features == feature]).tolist()
-            for feature in {*categorical, *np.unique(features).tolist()}
-        }
+        split_codes = codes_by_feature(categorical, features, codes)
         lists = None if lists is None else [tuple(labels) for labels in lists]
         return cls(split_codes, [_TrainingValues.read(text) for text in ranges], lists)
 
     def __call__(self, evidence: Sequence[KnownLabels]) -> dict[int, Step]:
-        steps: dict[int, Step] = {}
-        for feature, labels in self._placed(evidence).items():
-            if evidence[feature].labels not in (None, labels):
-                raise OptionError(
-                    f"The model has its own labels for {evidence[feature].name!r}, and they "
-                    f"differ: {listing(labels)}."
-                )
-            steps[feature] = Lookup.of_codes(labels, math.nan, "category")
+        steps: dict[int, Step] = {
+            feature: labelled_step(evidence[feature], labels, math.nan)
+            for feature, labels in self._placed(evidence).items()
+        }
         for feature in sorted(self.split_codes.keys() - steps.keys()):
             codes = self.split_codes[feature]
             steps[feature] = unlabelled_step(evidence[feature], codes, self.lists is not None)

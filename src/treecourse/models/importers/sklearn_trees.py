@@ -16,7 +16,7 @@ from treecourse.models.imported import ImportedModel, plain_chains, plain_values
 from treecourse.models.importers.node_arrays import NodeArrays, assemble, bitset_members, set_cuts
 from treecourse.models.live import Predictor
 from treecourse.models.options import ModelOptions
-from treecourse.models.pipelines.steps import ANY_NUMBER, float32_domain
+from treecourse.models.pipelines.steps import float32_domain
 from treecourse.models.pipelines.tracing import input_names, with_steps_before
 from treecourse.models.sums import Sums, by_output, check_outputs, make_sums
 from treecourse.trees import Trees
@@ -202,7 +202,6 @@ def _model(model: Any, sums: Sums, rule: DecisionRule) -> ImportedModel:
         names=names,
         width=model.n_features_in_,
         chains=plain_chains(model.n_features_in_),
-        last_steps=(ANY_NUMBER,),
         sums=sums,
         rule=rule,
         classes=_classes(model),

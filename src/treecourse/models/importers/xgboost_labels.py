@@ -10,9 +10,9 @@ import pandas as pd
 
 from treecourse.arrays import Longs, floats, offsets
 from treecourse.columns import Level
-from treecourse.errors import ModelError, OptionError
+from treecourse.errors import ModelError
 from treecourse.models.imported import KnownLabels
-from treecourse.models.importers.code_labels import advice_on_labels, unlabelled_step
+from treecourse.models.importers import code_labels
 from treecourse.models.importers.node_arrays import Damaged, whole_numbers
 from treecourse.models.pipelines.steps import Lookup, Step
 from treecourse.notes import warn
@@ -50,19 +50,20 @@ class _GarbledText:
         name, cells, labels = evidence
         if labels is None and cells is not None:
             labels = describe_column(name, cells).levels
+        advice = code_labels.advice_on_labels(name)
         texts = [str(label) for label in labels or ()]
         bounds = offsets([len(text) for text in texts]).tolist()
         if bounds != self.bounds or not "".join(texts).encode().startswith(self.data):
             raise ModelError(
                 f"XGBoost stored the labels of {name!r} cut short, as 3.2 does outside ASCII. "
-                + advice_on_labels(name)
+                + advice
             )
         is_category = isinstance(getattr(cells, "dtype", None), pd.CategoricalDtype)
         confirms_order = len("".join(texts[:-1]).encode()) <= len(self.data)
         if evidence.labels is None and not is_category and not confirms_order:
             warn(
                 f"XGBoost stored the labels of {name!r} cut short, as 3.2 does outside ASCII. They "
-                f"are taken from the reference, sorted: {listing(texts)}. {advice_on_labels(name)}"
+                f"are taken from the reference, sorted: {listing(texts)}. {advice}"
             )
         return texts
 
@@ -87,10 +88,7 @@ class XGBoostLabeller:
             for place, e in enumerate(entries)
             if len(e.get("values", ()))
         }
-        split_codes = {
-            feature: np.unique(codes[features == feature]).tolist()
-            for feature in {*categorical, *stored, *np.unique(features).tolist()}
-        }
+        split_codes = code_labels.codes_by_feature({*categorical, *stored}, features, codes)
         label_types = {place: _WHOLE_TYPES.get(entries[place].get("type")) for place in stored}
         return cls(split_codes, stored, "cats" in ensemble, label_types)
 
@@ -102,15 +100,12 @@ class XGBoostLabeller:
     def _step(self, feature: int, evidence: KnownLabels) -> Step:
         stored = self.stored.get(feature)
         if stored is None:
-            return unlabelled_step(evidence, self.split_codes[feature], self.would_store)
+            return code_labels.unlabelled_step(
+                evidence, self.split_codes[feature], self.would_store
+            )
         if isinstance(stored, _GarbledText):
             return stored.step(evidence)
-        if evidence.labels not in (None, stored):
-            raise OptionError(
-                f"The model has its own labels for {evidence.name!r}, and they differ: "
-                f"{listing(stored)}."
-            )
-        step = Lookup.of_codes(stored, None, "category")
+        step = code_labels.labelled_step(evidence, stored, None)
         return replace(step, label_dtype=self.label_types[feature])
 
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
@@ -83,19 +84,13 @@ def fold(trees: Trees, chains: Sequence[Chain], columns: Sequence[Column]) -> Tr
     """Trees over `columns`, from trees over the far ends of `chains`."""
     by_feature = np.argsort(trees.column, kind="stable")
     start = np.searchsorted(trees.column[by_feature], np.arange(len(chains) + 1))
-    rerouted = reroute(
-        trees,
-        (
-            (
-                by_feature[start[feature] : start[feature + 1]],
-                pieces_of(chain, columns[chain.column]),
-            )
-            for feature, chain in enumerate(chains)
-            if start[feature] < start[feature + 1] and not chain.is_plain
-        ),
+    changes = (
+        (by_feature[first:end], pieces_of(chain, columns[chain.column]))
+        for chain, (first, end) in zip(chains, pairwise(start), strict=True)
+        if first < end and not chain.is_plain
     )
     raw = np.array([*(chain.column for chain in chains), LEAF], np.int32)
-    return rerouted._replace(column=raw[trees.column])
+    return reroute(trees, changes)._replace(column=raw[trees.column])
 
 
 def reroute(trees: Trees, changes: Iterable[tuple[Longs, Pieces]]) -> Trees:

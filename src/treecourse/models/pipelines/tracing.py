@@ -126,7 +126,7 @@ class _Tracer:
         if isinstance(step, FeatureUnion):
             return self._union(step, flow, depth)
         kind = _known_kind(step)
-        _require_fitted(step, len(flow.chains))
+        _check_step(step, len(flow.chains))
         if kind is ColumnTransformer:
             return self._by_columns(step, flow, depth)
         if kind is SelectorMixin:
@@ -186,13 +186,15 @@ def _known_kind(step: Any) -> type:
     )
 
 
-def _require_fitted(step: Any, width: int) -> None:
-    name = type(step).__name__
+def require_fitted(estimator: Any, name: str) -> None:
     try:
-        check_is_fitted(step)
+        check_is_fitted(estimator)
     except NotFittedError:
-        raise ModelError(f"The pipeline step {name} has not been fitted.") from None
+        raise ModelError(f"The {name} has not been fitted.") from None
+
+
+def _check_step(step: Any, width: int) -> None:
+    name = f"pipeline step {type(step).__name__}"
+    require_fitted(step, name)
     if getattr(step, "n_features_in_", width) != width:
-        raise ModelError(
-            f"The pipeline step {name} was fitted on {step.n_features_in_} columns, not {width}."
-        )
+        raise ModelError(f"The {name} was fitted on {step.n_features_in_} columns, not {width}.")

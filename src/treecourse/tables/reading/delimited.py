@@ -21,7 +21,7 @@ from treecourse.errors import DataError
 from treecourse.files import open_text
 from treecourse.tables.reading import surroundings as layout
 from treecourse.tables.reading.hints import ReadingHints
-from treecourse.tables.reading.raw_cells import CellBatch, Source, batch_of_rows, check_width
+from treecourse.tables.reading.raw_cells import CellBatch, Source, batch_of_rows
 
 BLOCK_CHARACTERS = 2**21
 MAX_LINE_CHARACTERS = 2**24
@@ -86,10 +86,7 @@ def open_delimited(path: Path, name: str, encoding: str, request: ReadingHints) 
     with open_text(path, encoding) as file:
         delimiter, sample = _choose_delimiter(Lines(file, name), request)
     rows = [record.fields for record in sample]
-    header = layout.find_header(rows, request.names)
-    labels = layout.header_labels(rows, header, name)
-    assert header is not None
-    check_width(len(labels), name)
+    header, labels = layout.read_header(rows, request.names, name)
     above = sample[header].line + sample[header].n_lines - 1
     widths = _row_widths(labels, rows[header + 1 :])
 

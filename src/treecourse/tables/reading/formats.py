@@ -13,7 +13,9 @@ from typing import IO
 
 from treecourse.errors import DataError, OptionError
 from treecourse.files import FilePath, file_errors, find_encoding, open_text
+from treecourse.tables.reading.delimited import open_delimited
 from treecourse.tables.reading.hints import ReadingHints
+from treecourse.tables.reading.json_lines import open_records
 from treecourse.tables.reading.raw_cells import Source
 
 STANDARD_INPUT = "-"
@@ -74,13 +76,6 @@ def open_source(path: Path, name: str, request: ReadingHints) -> Source:
     for mark, kind in _OTHER_FORMATS.items():
         if head.startswith(mark):
             raise DataError(f"{name} is {kind}. Save the table as CSV, xlsx or Parquet.")
-    return _open_text_source(path, name, request)
-
-
-def _open_text_source(path: Path, name: str, request: ReadingHints) -> Source:
-    from treecourse.tables.reading.delimited import open_delimited
-    from treecourse.tables.reading.json_lines import open_records
-
     with open(path, "rb") as binary:
         encoding = find_encoding(binary, request.encoding)
     with open_text(path, encoding) as file:

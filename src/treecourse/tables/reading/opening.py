@@ -16,9 +16,8 @@ if TYPE_CHECKING:
 def read_table(path: FilePath, **known: Any) -> pd.DataFrame:
     """A CSV, TSV, xlsx, Parquet or JSON Lines file ("-" for standard input) as a data frame.
 
-    `known` takes the fields of `ReadingHints`; give the model's `columns` where there is one.
-    A cell
-    that cannot be read becomes an `Unreadable`, which a `Schema` reports as its row's error.
+    `known` takes the fields of `ReadingHints`; give the model's `columns` where there is one. A
+    cell that cannot be read becomes an `Unreadable`, which a `Schema` reports as its row's error.
     """
     with open_table(path, **known) as table:
         return table.whole()

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from treecourse.errors import DataError
 from treecourse.notes import warn
 from treecourse.tables.names import fold, loose, quoted
-from treecourse.tables.reading.raw_cells import CellBatch, Source
+from treecourse.tables.reading.raw_cells import CellBatch, Source, check_width
 from treecourse.tables.spelling import DASHES, is_number, word_value
 
 Rows = Sequence[Sequence[str]]
@@ -51,14 +51,16 @@ def find_header(rows: Rows, names: Sequence[str]) -> int | None:
     return fullest
 
 
-def header_labels(rows: Rows, header: int | None, name: str) -> list[str]:
-    if header is None:
+def read_header(rows: Rows, names: Sequence[str], name: str) -> tuple[int, list[str]]:
+    """The place of the header among the rows, and its labels."""
+    if (header := find_header(rows[:SAMPLE_ROWS], names)) is None:
         raise DataError(f"{name} is empty.")
     labels = [cell.strip() for cell in rows[header]]
     named = [label for label in labels if label]
     if all(map(is_number, named)) and named != [str(place) for place in range(len(named))]:
         raise DataError(f"{name} starts with numbers. Add a first row that names the columns.")
-    return labels
+    check_width(len(labels), name)
+    return header, labels
 
 
 def without_margins(source: Source) -> Source:
@@ -70,8 +72,7 @@ def without_margins(source: Source) -> Source:
             if (line := int(batch.lines[place])) not in noted:
                 noted.add(line)
                 start = quoted(" ".join(filter(None, batch.row(place))))
-                message = f"{source.place(line)} was left out as {kind}: {start}."
-                warn(message)
+                warn(f"{source.place(line)} was left out as {kind}: {start}.")
         return batch.only(~np.isin(np.arange(len(batch)), list(found)))
 
     def batches() -> Iterator[CellBatch]:

@@ -145,6 +145,5 @@ def _settle_doubt(
         )
     if written == "," or not by_program:
         role = "thousands" if written == "," else "decimals"
-        message = f"{start}; {written!r} is taken to mark {role}. If not, give --decimal ,"
-        warn(message)
+        warn(f"{start}; {written!r} is taken to mark {role}. If not, give --decimal ,")
     return "."

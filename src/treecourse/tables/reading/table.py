@@ -125,8 +125,7 @@ class Table:
                 floated |= {place} if cells.null_count or pa.types.is_decimal(cells.type) else set()
         self._verbatim |= long & floated  # as numbers, these would lose their last digits
         for place in sorted(empty) if self.n_rows >= _TOO_MANY_GAPS_FOR_CHANCE else ():
-            message = f"In {self.name}, {self._labels[place]} is missing in every row."
-            warn(message)
+            warn(f"In {self.name}, {self._labels[place]} is missing in every row.")
         return surveys
 
     def _is_parsed(self, place: int) -> bool:

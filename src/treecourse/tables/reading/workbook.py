@@ -18,7 +18,7 @@ from treecourse.tables.names import listing, match_name
 from treecourse.tables.reading import surroundings as layout
 from treecourse.tables.reading.excel_cells import Formula, cell_text
 from treecourse.tables.reading.hints import ReadingHints
-from treecourse.tables.reading.raw_cells import Source, batch_of_rows, check_width
+from treecourse.tables.reading.raw_cells import Source, batch_of_rows
 from treecourse.tables.spelling import is_number
 
 MAX_UNPACKED_BYTES = 2**31
@@ -44,10 +44,7 @@ def open_workbook(path: Path, name: str, request: ReadingHints) -> Source:
         for (row, column), text in results.items():
             rows[row][column] = text
     name = title
-    header = layout.find_header(rows[: layout.SAMPLE_ROWS], request.names)
-    labels = layout.header_labels(rows, header, name)
-    assert header is not None
-    check_width(len(labels), name)
+    header, labels = layout.read_header(rows, request.names, name)
     _fill_down(rows, [area for area in merged if area[1] > header + 1])
     lines = range(header + 2, len(rows) + 1)
     batch = batch_of_rows(rows[header + 1 :], lines, len(labels), {})
@@ -142,8 +139,7 @@ def _without_placeholders(
     """A program that cannot calculate saves 0 for each formula, and asks Excel to recalculate."""
     calculated = {column for (_, column), text in results.items() if not _is_zero(text)}
     if calculated:
-        message = f"{name} is marked for recalculation. Its formulas' saved results are used."
-        warn(message)
+        warn(f"{name} is marked for recalculation. Its formulas' saved results are used.")
     return {place: text for place, text in results.items() if place[1] in calculated}
 
 
