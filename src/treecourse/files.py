@@ -144,22 +144,25 @@ def _as_text(file: BinaryIO, encoding: str) -> TextIO:
 def find_encoding(file: BinaryIO, code_page: str | None = None) -> str:
     """The file's Unicode encoding, or else `code_page`, which is Windows-1252 by default."""
     head = file.read(_BLOCK_BYTES)
-    # Without a mark, UTF-16 shows only in ASCII characters. A line end is one in any language.
-    for start in (0, max(head.find(b"\n"), 0) // 2 * 2):
-        if (unicode := json.detect_encoding(head[start : start + 4])) != "utf-8":
-            return unicode
+    unicode = json.detect_encoding(head)  # UTF-8, unless a mark or zero bytes say otherwise
+    if unicode in ("utf-8-sig", "utf-16", "utf-32"):  # a mark settles it
+        return unicode
+    if unicode == "utf-8":  # UTF-16 has zeros only in ASCII, which a line end is in any language
+        unicode = json.detect_encoding(head[max(head.find(b"\n"), 0) // 2 * 2 :])
     file.seek(0)
     sample = next((block for block in _blocks(file) if not block.isascii()), None)
     if sample is None:
-        return "utf-8"
+        return unicode
     from bs4 import UnicodeDammit  # slow to import, and most files are plain ASCII
 
     # It takes the first that fits. Latin-1 fits any bytes, so it never goes on to guess.
-    found = UnicodeDammit(sample, user_encodings=["utf-8", "latin-1"]).original_encoding
-    return "utf-8" if found == "utf-8" else code_page or "cp1252"
+    found = UnicodeDammit(sample, user_encodings=[unicode, "latin-1"]).original_encoding
+    return unicode if found == unicode else code_page or "cp1252"
 
 
 def _blocks(file: BinaryIO) -> Iterator[bytes]:
-    """Each ends with a line, and so between two characters."""
+    """Each ends on two ASCII bytes, and so between two characters in any of the encodings."""
     while block := file.read(_BLOCK_BYTES):
-        yield block + file.readline(MAX_TEXT_BYTES)
+        while not block[-2:].isascii() and len(block) < 2 * _BLOCK_BYTES and (more := file.read(4)):
+            block += more
+        yield block
