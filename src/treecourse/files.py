@@ -10,15 +10,18 @@ import shutil
 import stat
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, TextIO
 
 from treecourse.errors import DataError, OptionError
+from treecourse.notes import warn
 
 FilePath = str | os.PathLike[str]
 
 MAX_TEXT_BYTES = 16 * 2**20
 _BLOCK_BYTES = 2**16
+_MOST_BLOCKS = 256  # with characters beyond ASCII, from which the encoding is told
 
 
 @contextmanager
@@ -150,14 +153,21 @@ def find_encoding(file: BinaryIO, code_page: str | None = None) -> str:
     if unicode == "utf-8":  # UTF-16 has zeros only in ASCII, which a line end is in any language
         unicode = json.detect_encoding(head[max(head.find(b"\n"), 0) // 2 * 2 :])
     file.seek(0)
-    sample = next((block for block in _blocks(file) if not block.isascii()), None)
-    if sample is None:
+    sample = b"".join(islice((one for one in _blocks(file) if not one.isascii()), _MOST_BLOCKS))
+    if not sample:
         return unicode
     from bs4 import UnicodeDammit  # slow to import, and most files are plain ASCII
 
     # It takes the first that fits. Latin-1 fits any bytes, so it never goes on to guess.
     found = UnicodeDammit(sample, user_encodings=[unicode, "latin-1"]).original_encoding
-    return unicode if found == unicode else code_page or "cp1252"
+    if found == unicode:
+        return unicode
+    if code_page is None and not sample.decode("utf-8", "ignore").isascii():
+        warn(
+            f"{getattr(file, 'name', 'A file')} is read as Windows-1252, but parts of it look like "
+            "UTF-8, whose accents then come out wrong. Save it again in one encoding."
+        )
+    return code_page or "cp1252"
 
 
 def _blocks(file: BinaryIO) -> Iterator[bytes]:

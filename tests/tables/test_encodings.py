@@ -2,7 +2,7 @@
 
 import pytest
 
-from treecourse import DataError, files, read_table
+from treecourse import DataError, TreecourseWarning, files, read_table
 
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 
@@ -65,3 +65,11 @@ def test_a_document_that_is_cut_within_a_character_is_refused(tmp_path):
     (path := tmp_path / "a.toml").write_bytes("a = 1".encode("utf-16")[:-1])
     with pytest.raises(DataError, match="not valid utf-16 at byte 10"):
         files.read_text(path)
+
+
+@pytest.mark.parametrize("rows_between", [0, 50_000])
+def test_a_file_that_mixes_encodings_gets_a_note(tmp_path, rows_between):
+    lines = "a,b\n1,café\n" + "2,tea\n" * rows_between
+    (path := tmp_path / "a.csv").write_bytes(lines.encode() + "3,café\n".encode("cp1252"))
+    with pytest.warns(TreecourseWarning, match="a.csv is read as Windows-1252"):
+        assert read_table(path).b.iloc[-1] == "café"
