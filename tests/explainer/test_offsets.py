@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -188,6 +189,7 @@ def test_regressors_pipelines_and_models_without_names():
         (biased, biased.predict(Pool(X, baseline=prior))),
     ):
         ex = explainer(given, "prior", ACTIONS, "low", 1.0, TABLE[["prior", *NAMES]])
+        ex = pickle.loads(pickle.dumps(ex))
         np.testing.assert_allclose(ex.probability(TABLE), expected, rtol=1e-6)
         assert np.array_equal(ex.accepts(TABLE), expected <= 1)
 

@@ -92,12 +92,19 @@ def _as_stored(model: ImportedModel, offsets: Any) -> Floats:
     return floats(as_float32(offsets) if model.library in _ROUND_TO_FLOAT32 else offsets)
 
 
+def _bare(model: ImportedModel) -> ImportedModel:
+    """Without its preprocessing steps, which `_WithOffset` never reads and pickle cannot store."""
+    return replace(model, chains=(), unread=(), labeller=None, last_steps=())
+
+
 def _with_constant(model: ImportedModel, offset: float) -> ImportedModel:
     if model.library == "XGBoost":
         sums = replace(model.sums, start=floats([offset]))
     else:
         sums = replace(model.sums, shift=model.sums.shift + offset)
-    predictor = model.predictor and _WithOffset(model, model.predictor.labels, constant=offset)
+    predictor = model.predictor and _WithOffset(
+        _bare(model), model.predictor.labels, constant=offset
+    )
     return replace(
         model, sums=sums, predictor=predictor, notes=(*model.notes, f"offset {offset:g}")
     )
@@ -114,6 +121,6 @@ def _with_column(model: ImportedModel, name: str) -> ImportedModel:
         sums=replace(sums, start=np.zeros(1) if is_first else sums.start, offset=offset),
         unread=(*model.unread, guard),
         predictor=model.predictor
-        and _WithOffset(model, (*labels, f"offset: {name}") if labels else None),
+        and _WithOffset(_bare(model), (*labels, f"offset: {name}") if labels else None),
         notes=(*model.notes, f"offset from {name!r}"),
     )
