@@ -90,7 +90,8 @@ def test_each_verdict_is_that_of_an_explainer_without_the_limit(seed):
         assert status.tolist() == expected, limit
 
 
-def test_one_lifted_engine_is_held_at_a_time_and_lays_out_one_move(monkeypatch):
+def test_large_lifted_engines_are_held_one_at_a_time_and_lay_out_one_move(monkeypatch):
+    monkeypatch.setattr(blockers, "_MOST_KEPT", 0)
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.integers(0, 50, (400, 30))).add_prefix("x")
     model = DecisionTreeClassifier(random_state=0).fit(X, rng.random(400) < 0.2)
@@ -119,3 +120,12 @@ def test_one_lifted_engine_is_held_at_a_time_and_lays_out_one_move(monkeypatch):
         gc.enable()
     assert 10 < len(laid_out) <= 15  # one for each fixed feature that a tree reads
     assert max(laid_out) == 1 and not alive
+
+    monkeypatch.setattr(blockers, "_MOST_KEPT", 10**6)  # small ones serve the next person too
+    row, once = (
+        X[[one.status == "impossible" for one in ex.recourse_many(X)]].iloc[0],
+        len(laid_out),
+    )
+    for _ in range(2):
+        assert ex.recourse(row).why_not.blocking == plan.why_not.blocking
+    assert len(laid_out) == 2 * once

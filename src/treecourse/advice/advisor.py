@@ -1,6 +1,7 @@
 """A model, its actions and its reference together, with all that is worked out from them once."""
 
 import time
+from collections.abc import Hashable
 from functools import cached_property
 from typing import Any
 
@@ -22,11 +23,12 @@ _MOST_MARGINS = 8
 
 
 class Advisor:
-    """The owner of every cache: engines, comparators and neighbours."""
+    """The owner of every cache: engines, lifted limits, comparators and neighbours."""
 
     def __init__(self, space: ActionSpace, decision: Decision, table: pd.DataFrame) -> None:
         self.space, self.decision = space, decision
         self.table = table  # the reference as it was given
+        self.lifted: dict[Hashable, Advisor] = {}  # by the limit that each is without
         self._engines: dict[float, Engine] = {}
         self._original: Advisor | None = None
 

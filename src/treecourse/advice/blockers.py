@@ -30,6 +30,8 @@ LIFTED_HORIZON = 120  # months, or twice the declared horizon if that is longer
 
 # Every limit gets a short search before any gets a longer one, so a hard one holds up no other.
 _SHARES_OF_THE_TIME = (1 / 256, 1 / 32, 1 / 4, 1)
+# Lifted limits are kept for the next person while their tables hold this many numbers in all.
+_MOST_KEPT = 4_000_000
 _GAP_IS_KEPT = "a missing or special value is kept"
 
 Lift = Callable[[], ActionSpace]  # called when its turn comes, so that one is held at a time
@@ -87,21 +89,32 @@ def lift_each(
     }
     cases |= {limit: (lift, options) for limit, lift in _lifted_spaces(advisor, gaps)}
     statuses = {limit: np.full(len(rows), Status.UNKNOWN, np.int8) for limit in cases}
+    kept = advisor.lifted if len(cases) * _table_size(advisor, options) <= _MOST_KEPT else None
     for seconds in _rounds(options):
         for limit, status in list(statuses.items()):
             (lift, asked), pending = cases[limit], np.flatnonzero(status == Status.UNKNOWN)
             if not len(pending) or time.monotonic() > deadline:
                 continue
             try:
-                whose = advisor.with_space(lift()) if lift else advisor
+                whose = advisor.lifted.get(limit) or (
+                    advisor.with_space(lift()) if lift else advisor
+                )
             except (ActionsError, ExpressionError):  # as for a column with no usable values
                 del statuses[limit]
                 continue
+            if lift and kept is not None:
+                kept[limit] = whose
             asked = replace(asked, aim=Aim.ANY, time_limit=seconds)
             found = solve(whose, rows[pending], None, asked, deadline=deadline, n_jobs=n_jobs)
             status[pending] = np.where(found.has_plan, Status.FEASIBLE, found.status)
             del whose  # before the next is made
     return statuses
+
+
+def _table_size(advisor: Advisor, options: SearchOptions) -> int:
+    """Roughly how many numbers one lifted limit holds of its own."""
+    problem = advisor.engine(options.margin).layout.problem(options.cost)
+    return len(problem.model.value) + 2 * len(problem.variables.knots) + len(advisor.table)
 
 
 def _rounds(options: SearchOptions) -> list[float | None]:
