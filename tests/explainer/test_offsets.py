@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from catboost import CatBoostClassifier, CatBoostRegressor, Pool
 from lightgbm import LGBMClassifier, LGBMRegressor
+from scipy.special import expit
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -42,12 +43,8 @@ def trained(library, offset):
         return model, lambda r: model.predict_proba(r[NAMES], base_margin=offsets(r, offset))[:, 1]
     if library == "lightgbm":
         model = LGBMClassifier(n_estimators=25, verbose=-1).fit(X, Y, init_score=start)
-        return (
-            model,
-            lambda r: (
-                1 / (1 + np.exp(-(model.predict(r[NAMES], raw_score=True) + offsets(r, offset))))
-            ),
-        )
+        # Like LightGBM, expit uses the C library's exp. NumPy's differs on some processors.
+        return model, lambda r: expit(model.predict(r[NAMES], raw_score=True) + offsets(r, offset))
     model = CatBoostClassifier(15, 0.4, 3, **CATBOOST).fit(Pool(X, Y, baseline=start))
     return model, lambda r: model.predict_proba(Pool(r[NAMES], baseline=offsets(r, offset)))[:, 1]
 
