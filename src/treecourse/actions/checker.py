@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from treecourse.actions.moves import Choice, Quantity, Waiting
+from treecourse.actions.programs import reads_gaps
 from treecourse.actions.space import ActionSpace, differs
 from treecourse.arrays import Bools, Floats
 
@@ -95,7 +96,8 @@ def _rules(space: ActionSpace, before: Floats, after: Floats) -> Iterator[Violat
         usable &= (column.low <= new) & (new <= column.high)
         yield Violation(feature.name, f"does not follow from {derived.text}", ~follows)
         unusable = differs(before[:, feature.index], new) & ~usable
-        unusable |= np.isnan(new) & space.is_recomputed(derived, before, after)  # 0 / 0
+        if not reads_gaps(derived.formula):
+            unusable |= np.isnan(new) & space.is_recomputed(derived, before, after)  # 0 / 0
         yield Violation(feature.name, "has no usable value", unusable)
     for requirement in space.requirements:
         yield Violation(requirement.text, "is broken", space.breaks(requirement, before, after))

@@ -71,25 +71,27 @@ class ActionSpace:
         after = after.copy()
         for derived in self.derived:
             index, due = derived.feature.index, self.is_recomputed(derived, before, after)
-            after[:, index] = np.where(due, programs.run(derived.formula, after), before[:, index])
+            after[:, index] = np.where(
+                due, programs.run(derived.formula, after, before), before[:, index]
+            )
         return after
 
     def is_recomputed(self, derived: Derived, before: Floats, after: Floats) -> Bools:
         moved = differs(before[:, derived.inputs], after[:, derived.inputs]).any(axis=1)
-        return np.logical_and(moved, self.limits.is_known(after)[:, derived.inputs].all(axis=1))
+        needed = programs.columns_of(derived.formula, quantities_only=True)
+        return np.logical_and(moved, self.limits.is_known(after)[:, needed].all(axis=1))
 
     def breaks(self, requirement: Requirement, before: Floats, after: Floats) -> Bools:
         """Whether each plan breaks the requirement, or goes further against it than before."""
-        own = np.where(self.limits.is_known(before), before, np.nan)
-        allowance = self._run_where_known(requirement.allowance, before, own)
-        return ~(self._run_where_known(requirement.breach, after, own) <= allowance)
+        allowance = self._run_where_known(requirement.allowance, before, before)
+        return ~(self._run_where_known(requirement.breach, after, before) <= allowance)
 
     def _run_where_known(self, program: programs.Program, rows: Floats, before: Floats) -> Floats:
         """0 where a quantity that the program reads is missing or special."""
         applies = np.ones(len(rows), bool)
         for column in programs.columns_of(program, quantities_only=True):
             applies &= self.features[column].is_known(rows[:, column])
-        return np.where(applies, programs.run(program, rows, before), 0.0)
+        return np.where(applies, programs.run(program, rows, before, self.limits.special), 0.0)
 
     @cached_property
     def _columns_by_move(self) -> Bools:

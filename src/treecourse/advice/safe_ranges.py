@@ -12,6 +12,7 @@ from treecourse.actions.moves import Quantity, Waiting
 from treecourse.actions.space import differs
 from treecourse.advice.advisor import Advisor
 from treecourse.arrays import Floats, floats
+from treecourse.search.allocation import operands_for
 from treecourse.search.kernel.rules_in_box import rules_hold_in_box
 from treecourse.search.kernel.workspace import FIELD
 from treecourse.search.query import Aim, Query, Status, Windows
@@ -178,7 +179,7 @@ class _Widening:
         low, high, _ = self._windows(box)
         fixed = [index for index in self.derived if not self.space.changeable[index]]
         low[0, fixed] = high[0, fixed] = self.before[fixed]
-        fields, operands = np.zeros(len(self.before), FIELD), np.zeros((len(rules.code) + 1, 2))
+        fields, operands = np.zeros(len(self.before), FIELD), operands_for(rules)
         ranges = variables.special, floats(self.before), low[0], high[0]
         if rules_hold_in_box(rules, *ranges, fields, np.zeros(len(rules.table)), operands):
             return True

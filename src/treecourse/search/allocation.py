@@ -3,7 +3,7 @@
 import numpy as np
 
 from treecourse.search.kernel import workspace as records
-from treecourse.search.kernel.problem import Problem
+from treecourse.search.kernel.problem import Problem, Rules
 from treecourse.search.kernel.workspace import Person, Scratch, Stacks, Workspace
 
 MAX_STACK_BYTES = 2**30  # a thread
@@ -25,7 +25,7 @@ def make_workspace(problem: Problem) -> Workspace:
         leaves=np.zeros(len(trees.start) - 1, np.int32),
         need=np.zeros(n_goals),
         allowance=np.zeros(len(problem.rules.table)),
-        operands=np.zeros((len(problem.rules.code) + 1, 2)),
+        operands=operands_for(problem.rules),
         barred=np.zeros((0, n_variables), bool),
     )
     n_branches = 2 * int(np.diff(trees.start).max(initial=0)) + 2 * n_options + 8
@@ -64,6 +64,12 @@ def make_workspace(problem: Problem) -> Workspace:
         spans=np.zeros(4 * size, records.SPAN),
     )
     return Workspace(np.zeros(1, records.STATE), person, stacks, scratch)
+
+
+def operands_for(rules: Rules) -> np.ndarray:
+    """Room for the stack of the longest program."""
+    lengths = rules.table["end_allowance"] - rules.table["first_instruction"]
+    return np.zeros((lengths.max(initial=0) + 1, 3))
 
 
 def grown(workspace: Workspace) -> Workspace | None:

@@ -9,7 +9,7 @@ from treecourse.actions.costs import Cost
 from treecourse.actions.features import Feature
 from treecourse.actions.grid import Grid
 from treecourse.actions.moves import Choice, Derived, Move, Quantity, Waiting
-from treecourse.actions.programs import Program, columns_of
+from treecourse.actions.programs import Entries, Program, columns_of
 from treecourse.actions.space import ActionSpace
 from treecourse.arrays import LARGEST, Floats, Ints, floats, offsets
 from treecourse.forest import Forest
@@ -170,11 +170,11 @@ class Layout:
         if not self._any_value:
             entries += [(one.breach, FIXED, one.allowance) for one in self._space.requirements]
         table = np.zeros(len(entries), tables.RULE)
-        code, reads = _Ragged(), _Ragged()
+        code, reads = _Code(), _Ragged()
         sources: dict[int, set[int]] = {}
         for row, (program, target, allowance) in zip(table, entries, strict=True):
-            row["first_instruction"], row["end_instruction"] = code.add(_instructions(program))
-            _, row["end_allowance"] = code.add(_instructions(allowance))
+            row["first_instruction"], row["end_instruction"] = code.add(program)
+            _, row["end_allowance"] = code.add(allowance)
             direct = set(self._variable_of[columns_of(program)].tolist()) - {FIXED}
             behind = set().union(*(sources.get(variable, set()) for variable in direct)) - direct
             if target != FIXED:
@@ -183,7 +183,8 @@ class Layout:
             row["first_read"], row["end_read"] = reads.add(sorted(direct))
             _, row["end_source"] = reads.add(sorted(behind))
             row["target"] = target
-        return Rules(table, code.array(tables.INSTRUCTION), reads.array(np.int32))
+        instructions = code.instructions.array(tables.INSTRUCTION)
+        return Rules(table, instructions, reads.array(np.int32), code.entries.array(np.float64))
 
 
 class _Ragged:
@@ -205,12 +206,29 @@ class _Ragged:
         return np.concatenate(parts, dtype=dtype) if parts else np.zeros(0, dtype)
 
 
+class _Code:
+    """Programs laid end to end, with each of their tables once."""
+
+    def __init__(self) -> None:
+        self.instructions, self.entries = _Ragged(), _Ragged()
+        self._places: dict[Entries | None, tuple[int, int, int]] = {None: (0, 0, 0)}
+
+    def add(self, program: Program) -> tuple[int, int]:
+        rows = [(number, op, column, *self._place(table)) for op, column, number, table in program]
+        return self.instructions.add(np.array(rows, tables.INSTRUCTION))
+
+    def _place(self, table: Entries | None) -> tuple[int, int, int]:
+        if table is not None and table not in self._places:
+            entries, values = table.keys, table.values
+            if table.sizes:
+                spread = np.fmin.reduce(values), np.fmax.reduce(values), np.isnan(values).any()
+                entries = np.concatenate([table.sizes, spread, table.keys, values])
+            self._places[table] = *self.entries.add(entries), len(table.sizes)
+        return self._places[table]
+
+
 def _columns(part: Move | Derived) -> list[int]:
     return [part.feature.index] if isinstance(part, Derived) else part.columns
-
-
-def _instructions(program: Program) -> Records:
-    return np.array([(number, op, column) for op, column, number in program], tables.INSTRUCTION)
 
 
 def _ranges_between(cuts: Floats, special: Floats, grid: Grid | None) -> tuple[Floats, Floats]:

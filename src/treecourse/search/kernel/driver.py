@@ -90,9 +90,7 @@ def _start_row(problem: Problem, state: Record, person: Person, batch: Batch) ->
     for number in range(len(rules.table)):
         rule = rules.table[number]
         if rule.target == FIXED:
-            person.allowance[number] = allowance_of(
-                rules.code, rule, person.fields, person.operands
-            )
+            person.allowance[number] = allowance_of(rules, rule, person.fields, person.operands)
     for index in range(len(person.need)):
         goal = problem.model.goals[index]
         lowest = -2 * goal.magnitude - 1

@@ -1,21 +1,27 @@
-"""Running rules on the range of values that a node leaves to each column.
-
-Rounding keeps order, so the same float operations on the ends of intervals enclose every result
-that the checker can get. On single values they give exactly its result.
-"""
+"""Running rules on the range of values that a node leaves to each column."""
 
 import numpy as np
 
 from treecourse.actions.programs import Op
 from treecourse.arrays import Floats
-from treecourse.jit import helper, inline
+from treecourse.jit import helper, inline, wide
+from treecourse.search.kernel.arithmetic import (
+    Range,
+    chosen_range,
+    combined_range,
+    count_below,
+    function_range,
+    lookup_range,
+    pair_range,
+    simple_range,
+)
 from treecourse.search.kernel.options import differs
-from treecourse.search.kernel.problem import Record, Records
+from treecourse.search.kernel.problem import Record, Records, Rules
 
-_COLUMN, _EQUALS, _BEFORE = int(Op.COLUMN), int(Op.EQUALS), int(Op.BEFORE)
-_ROUND, _POSITIVE = int(Op.ROUND), int(Op.POSITIVE)
-_ADD, _SUBTRACT, _MULTIPLY = int(Op.ADD), int(Op.SUBTRACT), int(Op.MULTIPLY)
-_DIVIDE, _MIN = int(Op.DIVIDE), int(Op.MIN)
+_CONSTANT, _COLUMN, _EQUALS = int(Op.CONSTANT), int(Op.COLUMN), int(Op.EQUALS)
+_POSITIVE, _MAX, _BEFORE = int(Op.POSITIVE), int(Op.MAX), int(Op.BEFORE)
+_VALUE, _OWN, _BAND = int(Op.VALUE), int(Op.OWN), int(Op.BAND)
+_POWER, _WHERE = int(Op.POWER), int(Op.WHERE)
 
 
 @inline
@@ -44,20 +50,27 @@ def pin(field: Record, value: float) -> None:
 
 @inline
 def breach_range(
-    code: Records, rule: Record, fields: Records, operands: Floats
+    rules: Rules, rule: Record, fields: Records, operands: Floats
 ) -> tuple[float, float]:
-    return _run_where_known(code[rule.first_instruction : rule.end_instruction], fields, operands)
+    program = rules.code[rule.first_instruction : rule.end_instruction]
+    return _run_where_known(program, rules.tables, fields, operands)
 
 
 @inline
-def allowance_of(code: Records, rule: Record, fields: Records, operands: Floats) -> float:
+def allowance_of(rules: Rules, rule: Record, fields: Records, operands: Floats) -> float:
     """For fields pinned to the person's own values."""
-    return _run_where_known(code[rule.end_instruction : rule.end_allowance], fields, operands)[0]
+    program = rules.code[rule.end_instruction : rule.end_allowance]
+    return _run_where_known(program, rules.tables, fields, operands)[0]
 
 
 @helper
-def _run_where_known(program: Records, fields: Records, operands: Floats) -> tuple[float, float]:
-    """A requirement does not apply where one of its quantities is missing or special."""
+def _run_where_known(
+    program: Records, tables: Floats, fields: Records, operands: Floats
+) -> tuple[float, float]:
+    """A requirement does not apply where one of its quantities is missing or special.
+
+    A breach of NaN is never allowed, so where that is possible the greatest is NaN.
+    """
     may_lapse = False
     for place in range(len(program)):
         if program[place].op == _COLUMN:
@@ -65,61 +78,89 @@ def _run_where_known(program: Records, fields: Records, operands: Floats) -> tup
             if field.least > field.most:
                 return 0.0, 0.0
             may_lapse |= field.may_be_unknown
-    least, most = run_program(program, fields, operands)
-    return (0.0 if may_lapse else least), most
+    least, most, gap = run_program(program, tables, fields, operands)
+    return (0.0 if may_lapse else least), (np.nan if gap else most)
 
 
 @helper
 def formula_range(
-    code: Records, rule: Record, fields: Records, operands: Floats
-) -> tuple[float, float, bool]:
-    """The values that a derived column may be recomputed to, and whether it may be left alone."""
-    all_may_keep, any_may_change, any_unknown = True, False, False
-    for place in range(rule.first_instruction, rule.end_instruction):
-        if code[place].column >= 0:
-            field = fields[code[place].column]
-            if field.least > field.most:
-                return np.inf, -np.inf, True
+    rules: Rules, rule: Record, fields: Records, operands: Floats
+) -> tuple[float, float, bool, bool]:
+    """The values that a derived column may be recomputed to, whether it may be left alone, and
+    whether it may become NaN. A formula that reads gaps may leave a missing value missing."""
+    program = rules.code[rule.first_instruction : rule.end_instruction]
+    all_may_keep, any_may_change, any_unknown, reads_gaps = True, False, False, False
+    for place in range(len(program)):
+        op = program[place].op
+        if op in (_COLUMN, _EQUALS, _VALUE):
+            field = fields[program[place].column]
+            if op == _COLUMN and field.least > field.most:
+                return np.inf, -np.inf, True, False
             all_may_keep &= field.may_keep
             any_may_change |= field.may_change
-            any_unknown |= field.may_be_unknown
+            any_unknown |= op == _COLUMN and field.may_be_unknown
+        reads_gaps |= _VALUE <= op <= _OWN
     if not any_may_change:
-        return np.inf, -np.inf, True
-    least, most = run_program(code[rule.first_instruction : rule.end_instruction], fields, operands)
-    return least, most, all_may_keep or any_unknown
+        return np.inf, -np.inf, True, False
+    least, most, gap = run_program(program, rules.tables, fields, operands)
+    if gap and reads_gaps and np.isnan(fields[rule.target].own):
+        return np.fmin(least, np.inf), np.fmax(most, -np.inf), True, False
+    return least, most, all_may_keep or any_unknown, gap
 
 
 @helper
-def run_program(program: Records, fields: Records, operands: Floats) -> tuple[float, float]:
+def run_program(program: Records, tables: Floats, fields: Records, operands: Floats) -> Range:
     """The range of the program's last result."""
-    top = -1
+    top = wide(-1)
     for place in range(len(program)):
         instruction = program[place]
-        op = instruction.op
-        if op <= _EQUALS or op == _BEFORE:
+        op = wide(instruction.op)
+        if op == _CONSTANT:
             top += 1
-            low = high = instruction.number
-            if op == _COLUMN:
-                low, high = fields[instruction.column].least, fields[instruction.column].most
-            elif op == _EQUALS:
-                low, high = _equals(fields[instruction.column], instruction.number)
-            elif op == _BEFORE:
-                field = fields[instruction.column]
-                low = high = field.own if field.known else np.nan
+            low, high, gap = instruction.number, instruction.number, np.isnan(instruction.number)
+        elif op <= _EQUALS or _BEFORE <= op <= _OWN:
+            top += 1
+            low, high, gap = _read(op, fields[instruction.column], instruction.number)
         elif op <= _POSITIVE:
-            low, high = operands[top, 0], operands[top, 1]
-            if op == _ROUND:
-                low, high = np.rint(low), np.rint(high)
-            elif op == _POSITIVE:
-                low, high = 1.0 * (low > 0), 1.0 * (high > 0)
-            elif not np.isnan(low):
-                low, high = max(low, -high, 0.0), max(-low, high)
-        else:
+            last = operands[top]
+            low, high, gap = simple_range(op, last[0], last[1], last[2] > 0)
+        elif op <= _MAX:
             top -= 1
             left, right = operands[top], operands[top + 1]
-            low, high = _combine(op, left[0], left[1], right[0], right[1])
-        operands[top, 0], operands[top, 1] = low, high
-    return operands[top, 0], operands[top, 1]
+            gap = left[2] + right[2] > 0
+            low, high, gap = combined_range(op, left[0], left[1], right[0], right[1], gap)
+        elif op == _BAND:
+            last, edges = operands[top], tables[instruction.first_entry : instruction.end_entry]
+            low, high, gap = count_below(edges, last[0]), count_below(edges, last[1]), last[2] > 0
+        elif op < _POWER:
+            last = operands[top]
+            low, high, gap = function_range(op, last[0], last[1], last[2] > 0)
+        elif op < _WHERE:
+            top -= 1
+            low, high, gap = pair_range(op, operands[top], operands[top + 1])
+        elif op == _WHERE:
+            top -= 2
+            low, high, gap = chosen_range(operands[top], operands[top + 1], operands[top + 2])
+        else:
+            top -= instruction.n_keys - 1
+            table = tables[instruction.first_entry : instruction.end_entry]
+            keys = operands[top : top + instruction.n_keys]
+            low, high, gap = lookup_range(table, keys, instruction.number)
+        operands[top, 0], operands[top, 1], operands[top, 2] = low, high, gap
+    return operands[top, 0], operands[top, 1], operands[top, 2] > 0
+
+
+@inline
+def _read(op: int, field: Record, number: float) -> Range:
+    if op == _EQUALS:
+        low, high = _equals(field, number)
+        return low, high, False
+    if op == _COLUMN or (op == _VALUE and not field.may_be_unknown):
+        return field.least, field.most, False
+    own = np.nan if op == _BEFORE and not field.known else field.own
+    if op == _VALUE and field.least <= field.most:
+        return np.fmin(own, field.least), np.fmax(own, field.most), np.isnan(own)
+    return own, own, np.isnan(own)
 
 
 @inline
@@ -130,25 +171,3 @@ def _equals(field: Record, number: float) -> tuple[float, float]:
         may_equal |= field.own == number
         may_differ |= field.own != number
     return 1.0 * (not may_differ), 1.0 * may_equal
-
-
-@inline
-def _combine(op: int, a: float, b: float, c: float, d: float) -> tuple[float, float]:
-    """[a, b] with [c, d]. NaN comes out only where the result is NaN for certain."""
-    if np.isnan(a) or np.isnan(c):
-        return np.nan, np.nan
-    if op >= _MIN:
-        return (min(a, c), min(b, d)) if op == _MIN else (max(a, c), max(b, d))
-    if op == _ADD:
-        w, x, y, z = a + c, b + d, a + c, b + d
-    elif op == _SUBTRACT:
-        w, x, y, z = a - d, b - c, a - d, b - c
-    elif op == _MULTIPLY:
-        w, x, y, z = a * c, a * d, b * c, b * d
-    else:
-        w, x, y, z = a / c, a / d, b / c, b / d
-    if a == b and c == d:
-        return w, w
-    if np.isnan(w + x + y + z) or (op == _DIVIDE and c <= 0 <= d):
-        return -np.inf, np.inf
-    return min(w, x, y, z), max(w, x, y, z)

@@ -41,12 +41,12 @@ def write_point(variables: Variables, rules: Rules, person: Person) -> int:
     for number in range(len(rules.table)):
         rule = rules.table[number]
         if rule.target == FIXED:
-            least, _ = breach_range(rules.code, rule, fields, person.operands)
+            least, _ = breach_range(rules, rule, fields, person.operands)
             if not least <= person.allowance[number]:
                 return number
             continue
         field = fields[rule.target]
-        value, _, is_kept = formula_range(rules.code, rule, fields, person.operands)
+        value, _, is_kept, _ = formula_range(rules, rule, fields, person.operands)
         row[rule.target] = value = field.own if is_kept else value
         pin(field, value)
         is_usable = is_known(variables.banned, wide(rule.target), value)

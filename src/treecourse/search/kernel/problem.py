@@ -100,9 +100,12 @@ class Variables(NamedTuple):
 
 
 INSTRUCTION = record(
-    number=float,  # the constant, or the value that EQUALS looks for
+    number=float,  # the constant, the value that EQUALS looks for, or a LOOKUP's default
     op=int,  # an `Op`
     column=int,  # the column read, or -1
+    first_entry=int,  # its table in `Rules.tables`
+    end_entry=int,
+    n_keys=int,  # the operands of a LOOKUP
 )
 # A formula for a derived column, or a requirement, whose program gives the size of its breach.
 RULE = record(
@@ -120,6 +123,7 @@ class Rules(NamedTuple):
     table: Records  # RULE; formulas first, each after those that it reads
     code: Records  # INSTRUCTION
     reads: Ints  # variables
+    tables: Floats  # the edges of bands, and lookups as `lookup_range` reads them
 
 
 class Problem(NamedTuple):

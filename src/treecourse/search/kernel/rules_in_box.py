@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from treecourse.actions.programs import Op
 from treecourse.arrays import Floats
 from treecourse.jit import inline, kernel
 from treecourse.search.kernel.intervals import (
@@ -12,12 +11,9 @@ from treecourse.search.kernel.intervals import (
     formula_range,
     include,
     pin,
-    run_program,
 )
 from treecourse.search.kernel.options import is_known
 from treecourse.search.kernel.problem import FIXED, Record, Records, Rules
-
-_DIVIDE = int(Op.DIVIDE)
 
 
 @kernel
@@ -43,7 +39,7 @@ def rules_hold_in_box(
         pin(field, field.own)
     for number in range(len(rules.table)):
         if rules.table[number].target == FIXED:
-            allowances[number] = allowance_of(rules.code, rules.table[number], fields, operands)
+            allowances[number] = allowance_of(rules, rules.table[number], fields, operands)
     for column in range(len(fields)):
         clear(fields[column])
         include(fields[column], low[column], high[column])
@@ -54,9 +50,9 @@ def rules_hold_in_box(
         ):
             return False
         if rule.target != FIXED:
-            if not _set_derived_range(rules.code, rule, fields, operands):
+            if not _set_derived_range(rules, rule, fields, operands):
                 return False
-        elif not breach_range(rules.code, rule, fields, operands)[1] <= allowances[number]:
+        elif not breach_range(rules, rule, fields, operands)[1] <= allowances[number]:
             return False
     return True
 
@@ -73,11 +69,12 @@ def _spans_a_code(program: Records, special: Floats, fields: Records) -> bool:
 
 
 @inline
-def _set_derived_range(code: Records, rule: Record, fields: Records, operands: Floats) -> bool:
+def _set_derived_range(rules: Rules, rule: Record, fields: Records, operands: Floats) -> bool:
     """Set the derived column's range; False if some of it may be no usable number."""
     target = fields[rule.target]
-    least, most, may_keep = formula_range(code, rule, fields, operands)
-    is_usable = target.low <= least and most <= target.high
+    least, most, may_keep, gap = formula_range(rules, rule, fields, operands)
+    is_usable = target.low <= least and most <= target.high and np.isfinite(most - least)
+    is_usable = not gap and (is_usable or least == most == target.own)
     target.low, target.high = least, most
     clear(target)
     if may_keep:
@@ -85,8 +82,4 @@ def _set_derived_range(code: Records, rule: Record, fields: Records, operands: F
     if least == np.inf and most == -np.inf:  # it is not recomputed
         return True
     include(target, least, most)
-    for place in range(rule.first_instruction, rule.end_instruction):
-        if code[place].op == _DIVIDE:
-            lowest, highest = run_program(code[rule.first_instruction : place], fields, operands)
-            is_usable &= lowest > 0 or highest < 0
     return is_usable

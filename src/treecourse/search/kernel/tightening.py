@@ -115,7 +115,7 @@ def _apply_rules(
             own = options[first_option[index] : first_option[index + 1]]
             changed |= _follow_formula(rules, rule, person, own)
             _set_ranges(variables, variables.table[index], fields, own)
-        elif breach_range(rules.code, rule, fields, person.operands)[1] <= person.allowance[number]:
+        elif breach_range(rules, rule, fields, person.operands)[1] <= person.allowance[number]:
             continue
         for read in range(rule.first_read, rule.end_read):
             index = wide(rules.reads[read])
@@ -148,7 +148,7 @@ def _set_ranges(variables: Variables, variable: Record, fields: Records, options
 @inline
 def _follow_formula(rules: Rules, rule: Record, person: Person, options: Records) -> bool:
     """Keep a derived column's options to its formula's range. True if any was closed."""
-    least, most, may_keep = formula_range(rules.code, rule, person.fields, person.operands)
+    least, most, may_keep, _ = formula_range(rules, rule, person.fields, person.operands)
     changed = False
     for index in range(len(options)):
         option = options[index]
@@ -164,9 +164,9 @@ def _follow_formula(rules: Rules, rule: Record, person: Person, options: Records
 def _may_hold(rules: Rules, number: int, person: Person) -> bool:
     rule, fields = rules.table[number], person.fields
     if rule.target == FIXED:
-        least, _ = breach_range(rules.code, rule, fields, person.operands)
+        least, _ = breach_range(rules, rule, fields, person.operands)
         return least <= person.allowance[number]
-    least, most, may_keep = formula_range(rules.code, rule, fields, person.operands)
+    least, most, may_keep, _ = formula_range(rules, rule, fields, person.operands)
     target = fields[rule.target]
     may_keep |= least <= target.own <= most  # a special value lies outside the target's range
     return (may_keep and target.may_keep) or (least <= target.most and target.least <= most)

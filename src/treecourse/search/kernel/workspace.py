@@ -142,7 +142,7 @@ class Person(NamedTuple):
     best_row: Floats  # [columns] its row
     need: Floats  # [goals] a node whose score cannot reach this is closed
     allowance: Floats  # [rules] the most that a requirement may be breached
-    operands: Floats  # [instructions, 2] the stack of intervals that rules run on
+    operands: Floats  # [instructions, 3] the stack of ranges that rules run on
     barred: Bools  # [sets, variables] no plan may move every variable of a set
 
 
