@@ -8,6 +8,7 @@ from treecourse.errors import (
     DataError,
     ModelError,
     OptionError,
+    PolicyError,
     TreecourseError,
     TreecourseWarning,
 )
@@ -72,6 +73,7 @@ __all__ = [
     "DataError",
     "ModelError",
     "OptionError",
+    "PolicyError",
     "TreecourseError",
     "TreecourseWarning",
 ]

@@ -16,6 +16,10 @@ class ActionsError(TreecourseError, ValueError):
     """An action file that cannot be read, or does not fit the model or the reference."""
 
 
+class PolicyError(TreecourseError, ValueError):
+    """A policy file that cannot be read, or does not fit the model or the reference."""
+
+
 class DataError(TreecourseError, ValueError):
     """A table, row or saved file that cannot be read or written."""
 

@@ -21,6 +21,8 @@ from treecourse.errors import DataError, OptionError
 from treecourse.ledger.reasons import Against
 from treecourse.models.loading import import_models, load_decision
 from treecourse.models.options import ModelOptions
+from treecourse.models.policy.binding import bind_with_policy
+from treecourse.models.policy.file import Policy, as_policy
 from treecourse.models.reference import check_live, read_reference
 from treecourse.notes import collected
 from treecourse.results.batch import Plans
@@ -45,6 +47,7 @@ class Explainer:
     `model` is a fitted object or the path of its file, and `reference` a table of past applicants.
     `desired` is the class that means accepted. With a `threshold`, a row is accepted when the
     probability of that class reaches it; without one, when the model predicts that class.
+    `policy` is the lender's policy file, or its structure as a dictionary.
     """
 
     _notes: tuple[str, ...] = ()  # of building it
@@ -58,10 +61,12 @@ class Explainer:
         threshold: float | None = None,
         *,
         model_options: ModelOptions | None = None,
+        policy: Policy | Mapping[str, Any] | str | os.PathLike[str] | None = None,
     ) -> None:
         with collected() as notes:
+            actions, policy = as_actions(actions), as_policy(policy)
             self._advisor = _advisor_for(
-                model, as_actions(actions), reference, desired, threshold, model_options
+                model, actions, reference, desired, threshold, model_options, policy
             )
         self._notes = tuple(notes)
 
@@ -77,6 +82,12 @@ class Explainer:
     def probability(self, X: Any) -> Floats:
         """The probability of the desired class for each row; a regressor's prediction."""
         return self._advisor.decision.probability(self._encode(X))
+
+    def points(self, X: Any) -> Floats:
+        """Each row's score on the policy's scale; infinite at a probability of 0 or 1."""
+        if (scale := self._advisor.decision.scale) is None:
+            raise OptionError("Points need a policy with a [scale]: points, odds and double.")
+        return scale.points_for(self.probability(X))
 
     def accepts(self, X: Any) -> np.ndarray:
         """Whether each row is accepted."""
@@ -311,15 +322,22 @@ def _advisor_for(
     desired: Any,
     threshold: float | None,
     options: ModelOptions | None,
+    policy: Policy | None,
 ) -> Advisor:
+    model = import_models(model, options)
+    if policy is not None:
+        policy.check_fits(is_regression=model[0].classes is None)
+        threshold = policy.threshold(threshold)
     if is_file := isinstance(reference, str | os.PathLike):
-        model = import_models(model, options)
-        reference = read_reference(reference, model, actions, options)
+        reference = read_reference(reference, model, actions, options, policy)
     table = as_frame(reference, "the reference").copy(deep=False)
     decision = load_decision(model, table, desired, threshold, options or ModelOptions())
     if table.columns.tolist() == list(range(len(decision.columns))):  # it has no names
         table = table.set_axis([column.name for column in decision.columns], axis=1)
-    space = bind(actions, decision.columns, table)
+    if policy is None:
+        space = bind(actions, decision.columns, table)
+    else:
+        space, decision = bind_with_policy(actions, decision, table, policy)
     if not is_file:
         check_filled(space, space.reference, what="the reference")
     if decision.is_live:

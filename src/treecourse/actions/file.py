@@ -1,8 +1,6 @@
 """Reading an action file, with errors that name the key."""
 
 import os
-import re
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,25 +8,15 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from treecourse.actions.spec import FeatureSpec, FileSpec, RuleSpec, TimeSpec
-from treecourse.errors import ActionsError, DataError, suggestion
-from treecourse.files import read_text
+from treecourse.actions.toml_files import fault_of, read_toml
+from treecourse.errors import ActionsError, suggestion
 
-MAX_FILE_CHARACTERS = 5_000_000
 MAX_RULES = 1000
 
-_CODE_FENCE = re.compile(r"\A```\w*|^```\s*\Z", re.MULTILINE)  # copied along from a web page
 _SECTIONS: dict[object, type[BaseModel]] = {
     "features": FeatureSpec,
     "rules": RuleSpec,
     "time": TimeSpec,
-}
-_PLAINER = {
-    "Input should be a valid tuple": "should be a list in square brackets",
-    "Input should be a valid dictionary": "should be a table of keys and values",
-    "Input should be a valid boolean": "should be true or false",
-    "Input should be a valid integer": "should be a whole number",
-    "Input should be a valid number": "should be a number",
-    "Input should be a valid string": "should be text in quotes",
 }
 
 
@@ -47,18 +35,7 @@ class Actions:
                 f"Give the path of an action file, not a {type(path).__name__}. "
                 "For a dictionary, use Actions.from_dict."
             )
-        try:
-            text = read_text(path)
-        except DataError as error:
-            raise ActionsError(str(error)) from None
-        if len(text) > MAX_FILE_CHARACTERS:
-            raise ActionsError(f"{path} is over the limit of {MAX_FILE_CHARACTERS:,} characters.")
-        try:
-            data = tomllib.loads(_CODE_FENCE.sub("", text))
-        except RecursionError:
-            raise ActionsError(f"{path} is nested too deeply to be an action file.") from None
-        except ValueError as error:
-            raise ActionsError(f"{path} is not valid TOML: {error}.{_hint(text, error)}") from None
+        data = read_toml(path, "an action file", ActionsError)
         return cls(_validated(data, str(path)), str(path))
 
     @classmethod
@@ -109,44 +86,18 @@ def _validated(data: object, source: str) -> FileSpec:
 
 
 def _describe(error: Mapping[str, Any]) -> str:
-    path, given = list(error["loc"]), error["input"]
-    if error["type"] == "extra_forbidden":
-        key = path.pop()
-        known = _SECTIONS[path[0]].model_fields if path else FileSpec.model_fields
-        hint = suggestion(key, known) or f" The keys are: {', '.join(known)}."
-        return f"{_place(path)}: unknown key {key!r}.{hint}"
-    if error["type"] == "missing":
-        return f"{_place(path[:-1])}: {path[-1]!r} is required."
-    if error["type"] == "value_error":
-        misplaced = len(path) == 2 and path[0] == "features" and path[1] in FileSpec.model_fields
-        hint = " Top-level keys go above [features]." if misplaced else ""
-        return f"{_place(path)}: {error['ctx']['error']}.{hint}"
-    message = next((v for k, v in _PLAINER.items() if error["msg"].startswith(k)), error["msg"])
-    hint = ""
+    whole = error["loc"]
+    section = _SECTIONS.get(whole[0], FileSpec) if len(whole) > 1 else FileSpec
+    path, problem = fault_of(error, section.model_fields)
+    is_misplaced = len(whole) == 2 and whole[0] == "features" and whole[1] in FileSpec.model_fields
     if error["type"] == "literal_error":
-        hint = suggestion(given, ["fixed", "any", "increase", "decrease"])
-    elif path[0] == "features" and len(path) == 2 and path[1] in FileSpec.model_fields:
-        hint = " Top-level keys go above [features]."
-    return f"{_place(path)}: {message.removeprefix('Input ')}, not {given!r:.60}.{hint}"
+        problem += suggestion(error["input"], ["fixed", "any", "increase", "decrease"])
+    elif is_misplaced:
+        problem += " Top-level keys go above [features]."
+    return f"{_place(path)}: {problem}"
 
 
 def _place(path: list[Any]) -> str:
     if len(path) > 1 and path[0] == "rules":
         return ", ".join([f"rule {path[1] + 1}", *map(str, path[2:3])])
     return ".".join(str(part) for part in path if not isinstance(part, int)) or "top level"
-
-
-def _hint(text: str, error: ValueError) -> str:
-    found = re.search(r"at line (\d+)", str(error))
-    if not found:
-        return ""
-    line = text.split("\n")[int(found[1]) - 1].strip()
-    if re.search("[\u201c\u201d\u2018\u2019]", line):
-        advice = ' Use straight quotes (").'
-    elif "\u00a0" in line:
-        advice = " It holds a no-break space; type an ordinary one."
-    elif re.match(r"[\w-]+[^\w\s=.\"'-]|[\w-]+ +\w", line):
-        advice = " Put a name with spaces or symbols in quotes."
-    else:
-        advice = ""
-    return f" The line is {line[:120]!r}.{advice}"

@@ -93,4 +93,4 @@ def from_first_pickle(space: ActionSpace, decision: Decision, table: pd.DataFram
 
 def _bound(actions: Actions, decision: Decision, table: pd.DataFrame) -> Advisor:
     with muted():  # these notes were given when it was first made
-        return Advisor(bind(actions, decision.columns, table), decision, table)
+        return Advisor(bind(actions, decision.all_columns, table), decision, table)

@@ -74,11 +74,11 @@ def solve(
 
 
 def accepts(advisor: Advisor, before: Floats, after: Floats, given: GivenRows) -> Bools:
-    """The model's verdict on `after`. An object gets the user's rows, with just the changes."""
+    """The verdict on `after`. A model object gets the user's rows, with just the changes."""
     if not advisor.decision.is_live:
         return advisor.decision.accepts(after)
     raw = RawRows.of(advisor.decision.columns, given)
-    return advisor.decision.live_accepts(raw.edited(before, after))
+    return advisor.decision.live_accepts_with_policy(raw.edited(before, after), after)
 
 
 def _search(

@@ -53,6 +53,7 @@ class AuditFlags(SearchFlags, GroupFlags):
     baseline: Path | None = option("MODEL", "Compare with this model on the same people.")
     baseline_actions: Path | None = option("FILE", "Its action file. Default: --actions.")
     baseline_threshold: float | None = option("P", "Its cutoff. Default: --threshold.")
+    baseline_policy: Path | None = option("FILE", "Its policy. Default: --policy.")
     confidence: float = option("P", "The level of the intervals.", default=0.95)
     small_group: int = option("N", "Flag groups with fewer rejected people.", default=30)
     sample: int = option("N", "People examined for realism and blocking limits.", default=1000)
@@ -116,7 +117,8 @@ def command(
                 "For a table with a row per person, give --rows."
             )
     names = [*outs, *filter(None, [outputs.rows])]
-    check_outputs(names, setup, [applicants], [asked.baseline, asked.baseline_actions])
+    baseline_files = asked.baseline, asked.baseline_actions, asked.baseline_policy
+    check_outputs(names, setup, [applicants], baseline_files)
     advisors = tuple(map(advisor_of, _explainers(setup, reading, asked)))
     with open_applicants(applicants, advisors, outputs.id, needed=groups, **vars(reading)) as table:
         audit = audit_file(
@@ -167,6 +169,7 @@ def _explainers(setup: Setup, reading: Reading, asked: AuditFlags) -> list["Expl
         "model": asked.baseline,
         "actions": asked.baseline_actions,
         "threshold": asked.baseline_threshold,
+        "policy": asked.baseline_policy,
     }
     differences = {name: value for name, value in given.items() if value is not None}
     if not differences:

@@ -25,16 +25,17 @@ def build_explainer(setup: Setup, reading: Reading, also: Sequence[Path] = ()) -
     from treecourse.actions.file import Actions
     from treecourse.explainer import Explainer
     from treecourse.models.loading import import_models
+    from treecourse.models.policy.file import as_policy
     from treecourse.models.reference import read_reference
 
     warnings.simplefilter("ignore", EmptyColumnWarning)  # the reader says it, naming the file
     actions, options = Actions.load(setup.actions), model_options(setup)
+    policy = as_policy(setup.policy)
     models = import_models([setup.model, *also], options)
     known = vars(replace(reading, sheet=setup.reference_sheet))
-    reference = read_reference(setup.reference, models, actions, options, **known)
-    return Explainer(
-        models, actions, reference, setup.desired, setup.threshold, model_options=options
-    )
+    reference = read_reference(setup.reference, models, actions, options, policy, **known)
+    goal = setup.desired, setup.threshold
+    return Explainer(models, actions, reference, *goal, model_options=options, policy=policy)
 
 
 def search_options(flags: SearchFlags) -> "SearchOptions":
@@ -97,4 +98,5 @@ def check_outputs(
 ) -> None:
     if [*tables, setup.reference].count("-") > 1:
         raise OptionError("Only one table can come from standard input.")
-    check_writable(outputs, setup.model, setup.actions, setup.reference, *tables, *others)
+    inputs = setup.model, setup.actions, setup.policy, setup.reference
+    check_writable(outputs, *inputs, *tables, *others)

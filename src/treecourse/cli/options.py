@@ -43,6 +43,10 @@ Applicants = Annotated[
 ActionsPath = Annotated[
     Path, Option("--actions", metavar="FILE", help="The action file: what a person can change.")
 ]
+PolicyPath = Annotated[
+    Path | None,
+    Option("--policy", metavar="FILE", help="The lender's policy: points, cutoffs and knock-outs."),
+]
 IdColumn = Annotated[
     str | None,
     Option("--id", metavar="COLUMN", help="A column that names each applicant; kept as text."),
@@ -127,4 +131,5 @@ class Setup(ModelFlags):
     threshold: float | None = option(
         "P", "Accept when P(desired) is at least this. Default: the model's own rule."
     )
+    policy: PolicyPath = None
     reference_sheet: str | None = option("NAME", "The sheet that holds the reference.")

@@ -1,4 +1,4 @@
-"""Who is accepted: one or several models, a desired class and a cutoff."""
+"""Who is accepted: one or several models, a desired class, a cutoff and the lender's policy."""
 
 import hashlib
 import json
@@ -13,10 +13,12 @@ import pandas as pd
 from treecourse.arrays import Bools, Floats, floats
 from treecourse.checks import checked_number
 from treecourse.columns import Column
-from treecourse.errors import DataError, ModelError
+from treecourse.errors import DataError, ModelError, OptionError
 from treecourse.forest import Forest
 from treecourse.models.decision_rules import DecisionRule, Goal, Regression
 from treecourse.models.live import LiveModel, library_errors
+from treecourse.models.policy.bound import BoundPolicy
+from treecourse.models.policy.scale import PointsScale
 from treecourse.models.raw_rows import RawRows
 from treecourse.models.sums import Sums
 from treecourse.notes import warn
@@ -117,6 +119,7 @@ class Decision:
     columns: tuple[Column, ...]
     members: tuple[ModelDecision, ...]
     desired: Any  # the model's own label, or "high" or "low"
+    policy: BoundPolicy | None = None  # its general cutoff is in the members' goals
 
     __setstate__ = renaming_fields(judges="members")
 
@@ -126,6 +129,24 @@ class Decision:
     @cached_property
     def forests(self) -> tuple[Forest, ...]:
         return tuple(forest for member in self.members for forest in member.forests)
+
+    @cached_property
+    def members_by_cutoff(self) -> list[tuple[ModelDecision, ...]]:
+        """The models at each segment's cutoff, and then at the general one."""
+        at_segments = (
+            tuple(replace(m, goal=replace(m.goal, threshold=one.threshold)) for m in self.members)
+            for one in (self.policy.segments if self.policy else ())
+        )
+        return [*at_segments, self.members]
+
+    @property
+    def all_columns(self) -> tuple[Column, ...]:
+        """The models' `columns`, then any that only the policy reads."""
+        return self.columns if self.policy is None else self.policy.columns
+
+    @property
+    def scale(self) -> PointsScale | None:
+        return None if self.policy is None else self.policy.scale
 
     @property
     def threshold(self) -> float | None:
@@ -166,9 +187,15 @@ class Decision:
                 digest.update((np.asarray(array, np.float64) + 0.0).astype("<f8").tobytes())
             if forest.offset is not None:
                 digest.update(json.dumps(list(vars(forest.offset).values())).encode())
+        if self.policy is not None:
+            digest.update(self.policy.file.fingerprint.encode())
         return digest.hexdigest()
 
     def accepts(self, X: Floats) -> Bools:
+        return _passes_all(self.forests, self._rows(X))
+
+    def scores_pass(self, X: Floats) -> Bools:
+        """Whether each row would be accepted if there were no knock-outs."""
         return _passes_all(self.forests, self._rows(X))
 
     def probability(self, X: Floats) -> Floats:
@@ -182,6 +209,8 @@ class Decision:
         margin = checked_number("margin", margin)
         if margin == self.margin:
             return self
+        if self.scale is not None and margin >= 1:
+            raise OptionError(f"margin is a probability, also with a points scale, not {margin:g}.")
         members = (replace(one, goal=replace(one.goal, margin=margin)) for one in self.members)
         return replace(self, members=tuple(members))
 
@@ -190,6 +219,17 @@ class Decision:
         accepted = np.ones(len(given), bool)
         for member, live, raw in self._consulted(given):
             accepted &= member.live_accepts(live, raw)
+        return accepted
+
+    def live_accepts_with_policy(self, raw: RawRows, X: Floats) -> Bools:
+        """Like `live_accepts`, at each row's own cutoff and with the knock-outs, which read X."""
+        if self.policy is None:
+            return self.live_accepts(raw)
+        accepted = ~self.policy.declined(X).any(axis=1)
+        in_force = self.policy.cutoffs_in_force(X).T
+        for members, is_due in zip(self.members_by_cutoff, in_force, strict=True):
+            rows = np.flatnonzero(accepted & is_due)
+            accepted[rows] = replace(self, members=members).live_accepts(raw.take(rows))
         return accepted
 
     def check_against_live(self, given: pd.DataFrame | RawRows, X: Floats) -> None:
@@ -213,9 +253,9 @@ class Decision:
         return [(member, member.live, raw) for member in self.members if member.live is not None]
 
     def _rows(self, X: Floats) -> Floats:
-        rows = floats(X)
-        if rows.ndim != 2 or rows.shape[1] < len(self.columns):
-            raise DataError(f"Expected rows of {len(self.columns)} values, not shape {rows.shape}.")
+        rows, width = floats(X), len(self.all_columns)
+        if rows.ndim != 2 or rows.shape[1] < width:
+            raise DataError(f"Expected rows of {width} values, not shape {rows.shape}.")
         return rows
 
 

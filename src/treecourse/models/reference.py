@@ -15,6 +15,7 @@ from treecourse.files import FilePath
 from treecourse.models.decision import Decision
 from treecourse.models.loading import feature_names, raw_trees
 from treecourse.models.options import ModelOptions
+from treecourse.models.policy.file import Policy
 from treecourse.models.raw_rows import RawRows
 from treecourse.notes import muted
 from treecourse.tables.names import locate_columns
@@ -43,11 +44,13 @@ def read_reference(
     model: Any,
     actions: Actions | None,
     options: ModelOptions | None,
+    policy: Policy | None = None,
     **reading: Any,
 ) -> pd.DataFrame:
     """A first reading, by the contents alone, ties the model to its columns; the second counts."""
     names = feature_names(model, options)
     in_rules = [] if actions is None else _names_in_rules(actions)
+    in_rules += [name for _, name in policy.names_read()] if policy else []
     with open_table(path, needed=[] if names is None else [*names, *in_rules], **reading) as table:
         first = table.whole()
         with muted():

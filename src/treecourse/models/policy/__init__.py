@@ -1,0 +1,1 @@
+"""What the lender does with a score: the scale, cutoffs, knock-outs and protected features."""
