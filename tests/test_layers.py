@@ -14,10 +14,11 @@ import treecourse
 PACKAGE = Path(treecourse.__file__).parent
 LAYERS = [
     {"errors", "notes", "pickles", "printing", "checks"},
-    {"arrays", "binomial", "columns", "linking", "jit", "trees", "forest"},
+    {"arrays", "binomial", "columns", "linking", "jit", "trees"},
     {"files"},
     {"tables"},
     {"actions"},
+    {"forest"},
     {"models"},
     {"search"},
     {"ledger"},

@@ -6,7 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from treecourse.arrays import Bools, Floats, floats
+from treecourse.actions.computed import NONE_COMPUTED, ComputedColumns
+from treecourse.arrays import Bools, Floats, floats, ints
 from treecourse.trees import LEAF, Trees, sum_leaves
 
 
@@ -59,13 +60,31 @@ class Forest:
     cutoff: float  # infinite when no row, or every row, passes
     tally: Tally
     offset: Offset | None = None  # on top of `bias`; `slack` and `magnitude` leave it out
+    computed: ComputedColumns = NONE_COMPUTED  # what the trees read besides the raw columns
 
     @property
     def n_trees(self) -> int:
         return len(self.trees.start) - 1
 
+    @cached_property
+    def columns_read(self) -> frozenset[int]:
+        """The raw columns that some split reads, itself or through a computed one."""
+        behind = dict(enumerate(self.computed.sources, self.computed.first))
+        split = np.unique(self.trees.column[self.trees.column != LEAF]).tolist()
+        return frozenset(raw for column in split for raw in behind.get(column, [column]))
+
+    def inputs(self, rows: Floats) -> Floats:
+        """The rows as `trees` read them."""
+        return self.computed.inputs(rows)
+
+    def with_raw_columns(self, count: int) -> "Forest":
+        """The same forest with its computed columns numbered from `count`, to add more."""
+        column = ints(self.computed.renumbered(self.trees.column, count))
+        trees, computed = self.trees._replace(column=column), self.computed.starting_at(count)
+        return replace(self, trees=trees, computed=computed)
+
     def score(self, rows: Floats) -> Floats:
-        return sum_leaves(self.trees, rows, self.value, self.bias + self.offsets(rows))
+        return sum_leaves(self.trees, self.inputs(rows), self.value, self.bias + self.offsets(rows))
 
     def offsets(self, rows: Floats) -> Floats | float:
         return 0.0 if self.offset is None else self.offset.of(rows)
@@ -79,6 +98,12 @@ class Forest:
         return (own + amounts, rival) if offset.is_first else (own, rival - amounts)
 
     def passes(self, rows: Floats) -> Bools:
+        """Never where a computed column takes a value that the model cannot score."""
+        inputs = self.inputs(rows)
+        passes = self._reaches_floor(inputs)
+        return passes & self.computed.can_score(inputs) if self.computed else passes
+
+    def _reaches_floor(self, rows: Floats) -> Bools:
         tally, (own_start, rival_start) = self.tally, self.starts(rows)
         own = sum_leaves(self.trees, rows, tally.own, own_start, tally.in_float32)
         if tally.rival is None:
@@ -98,7 +123,8 @@ class Forest:
             floor=math.nextafter(-tally.floor, math.inf),
         )
         offset = self.offset and self.offset.times(-1.0)
-        return Forest(self.trees, -self.value, -self.bias, -self.cutoff, opposite, offset)
+        negated = -self.value, -self.bias, -self.cutoff
+        return Forest(self.trees, *negated, opposite, offset, computed=self.computed)
 
     @cached_property
     def slack(self) -> float:

@@ -187,6 +187,8 @@ class Decision:
                 digest.update((np.asarray(array, np.float64) + 0.0).astype("<f8").tobytes())
             if forest.offset is not None:
                 digest.update(json.dumps(list(vars(forest.offset).values())).encode())
+            if forest.computed:
+                digest.update(forest.computed.digest())
         if self.policy is not None:
             digest.update(self.policy.file.fingerprint.encode())
         return digest.hexdigest()

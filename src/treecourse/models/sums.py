@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from treecourse.actions.computed import NONE_COMPUTED, ComputedColumns
 from treecourse.arrays import Bools, Floats, floats
 from treecourse.forest import Forest, Offset, Tally
 from treecourse.models.float_boundaries import last_holding
@@ -32,6 +33,7 @@ class Sums:
     scale: float = 1.0  # positive
     shift: float = 0.0
     offset: Offset | None = None  # only with one output
+    computed: ComputedColumns = NONE_COMPUTED
 
     @property
     def n_trees(self) -> int:
@@ -41,7 +43,8 @@ class Sums:
         start, offset = self.start[output], self.offset
         if offset and offset.is_first:
             start = start + offset.of(rows)
-        total = sum_leaves(self.trees, rows, self.leaf[output], start, self.in_float32)
+        inputs = self.computed.inputs(rows)
+        total = sum_leaves(self.trees, inputs, self.leaf[output], start, self.in_float32)
         scores = self._scaled(total / self.divisor)
         return scores + offset.of(rows) if offset and not offset.is_first else scores
 
@@ -94,7 +97,8 @@ class Sums:
         shift = sign * self.shift if rival is None else 0.0
         bias = self.scale * (tally.own_start - rival_start) / self.divisor + shift
         value, cutoff = self.scale * lead / self.divisor, self.scale * floor + shift
-        return Forest(trees, value, bias, cutoff, tally, self.offset and self.offset.times(sign))
+        offset = self.offset and self.offset.times(sign)
+        return Forest(trees, value, bias, cutoff, tally, offset, computed=self.computed)
 
 
 def make_sums(

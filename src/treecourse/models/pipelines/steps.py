@@ -6,7 +6,7 @@ is monotone, and either takes every number or none.
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Literal
 
@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from treecourse.actions.programs import Program
 from treecourse.arrays import LARGEST, Bools, Floats, floats
 from treecourse.columns import INFINITIES, Level
 from treecourse.models.float_boundaries import LARGEST_FLOAT32, below
@@ -230,9 +231,10 @@ class Chain:
 
     column: int
     steps: tuple[Step, ...] = ()
+    source: "Combined | None" = None  # where it starts instead, if not at a raw column
 
     def then(self, *steps: Step) -> "Chain":
-        return Chain(self.column, (*self.steps, *steps))
+        return Chain(self.column, (*self.steps, *steps), self.source)
 
     @property
     def is_plain(self) -> bool:
@@ -251,9 +253,58 @@ class Chain:
         return rejected
 
 
+@dataclass(frozen=True, eq=False)
+class Combined:
+    """A column that a step makes of several. Column i of `program` is the end of `inputs[i]`."""
+
+    name: str
+    inputs: tuple[Chain, ...]
+    program: Program
+
+    @property
+    def chain(self) -> Chain:
+        return Chain(-1, (), self)
+
+
+def descended(chains: Iterable[Chain]) -> list[Chain]:
+    """The chains, each after those that its source reads."""
+    found: list[Chain] = []
+    seen: set[Combined] = set()
+
+    def visit(chain: Chain) -> None:
+        if chain.source is not None and chain.source not in seen:
+            seen.add(chain.source)
+            for one in chain.source.inputs:
+                visit(one)
+        found.append(chain)
+
+    for chain in chains:
+        visit(chain)
+    return found
+
+
+def raw_chains(chains: Iterable[Chain]) -> list[Chain]:
+    """Every chain that starts at a raw column, also those that end in a combined one."""
+    return [chain for chain in descended(chains) if chain.source is None]
+
+
+def rebased(chains: Iterable[Chain], change: Callable[[Chain], Chain]) -> tuple[Chain, ...]:
+    """The chains, with `change` made to each of their `raw_chains`."""
+    sources: dict[Combined, Combined] = {}
+
+    def changed(chain: Chain) -> Chain:
+        if (source := chain.source) is None:
+            return change(chain)
+        if source not in sources:
+            sources[source] = replace(source, inputs=tuple(map(changed, source.inputs)))
+        return replace(chain, source=sources[source])
+
+    return tuple(map(changed, chains))
+
+
 def with_first_steps(chains: Iterable[Chain], by_column: Mapping[int, Step]) -> tuple[Chain, ...]:
     """The chains, with a new first step for some raw columns."""
-    return tuple(
-        Chain(c.column, (by_column[c.column], *c.steps)) if c.column in by_column else c
-        for c in chains
+    return rebased(
+        chains,
+        lambda c: Chain(c.column, (by_column[c.column], *c.steps)) if c.column in by_column else c,
     )
