@@ -12,6 +12,8 @@ from treecourse.arrays import Bools, Floats, floats
 from treecourse.columns import Column, Level
 from treecourse.errors import suggestion
 
+_MOST_DECIMALS = 9
+
 
 def is_known(values: Floats, special: Floats) -> Bools:
     """Where a value is finite and not special. For rows, `special` is [codes, columns]."""
@@ -19,6 +21,15 @@ def is_known(values: Floats, special: Floats) -> Bools:
     for code in special:
         known &= values != code
     return known
+
+
+def common_unit(values: Floats) -> float:
+    """The largest decimal of which every value is a whole multiple; 0 if there is none."""
+    for decimals in range(_MOST_DECIMALS + 1):
+        units = np.rint(values * 10**decimals)
+        if np.abs(units).max() < 2**53 and np.array_equal(units / 10**decimals, values):
+            return float(np.gcd.reduce(units.astype(np.int64))) / 10**decimals
+    return 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +72,12 @@ class Feature:
             return Scale.of(self.known)
         ranks = self.rank(self.known)
         return Scale.of(ranks[~np.isnan(ranks)])
+
+    @cached_property
+    def recording_unit(self) -> float:
+        """What every value of the reference is a multiple of, such as 1 or 0.01; else 0."""
+        with np.errstate(over="ignore"):
+            return common_unit(self.scale.knots)
 
     def is_known(self, values: Floats) -> Bools:
         return is_known(values, self.special)

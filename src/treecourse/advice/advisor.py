@@ -13,6 +13,7 @@ from treecourse.actions.file import Actions
 from treecourse.actions.space import ActionSpace
 from treecourse.advice.neighbours import Neighbours
 from treecourse.advice.options import SearchOptions
+from treecourse.advice.steady import Steadiness
 from treecourse.ledger.comparators import Comparators
 from treecourse.models.decision import Decision
 from treecourse.notes import muted
@@ -30,6 +31,7 @@ class Advisor:
         self.table = table  # the reference as it was given
         self.lifted: dict[Hashable, Advisor] = {}  # by the limit that each is without
         self._engines: dict[float, Engine] = {}
+        self._steadiness: dict[float, Steadiness] = {}
         self._original: Advisor | None = None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -77,6 +79,16 @@ class Advisor:
             if len(self._engines) < _MOST_MARGINS:
                 self._engines[margin] = engine
         return engine
+
+    def steadiness(self, margin: float = 0.0) -> Steadiness:
+        """Searches for a rejected row beyond a plan."""
+        found = self._steadiness.get(margin)
+        if found is None:
+            like = self._original.steadiness(margin) if self._original else None
+            found = Steadiness(self.engine(margin), like)
+            if len(self._steadiness) < _MOST_MARGINS:
+                self._steadiness[margin] = found
+        return found
 
     def deadline(self, options: SearchOptions, n_rows: int = 1, n_jobs: int | None = 1) -> float:
         """When the time for these rows is up, if their searches start now."""

@@ -3,6 +3,7 @@
 Every plan has passed the action checker, and a model object's own `predict` on the user's own row.
 """
 
+import time
 from dataclasses import replace
 from typing import TypeAlias
 
@@ -17,6 +18,7 @@ from treecourse.arrays import Bools, Floats
 from treecourse.models.raw_rows import RawRows
 from treecourse.notes import warn
 from treecourse.search.engine import Progress
+from treecourse.search.exclusions import barring
 from treecourse.search.query import Aim, Answers, Query, Status
 
 GivenRows: TypeAlias = pd.DataFrame | RawRows
@@ -45,6 +47,8 @@ def solve(
         answers = copy_plans(advisor, rows, options, progress)
         _withdraw_rejected(advisor, rows, given, answers)
         return answers
+    # The highest score within reach is the same question with or without steadiness.
+    has_referee = options.steady and options.aim != Aim.HIGHEST
     query = Query(
         aim=options.aim,
         cost=options.cost,
@@ -54,7 +58,8 @@ def solve(
         deadline=deadline,
         work_limit=options.work_limit,
         break_ties=options.break_ties,
-        barred=barred,
+        excluded=barring(barred, len(advisor.space.moves)) if barred else None,
+        referee=advisor.steadiness(options.margin).referee(options.reach) if has_referee else None,
     )
     last_moment = advisor.deadline(options, len(rows), n_jobs) if deadline is None else deadline
     answers = _search(advisor, rows, options, query, n_jobs, progress)
@@ -79,6 +84,15 @@ def accepts(advisor: Advisor, before: Floats, after: Floats, given: GivenRows) -
         return advisor.decision.accepts(after)
     raw = RawRows.of(advisor.decision.columns, given)
     return advisor.decision.live_accepts_with_policy(raw.edited(before, after), after)
+
+
+def is_steady(
+    advisor: Advisor, before: Floats, after: Floats, options: SearchOptions
+) -> bool | None:
+    """Whether a plan stays accepted further on, as far as the options say. None if time ran out."""
+    steadiness = advisor.steadiness()
+    deadline = time.monotonic() + (options.time_limit or np.inf)
+    return steadiness.is_steady(before, after, options.reach, deadline)
 
 
 def _search(

@@ -26,7 +26,7 @@ def make_workspace(problem: Problem) -> Workspace:
         need=np.zeros(n_goals),
         allowance=np.zeros(len(problem.rules.table)),
         operands=operands_for(problem.rules),
-        barred=np.zeros((0, n_variables), bool),
+        excluded=np.zeros((0, n_variables), records.SIDE),
     )
     n_branches = 2 * int(np.diff(trees.start).max(initial=0)) + 2 * n_options + 8
     log2 = np.log2(np.maximum(np.arange(n_options + 1), 1)).astype(np.int32)

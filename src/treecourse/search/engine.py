@@ -16,8 +16,9 @@ from treecourse.errors import OptionError
 from treecourse.forest import Forest
 from treecourse.notes import warn
 from treecourse.search.allocation import grown, make_workspace
-from treecourse.search.kernel.driver import FINISHED, NEW_ROW, OUT_OF_ROOM, advance
-from treecourse.search.kernel.problem import Problem
+from treecourse.search.exclusions import over_variables, whole_boxes
+from treecourse.search.kernel.driver import ASKING, FINISHED, NEW_ROW, OUT_OF_ROOM, advance
+from treecourse.search.kernel.problem import Problem, Records
 from treecourse.search.kernel.workspace import Batch, Workspace
 from treecourse.search.layout import Layout
 from treecourse.search.offset_goals import by_offset
@@ -128,6 +129,7 @@ class Engine:
         threads = min(thread_count(n_jobs), count)
         size = _MOST_ROWS_A_TASK if threads <= 1 else count // (32 * threads) + 1
         size = min(size, _MOST_ROWS_A_TASK)
+        size = 1 if query.referee else size  # the boxes that it excludes hold for one row only
         parts = [slice(start, start + size) for start in range(0, count, size)]
         if threads <= 1:
             for part in parts:
@@ -199,10 +201,25 @@ class Engine:
                 timed_row, deadline = row, min(began + limit, last_moment)
             if time.monotonic() >= deadline:
                 state["stop"] = True
+            elif outcome == ASKING:
+                workspace = self._refereed(query, workspace, batch.rows[row], deadline)
             elif outcome == OUT_OF_ROOM:
                 larger = grown(workspace)
                 workspace, state["stop"] = larger or workspace, larger is None
         idle.append((capacity, workspace))
+
+    def _refereed(
+        self, query: Query, workspace: Workspace, row: Floats, deadline: float
+    ) -> Workspace:
+        """Put the plan that the kernel paused at to the referee, and record the ruling."""
+        state, person, width = workspace.state[0], workspace.person, len(self.space.features)
+        left = float(state["stop_at"] - state["work"])
+        ruling = query.referee(row[:width], person.row[:width].copy(), deadline, left)
+        state["work"] += ruling.work
+        state["is_approved"] = ruling.is_approved
+        state["stop"] = not (ruling.is_approved or len(ruling.boxes))
+        boxes = over_variables(ruling.boxes, len(person.domains))
+        return _excluding(workspace, np.concatenate([person.excluded, boxes], dtype=boxes.dtype))
 
     def _idle_like(self, problem: Problem) -> list[tuple[int, Workspace]]:
         rules = problem.rules
@@ -221,17 +238,17 @@ class Engine:
             capacity = -1
         if capacity < needed:
             capacity, workspace = needed, make_workspace(problem)
-        if query.barred or len(workspace.person.barred):
-            barred = np.zeros((len(query.barred), len(problem.variables.table)), bool)
-            for place, moves in enumerate(query.barred):
-                barred[place, list(moves)] = True
-            workspace = workspace._replace(person=workspace.person._replace(barred=barred))
+        if query.excluded is not None or len(workspace.person.excluded):
+            boxes = whole_boxes(0, 0) if query.excluded is None else query.excluded
+            workspace = _excluding(workspace, over_variables(boxes, len(problem.variables.table)))
         counts_changes, least_weight = query.cost == "changes", min(self._weights)
         settings = {
             "row": 0,
             "stage": NEW_ROW,
             "work": 0.0,
             "aim": query.aim,
+            "has_referee": query.referee is not None,
+            "is_approved": False,
             "cost": COSTS.index(query.cost),
             "is_max": query.cost == "max-percentile",
             "asked_budget": np.inf if query.budget is None else query.budget,
@@ -246,3 +263,7 @@ class Engine:
         for name, value in settings.items():
             state[name] = value
         return capacity, workspace
+
+
+def _excluding(workspace: Workspace, boxes: Records) -> Workspace:
+    return workspace._replace(person=workspace.person._replace(excluded=boxes))

@@ -36,7 +36,8 @@ class Query:
     deadline: float | None = None  # for the whole batch, on the clock of `time.monotonic`
     work_limit: float | None = None  # a repeatable limit a row; 1e9 is roughly a second
     break_ties: bool = True
-    barred: tuple[frozenset[int], ...] = ()  # no plan may make all the moves of one of these
+    excluded: Any = None  # boxes that no plan may lie in: see `exclusions`
+    referee: Any = None  # a `Referee`, which must approve the plan
 
 
 class Windows(NamedTuple):

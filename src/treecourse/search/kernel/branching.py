@@ -4,7 +4,8 @@ import numpy as np
 
 from treecourse.arrays import Ints
 from treecourse.jit import helper, inline, wide
-from treecourse.search.kernel.options import above, clip
+from treecourse.search.kernel.excluding import is_within
+from treecourse.search.kernel.options import above, at_most, below, clip
 from treecourse.search.kernel.problem import (
     DERIVED,
     FIXED,
@@ -23,11 +24,15 @@ _LEAST_VOTE = 1e-200  # keeps a split possible where the scores differ only by r
 
 @helper
 def close_dominated(
-    variables: Variables, options: Records, first_option: Ints, notes: Records
+    variables: Variables, excluded: Records, options: Records, first_option: Ints, notes: Records
 ) -> None:
-    """Of neighbouring options that no tree tells apart, keep only the cheapest."""
+    """Of neighbouring options that no tree, rule or box tells apart, keep only the cheapest."""
     for variable in range(len(variables.table)):
-        if variables.table[variable].in_rules:
+        is_told_apart = variables.table[variable].in_rules
+        for box in range(len(excluded)):
+            side = excluded[box, variable]
+            is_told_apart |= side.low > -np.inf or side.high < np.inf
+        if is_told_apart:
             continue
         cheapest = wide(first_option[variable])
         for index in range(cheapest + 1, first_option[variable + 1]):
@@ -168,6 +173,37 @@ def split_for_rule(
                 position = (first + last + 1) >> 1
                 _set_split(frame, index, position, np.nan, cheapest >= position)
     return widest >= 0
+
+
+@helper
+def split_for_box(variables: Variables, box: Records, stacks: Stacks, depth: int) -> bool:
+    """Split off the cheapest way out of a box that holds the node's cheapest point, if any."""
+    frame, first_option = stacks.frames[depth], stacks.first_option[depth]
+    options, least_extra = stacks.options[stacks.frames[depth - 1].options :], np.inf
+    for index in range(len(box)):
+        side, cheapest, way_out, last, n_open = box[index], NONE, NONE, NONE, 0
+        for at in range(first_option[index], first_option[index + 1]):
+            option = options[at]
+            if not option.alive:
+                continue
+            last, n_open = at, n_open + 1
+            if cheapest == NONE or option.stays or option.effort < options[cheapest].effort:
+                cheapest = at
+            if not is_within(side, option) and (
+                way_out == NONE or option.effort < options[way_out].effort
+            ):
+                way_out = at
+        if way_out == NONE or options[way_out].effort - options[cheapest].effort >= least_extra:
+            continue
+        least_extra = options[way_out].effort - options[cheapest].effort
+        if n_open == 1:
+            variable, goes_up = variables.table[index], options[last].high > side.high
+            middle = at_most(variable, side.high) if goes_up else below(variable, side.low)
+            _set_split(frame, index, last, middle, goes_up)
+        else:
+            goes_up = way_out > cheapest or way_out == last
+            _set_split(frame, index, way_out if goes_up else way_out + 1, np.nan, goes_up)
+    return least_extra < np.inf
 
 
 @helper

@@ -3,6 +3,9 @@
 A row is searched in levels, each a complete search under a larger budget than the last, so a level
 that ends without a plan proves a lower bound. Once a row has taken much work with no plan, one
 feasibility level with the whole budget finds any plan as an incumbent, or proves there is none.
+
+With a referee it also pauses at each plan that it would keep. The caller approves the plan, or
+excludes a box that holds it, and the search goes on from the same node.
 """
 
 import numpy as np
@@ -14,13 +17,13 @@ from treecourse.search.kernel.intervals import allowance_of, pin
 from treecourse.search.kernel.narrowing import has_room_for_child
 from treecourse.search.kernel.nodes import is_answered, open_child
 from treecourse.search.kernel.options import is_known, list_options, share_of
-from treecourse.search.kernel.points import cheaper_than, score_row, set_limits
+from treecourse.search.kernel.points import cheaper_than, keep_point, score_row, set_limits
 from treecourse.search.kernel.problem import DERIVED, FIXED, NONE, Problem, Record
 from treecourse.search.kernel.tightening import tighten
 from treecourse.search.kernel.workspace import Batch, Person, Scratch, Stacks, Workspace
 from treecourse.search.query import Aim, Status
 
-FINISHED, PAUSED, OUT_OF_ROOM = range(3)
+FINISHED, PAUSED, OUT_OF_ROOM, ASKING = range(4)
 NEW_ROW, _NEW_LEVEL, _SEARCHING, _ROW_DONE = range(4)
 
 _CHEAPEST, _ANY, _HIGHEST = int(Aim.CHEAPEST), int(Aim.ANY), int(Aim.HIGHEST)
@@ -40,7 +43,12 @@ def advance(problem: Problem, workspace: Workspace, batch: Batch, work: float) -
     state, person = workspace.state[0], workspace.person
     stacks, scratch = workspace.stacks, workspace.scratch
     pause_at = state.work + work
+    if state.is_approved:
+        keep_point(state, person)
+    state.is_approved = state.is_asking = False
     while state.row < len(batch.rows):
+        if state.is_asking:
+            return ASKING
         if state.work >= pause_at:
             return PAUSED
         if state.stage == NEW_ROW:

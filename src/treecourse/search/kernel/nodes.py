@@ -8,13 +8,14 @@ from treecourse.search.kernel.bound import sweep
 from treecourse.search.kernel.branching import (
     close_dominated,
     formula_outside_node,
+    split_for_box,
     split_for_rule,
     split_for_trees,
     take_side,
 )
 from treecourse.search.kernel.climbing import climb
 from treecourse.search.kernel.narrowing import narrow
-from treecourse.search.kernel.points import LEGAL, try_point
+from treecourse.search.kernel.points import EXCLUDED, LEGAL, score_row, try_point
 from treecourse.search.kernel.problem import NONE, Problem, Record, Records
 from treecourse.search.kernel.tightening import tighten
 from treecourse.search.kernel.workspace import Person, Scratch, Stacks
@@ -49,7 +50,8 @@ def open_child(
         climb(problem.model.goals, state, person, stacks, scratch, depth)
         state.climbing_work += state.work - began
     else:
-        close_dominated(variables, options, first_option, scratch.by_option)
+        if not state.has_referee:  # who may turn the cheaper option down
+            close_dominated(variables, person.excluded, options, first_option, scratch.by_option)
         if not _may_reach_goals(problem, state, person, stacks, scratch, depth):
             return False
 
@@ -59,16 +61,25 @@ def open_child(
     try_point(problem, state, person, scratch.root_options, stacks.first_option[1])
     if is_climb or is_answered(state):
         return False
-    _take_cheapest(person.point, options, first_option)
-    broken, passes = try_point(problem, state, person, scratch.root_options, stacks.first_option[1])
+    broken, passes = LEGAL, True
+    if not state.is_asking:
+        _take_cheapest(person.point, options, first_option)
+        broken, passes = try_point(
+            problem, state, person, scratch.root_options, stacks.first_option[1]
+        )
+    if state.is_asking:  # make this child again once the referee has ruled
+        parent.children, parent.upper_next = parent.children + 1, not parent.upper_next
     if passes:
         return False  # nothing in the node is cheaper
     if broken == LEGAL:
         broken = formula_outside_node(variables, rules, person, options, first_option)
-    if split_for_trees(stacks, scratch, depth):
+    only_a_box_objects = broken <= EXCLUDED and score_row(problem.model, state, person)[0]
+    if not only_a_box_objects and split_for_trees(stacks, scratch, depth):
         may_climb = state.climbing_work < _CLIMBING_SHARE * (state.work - state.row_start)
         stacks.frames[depth].children += may_climb
         return True
+    if broken <= EXCLUDED:
+        return split_for_box(variables, person.excluded[EXCLUDED - broken], stacks, depth)
     return broken >= 0 and split_for_rule(variables, rules, broken, stacks, depth)
 
 

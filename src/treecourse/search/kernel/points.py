@@ -5,11 +5,13 @@ import numpy as np
 from treecourse.actions.costs import COST_TOLERANCE
 from treecourse.arrays import Ints
 from treecourse.jit import helper, inline, wide
+from treecourse.search.kernel.excluding import box_holding
 from treecourse.search.kernel.intervals import breach_range, formula_range, pin
 from treecourse.search.kernel.options import is_known, value_in
 from treecourse.search.kernel.problem import (
     DERIVED,
     FIXED,
+    NONE,
     WAIT,
     JoinedForests,
     Problem,
@@ -22,7 +24,8 @@ from treecourse.search.kernel.workspace import Person
 from treecourse.search.query import Aim
 from treecourse.trees import add, descend
 
-LEGAL, BARRED = -1, -2  # else the number of a broken rule
+# What is wrong with a point: nothing, the number of a broken rule, or EXCLUDED less that of a box.
+LEGAL, EXCLUDED = -1, -2
 
 _HIGHEST, _CHEAPEST = int(Aim.HIGHEST), int(Aim.CHEAPEST)
 
@@ -53,13 +56,8 @@ def write_point(variables: Variables, rules: Rules, person: Person) -> int:
         is_usable &= field.low <= value <= field.high
         if not (field.may_stay if is_kept or value == field.own else is_usable):
             return number
-    for bar in range(len(person.barred)):
-        spared = False
-        for index in range(len(person.point)):
-            spared |= person.barred[bar, index] and person.point[index].stays
-        if not spared:
-            return BARRED
-    return LEGAL
+    box = box_holding(person.excluded, person.point)
+    return LEGAL if box == NONE else EXCLUDED - box
 
 
 @helper
@@ -124,7 +122,8 @@ def try_point(
 ) -> tuple[int, bool]:
     """Keep `person.point` if it beats the best. Returns its broken rule and whether it passes.
 
-    `options` are the root's, among which a passing point is first made cheaper.
+    `options` are the root's, among which a passing point is first made cheaper. A referee is asked
+    before it is kept, and only about points within the level, as asking is slow.
     """
     broken = write_point(problem.variables, problem.rules, person)
     if broken != LEGAL:
@@ -143,9 +142,17 @@ def try_point(
         _shorten(problem, state, person, options, first_option)
     effort, _, _ = use_of(state, person.point)
     if _is_allowed(state, person.point) and (not state.has_plan or effort < state.incumbent):
-        _keep(state, person, effort)
-        set_limits(state)
+        if state.has_referee:
+            state.is_asking = effort <= state.effort_each
+        else:
+            keep_point(state, person)
     return LEGAL, True
+
+
+@helper
+def keep_point(state: Record, person: Person) -> None:
+    _keep(state, person, use_of(state, person.point)[0])
+    set_limits(state)
 
 
 @inline

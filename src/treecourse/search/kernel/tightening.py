@@ -4,6 +4,7 @@ import numpy as np
 
 from treecourse.arrays import Ints
 from treecourse.jit import helper, inline, wide
+from treecourse.search.kernel.excluding import keep_out_of_boxes
 from treecourse.search.kernel.intervals import breach_range, clear, formula_range, include
 from treecourse.search.kernel.options import above, at_most, below, clip, is_affordable, value_in
 from treecourse.search.kernel.problem import DERIVED, FIXED, Record, Records, Rules, Variables
@@ -25,33 +26,14 @@ def tighten(
 ) -> bool:
     """False if the node holds no plan. Sets each domain's least effort and least count."""
     for remaining in range(_ROUNDS, -1, -1):
-        if not (
-            _keep_out_of_barred(person, options, first_option)
-            and _keep_within_limits(state, person.domains, options, first_option)
-        ):
+        changed = keep_out_of_boxes(variables, state, person, options, first_option)
+        if not _keep_within_limits(state, person.domains, options, first_option):
             return False
-        if not remaining or not len(rules.table):
+        changed |= remaining == _ROUNDS and len(person.excluded) > 0  # the limits close some too
+        if remaining and len(rules.table):
+            changed |= _apply_rules(variables, rules, state, person, options, first_option)
+        if not changed:
             break
-        if not _apply_rules(variables, rules, state, person, options, first_option):
-            break
-    return True
-
-
-@inline
-def _keep_out_of_barred(person: Person, options: Records, first_option: Ints) -> bool:
-    """One variable of each barred set must stay put. False if none can."""
-    for bar in range(len(person.barred)):
-        free, last_free = 0, 0
-        for variable in range(len(person.domains)):
-            if person.barred[bar, variable]:
-                for index in range(first_option[variable], first_option[variable + 1]):
-                    if options[index].alive and options[index].stays:
-                        free, last_free = free + 1, variable
-        if free == 0:
-            return False
-        if free == 1:
-            for index in range(first_option[last_free], first_option[last_free + 1]):
-                options[index].alive &= options[index].stays
     return True
 
 

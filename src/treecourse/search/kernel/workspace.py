@@ -128,6 +128,15 @@ DOMAIN = record(
     least_count=float,  # likewise
     best_net=float,  # its term in the bound: the best gain with tolls, less prices
     chosen=int,  # the option that the bound or the climb likes best
+    lowest=float,  # while boxes are checked, the least value that an open option moves it to
+    highest=float,  # the greatest
+    may_stay=bool,  # and whether staying put is open
+)
+# What an excluded box holds of one variable.
+SIDE = record(
+    low=float,  # the options that move it to a value, or the number of a state, from this
+    high=float,  # to this
+    stays=bool,  # the option that stays put
 )
 
 
@@ -143,7 +152,7 @@ class Person(NamedTuple):
     need: Floats  # [goals] a node whose score cannot reach this is closed
     allowance: Floats  # [rules] the most that a requirement may be breached
     operands: Floats  # [instructions, 3] the stack of ranges that rules run on
-    barred: Bools  # [sets, variables] no plan may move every variable of a set
+    excluded: Records  # SIDE [boxes, variables] no plan may lie in one of these boxes
 
 
 # One side of a split of the model, met on the way down a tree.
@@ -222,6 +231,8 @@ STATE = record(
     least_weight=float,  # of any move
     first_level=float,  # the budget of a row's first level
     cost_unit=float,  # every cost is a multiple of this; 0 if there is no such unit
+    has_referee=bool,  # a plan is kept only once the caller approves it
+    is_approved=bool,  # the caller has approved `Person.point`
     stop=bool,  # give up this row, for lack of time or memory
     # Where the search stands.
     row=int,  # of the batch
@@ -232,6 +243,7 @@ STATE = record(
     lower_bound=float,  # no plan costs less
     has_plan=bool,  # `Person.best` holds one
     incumbent=float,  # its effort, or its margin when the highest is sought
+    is_asking=bool,  # `Person.point` waits for the referee
     is_accepted=bool,  # the row passes as it is
     is_proved=bool,  # the best plan is optimal, or there is none
     seeking_any=bool,  # this is the feasibility level, which ends at the first plan

@@ -1,0 +1,212 @@
+"""Steady plans, which stay accepted however much further the person goes.
+
+A row lies *beyond* a plan when it is legal, moves exactly what the plan moves, and has each step at
+the plan's position or further the same way, within the reach. A plan is steady when no rejected
+row lies beyond it. The search for the cheapest plan puts each plan that it would keep to a referee:
+
+1. A second search, on the flipped forests, looks for a rejected row beyond the plan. If it proves
+   that there is none, the plan is approved.
+2. Otherwise that row is pushed further out while it stays legal and rejected, and the box of all
+   the plans that it lies beyond is excluded. The plan is among them.
+
+Whether a row is legal depends on the person alone, never on the plan. So under any rules a box
+holds only unsteady plans, and the one row is the proof. Hence no steady plan is ever excluded, and
+the first search's bounds and proofs hold for steady plans.
+"""
+
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from treecourse.actions.checker import is_legal
+from treecourse.actions.moves import Choice, Move, Quantity
+from treecourse.actions.space import differs
+from treecourse.advice.further import (
+    Stretch,
+    as_recorded,
+    at_positions,
+    position_of,
+    reached,
+    stretches,
+)
+from treecourse.arrays import Bools, Floats, floats
+from treecourse.search.engine import Engine
+from treecourse.search.exclusions import Referee, Ruling, whole_boxes
+from treecourse.search.kernel.problem import Records
+from treecourse.search.query import Aim, Query, Status, Windows
+
+_WORK_A_RULING = 3e5  # for what happens outside the kernel
+_STOPS_AT_ONCE = 12
+
+
+class Refutation(NamedTuple):
+    is_steady: bool | None  # None if time ran out
+    refuter: Engine | None  # whose forest rejects the row
+    row: Floats | None
+    work: float
+
+
+class Steadiness:
+    """For the plans of one engine. `like` is that of the engine whose tables it shares."""
+
+    def __init__(self, engine: Engine, like: "Steadiness | None" = None) -> None:
+        self._advised, limits = engine.space, engine.space.limits
+        self._recorded: dict[Move, Move] = {
+            move: (like and like._recorded.get(move))
+            or as_recorded(move, limits.low[move.columns[0]], limits.high[move.columns[0]])
+            for move in engine.space.moves
+        }
+        self._space = replace(engine.space, moves=tuple(self._recorded.values()))
+        self._refuters: list[Engine] = (
+            [Engine(self._space, one.forests, like=one) for one in like._refuters]
+            if like
+            else [Engine(self._space, [forest.flipped()]) for forest in engine.forests]
+        )
+        for refuter in self._refuters:
+            refuter.compile("percentile")
+
+    def referee(self, reach: float) -> Referee:
+        return partial(self._rule, reach)
+
+    def is_steady(
+        self, before: Floats, after: Floats, reach: float, deadline: float
+    ) -> bool | None:
+        """For a legal, accepted plan. None if time ran out."""
+        steps = stretches(self._space, before, after, reach)
+        return self._refute(before, after, steps, deadline, np.inf).is_steady
+
+    def _rule(
+        self, reach: float, before: Floats, after: Floats, deadline: float, work: float
+    ) -> Ruling:
+        steps = stretches(self._space, before, after, reach)
+        is_steady, refuter, row, spent = self._refute(before, after, steps, deadline, work)
+        boxes = whole_boxes(0, len(self._space.moves))
+        if refuter is not None and row is not None:
+            for step in steps:
+                row = self._pushed(refuter, before, row, step)
+            boxes = self._short_of(refuter, before, row, steps, reach)
+        return Ruling(bool(is_steady), boxes, spent + _WORK_A_RULING)
+
+    def _refute(
+        self, before: Floats, after: Floats, steps: list[Stretch], deadline: float, work: float
+    ) -> Refutation:
+        """Look for a rejected row beyond the plan."""
+        corner = after
+        for step in steps:
+            move = self._space.moves[step.place]
+            [corner] = at_positions(move, before, corner, floats([step.end]))
+        rows = self._space.with_derived(before[None], corner[None])
+        for refuter in self._refuters:  # the furthest row rules out the most, so it goes first
+            if self._are_rejected(refuter, before, rows, True)[0]:
+                return Refutation(False, refuter, rows[0], 0.0)
+        windows, excluded = self._beyond(before, after, corner, steps)
+        is_steady: bool | None = True
+        spent = 0.0
+        for refuter in self._refuters:
+            query = Query(
+                Aim.ANY,
+                time_limit=None,
+                deadline=deadline,
+                work_limit=work - spent,
+                excluded=excluded,
+            )
+            found = refuter.solve(before[None], query, windows=windows)
+            spent += float(found.work[0])
+            if found.has_plan[0]:
+                return Refutation(False, refuter, found.rows[0], spent)
+            if found.status[0] != Status.IMPOSSIBLE:
+                is_steady = None
+        return Refutation(is_steady, None, None, spent)
+
+    def _beyond(
+        self, before: Floats, after: Floats, corner: Floats, steps: list[Stretch]
+    ) -> tuple[Windows, Records | None]:
+        """What keeps a search to the rows beyond a plan, up to the furthest corner."""
+        low, high, may_stay = windows = self._refuters[0].windows(before[None])
+        columns = list(self._space.move_of_column)
+        is_state = np.zeros(len(before), bool)
+        outside = []
+        for step in steps:
+            move = self._space.moves[step.place]
+            if isinstance(move, Choice):  # its columns need not rise with its states
+                is_state[move.columns] = True
+                first, last = sorted((step.start, step.end))
+                boxes = whole_boxes(2, len(self._space.moves))
+                boxes["high"][0, step.place], boxes["low"][1, step.place] = first - 1, last + 1
+                outside.append(boxes)
+        may_stay[0, columns] = ~differs(before, after)[columns]
+        ranged = [column for column in columns if not is_state[column]]
+        low[0, ranged] = np.fmax(low[0], np.minimum(after, corner))[ranged]
+        high[0, ranged] = np.fmin(high[0], np.maximum(after, corner))[ranged]
+        moved = {column for step in steps for column in self._space.moves[step.place].columns}
+        still = [column for column in columns if column not in moved]
+        low[0, still], high[0, still] = np.inf, -np.inf
+        return windows, np.concatenate(outside, dtype=outside[0].dtype) if outside else None
+
+    def _are_rejected(self, refuter: Engine, before: Floats, rows: Floats, check: bool) -> Bools:
+        """Which rows the refuter's forest rejects and, with `check`, are legal too."""
+        found = refuter.forests[0].passes(rows)
+        if check and found.any():
+            starts = np.repeat(before[None], found.sum(), axis=0)
+            found[found] = is_legal(self._space, starts, rows[found])
+        return found
+
+    def _pushed(self, refuter: Engine, before: Floats, row: Floats, step: Stretch) -> Floats:
+        """The rejected row with one step as far out as it is seen to stay legal and rejected."""
+        move, in_rules = self._space.moves[step.place], _in_rules(refuter, step.place)
+        position, end = position_of(move, before, row), step.end
+        while len(stops := self._stops(refuter, step, position, end)):
+            rows = at_positions(move, before, row, stops)
+            if in_rules:
+                rows = self._space.with_derived(np.repeat(before[None], len(rows), axis=0), rows)
+            rejected = np.flatnonzero(self._are_rejected(refuter, before, rows, in_rules))
+            passed = rejected[-1] + 1 if len(rejected) else 0
+            if passed:
+                row, position = rows[passed - 1], stops[passed - 1]
+            if passed == len(stops):
+                break
+            end = np.nextafter(stops[passed], position)
+        return row
+
+    def _stops(self, refuter: Engine, step: Stretch, position: float, end: float) -> Floats:
+        """A few positions spread from after this one up to `end`, in that order."""
+        way, move = step.direction, self._advised.moves[step.place]
+        if not way or way * (end - position) <= 0:
+            return np.zeros(0)
+        if not isinstance(move, Quantity):
+            stops = floats(step.states)
+        elif _in_rules(refuter, step.place):
+            spread = np.linspace(position, end, _STOPS_AT_ONCE)
+            stops = move.grid.at_most(spread) if way > 0 else move.grid.at_least(spread)
+            stops = np.unique(stops[move.feature.is_known(stops)])[::way]
+        else:
+            stops = refuter.layout.cells[step.place]["low" if way > 0 else "high"][::way]
+        stops = stops[(way * position < way * stops) & (way * stops <= way * end)]
+        return stops[:: -1 - len(stops) // _STOPS_AT_ONCE][::-1]
+
+    def _short_of(
+        self, refuter: Engine, before: Floats, row: Floats, steps: list[Stretch], reach: float
+    ) -> Records:
+        """The box of the plans that the row lies beyond, or a row in the same cells does."""
+        boxes = whole_boxes(1, len(self._space.moves))
+        boxes["low"], boxes["high"] = np.inf, -np.inf
+        for step in steps:
+            move, way = self._space.moves[step.place], step.direction
+            low = high = position_of(move, before, row)
+            if isinstance(move, Quantity) and not _in_rules(refuter, step.place):
+                cells = refuter.layout.cells[step.place]
+                cell = cells[np.searchsorted(cells["high"], low)]
+                low, high = cell["low"], cell["high"]
+            first = np.nextafter(step.own, way * np.inf) if way else np.nan
+            if way > 0:
+                low = min(max(reached(move, low, -1, reach), first), step.start)
+            elif way < 0:
+                high = max(min(reached(move, high, 1, reach), first), step.start)
+            boxes[0, step.place] = low, high, False
+        return boxes
+
+
+def _in_rules(engine: Engine, place: int) -> bool:
+    return bool(engine.layout.problem("percentile").variables.table["in_rules"][place])
