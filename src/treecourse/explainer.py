@@ -101,6 +101,7 @@ class Explainer:
         max_changes: int | None = None,
         time_limit: float | None = 10,
         *,
+        steady: bool | float = False,
         margin: float = 0.0,
         max_distance: float | None = None,
         method: str = "exact",
@@ -108,9 +109,13 @@ class Explainer:
         """The cheapest plan that gets one applicant accepted, or a proof that there is none.
 
         `time_limit` is in seconds. `margin` asks for that much probability above the cutoff, and
-        `max_distance` keeps the planned row that near some accepted reference row.
+        `max_distance` keeps the planned row that near some accepted reference row. A `steady` plan
+        stays accepted if the person goes further in its steps: to their limits, or by so many
+        percentiles.
         """
-        options = SearchOptions(cost, budget, max_changes, time_limit, margin, max_distance, method)
+        options = SearchOptions(
+            cost, budget, max_changes, time_limit, margin, max_distance, method, steady=steady
+        )
         return self._noted(advice_runs.plan_one, self._advisor, row, options)
 
     def recourse_many(
@@ -121,6 +126,7 @@ class Explainer:
         max_changes: int | None = None,
         time_limit: float | None = 10,
         *,
+        steady: bool | float = False,
         margin: float = 0.0,
         max_distance: float | None = None,
         method: str = "exact",
@@ -132,7 +138,9 @@ class Explainer:
         With `progress`, a long batch shows a bar in a terminal or a notebook. A Dask frame gives a
         lazy Dask frame, with the columns of `Plans.to_frame`.
         """
-        options = SearchOptions(cost, budget, max_changes, time_limit, margin, max_distance, method)
+        options = SearchOptions(
+            cost, budget, max_changes, time_limit, margin, max_distance, method, steady=steady
+        )
         if dask_tasks.is_dask(X):
             return dask_tasks.plan_partitions(self._advisor, X, options)
         return self._noted(advice_runs.plan_many, self._advisor, X, options, n_jobs, progress)
@@ -146,6 +154,7 @@ class Explainer:
         max_changes: int | None = None,
         time_limit: float | None = 10,
         *,
+        steady: bool | float = False,
         margin: float = 0.0,
         max_distance: float | None = None,
     ) -> Plans:
@@ -153,7 +162,9 @@ class Explainer:
 
         Fewer come back when no more exist. Without any plan, the one entry says why.
         """
-        options = SearchOptions(cost, budget, max_changes, time_limit, margin, max_distance)
+        options = SearchOptions(
+            cost, budget, max_changes, time_limit, margin, max_distance, steady=steady
+        )
         return self._noted(
             advice_runs.plan_alternatives, self._advisor, row, options, checked_count("k", k, 1)
         )
@@ -167,13 +178,14 @@ class Explainer:
         max_changes: int | None = None,
         time_limit: float | None = 10,
         *,
+        steady: bool | float = False,
         margin: float = 0.0,
     ) -> pd.DataFrame:
         """The cheapest plan without `max_distance` and then under each of `distances`.
 
         By default they fall in tenths from the first plan's own distance.
         """
-        options = SearchOptions(cost, budget, max_changes, time_limit, margin)
+        options = SearchOptions(cost, budget, max_changes, time_limit, margin, steady=steady)
         return advice_runs.realism_tradeoff(self._advisor, row, options, distances)
 
     def contrast(
@@ -208,6 +220,7 @@ class Explainer:
         max_changes: int | None = None,
         time_limit: float | None = 10,
         *,
+        steady: bool | float = False,
         margin: float = 0.0,
         max_distance: float | None = None,
         bands: Mapping[str, Sequence[float]] | None = None,
@@ -225,13 +238,16 @@ class Explainer:
 
         `X` may be a Dask frame. `baseline` is another model's explainer, to compare with on the
         same people. `decide_only` skips effort, realism and blocking limits, and is much faster.
+        With `steady`, only steady plans count, and `Audit.any_plan` has the figures for any plan.
         """
         from treecourse.audit.scope import Scope
         from treecourse.runs.audit_runs import run_audit
 
         if not isinstance(baseline, Explainer | None):
             raise OptionError(f"baseline must be an Explainer, not a {type(baseline).__name__}.")
-        options = SearchOptions(cost, budget, max_changes, time_limit, margin, max_distance)
+        options = SearchOptions(
+            cost, budget, max_changes, time_limit, margin, max_distance, steady=steady
+        )
         scope = Scope(options, bool(decide_only), confidence, small_group, sample, seed)
         advisors = tuple(one._advisor for one in (self, baseline) if one is not None)
         arguments = advisors, scope, X, groups, bands, cross, n_jobs, progress
@@ -245,15 +261,17 @@ class Explainer:
         time_limit: float | None = 10,
         *,
         on: str | None = None,
+        steady: bool | float = False,
         n_jobs: int | None = -1,
     ) -> "Judgement":
         """How another tool's `edited` rows fare: valid, allowed, cheap and realistic?
 
         They are matched to the applicants `X` by the column `on`, by index, or else by position.
+        With `steady`, it is also counted how many of them are steady.
         """
         from treecourse.runs.judgement_runs import run_judge
 
-        options = SearchOptions(cost, time_limit=time_limit)
+        options = SearchOptions(cost, time_limit=time_limit, steady=steady)
         return self._noted(run_judge, self._advisor, X, edited, on, options, n_jobs)
 
     def report(
@@ -264,6 +282,7 @@ class Explainer:
         max_changes: int | None = None,
         time_limit: float | None = 10,
         *,
+        steady: bool | float = False,
         margin: float = 0.0,
         max_distance: float | None = None,
         name: str | None = None,
@@ -273,7 +292,9 @@ class Explainer:
         """One applicant's page and letter, with at most so many `plans` and `reasons`."""
         from treecourse.results.applicant_report import ApplicantReport
 
-        options = SearchOptions(cost, budget, max_changes, time_limit, margin, max_distance)
+        options = SearchOptions(
+            cost, budget, max_changes, time_limit, margin, max_distance, steady=steady
+        )
         count = checked_count("plans", plans, 1)
         return ApplicantReport(
             None if pd.isna(name) is True else str(name),

@@ -10,7 +10,7 @@ from treecourse.actions.checker import Violation, is_legal, violations
 from treecourse.actions.space import ActionSpace
 from treecourse.advice.advisor import Advisor
 from treecourse.advice.options import SearchOptions
-from treecourse.advice.solving import accepts, solve
+from treecourse.advice.solving import accepts, is_steady, solve
 from treecourse.arrays import Bools, Floats, Longs
 from treecourse.audit.declared import model_facts
 from treecourse.audit.record import Count, ModelFacts, Part, Share
@@ -47,6 +47,7 @@ class Scores(Part):
     median_distance: float | None
     median_optimal_distance: float | None
     median_real_distance: float | None
+    steady: Count | None = None  # valid, legal and proved steady, if that was asked
 
 
 class Broken(Part):
@@ -90,7 +91,7 @@ def judge(
     n_jobs: int | None,
 ) -> tuple[Verdict, pd.DataFrame]:
     """`owners` gives each edited row's applicant. The frame has one line per edited row."""
-    best = _own_plans(advisor, people, options, n_jobs)
+    best = _own_plans(advisor, people, options.plain(), n_jobs)
     rejected = ~np.isin(best.status, (Status.ACCEPTED, Status.ERROR))
     used = np.flatnonzero(edits.readable & ~edits.blank & rejected[owners])
     before = people.values[owners[used]]
@@ -164,6 +165,10 @@ def _lines(
         "cost": np.where(legal, space.cost(before, after, options.cost), np.nan),
         "distance": advisor.neighbours.distance(after),
     }
+    if options.steady:
+        works = np.flatnonzero(valid & legal)
+        table["steady"] = steady = pd.array([None] * len(before), "boolean")
+        steady[works] = [is_steady(advisor, before[row], after[row], options) for row in works]
     return pd.DataFrame(table)
 
 
@@ -214,6 +219,7 @@ def _scores(advisor: Advisor, lines: pd.DataFrame, best: Answers, errors: int) -
         median_distance=_median(lines.distance[lines.valid]),
         median_optimal_distance=_median(advisor.neighbours.distance(best.rows[best.has_plan])),
         median_real_distance=_median(real_distances(advisor, 0)),
+        steady=lines.owner[lines.steady.fillna(False)].nunique() if "steady" in lines else None,
     )
 
 
@@ -226,6 +232,7 @@ def _per_row(
     lines: pd.DataFrame, people: JudgedTable, edits: JudgedTable, owners: Longs
 ) -> pd.DataFrame:
     flags = dict.fromkeys(["valid", "legal", "valid_after_undoing"], "boolean")
+    flags |= {"steady": "boolean"} if "steady" in lines else {}
     names = [*flags, "broken", "cost", "optimal_cost", "distance"]
     table = lines[names].astype(flags | {"broken": "string"}).reindex(range(len(owners)))
     unused = np.where(edits.blank, "The row is empty.", "The applicant is accepted already.")

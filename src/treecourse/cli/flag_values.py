@@ -43,7 +43,12 @@ def search_options(flags: SearchFlags) -> "SearchOptions":
 
     names = {field.name for field in fields(SearchOptions)} & vars(flags).keys()
     given = {name: getattr(flags, name) for name in names}
+    given["steady"] = steady_of(flags.steady, flags.steady_within)
     return SearchOptions(**{name: getattr(one, "value", one) for name, one in given.items()})
+
+
+def steady_of(steady: bool, within: float | None) -> bool | float:
+    return steady if within is None else within
 
 
 def run_options(flags: RunFlags, setup: Setup, reading: Reading, **own: Any) -> RunOptions:

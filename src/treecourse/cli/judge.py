@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument, Exit
 
 from treecourse.cli import options
-from treecourse.cli.flag_values import build_explainer, check_outputs
+from treecourse.cli.flag_values import build_explainer, check_outputs, steady_of
 from treecourse.cli.options import Applicants, Reading, SearchFlags, Setup, option
 from treecourse.cli.terminal import ERRORS_SHOWN, ExitStatus, say
 from treecourse.errors import OptionError
@@ -22,6 +22,8 @@ def command(
     id: str | None = option("COLUMN", "Says whose each edited row is. Default: by order."),
     cost: options.Cost = SearchFlags.cost,
     time_limit: options.TimeLimit = SearchFlags.time_limit,
+    steady: options.Steady = False,
+    steady_within: options.SteadyWithin = None,
     out: str | None = option("FILE", "Write the figures as JSON.", "--out", "-o"),
     rows: str | None = option("FILE", "Write a table with each row's verdict."),
     jobs: options.Jobs = -1,
@@ -42,7 +44,15 @@ def command(
     for path in (applicants, edited):
         with open_applicants(path, [advisor_of(explainer)], id, **vars(reading)) as table:
             tables.append(table.whole())
-    judgement = explainer.judge(tables[0], tables[1], cost.value, time_limit, on=id, n_jobs=jobs)
+    judgement = explainer.judge(
+        tables[0],
+        tables[1],
+        cost.value,
+        time_limit,
+        on=id,
+        steady=steady_of(steady, steady_within),
+        n_jobs=jobs,
+    )
     if out is not None:
         judgement.save_json(out)
     if rows is not None:

@@ -55,6 +55,13 @@ Cost = Annotated[CostName, Option("--cost", help="How effort is measured.")]
 TimeLimit = Annotated[
     float, Option("--time-limit", metavar="SECONDS", help="The longest search for one applicant.")
 ]
+Steady = Annotated[
+    bool, Option("--steady", help="Ask that a plan stays accepted if the person goes further.")
+]
+SteadyWithin = Annotated[
+    float | None,
+    Option("--steady-within", metavar="P", help="The same, for this far in percentiles, as 0.2."),
+]
 Jobs = Annotated[int, Option("--jobs", "-j", metavar="N", help="Threads; -1 for one per core.")]
 
 
@@ -68,6 +75,8 @@ class SearchFlags:
     time_limit: TimeLimit = 10.0
     margin: float = option("P", "Ask for this much room above the cutoff.", default=0.0)
     max_distance: float | None = option("D", "Stay this near some accepted past applicant.")
+    steady: Steady = False
+    steady_within: SteadyWithin = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -40,12 +40,14 @@ def _paragraphs(verdict: Verdict) -> Iterator[list[str]]:
 
 def _shares(scores: Scores) -> list[list[str]]:
     most = (scores.with_recourse + scores.unknown) / scores.rejected
+    steady = [] if scores.steady is None else [percent(scores.steady / scores.rejected)]
     return [
         ["Plain validity", percent(scores.validity)],
         ["Constrained validity", percent(scores.constrained_validity)],
         ["  as a share of plain validity (retained)", percent(scores.retained)],
         ["  if values may fall between steps", percent(scores.constrained_validity_off_step)],
         ["  if forbidden changes are undone", percent(scores.validity_after_undoing)],
+        *(["  if it must be steady too", share] for share in steady),
         ["  the most that any advice could reach", span(scores.best_possible, most)],
     ]
 

@@ -31,6 +31,24 @@ def step_text(space: ActionSpace, move: Move, before: Floats, after: Floats) -> 
     return f"{move.label}: {verb} from {old} to {new}"
 
 
+def further_text(space: ActionSpace, move: Move, direction: int, end: float | None) -> str:
+    """What follows a step that may be overshot: to `end`, or else to the person's limit."""
+    words = ("or less", "or more") if not isinstance(move, Choice) else ("or lower", "or higher")
+    if end is None:
+        return f" {words[direction > 0]}"
+    way = "up" if direction > 0 else "down"
+    return f" {words[direction > 0]}, {way} to {position_text(space, move, end)}"
+
+
+def position_text(space: ActionSpace, move: Move, position: float) -> str:
+    """A move's number, state or months."""
+    if isinstance(move, Waiting):
+        return _months_text(position)
+    if isinstance(move, Choice):
+        return f'"{move.state_names[int(position)]}"'
+    return value_text(space, move.feature, position)
+
+
 def _as_typed(value: float) -> float:
     """A float32 column's 8.3 arrives as 8.300000190734863."""
     is_float32 = 1e-30 < abs(value) < 1e7 and float(np.float32(value)) == value
