@@ -152,9 +152,6 @@ def test_what_is_refused_is_named(tmp_path, monkeypatch):
     path.write_bytes(path.read_bytes()[:200])
     uncertain = catboost.CatBoostRegressor(**SMALL | QUIET, loss_function="RMSEWithUncertainty")
     cases = {
-        "max_ctr_complexity=1": classifier(
-            X, y, cat_features=["job", "region"], iterations=300, depth=4
-        ),
         "RMSEWithUncertainty": uncertain.fit(X[["age"]], y),
         "not been fitted": catboost.CatBoostClassifier(),
         "damaged": path,

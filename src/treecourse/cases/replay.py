@@ -11,18 +11,19 @@ import numpy as np
 from treecourse.advice.advisor import Advisor
 from treecourse.advice.options import SearchOptions
 from treecourse.advice.solving import solve
-from treecourse.arrays import Floats, ints
+from treecourse.arrays import Floats, Ints, ints
 from treecourse.cases.restoring import column_of, restore_advisor, restore_decision
 from treecourse.cases.writing import ledger_part
 from treecourse.errors import ActionsError, DataError, OptionError, TreecourseError
 from treecourse.ledger.contrast import Contrast
 from treecourse.ledger.scores import scores_of
-from treecourse.ledger.tables import ALONE
+from treecourse.ledger.shared_nodes import sides_of, turnings_to
+from treecourse.ledger.tables import ALONE, split_text
 from treecourse.models.importers.dispatch import import_model
 from treecourse.models.options import ModelOptions
 from treecourse.search.query import Status
 from treecourse.tables.json_values import strict
-from treecourse.trees import LEAF
+from treecourse.trees import LEAF, Trees
 from treecourse.verifier import case_format as layout
 from treecourse.verifier.claims import Claim, Undecided, Wrong, require, tested
 
@@ -167,14 +168,27 @@ class Replay:
             entry = saved.by_tree[0 if offset.is_first else -1]
             rows[1, offset.column] = offset.sign * entry.other_leaf_value
         score = score.with_offset_as_tree(rows)
-        trees, leaves = score.forest.trees, score.leaves(rows)
+        trees, leaves, splits = score.forest.trees, score.leaves(rows), None
         require(len(saved.by_tree) == score.forest.n_trees, "it has another number of trees")
         if self._case.other.values is None:
             nodes = trees.start[:-1] + np.array([entry.other_leaf for entry in saved.by_tree])
             exist = (nodes < trees.start[1:]).all() and (trees.column[nodes] == LEAF).all()
             require(exist, "it has no such leaves as the other row is said to reach")
             leaves[1] = ints(nodes)
-        return strict(ledger_part(self._advisor, Contrast(score, rows, leaves)))
+            if score.shares_nodes:
+                splits = self._stated_splits(trees, rows[0], leaves)
+        return strict(ledger_part(self._advisor, Contrast(score, rows, leaves, splits)))
+
+    def _stated_splits(self, trees: Trees, row: Floats, leaves: Ints) -> Ints:
+        """Several splits can lead to a hidden row's leaf. Take the one stated, if it is one."""
+        sides, splits = sides_of(trees, row), leaves[0].copy()
+        features, entries = self._advisor.space.features, self._case.ledger.by_tree
+        for tree in np.flatnonzero(leaves[0] != leaves[1]).tolist():
+            for node in turnings_to(trees, sides, tree, int(leaves[1, tree])):
+                splits[tree] = node
+                if split_text(trees, node, features[trees.column[node]]) == entries[tree].split:
+                    break
+        return splits
 
     def _compare(self, *keys: str) -> None:
         for key in keys:

@@ -27,6 +27,7 @@ class Comparators:
         self.space, self.decision, self.n_columns = space, decision, len(decision.columns)
         self.scores = scores_of(decision)
         self.baselines: dict[tuple[int, str], tuple[Longs, float]] = {}  # filled by `reasons`
+        self.groups: dict[tuple[int, str], Longs] = {}  # likewise, for trees that share nodes
         self._values: dict[Move, tuple[Floats, Longs]] = {}
         self._leaves: dict[int, np.ndarray] = {}
 

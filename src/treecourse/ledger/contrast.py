@@ -7,8 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from treecourse.actions.space import differs
-from treecourse.arrays import Floats, Ints, floats
+from treecourse.arrays import Bools, Floats, Ints, Longs, floats
 from treecourse.ledger.scores import Score, exact_sums
+from treecourse.ledger.shared_nodes import last_shared, sides_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,6 +17,7 @@ class Contrast:
     score: Score
     rows: Floats  # [2, columns] the applicant, then the other
     leaves: Ints  # [2, trees]
+    stated_splits: Ints | None = None  # from a case file that hides the other row
 
     @classmethod
     def between(cls, score: Score, row: Floats, other: Floats) -> "Contrast":
@@ -44,7 +46,17 @@ class Contrast:
 
     @cached_property
     def splits(self) -> Ints:
+        if self.stated_splits is not None:
+            return self.stated_splits
+        if self.score.shares_nodes:
+            return last_shared(self.score.forest.trees, self.rows[:1], self.rows[1:])[0]
         return self.score.partings(*self.leaves)
+
+    def goes_left(self, trees: Longs) -> Bools:
+        """Whether the applicant goes left where the two rows part in these trees."""
+        if self.score.shares_nodes:
+            return sides_of(self.score.forest.trees, self.rows[0])[self.splits[trees]]
+        return self.score.lies_left(self.splits[trees], self.leaves[0, trees])
 
     @property
     def columns(self) -> Ints:

@@ -37,7 +37,10 @@ def mean_ledger(pool: Comparators, row: Floats, score: Score, against: Against) 
     n_rows = _group_size(pool, against)
     shares = counts[leaves] / n_rows
     amounts = shares * (forest.value[leaves] - forest.value[beside])
-    by_column = exact_sums(score.booked_to(beside, leaves), amounts, pool.n_columns)
+    if score.shares_nodes:
+        by_column = _row_by_row(pool, row, score, against)
+    else:
+        by_column = exact_sums(score.booked_to(beside, leaves), amounts, pool.n_columns)
     mean = math.fsum([forest.bias, mean_offset, *(shares * forest.value[leaves]).tolist()])
     own_offset = float(np.mean(forest.offsets(row[None])))
     if forest.offset is not None:
@@ -51,12 +54,27 @@ def _group_size(pool: Comparators, against: Against) -> int:
     return count if against == "all" else min(near, count)
 
 
+def _group(pool: Comparators, score: Score, against: Against) -> Longs:
+    if against == "all":
+        return pool.accepted
+    scores = score.forest.score(pool.space.reference[pool.accepted])
+    return pool.accepted[np.argsort(scores, kind="stable")[: _group_size(pool, against)]]
+
+
+def _row_by_row(pool: Comparators, row: Floats, score: Score, against: Against) -> Floats:
+    """Where trees share nodes, the column that a tree is booked to depends on the whole row."""
+    if (score.index, against) not in pool.groups:
+        pool.groups[score.index, against] = _group(pool, score, against)
+    group, total = pool.groups[score.index, against], np.zeros(len(row))
+    for first in range(0, len(group), ROWS_AT_A_TIME):
+        others = pool.space.reference[group[first : first + ROWS_AT_A_TIME]]
+        total += score.by_column(np.tile(row, (len(others), 1)), others).sum(axis=0)
+    return total[: pool.n_columns] / len(group)
+
+
 def _baseline(pool: Comparators, score: Score, against: Against) -> tuple[Longs, float]:
     """The group's number of rows in each leaf, and its mean offset."""
-    reference, group = pool.space.reference, pool.accepted
-    if against == "cutoff":
-        lowest_first = np.argsort(score.forest.score(reference[group]), kind="stable")
-        group = group[lowest_first[: _group_size(pool, against)]]
+    reference, group = pool.space.reference, _group(pool, score, against)
     counts = np.zeros(len(score.forest.value), np.int64)
     for first in range(0, len(group), ROWS_AT_A_TIME):
         leaves = score.leaves(reference[group[first : first + ROWS_AT_A_TIME]])

@@ -10,6 +10,7 @@ import numpy as np
 
 from treecourse.arrays import Floats, Ints, Longs, floats
 from treecourse.forest import Forest
+from treecourse.ledger.shared_nodes import last_shared
 from treecourse.models.decision import Decision, ModelDecision
 from treecourse.models.float_boundaries import cut_for_float32_at_most
 from treecourse.trees import LEAF, join_trees, leaves_of, make_trees, sum_leaves
@@ -71,8 +72,30 @@ class Score:
         factor = self.scale / tally.divisor
         return factor * lead + (forest.bias - factor * (tally.own_start - tally.rival_start))
 
+    @cached_property
+    def shares_nodes(self) -> bool:
+        """Whether a node has several parents, so that a leaf does not tell the path to it."""
+        column = self.forest.trees.column
+        return 2 * int(np.count_nonzero(column != LEAF)) > len(column) - self.forest.n_trees
+
+    def by_column(self, rows: Floats, others: Floats) -> Floats:
+        """[rows, columns] the feature ledger from each row to the other beside it."""
+        leaves, theirs, value = self.leaves(rows), self.leaves(others), self.forest.value
+        which, tree = np.nonzero(leaves != theirs)
+        leaves, theirs = leaves[which, tree], theirs[which, tree]
+        if self.shares_nodes:
+            splits = last_shared(self.forest.trees, rows, others)[which, tree]
+        else:
+            splits = self.partings(leaves, theirs)
+        cells = which * rows.shape[1] + self.forest.trees.column[splits]
+        amounts = np.bincount(cells, value[theirs] - value[leaves], rows.size)
+        return floats(amounts).reshape(rows.shape)
+
     def partings(self, leaves: Ints, others: Ints) -> Ints:
-        """The split at which the paths to two leaves part; the leaf itself if they do not."""
+        """The split at which the paths to two leaves part; the leaf itself if they do not.
+
+        This and the two methods below climb from a node to its one parent: see `shares_nodes`.
+        """
         low, high = np.minimum(leaves, others).ravel(), np.maximum(leaves, others).ravel()
         apart = np.flatnonzero(low != high)
         while len(apart):

@@ -24,8 +24,8 @@ def tree_table(space: ActionSpace, contrast: Contrast) -> pd.DataFrame:
     names, texts, holds = np.full((3, len(contrast.splits)), None, object)
     names[apart] = [features[column].name for column in columns]
     pairs = zip(splits.tolist(), columns.tolist(), strict=True)
-    texts[apart] = [_split_text(trees, node, features[column]) for node, column in pairs]
-    holds[apart] = np.where(score.lies_left(splits, contrast.leaves[0, apart]), "row", "other")
+    texts[apart] = [split_text(trees, node, features[column]) for node, column in pairs]
+    holds[apart] = np.where(contrast.goes_left(apart), "row", "other")
     table = {
         "leaf": leaves[0],
         "other_leaf": leaves[1],
@@ -72,7 +72,7 @@ def _plain_values(space: ActionSpace, row: Floats, index: pd.Index) -> pd.Series
     return pd.Series(values, index, object)
 
 
-def _split_text(trees: Trees, node: int, feature: Feature) -> str:
+def split_text(trees: Trees, node: int, feature: Feature) -> str:
     """The condition that sends a value left."""
     cuts = trees.cuts[trees.cut_start[node] : trees.cut_start[node + 1]]
     column = feature.column

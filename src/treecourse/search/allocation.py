@@ -7,6 +7,9 @@ from treecourse.search.kernel.problem import Problem, Rules
 from treecourse.search.kernel.workspace import Person, Scratch, Stacks, Workspace
 
 MAX_STACK_BYTES = 2**30  # a thread
+# One walk of a tree fills these, and stops when it has no more runs. It never has more branches,
+# leaves or conditions than runs. A tree that shares nodes can need more than its size.
+_BY_WALK = ("runs", "branches", "by_leaf", "by_slot", "slot_best", "slot_refund")
 
 
 def make_workspace(problem: Problem) -> Workspace:
@@ -74,19 +77,21 @@ def operands_for(rules: Rules) -> np.ndarray:
 
 def grown(workspace: Workspace) -> Workspace | None:
     """The same search with more room in each stack that is half full; None past the limit."""
-    stacks, runs = workspace.stacks._asdict(), workspace.scratch.runs
+    stacks, scratch = workspace.stacks._asdict(), workspace.scratch._asdict()
     depth = max(int(workspace.state["depth"][0]), 1)
     frame = workspace.stacks.frames[depth]
     used = dict.fromkeys(("frames", "first_option", "terms"), depth + 1)
     used |= {name: frame[name] for name in ("options", "trees", "links", "slots", "edges", "spans")}
     used |= {"gain": frame["options"], "leaf_value": frame["leaves"], "leaf_net": frame["leaves"]}
     sizes = {name: _new_size(stack, used[name]) for name, stack in stacks.items()}
-    if sum(size * stacks[name].strides[0] for name, size in sizes.items()) > MAX_STACK_BYTES:
+    n_runs = _new_size(scratch["runs"], frame["runs_wanted"])
+    by_walk = n_runs * sum(scratch[name].strides[0] for name in _BY_WALK)
+    if by_walk + sum(sizes[name] * stacks[name].strides[0] for name in sizes) > MAX_STACK_BYTES:
         return None
     return workspace._replace(
         stacks=Stacks(*(_resized(stack, sizes[name]) for name, stack in stacks.items())),
         scratch=workspace.scratch._replace(
-            runs=_resized(runs, _new_size(runs, frame["runs_wanted"]))
+            **{name: _resized(scratch[name], n_runs) for name in _BY_WALK}
         ),
     )
 

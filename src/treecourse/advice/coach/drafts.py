@@ -10,8 +10,7 @@ from treecourse.actions.costs import DISTANCE_TOLERANCE, total, with_rounding
 from treecourse.actions.programs import columns_of
 from treecourse.advice.advisor import Advisor
 from treecourse.advice.options import SearchOptions
-from treecourse.arrays import Bools, Floats, Longs, floats
-from treecourse.ledger.scores import Score
+from treecourse.arrays import Bools, Floats, Longs
 
 
 class Terms:
@@ -40,15 +39,6 @@ class Terms:
         """Whether each set of moves is within the budget and the number of changes."""
         cost = total(prices * made, self.options.cost)
         return (cost <= self.budget) & (made.sum(axis=1) <= self.most_changes)
-
-
-def ledger_by_column(score: Score, rows: Floats, others: Floats) -> Floats:
-    """[rows, columns] the feature ledger from each row to the other beside it."""
-    leaves, theirs, value = score.leaves(rows), score.leaves(others), score.forest.value
-    which, tree = np.nonzero(leaves != theirs)
-    leaves, theirs = leaves[which, tree], theirs[which, tree]
-    cells = which * rows.shape[1] + score.booked_to(leaves, theirs)
-    return floats(np.bincount(cells, value[theirs] - value[leaves], rows.size)).reshape(rows.shape)
 
 
 class Drafts:
@@ -87,7 +77,7 @@ class Drafts:
         shares, scores = np.zeros(rows.shape), self.terms.pool.scores
         for score, forest in zip(scores, self.terms.decision.forests, strict=True):
             short = ~forest.passes(rows) if len(scores) > 1 else slice(None)
-            shares[short] += ledger_by_column(score, rows[short], whole[short])
+            shares[short] += score.by_column(rows[short], whole[short])
         return shares @ self.terms.drives.T
 
     def repaired(self, which: Longs, made: Bools) -> Bools:

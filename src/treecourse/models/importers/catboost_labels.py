@@ -17,7 +17,7 @@ from treecourse.models.pipelines.steps import Lookup, Step
 from treecourse.notes import warn
 from treecourse.tables.cells import meaning
 
-_KEY_FACTOR = 0x4906BA494954CB65
+KEY_FACTOR = 0x4906BA494954CB65
 _EMPTY_KEY = 2**64 - 1
 _ENCODER_CODES = range(-2, 1000)
 
@@ -32,7 +32,7 @@ class CategoryValues(NamedTuple):
 
 def key_of_hash(signed_hash: int) -> int:
     """The key under which CatBoost's tables keep a lone category."""
-    return _KEY_FACTOR * _KEY_FACTOR * signed_hash % 2**64
+    return KEY_FACTOR * KEY_FACTOR * signed_hash % 2**64
 
 
 def _key_of_text(text: str) -> int:

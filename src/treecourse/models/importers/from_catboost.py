@@ -22,6 +22,7 @@ from treecourse.models.decision_rules import (
 from treecourse.models.imported import ImportedModel, checked_rounds, plain_values
 from treecourse.models.importers.catboost_labels import CatBoostLabeller
 from treecourse.models.importers.catboost_trees import Features, read_nodes
+from treecourse.models.importers.diagrams import with_diagrams
 from treecourse.models.importers.node_arrays import Damaged, assemble, real_numbers, whole_numbers
 from treecourse.models.live import BoosterPredictor, Predictor
 from treecourse.models.options import ModelOptions
@@ -124,8 +125,9 @@ def from_document(
     scale, bias = document.get("scale_and_bias", [1, 0])
     bias = real_numbers(bias if isinstance(bias, list) else [bias])
     nodes, values = read_nodes(entries, is_oblivious, features)
-    trees, kept = assemble(nodes, len(features.column_of))
-    sums = _sums(trees, values[kept].T, float(scale), bias)
+    trees, kept = assemble(nodes, features.first_diagram + len(features.diagrams))
+    trees, origin = with_diagrams(trees, features.first_diagram, features.diagrams)
+    sums = _sums(trees, values[kept[origin]].T, float(scale), bias)
     rule, classes = _decision_rule(document["model_info"], len(sums.leaf), is_classifier)
     return ImportedModel(
         library="CatBoost",
