@@ -11,6 +11,7 @@ from treecourse.arrays import Floats
 from treecourse.audit.counts import MEASURES, Outcome, change_between, figures_of, gap_between
 from treecourse.audit.declared import declared_actions, model_facts
 from treecourse.audit.findings import RowAuditor
+from treecourse.audit.policy_figures import declined_figures
 from treecourse.audit.record import Effort, Figures, Group, Point, Record, RowError, Settings, Use
 from treecourse.audit.rounding import quantile, round_steps
 from treecourse.audit.samples import blockers_of, realism_of, spread_of
@@ -47,6 +48,7 @@ def _record(
         return figures_of(counts, median, scope.confidence)
 
     groups, gaps, seen = [], [], {key[:2] for key in tally.outcomes}
+    named: dict[tuple[int, int], tuple[Any, Any]] = {(EVERYONE, 0): (None, None)}
     for grouping, (column, labels) in enumerate(auditor.groups.labels.items()):
         found = [(n, figures(grouping, c)) for c, n in enumerate(labels) if (grouping, c) in seen]
         own = [
@@ -55,6 +57,7 @@ def _record(
         ]
         groups += own
         gaps += [gap_between(own, measure, scope.confidence) for measure in MEASURES]
+        named |= {(grouping, c): (column, n) for c, n in enumerate(labels) if (grouping, c) in seen}
     summary = figures(EVERYONE, 0)
     depth: dict[str, Any] = {}
     if summary.rejected and not scope.decide_only:
@@ -73,6 +76,7 @@ def _record(
         summary=summary,
         groups=tuple(groups),
         gaps=tuple(gap for gap in gaps if gap is not None),
+        declines=declined_figures(advisor.decision, tally.declined, named),
         first_errors=tuple(RowError(row=row + 1, message=text) for row, text in tally.errors),
         settings=Settings(**scope.options.to_dict(), **vars(scope)),
         model=model_facts(advisor),

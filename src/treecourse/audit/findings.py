@@ -12,6 +12,7 @@ from treecourse.advice.solving import solve
 from treecourse.arrays import Floats, Longs
 from treecourse.audit.counts import OUTCOME_NAMES, Outcome, outcomes_of
 from treecourse.audit.groups import Groups
+from treecourse.audit.policy_figures import policy_findings
 from treecourse.audit.scope import Scope, with_little_work
 from treecourse.search.engine import Progress
 from treecourse.search.query import Aim, Answers, Status
@@ -73,6 +74,9 @@ class RowAuditor:
             "outcome": spread(outcomes, Outcome.ERROR),
             "message": pd.array(messages, "string"),
         }
+        for name, cells in policy_findings(advisor.decision, rows).items():
+            is_text = cells.dtype == object
+            columns[name] = pd.array(spread(cells, None), "string") if is_text else spread(cells, 0)
         if self.scope.decide_only:
             return columns
         cost, bound = self._costs_beyond_budget(advisor, rows, found, like, deadline)
@@ -127,7 +131,7 @@ def per_person(findings: pd.DataFrame, groups: Groups) -> pd.DataFrame:
         if f"{prefix}outcome" in findings:
             names = np.array(OUTCOME_NAMES, object)[findings[f"{prefix}outcome"]]
             table[f"{prefix}outcome"] = pd.array(names, "string")
-        for name in ("cost", "lower_bound", "message"):
+        for name in ("cost", "lower_bound", "declined_by", "message"):
             if prefix + name in findings:
                 table[prefix + name] = findings[prefix + name].array
     for number, one in enumerate(groups.columns):

@@ -11,7 +11,7 @@ from treecourse.files import FilePath, read_text
 from treecourse.pickles import former_names
 
 FORMAT = "treecourse-audit"
-FORMAT_VERSION = 2  # version 1 lacks `actions.unaffordable`
+FORMAT_VERSION = 2  # version 1 lacks `actions.unaffordable`, `declines` and `model.policy`
 
 Count = Annotated[int, Field(ge=0, lt=2**63)]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -144,6 +144,26 @@ class Settings(Part):
     seed: Count
 
 
+class Declined(Part):
+    """The people whom one knock-out declines, or any of them where `when` is None."""
+
+    column: str | None  # None for everyone
+    group: str | None
+    code: str | None = None
+    text: str | None = None
+    when: str | None = None
+    people: Count
+    score_passes: Count  # of those people
+    with_recourse: Count
+    without_recourse: Count
+
+
+class PolicyFacts(Part):
+    fingerprint: str
+    sets_cutoff: bool
+    lines: tuple[str, ...]  # the policy in words
+
+
 class ModelFacts(Part):
     description: str
     fingerprint: str
@@ -152,6 +172,7 @@ class ModelFacts(Part):
     is_regression: bool
     confirmed_by_library: bool
     reference_rows: Count
+    policy: PolicyFacts | None = None
 
 
 class Action(Part):
@@ -199,6 +220,7 @@ class Record(Part):
     realism: Realism | None = None
     features: tuple[Use, ...] = ()
     blockers: Blockers | None = None
+    declines: tuple[Declined, ...] = ()
     first_errors: tuple[RowError, ...]
     settings: Settings
     model: ModelFacts

@@ -10,6 +10,7 @@ import pandas as pd
 from treecourse.arrays import Floats
 from treecourse.audit.counts import Outcome
 from treecourse.audit.findings import PREFIXES, SAMPLED, sample_keys
+from treecourse.audit.policy_figures import count_declined
 from treecourse.audit.rounding import rounded_up
 from treecourse.audit.scope import Scope
 
@@ -26,6 +27,7 @@ class ModelTally:
     costs: Counter[Any] = field(default_factory=Counter)  # of every plan, beyond the budget too
     bounds: Counter[Any] = field(default_factory=Counter)
     moves: Counter[Any] = field(default_factory=Counter)
+    declined: Counter[Any] = field(default_factory=Counter)  # see `count_declined`
     proved: int = 0
     errors: list[tuple[int, str]] = field(default_factory=list)
     samples: dict[Outcome, list[tuple[int, bytes]]] = field(default_factory=dict)  # by key
@@ -37,6 +39,7 @@ class ModelTally:
         groups[EVERYONE] = np.zeros(len(findings), np.int32)
         for grouping, codes in groups.items():
             tally.outcomes.update(_count_pairs(codes, outcomes, grouping))
+        tally.declined = count_declined(findings, prefix, groups)
         messages = findings[f"{prefix}message"][outcomes == Outcome.ERROR]
         tally.errors = list(messages.iloc[:_ERRORS_KEPT].items())
         if scope.decide_only:
@@ -58,7 +61,7 @@ class ModelTally:
         return tally
 
     def merge(self, other: "ModelTally", scope: Scope) -> None:
-        for name in ("outcomes", "efforts", "costs", "bounds", "moves"):
+        for name in ("outcomes", "efforts", "costs", "bounds", "moves", "declined"):
             getattr(self, name).update(getattr(other, name))
         self.proved += other.proved
         self.errors = sorted(self.errors + other.errors)[:_ERRORS_KEPT]

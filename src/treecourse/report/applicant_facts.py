@@ -5,14 +5,21 @@ from typing import Any
 from treecourse.advice.options import SearchOptions
 from treecourse.printing import beside, counted, in_full
 from treecourse.report.audit_findings import conditions
-from treecourse.report.plan_text import WITH_PLAN, best_text, probability_text
+from treecourse.report.plan_text import (
+    WITH_PLAN,
+    best_text,
+    probability_text,
+    score_after_text,
+    standing_of,
+)
+from treecourse.report.policy_text import against_cutoff, decline_words, points_text
 from treecourse.tables.json_values import Data
 from treecourse.tables.names import tidy
 
 _FINDINGS = {
-    "accepted": "The model accepts this application.",
-    "impossible": "The model rejects this application, and no allowed change would alter that.",
-    "unknown": "The model rejects this application. No plan was found, and none is ruled out.",
+    "accepted": "{} accepts this application.",
+    "impossible": "{} rejects this application, and no allowed change would alter that.",
+    "unknown": "{} rejects this application. No plan was found, and none is ruled out.",
 }
 
 
@@ -21,11 +28,18 @@ def letter_facts(report: Data) -> dict[str, Any]:
     first = report["plans"][0]
     asked = first["options"]
     limits = asked["budget"], asked["max_changes"], asked["max_distance"], asked["margin"] or None
+    own = standing_of(first) or {}
     return {
         "name": tidy(report["name"]) if report["name"] else None,
         "status": first["status"],
         "accepted": first["status"] == "accepted",
         "probability": float(first["probability_before"]),
+        "has_policy": bool(own),
+        **{key: None if own.get(key) is None else float(own[key]) for key in ("points", "cutoff")},
+        "score_passes": own.get("score_passes", first["status"] == "accepted"),
+        "declines": [
+            {"code": one["code"], "text": decline_words(one)} for one in own.get("declines", ())
+        ],
         "limited": any(limit is not None for limit in limits),
         "reasons": [
             {
@@ -45,13 +59,16 @@ def page_facts(report: Data, first: Data) -> dict[str, Any]:
     """`first` is the report's first plan, with its "why_not"."""
     facts = letter_facts(report)
     steps = counted(len(first["steps"]), "change")
-    helped = f"The model rejects this application, and would accept it after {steps}."
-    for plan in facts["plans"]:
-        plan["probability_text"] = _figure(plan["probability"], first)
+    helped = f"{{}} rejects this application, and would accept it after {steps}."
+    judge = "The policy" if facts["has_policy"] else "The model"
+    planned = (plan for plan in report["plans"] if plan["status"] in WITH_PLAN)
+    for plan, data in zip(facts["plans"], planned, strict=True):
+        after = f"the {first['measure']} becomes {_figure(plan['probability'], first)}"
+        plan["score_text"] = score_after_text(data) if facts["has_policy"] else after
     return facts | {
-        "finding": _FINDINGS.get(first["status"], helped),
+        "finding": _FINDINGS.get(first["status"], helped).format(judge),
         "standing": _standing(first, report["model"]["threshold"]),
-        "best": first["why_not"] and best_text(first["why_not"]),
+        "best": first["why_not"] and best_text(first["why_not"], first),
         "conditions": conditions(SearchOptions(**first["options"])),
         "first": first,
         "report": report,
@@ -67,6 +84,7 @@ def _plan_facts(plan: Data) -> dict[str, Any]:
         "consequences": [c["text"] for c in plan["changes"].values() if c["kind"] != "direct"],
         "cost": float(plan["cost"]),
         "probability": float(plan["probability"]),
+        "points": None if plan.get("points") is None else float(plan["points"]),
         "proved": plan["status"] == "optimal",
         "wait_months": sum(step.get("months", 0) for step in plan["steps"]),
     }
@@ -75,9 +93,15 @@ def _plan_facts(plan: Data) -> dict[str, Any]:
 def _standing(plan: Data, threshold: float | None) -> str:
     now = _figure(plan["probability_before"], plan)
     cutoff = "" if threshold is None else f", against a cutoff of {in_full(threshold)}"
+    subject, own = "It", standing_of(plan)
+    if own is not None:
+        subject, cutoff = "The model", against_cutoff(own, ", against a cutoff of")
+        cutoff += ", so the score itself passes" * bool(own["score_passes"] and own["declines"])
+        if own["points"] is not None:
+            return f"The score is {points_text(own['points'], [own['cutoff']])}{cutoff}."
     if plan["measure"] == "prediction":
-        return f"It predicts {now}{cutoff}."
-    return f"It gives the desired outcome a probability of {now}{cutoff}."
+        return f"{subject} predicts {now}{cutoff}."
+    return f"{subject} gives the desired outcome a probability of {now}{cutoff}."
 
 
 def _figure(value: float, plan: Data) -> str:

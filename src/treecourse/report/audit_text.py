@@ -48,6 +48,8 @@ def _paragraphs(record: Record) -> Iterator[list[str]]:
     if record.change is not None:
         lines += [wording.change_sentence(record), *wording.baseline_gap_sentences(record)]
     yield list(map(wrapped, lines))
+    if record.declines:
+        yield table_lines(declined_rows(record))
     if lines := list(_depth(record)):
         yield lines
     if summary.errors:
@@ -78,6 +80,20 @@ def _table(record: Record) -> list[str]:
     if any(group.small for group in record.groups):
         notes.append(f"* A small group: fewer than {record.settings.small_group} are rejected.")
     return table_lines(rows) + notes
+
+
+def declined_rows(record: Record) -> list[list[str]]:
+    """A heading, each knock-out, all of them together, and that for each group."""
+    rows = [["Declined by policy", "People", "Score passes", "Recourse", "None"]]
+    own = [one for one in record.declines if one.column is None and one.when]
+    together = [one for one in record.declines if not one.when][: _MOST_GROUPS + 1]
+    for one in (*own, *together):
+        name = "Any knock-out" if one.column is None else f"  {one.column}: {one.group}"
+        if one.when:
+            name = f"{one.code}: " * bool(one.code) + (one.text or one.when)
+        counts = one.people, one.score_passes, one.with_recourse, one.without_recourse
+        rows.append([name, *map("{:,}".format, counts)])
+    return rows
 
 
 def _depth(record: Record) -> Iterator[str]:

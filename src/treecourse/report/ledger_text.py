@@ -5,10 +5,13 @@ import math
 from collections.abc import Sequence
 
 from treecourse.ledger.tables import ALONE
+from treecourse.models.policy.scale import POINTS
 from treecourse.printing import decimals_apart, printable
+from treecourse.report.policy_text import decline_lines
 from treecourse.tables.json_values import Data
 
 _FEATURES_PRINTED = 15
+_OFF_SCALE = "This is not in points, since this model's points are no sum over its trees."
 
 
 def ledger_text(ledger: Data) -> str:
@@ -18,10 +21,15 @@ def ledger_text(ledger: Data) -> str:
 def reasons_text(reasons: Data) -> str:
     if reasons["is_accepted"]:
         return "Accepted, so there are no reasons for a rejection."
+    declines = [*decline_lines(reasons.get("declines", ()))]
+    if reasons.get("is_declined_alone"):
+        return printable("\n".join(["The score passes, but the policy declines:", *declines]))
     gap, group = reasons["gap"], " just above the cutoff" * (reasons["against"] == "cutoff")
     heading = [
+        *["Declined by policy, whatever the score:", *declines] * bool(declines),
         f"Principal reasons, against {reasons['n_compared']:,} accepted applicants{group}",
         f"The mean gap in {reasons['score_name']} is {_signed(gap, gap)} ({reasons['unit']}).",
+        *[_OFF_SCALE] * reasons.get("is_off_scale", False),
     ]
     lines = [
         [
@@ -41,15 +49,21 @@ def _heading(ledger: Data) -> list[str]:
     other = "an accepted comparator" if ledger["is_comparator"] else "the other row"
     if ledger["comparator"] is not None:
         other = f"reference row {ledger['comparator']}"
+    is_in_points = ledger["unit"] == POINTS
     decimals = decimals_apart([ledger["score"], ledger["other_score"]], ledger["cutoff"], 3)
-    own, theirs, cutoff, gap = (
-        _signed(ledger[name], ledger["gap"], decimals)
-        for name in ("score", "other_score", "cutoff", "gap")
+    own, theirs, cutoff, other_cutoff = (
+        _signed(ledger.get(name, 0.0), ledger["gap"], decimals).lstrip("+" * is_in_points)
+        for name in ("score", "other_score", "cutoff", "other_cutoff")
     )
+    gap = _signed(ledger["gap"], ledger["gap"], decimals)
+    elsewhere = f", against a cutoff of {other_cutoff}" * ("other_cutoff" in ledger)
+    declines = [*decline_lines(ledger.get("declines", ()))]
     apart = sum(entry["trees"] for entry in ledger["by_feature"])
     return [
         f"Ledger of {ledger['score_name']} ({ledger['unit']}; cutoff {cutoff})",
-        f"This row scores {own} and {other} {theirs}.",
+        *[_OFF_SCALE] * ledger.get("is_off_scale", False),
+        f"This row scores {own} and {other} {theirs}{elsewhere}.",
+        *["Whatever its score, the policy declines this row:", *declines] * bool(declines),
         f"The gap of {gap} lies in {apart:,} of {ledger['n_trees']:,} trees.",
     ]
 

@@ -12,13 +12,15 @@ from treecourse.audit.record import Record
 from treecourse.printing import cost_text, counted, in_full, percent, printable
 from treecourse.report import audit_findings as wording
 from treecourse.report import audit_plots
+from treecourse.report.audit_text import declined_rows
 from treecourse.report.canvas import Plot, as_svg
 
 
 def audit_page(record: Record, title: str) -> str:
     plots = {name: _inline(plot(record), name) for name, plot in audit_plots.PLOTS.items()}
     limits = {"most_bars": audit_plots.MOST_BARS, "most_rows": audit_plots.MOST_GROUP_ROWS}
-    return _render("audit.html", audit=record, title=title, plots=plots, **limits)
+    tables = {"declined": declined_rows(record)}
+    return _render("audit.html", audit=record, title=title, plots=plots, **tables, **limits)
 
 
 def applicant_page(facts: Mapping[str, Any], waterfall: Plot | None) -> str:

@@ -3,11 +3,13 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from decimal import ROUND_FLOOR, Context
+from itertools import chain
 
 from treecourse.advice.options import COACH_METHODS
 from treecourse.errors import OptionError
 from treecourse.models.decision import Decision
 from treecourse.printing import beside, cost_text, in_full, printable
+from treecourse.report.policy_text import against_cutoff, decline_lines, points_text
 from treecourse.tables.json_values import Data
 
 WITH_PLAN = ("optimal", "feasible")
@@ -15,7 +17,8 @@ WITH_PLAN = ("optimal", "feasible")
 
 def plan_text(plan: Data) -> str:
     """Safe ranges and the reasons for a "no" are told if the data holds them."""
-    body = why_not_lines(plan["why_not"]) if plan.get("why_not") else _plan_lines(plan)
+    why_not = plan.get("why_not")
+    body = why_not_lines(why_not, plan) if why_not else _plan_lines(plan)
     return printable("\n".join([_heading(plan), *body]))
 
 
@@ -32,14 +35,40 @@ def step_with_range(step: Data) -> str:
     return f"{step['text']} ({words})" if words else step["text"]
 
 
-def best_text(why_not: Data) -> str:
+def best_text(why_not: Data, plan: Data | None = None) -> str:
     best = "The best" if why_not["is_best_proved"] else "Of those tried, the best"
-    figure = probability_text(why_not["best_probability"], why_not["cutoffs"])
-    return f"{best} {why_not['measure']} within reach is {figure}."
+    own = plan and standing_of(plan)
+    value = why_not.get("best_points", why_not["best_probability"])
+    if "best_points" in why_not:
+        measure, figure = "score", points_text(value, [own and own["cutoff"]])
+    else:
+        measure, figure = why_not["measure"], probability_text(value, why_not["cutoffs"])
+    aside = ", but no score outweighs a knock-out" if own and own["declines"] else ""
+    return f"{best} {measure} within reach is {figure}{aside}."
 
 
-def why_not_lines(why_not: Data) -> Iterator[str]:
-    yield best_text(why_not)
+def standing_of(plan: Data, when: str = "before") -> Data | None:
+    """The standing "before" or "after" the plan; None without a policy."""
+    return plan["policy"][when] if plan.get("policy") else None
+
+
+def score_after_text(plan: Data) -> str:
+    """What becomes of the score, with the cutoff if the plan leads to another."""
+    before, after = standing_of(plan), standing_of(plan, "after")
+    measure, figure = plan["measure"], probability_text(plan["probability"], plan["cutoffs"])
+    if before is None or after is None:
+        return f"the {measure} becomes {figure}"
+    if after["points"] is not None:
+        measure, figure = "score", points_text(after["points"], [after["cutoff"]])
+    verb = "stays at" if plan["probability"] == plan["probability_before"] else "becomes"
+    cutoff = (
+        "" if after["cutoff"] == before["cutoff"] else against_cutoff(after, ", and the cutoff")
+    )
+    return f"the {measure} {verb} {figure}{cutoff}"
+
+
+def why_not_lines(why_not: Data, plan: Data | None = None) -> Iterator[str]:
+    yield best_text(why_not, plan)
     if why_not["blocking"]:
         yield "Lifting any one of these limits would open a way:"
         yield from (f"  - {limit['text']}" for limit in why_not["blocking"])
@@ -53,7 +82,7 @@ def why_not_lines(why_not: Data) -> Iterator[str]:
 def cutoffs_of(decision: Decision, margin: float) -> tuple[float, ...]:
     """The probabilities or predictions at which a verdict turns, without the margin and with it."""
     cutoffs = []
-    for member in decision.members:
+    for member in chain(*decision.members_by_cutoff):
         if member.goal.threshold is not None:
             cutoffs.append(member.goal.threshold)
             continue
@@ -82,7 +111,7 @@ def _heading(plan: Data) -> str:
     status, within = plan["status"], _within(plan["options"])
     if status == "error":
         return f"Error: {plan['message']}"
-    now = f"({plan['measure']} {probability_text(plan['probability_before'], plan['cutoffs'])})"
+    own, now = standing_of(plan), f"({_score_now(plan)})"
     if status == "accepted":
         return f"Accepted {now}. There is nothing to change."
     findings = {
@@ -94,7 +123,21 @@ def _heading(plan: Data) -> str:
     if plan["method"] in COACH_METHODS:
         findings["feasible"] = "Copied from an accepted applicant; a cheaper plan may exist:"
         findings["unknown"] = "No comparator gave a plan. The exact search may still find one."
-    return f"Rejected {now}. {findings[status]}"
+    if own is None or not own["declines"]:
+        return f"Rejected {now}. {findings[status]}"
+    verdict = f"Rejected {now}, and declined by policy:"
+    if own["score_passes"]:
+        verdict = f"The score passes {now}, but the policy declines:"
+    return "\n".join([verdict, *decline_lines(own["declines"]), findings[status]])
+
+
+def _score_now(plan: Data) -> str:
+    text = f"{plan['measure']} {probability_text(plan['probability_before'], plan['cutoffs'])}"
+    if (own := standing_of(plan)) is None:
+        return text
+    if own["points"] is not None:
+        text = points_text(own["points"], [own["cutoff"]])
+    return text + against_cutoff(own, ", cutoff")
 
 
 def _plan_lines(plan: Data) -> Iterator[str]:
@@ -107,8 +150,7 @@ def _plan_lines(plan: Data) -> Iterator[str]:
             yield from (f"       {changes[name]['text']}" for name in step["features"])
     yield from (f"  As a result, {changes[name]['text']}" for name in plan["derived"])
     cost = f"Cost {cost_text(float(plan['cost']), options['budget'])} ({options['cost']})"
-    after = probability_text(plan["probability"], plan["cutoffs"])
-    yield f"{cost}; the {plan['measure']} becomes {after}.{_bound(plan)}"
+    yield f"{cost}; {score_after_text(plan)}.{_bound(plan)}"
 
 
 def _bound(plan: Data) -> str:

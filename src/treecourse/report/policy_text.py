@@ -10,19 +10,19 @@ def points_text(points: float | str, cutoffs: Iterable[float | str | None]) -> s
     """With enough digits to agree with the verdict. In JSON, infinity is text."""
     if abs(float(points)) == float("inf"):  # a forest's trees can be unanimous
         return f"off the {'top' if float(points) > 0 else 'bottom'} of the scale"
-    limits = [float(cutoff_text(cutoff)) for cutoff in cutoffs if cutoff is not None]
+    limits = [float(cutoff) for cutoff in cutoffs if cutoff is not None]
     return f"{beside(float(points), limits, 1)} points"
 
 
 def cutoff_text(cutoff: float | str) -> str:
     """As the lender wrote it. One that was converted from a probability has many more digits."""
     text = in_full(float(cutoff))
-    return text if len(text) < 12 else f"{float(cutoff):.9g}"
+    return text if len(text) < 12 else f"about {float(cutoff):.6g}"
 
 
-def against_cutoff(standing: Data) -> str:
-    """To follow a score."""
-    return "" if standing["cutoff"] is None else f", cutoff {cutoff_text(standing['cutoff'])}"
+def against_cutoff(standing: Data, opening: str) -> str:
+    """To follow a score; nothing for a model that has no cutoff."""
+    return "" if standing["cutoff"] is None else f"{opening} {cutoff_text(standing['cutoff'])}"
 
 
 def decline_words(decline: Data) -> str:

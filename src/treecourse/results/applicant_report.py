@@ -61,7 +61,7 @@ class ApplicantReport:
 
     def __repr__(self) -> str:
         parts = [self.plans[0].describe()]
-        if not self.reasons.is_accepted:
+        if not (self.reasons.is_accepted or self.reasons.is_declined_alone):
             parts.append(str(self.reasons))
         return printable(f"{self.name}: " if self.name else "") + "\n\n".join(parts)
 

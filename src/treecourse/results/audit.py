@@ -83,6 +83,18 @@ class Audit:
         return table.assign(examined=blockers.count if blockers else 0)
 
     @property
+    def declines(self) -> pd.DataFrame:
+        """How many people each knock-out of the policy declines, and how many have a way out."""
+        table = self._declines()
+        return table[table["column"].isna()].drop(columns=["column", "group"])
+
+    @property
+    def declines_by_group(self) -> pd.DataFrame:
+        """The same, indexed by column, group and knock-out."""
+        table = self._declines().reset_index().dropna(subset="column")
+        return table.set_index(["column", "group", "knock_out"])
+
+    @property
     def baseline(self) -> "Audit | None":
         """The audit of the model that this one was compared with."""
         record = self._record.baseline
@@ -135,6 +147,11 @@ class Audit:
         from treecourse.report.canvas import show
 
         return show(plot_named(self._record, name), path, ax)
+
+    def _declines(self) -> pd.DataFrame:
+        lines = self._record.declines
+        names = pd.Index([one.code or one.when or "any" for one in lines], name="knock_out")
+        return pd.DataFrame(map(vars, lines), names, list(parts.Declined.model_fields))
 
     def __repr__(self) -> str:
         return audit_text(self._record)

@@ -14,8 +14,9 @@ from treecourse.advice.advisor import Advisor
 from treecourse.advice.blockers import obstacles
 from treecourse.advice.options import SearchOptions
 from treecourse.arrays import Floats
+from treecourse.models.policy.standing import stated_cutoffs
 from treecourse.pickles import renaming_fields
-from treecourse.printing import cost_text
+from treecourse.printing import beside, cost_text
 from treecourse.report.plan_text import cutoffs_of, probability_text
 from treecourse.results import plan_table as parts
 from treecourse.results.edited_rows import edited_frame
@@ -101,6 +102,7 @@ class Plans(Sequence[Plan]):
             "lower_bound": answers.lower_bound,
             "probability_before": self._probabilities[:, 0],
             "probability": self._probabilities[:, 1],
+            **parts.policy_columns(advisor.decision, self._before, answers, self._probabilities),
             **parts.count_columns(advisor.space, self._before, answers),
             "plan": parts.column(texts, "string", planned),
         }
@@ -111,6 +113,8 @@ class Plans(Sequence[Plan]):
             stuck = answers.status == Status.IMPOSSIBLE
             found = obstacles(advisor, self._before[stuck], self._options, self._n_jobs)
             table |= parts.why_not_columns(found, stuck)
+            if scale := advisor.decision.scale:
+                table["best_points"] = scale.points_for(table["best_probability"])
         table["message"] = pd.array(self._messages, "string")
         table |= parts.new_value_columns(advisor.space, answers)
         if safe_ranges:
@@ -134,12 +138,18 @@ class Plans(Sequence[Plan]):
         return f"<Plans: {counts or 'none'}>"
 
     def _repr_html_(self) -> str:
-        shown = self[:_ROWS_SHOWN].to_frame()[["status", "cost", "probability", "plan"]]
+        score = "probability" if self._advisor.decision.scale is None else "points"
+        shown = (
+            self[:_ROWS_SHOWN].to_frame().filter(["status", "declined_by", "cost", score, "plan"])
+        )
         options = self._options
         cutoffs = cutoffs_of(self._advisor.decision, options.margin)
         formats = {
             "cost": lambda cost: cost_text(cost, options.budget),
             "probability": lambda value: probability_text(value, cutoffs),
+            "points": lambda value: beside(
+                value, stated_cutoffs(self._advisor.decision).tolist(), 1
+            ),
         }
         with pd.option_context("display.max_colwidth", None):
             table = shown.to_html(escape=True, na_rep="", formatters=formats)

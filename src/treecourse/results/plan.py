@@ -20,6 +20,7 @@ from treecourse.cases.writing import write_case
 from treecourse.errors import OptionError
 from treecourse.files import FilePath
 from treecourse.ledger.contrast import Contrast
+from treecourse.models.policy.standing import Decline, declines_of, points_of, standing
 from treecourse.report.plan_text import cutoffs_of, measure_of, plan_text, why_not_lines
 from treecourse.report.step_text import change_text, range_text, step_text
 from treecourse.results.edited_rows import edited_row
@@ -47,6 +48,7 @@ class WhyNot:
 
     `best_probability` belongs to a legal row. `is_best_proved` says that no legal row does better.
     Lifting any one of `blocking` opens a way; for those in `undecided`, time ran out.
+    The best leaves a policy's knock-outs and segments aside; `best_points` needs its scale.
     """
 
     best_probability: float
@@ -56,10 +58,13 @@ class WhyNot:
     _measure: str = "probability"
     _cutoffs: tuple[float, ...] = ()
     notes: tuple[str, ...] = field(default=(), repr=False, compare=False)
+    best_points: float | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """As strict JSON."""
         fields = {name.lstrip("_"): value for name, value in asdict(self).items()}
+        if self.best_points is None:
+            del fields["best_points"]
         return result_dict("why-not", fields, self.notes)
 
     def __str__(self) -> str:
@@ -91,6 +96,21 @@ class Plan:
     @property
     def has_plan(self) -> bool:
         return self.status in ("optimal", "feasible")
+
+    @property
+    def points(self) -> float | None:
+        """`probability` on the policy's scale; None without a scale."""
+        return points_of(self._case.advisor.decision, self.probability)
+
+    @property
+    def points_before(self) -> float | None:
+        return points_of(self._case.advisor.decision, self.probability_before)
+
+    @property
+    def declines(self) -> tuple[Decline, ...]:
+        """The policy's knock-outs that decline the applicant as things stand."""
+        advisor, row = self._case.advisor, self._case.before
+        return () if self.status == "error" else declines_of(advisor.decision, advisor.space, row)
 
     @property
     def changes(self) -> Mapping[str, Change]:
@@ -149,7 +169,8 @@ class Plan:
         advisor, options = self._case.advisor, self._case.options
         [found] = obstacles(advisor, self._case.before[None], options, 1)
         cutoffs = cutoffs_of(advisor.decision, options.margin)
-        return WhyNot(*found, measure_of(advisor.decision), cutoffs, self.notes)
+        points = points_of(advisor.decision, found.best_probability)
+        return WhyNot(*found, measure_of(advisor.decision), cutoffs, self.notes, points)
 
     @cached_property
     def ledger(self) -> Ledger | None:
@@ -182,6 +203,9 @@ class Plan:
             "method": case.method,
             "options": case.options.to_dict(),
         }
+        if decision.policy is not None:
+            fields |= {"points_before": self.points_before, "points": self.points}
+            fields["policy"] = self._standings()
         if why_not:
             fields["why_not"] = self.why_not and self.why_not.to_dict()
         if distance:
@@ -207,6 +231,16 @@ class Plan:
 
     def _repr_html_(self) -> str:
         return f'<div style="white-space: pre-wrap">{html.escape(str(self))}</div>'
+
+    def _standings(self) -> dict[str, Any] | None:
+        if self.probability_before is None or self.probability is None:
+            return None
+        case, advisor = self._case, self._case.advisor
+        before = standing(advisor.decision, advisor.space, case.before, self.probability_before)
+        if not self.has_plan:
+            return {"before": before, "after": None}
+        after = standing(advisor.decision, advisor.space, case.after, self.probability)
+        return {"before": before, "after": after}
 
     def _step_dicts(self, changes: Mapping[str, Change], with_ranges: bool) -> list[dict[str, Any]]:
         case, space, steps = self._case, self._case.advisor.space, []

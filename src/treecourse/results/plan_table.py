@@ -10,6 +10,8 @@ from treecourse.actions.moves import Quantity, Waiting
 from treecourse.actions.space import ActionSpace
 from treecourse.advice.blockers import Obstacles
 from treecourse.arrays import Bools, Floats
+from treecourse.models.decision import Decision
+from treecourse.models.policy.standing import cutoffs_for
 from treecourse.report.plan_text import step_with_range
 from treecourse.results.plan import Plan
 from treecourse.search.query import Answers, Status
@@ -34,6 +36,24 @@ def count_columns(space: ActionSpace, rows: Floats, answers: Answers) -> Columns
     columns = {name: column(values, "Int64", answers.has_plan) for name, values in counts.items()}
     for cells in columns.values():
         cells[answers.status == Status.ACCEPTED] = 0
+    return columns
+
+
+def policy_columns(
+    decision: Decision, rows: Floats, answers: Answers, probabilities: Floats
+) -> Columns:
+    """Only those that the policy gives a meaning. `probabilities` is [rows, 2] before and after."""
+    policy, readable, columns = decision.policy, answers.status != Status.ERROR, {}
+    if policy is None:
+        return {}
+    if policy.scale is not None:
+        columns["points_before"], columns["points"] = policy.scale.points_for(probabilities).T
+    if policy.segments:
+        for name, own in (("cutoff_before", rows), ("cutoff", answers.rows)):
+            columns[name] = np.where(readable, cutoffs_for(decision, own), np.nan)
+    if policy.knock_outs:
+        names = policy.names_of(policy.declined(rows[readable]))
+        columns["declined_by"] = column(names, "string", readable)
     return columns
 
 

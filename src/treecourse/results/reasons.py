@@ -12,6 +12,8 @@ from treecourse.arrays import Floats
 from treecourse.columns import Level
 from treecourse.ledger.reasons import Against, MeanLedger
 from treecourse.ledger.tables import feature_table
+from treecourse.models.policy.scale import POINTS
+from treecourse.models.policy.standing import Decline
 from treecourse.report.ledger_text import as_html, reasons_text
 from treecourse.report.step_text import rounded_text
 from treecourse.tables.json_values import records, result_dict
@@ -31,7 +33,10 @@ class Reason:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Reasons(Sequence[Reason]):
-    """The features that count most against a rejected row, in order. An accepted row has none."""
+    """The features that count most against a rejected row, in order.
+
+    A row whose score passes has none: it is accepted, or only the policy's `declines` reject it.
+    """
 
     _space: ActionSpace
     _row: Floats
@@ -42,6 +47,9 @@ class Reasons(Sequence[Reason]):
     score_name: str
     unit: str
     notes: tuple[str, ...] = ()
+    declines: tuple[Decline, ...] = ()
+    is_declined_alone: bool = False  # its score passes
+    _has_scale: bool = False
 
     @property
     def score(self) -> float:
@@ -64,8 +72,8 @@ class Reasons(Sequence[Reason]):
 
     def to_frame(self) -> pd.DataFrame:
         """The principal reasons: the top of `by_feature`."""
-        table = self.by_feature
-        return table[table.contribution > 0].head(0 if self.is_accepted else self._most)
+        table, passes = self.by_feature, self.is_accepted or self.is_declined_alone
+        return table[table.contribution > 0].head(0 if passes else self._most)
 
     def to_dict(self) -> dict[str, Any]:
         """As strict JSON: the principal "reasons", and all features under "by_feature"."""
@@ -95,7 +103,11 @@ class Reasons(Sequence[Reason]):
             entry["value_text"] = rounded_text(self._space, entry["feature"], self._row)
         names = "is_accepted", "against", "n_compared", "score_name", "unit", "score", "gap"
         tables = {"reasons": by_feature[: len(self)], "by_feature": by_feature}
-        return {name: getattr(self, name) for name in names} | tables
+        data = {name: getattr(self, name) for name in names} | tables
+        if self.declines:
+            data["declines"] = [vars(decline) for decline in self.declines]
+            data["is_declined_alone"] = self.is_declined_alone
+        return data | ({"is_off_scale": True} if self._has_scale and self.unit != POINTS else {})
 
     @cached_property
     def _principal(self) -> tuple[Reason, ...]:

@@ -21,6 +21,7 @@ from treecourse.checks import checked_count
 from treecourse.errors import OptionError
 from treecourse.ledger.contrast import Contrast
 from treecourse.ledger.reasons import Against, mean_ledger
+from treecourse.models.policy.standing import declines_of
 from treecourse.models.raw_rows import RawRows
 from treecourse.results.batch import Plans, make_plan
 from treecourse.results.edited_rows import edited_row
@@ -136,8 +137,14 @@ def reasons(advisor: Advisor, row: Any, k: int, against: Against, score: int | N
     own = checked_row(advisor.space, row)
     chosen = pool.score_for(own, score)
     ledger = mean_ledger(pool, own, chosen, against)
-    is_accepted = bool(advisor.decision.accepts(own[None])[0])
-    return Reasons(advisor.space, own, ledger, most, is_accepted, against, chosen.name, chosen.unit)
+    space, decision = advisor.space, advisor.decision
+    declines, passes = declines_of(decision, space, own), bool(decision.scores_pass(own[None])[0])
+    return Reasons(
+        *(space, own, ledger, most, passes and not declines, against, chosen.name, chosen.unit),
+        declines=declines,
+        is_declined_alone=passes and bool(declines),
+        _has_scale=decision.scale is not None,
+    )
 
 
 def leaf_vectors(advisor: Advisor, rows: Floats, given: Any, score: int) -> pd.DataFrame:

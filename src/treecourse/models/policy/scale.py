@@ -10,6 +10,8 @@ from treecourse.actions.spec import Number, Positive
 from treecourse.arrays import Floats, floats
 from treecourse.models.float_boundaries import last_holding
 
+POINTS = "points"  # as a ledger's unit
+
 # NumPy's own logarithm differs in the last bit between processors, and a fingerprint must not.
 _log = np.vectorize(lambda odds: math.log(odds) if odds else -math.inf, otypes=[float])
 
