@@ -63,6 +63,18 @@ SMALL_ACTIONS = {
             {"when": "age < 2", "require": "savings != 'most'"},
         ],
     },
+    "no trivia": {
+        "features": {
+            "income": {
+                "change": "any",
+                "min_change": 2,
+                "weight": 0.5,
+                "fillable": True,
+                "cost": 0.1,
+            },
+            "debt": {"change": "any", "min_change": 1.5, "weight": 0.6, "special": [2]},
+        }
+    },
 }
 
 

@@ -24,6 +24,8 @@ def listed(reach, rows, index):
         values = np.arange(-3.0, 9)
         inside = (span.low[index] <= values) & (values <= span.high[index])
         inside &= span.move.grid.holds(values) & span.move.feature.is_known(values)
+        if span.gap:
+            inside &= (values <= span.gap[0][index]) | (span.gap[1][index] <= values)
         parts.append([([span.column], value) for value in (own, *values[inside])])
     for group in reach.groups:
         start, end = group.start[group.kind[index] :][:2]

@@ -63,6 +63,8 @@ def number_moves(world, row, name, spec):
             spec.get("max_change", 1e9), abs(own) * spec.get("max_change_percent", 1e9) / 100
         )
         most = spec.get("max_change", 1e9) if "max_change_percent" not in spec else most
+        if abs(value - own) < spec.get("min_change", 0) - 1e-9:
+            continue
         if goes_the_right_way(spec["change"], own, value) and abs(value - own) <= most + 1e-9:
             yield {name: value}, sized(values, own, value, weight)
 
@@ -79,7 +81,7 @@ def category_moves(world, row, name, spec):
             before, after = order.index(own), order.index(level)
             if not goes_the_right_way(spec["change"], before, after):
                 continue
-            if abs(after - before) > spec.get("max_change", 9):
+            if not spec.get("min_change", 0) <= abs(after - before) <= spec.get("max_change", 9):
                 continue
             if "cost" not in spec:
                 terms = sized(
@@ -153,6 +155,7 @@ def keeps_to_keys(spec, old, new):
     distance = abs(new - old) - 1e-9 if is_known(old) else -1
     return (
         spec.get("min", new) - 1e-9 <= new <= spec.get("max", new) + 1e-9
+        and not 0 <= distance < spec.get("min_change", 0) - 2e-9
         and distance <= spec.get("max_change", math.inf)
         and not distance > abs(old) * spec.get("max_change_percent", math.inf) / 100
         and is_among(spec.get("allowed", [new]))

@@ -208,6 +208,7 @@ def test_a_no_gives_the_best_probability_and_the_blocking_limits(seed, kind, rul
         for name in ("cards", "debt", "income"):
             spec = world.actions["features"][name]
             keys = ["change"] if spec["change"] == "fixed" else ["change", "max_change", "allowed"]
+            keys += ["min_change"] * (spec["change"] != "fixed")
             for key in set(keys) & set(spec):
                 lifted = {k: v for k, v in spec.items() if k != key}
                 world.actions["features"][name] = {"change": "any"} | lifted

@@ -13,7 +13,7 @@ STAIRS = ["saved_some", "saved_much"]
 GRADES = ["low", "fair", "good"]
 SPECIAL = -7
 HIGH_CODE = 9999999
-RULES = ["linear", "when", "derived", "time", "stairs", "transitions", "outliers", "keys"]
+RULES = ["linear", "when", "derived", "time", "stairs", "transitions", "outliers", "keys", "least"]
 
 PLAIN_MODELS = ["tree", "forest", "extra", "xgboost", "dart", "lightgbm", "histogram", "boosting"]
 TAKE_CATEGORIES = {"xgboost", "dart", "lightgbm", "histogram"}
@@ -104,6 +104,8 @@ def make_world(seed, kind, rules=()):
         _add_outliers(world, rng)
     if "keys" in rules:
         _add_keys(world, rng)
+    if "least" in rules:
+        _add_min_changes(world, rng)
     world.fit(seed)
     return world
 
@@ -198,6 +200,16 @@ def _add_outliers(world, rng):
             lambda r: (r["debt"] * r["income"] >= 600 - 1e-9) * (2 - r["cards"]),
         ),
     ]
+
+
+def _add_min_changes(world, rng):
+    """On every sort of feature that the world has, on and off the steps."""
+    sizes = {"cards": [1.5, 2], "debt": [0.6, 0.7, 1.2], "income": [200, 250], "grade": [1, 2]}
+    sizes |= {"ratio": [0.05, 0.2], "months": [2, 4], "home_own": [1, 2], "saved_some": [1, 2]}
+    for name, spec in list(world.actions["features"].items()):
+        if name in sizes and (name != "grade" or "levels" in spec) and rng.random() < 0.7:
+            least = min(float(rng.choice(sizes[name])), spec.get("max_change", 999))
+            world.actions["features"][name] = spec | {"min_change": least}
 
 
 def _add_keys(world, rng):

@@ -46,6 +46,11 @@ def _columns(
     limits = space.limits
     low, high = limits.bounds(before)
     wrong = changed & ~((low <= after) & (after <= high) & limits.is_known(after))
+    is_small = np.zeros_like(changed)
+    if limits.min_change.any():
+        below, above = limits.nearest(before)
+        is_small = changed & (below < after) & (after < above)
+        wrong |= is_small
     derived = {one.feature.index for one in space.derived}
     for index in set(np.flatnonzero(wrong.any(axis=0))) - derived:
         feature, old, new = space.features[index], before[:, index], after[:, index]
@@ -57,6 +62,7 @@ def _columns(
             "may only decrease": feature.is_known(old) & (new > old) & ~limits.may_rise[index],
             "may only increase": feature.is_known(old) & (new < old) & ~limits.may_fall[index],
             "is outside its range": (new < limits.low[index]) | (new > limits.high[index]),
+            "changes by less than its min_change": is_small[:, index],
             "changes by more than its limit": np.ones(len(old), bool),
         }
         unexplained = wrong[:, index]

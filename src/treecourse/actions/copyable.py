@@ -16,6 +16,7 @@ class Copyable:
     def __init__(self, space: ActionSpace, row: Floats) -> None:
         self.space, self.row = space, row
         self._low, self._high = (bound[0] for bound in space.limits.bounds(row[None]))
+        self._below, self._above = (bound[0] for bound in space.limits.nearest(row[None]))
 
     def values(self, move: Move, theirs: Floats) -> Floats:
         """As near to their values as the move can get, both as [people, the move's columns]."""
@@ -24,6 +25,10 @@ class Copyable:
         if isinstance(move, Choice):
             return self._choice(move, theirs)
         return self._waits(move)[self._months(move, theirs)]
+
+    def window(self, move: Quantity) -> tuple[float, float]:
+        """The least and the greatest new value that the limits leave this person."""
+        return self._low[move.feature.index], self._high[move.feature.index]
 
     def changeable(self) -> Bools:
         """Per column, whether this person has any other value within reach."""
@@ -59,14 +64,15 @@ class Copyable:
 
     def _quantity(self, move: Quantity, theirs: Floats) -> Floats:
         feature, grid = move.feature, move.grid
-        own, low, high = (part[feature.index] for part in (self.row, self._low, self._high))
+        own, (low, high) = self.row[feature.index], self.window(move)
         if low > high:
             return np.full(len(theirs), own)
         low, high = first_value(move, floats([low])), last_value(move, floats([high]))
-        new = np.clip(
-            np.where(theirs < own, grid.at_most(theirs), grid.at_least(theirs)), low, high
-        )
+        below, above = self._below[feature.index], self._above[feature.index]
+        down, up = np.minimum(theirs, below), np.maximum(theirs, above)  # past theirs, if too near
+        new = np.clip(np.where(theirs < own, grid.at_most(down), grid.at_least(up)), low, high)
         usable = (low <= high) & feature.is_known(theirs) & feature.is_known(new) & (theirs != own)
+        usable &= (new <= below) | (above <= new)
         if feature.is_known(self.row[[feature.index]])[0]:
             usable &= (new > own) == (theirs > own)
         return np.where(usable, new, own)

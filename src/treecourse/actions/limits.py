@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -18,10 +19,15 @@ class Limits:
     high: Floats
     may_rise: Bools
     may_fall: Bools
+    min_change: Floats
     max_change: Floats
     max_change_share: Floats
     fillable: Bools
     special: Floats  # [codes, columns], padded with NaN
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """An earlier release's pickles have no `min_change`."""
+        vars(self).update({"min_change": np.zeros(len(state["low"]))} | state)
 
     @classmethod
     def closed(cls, features: Sequence[Feature]) -> "Limits":
@@ -34,6 +40,7 @@ class Limits:
             high=np.full(count, -np.inf),
             may_rise=np.ones(count, bool),
             may_fall=np.ones(count, bool),
+            min_change=np.zeros(count),
             max_change=np.full(count, np.inf),
             max_change_share=np.full(count, np.inf),
             fillable=np.array([feature.spec.fillable for feature in features], bool),
@@ -49,6 +56,13 @@ class Limits:
         with np.errstate(invalid="ignore"):  # no limit times a value of 0 is still no limit
             reach = np.fmin(self.max_change, self.max_change_share * size)
         return reach + ROUNDING * (reach + size)  # so that 0.3 is within 0.2 of 0.1
+
+    def nearest(self, rows: Floats) -> tuple[Floats, Floats]:
+        """No new value may lie strictly between these two: it would be too small a change."""
+        known = self.is_known(rows)
+        own = np.where(known, rows, 0.0)
+        shortest = np.maximum(self.min_change - ROUNDING * (self.min_change + np.abs(own)), 0.0)
+        return np.where(known, own - shortest, np.inf), np.where(known, own + shortest, -np.inf)
 
     def bounds(self, rows: Floats) -> tuple[Floats, Floats]:
         """The least and greatest new value in each cell. Keeping one's value is allowed anyway."""

@@ -93,6 +93,14 @@ def _limits(
         if spec.max is not None:
             most = constant(spec.max + ROUNDING * abs(spec.max))
             yield "max", f"may not go above {spec.max:.10g}", is_above(new, most)
+    if spec.min_change:
+        text, least = f"must change by at least {spec.min_change:.10g}", constant(spec.min_change)
+        too_near = _is_short_of(new, old, least)
+        if levels:
+            too_near = apply(
+                Op.MULTIPLY, is_among(old, levels), _is_short_of(rank(new), rank(old), least)
+            )
+        yield "min_change", f"{text}, if at all", too_near
     if spec.max_change is not None:
         text, reach = f"may change by at most {spec.max_change:.10g}", constant(spec.max_change)
         too_far = _is_beyond(new, old, reach)
@@ -135,6 +143,12 @@ def _distance(value: Program, other: Program) -> Program:
 def _is_near(value: Program, other: Program) -> Program:
     """0 where either is NaN."""
     return exceeds(rounding_in(apply(Op.ABS, other)), _distance(value, other))
+
+
+def _is_short_of(new: Program, old: Program, least: Program) -> Program:
+    """0 where `old` is NaN."""
+    rounding = rounding_in(apply(Op.ADD, least, apply(Op.ABS, old)))
+    return exceeds(apply(Op.SUBTRACT, least, rounding), _distance(new, old))
 
 
 def _is_beyond(new: Program, old: Program, reach: Program) -> Program:

@@ -20,6 +20,7 @@ from treecourse.printing import percent
 MAX_LEVELS = 2000
 
 _NUMERIC_KEYS = ("min", "max", "step", "max_change_percent")
+_DISTANCE_KEYS = ("min_change", "max_change")
 _NO_DUMMY = "none"
 
 
@@ -48,7 +49,7 @@ class MoveBuilder:
 
     def single(self, feature: Feature) -> Move:
         spec, column = feature.spec, feature.column
-        has_limits = any(getattr(spec, key) is not None for key in (*_NUMERIC_KEYS, "max_change"))
+        has_limits = any(getattr(spec, key) is not None for key in _NUMERIC_KEYS + _DISTANCE_KEYS)
         is_unordered = column.levels is not None and feature.change == "any" and not has_limits
         if column.is_text or is_unordered or spec.levels or spec.transitions is not None:
             return self._category(feature)
@@ -116,6 +117,7 @@ class MoveBuilder:
             grid = _coarser_grid(feature, grid.step, low, high)
         self._open(feature, low, high)
         self._direct(feature)
+        self._limits.min_change[feature.index] = spec.min_change or 0.0
         if spec.max_change is not None:
             self._limits.max_change[feature.index] = spec.max_change
         if spec.max_change_percent is not None:
@@ -124,10 +126,11 @@ class MoveBuilder:
 
     def _category(self, feature: Feature) -> Choice:
         spec, column, order = feature.spec, feature.column, feature.order
-        if order is None and (feature.change != "any" or spec.max_change is not None):
+        distances = [key for key in _DISTANCE_KEYS if getattr(spec, key) is not None]
+        if order is None and (feature.change != "any" or distances):
             raise ExpressionError(
                 "its levels have no order: list them from low to high in `levels`, or use "
-                'change = "any" without `max_change`'
+                f'change = "any" without `{min(distances, default="max_change")}`'
             )
         for key in ("step", "max_change_percent"):
             if getattr(spec, key) is not None:
@@ -221,7 +224,8 @@ def _steps_allowed(feature: Feature, count: int) -> Bools:
     limit = count if feature.spec.max_change is None else feature.spec.max_change
     most_down = 0 if feature.change == "increase" else limit
     most_up = 0 if feature.change == "decrease" else limit
-    return (-most_down <= steps) & (steps <= most_up)
+    is_enough = (np.abs(steps) >= (feature.spec.min_change or 0)) | (steps == 0)
+    return (-most_down <= steps) & (steps <= most_up) & is_enough
 
 
 def _ranks_in_reference(members: Sequence[Feature], states: Floats, rule: RuleSpec) -> Floats:

@@ -86,7 +86,10 @@ def _span(space: ActionSpace, move: Quantity, rows: Floats, budget: float) -> Sp
     column = move.feature.index
     _, row, back = np.unique(rows[:, column], return_index=True, return_inverse=True)
     least, most = (bound[back, column] for bound in space.limits.bounds(rows[row]))
-    return Span.of(move, rows[:, column], least, most, budget)
+    span = Span.of(move, rows[:, column], least, most, budget)
+    if not space.limits.min_change[column]:
+        return span
+    return span.without(*(ends[back, column] for ends in space.limits.nearest(rows[row])))
 
 
 def _move_group(

@@ -1,7 +1,7 @@
 """The values to which one quantity can move within a max-percentile budget."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,12 +19,14 @@ def affordable(cost: Floats, budget: float) -> Bools:
 class Span:
     """A row keeps its value or takes one of its grid's from `low` to `high`, special codes aside.
 
-    Both ends can be taken themselves. A row that cannot move has low > high.
+    Both ends can be taken themselves. A row that cannot move has low > high. Under a `min_change`,
+    it can take none strictly between the two values of its `gap`.
     """
 
     move: Quantity
     low: Floats  # [rows]
     high: Floats
+    gap: tuple[Floats, Floats] | None = None
 
     @classmethod
     def of(cls, move: Quantity, own: Floats, least: Floats, most: Floats, budget: float) -> "Span":
@@ -52,13 +54,23 @@ class Span:
         high[free] = last_value(move, _value(grid, end[some] - 1))
         return cls(move, low[back], high[back])
 
+    def without(self, below: Floats, above: Floats) -> "Span":
+        """Less the values strictly between these."""
+        has_gap = below < above
+        below, above = np.where(has_gap, below, 0.0), np.where(has_gap, above, 0.0)
+        below = np.where(has_gap, last_value(self.move, below), np.inf)
+        above = np.where(has_gap, first_value(self.move, above), -np.inf)
+        low = np.where((below < self.low) & (self.low < above), above, self.low)
+        high = np.where((below < self.high) & (self.high < above), below, self.high)
+        return replace(self, low=low, high=high, gap=(below, above))
+
     @property
     def column(self) -> int:
         return self.move.feature.index
 
     @property
     def sizes(self) -> Longs:
-        """How many grid values each row's span holds."""
+        """How many grid values each row's span holds, its gap included."""
         free, grid = self.low <= self.high, self.move.grid
         sizes = np.zeros(len(free), np.int64)
         sizes[free] = _place(grid, self.high[free]) - _place(grid, self.low[free]) + 1

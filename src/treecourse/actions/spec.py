@@ -42,6 +42,7 @@ class FeatureSpec(_Section):
     min: Number | None = None
     max: Number | None = None
     step: Positive | None = None
+    min_change: NotNegative | None = None
     max_change: NotNegative | None = None
     max_change_percent: NotNegative | None = None
     weight: Positive = 1.0
@@ -53,6 +54,10 @@ class FeatureSpec(_Section):
     fillable: Flag = False
     label: str | None = None
     unit: str | None = None
+
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        """An earlier release's pickles lack the newer keys."""
+        super().__setstate__(state | {"__dict__": vars(FeatureSpec()) | state["__dict__"]})
 
     def range_or(self, low: float, high: float) -> tuple[float, float]:
         """`min` and `max`, with these in place of one that is not given."""
@@ -67,6 +72,10 @@ class FeatureSpec(_Section):
     def _check(self) -> Self:
         if self.min is not None and self.max is not None and self.min > self.max:
             raise ValueError(f"min ({self.min:g}) is above max ({self.max:g})")
+        if self.min_change and self.max_change is not None and self.min_change > self.max_change:
+            raise ValueError(
+                f"min_change ({self.min_change:g}) is above max_change ({self.max_change:g})"
+            )
         if self.levels is not None and len(set(self.levels)) < len(self.levels):
             raise ValueError("a level is listed twice")
         return self

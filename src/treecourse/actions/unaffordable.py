@@ -85,9 +85,11 @@ def _single_steps(space: ActionSpace, move: Quantity, cost: Cost) -> Floats:
     feature = move.feature
     own = feature.scale.knots
     column = (getattr(space.limits, one.name)[..., move.columns] for one in fields(Limits))
-    low, high = (ends[:, 0] for ends in Limits(*column).bounds(own[:, None]))
-    up = move.grid.at_least(np.maximum(np.nextafter(own, np.inf), low))
-    down = move.grid.at_most(np.minimum(np.nextafter(own, -np.inf), high))
+    limits = Limits(*column)
+    low, high = (ends[:, 0] for ends in limits.bounds(own[:, None]))
+    below, above = (ends[:, 0] for ends in limits.nearest(own[:, None]))
+    up = move.grid.at_least(np.max([np.nextafter(own, np.inf), low, above], axis=0))
+    down = move.grid.at_most(np.min([np.nextafter(own, -np.inf), high, below], axis=0))
     old, new = np.tile(own, 2), np.append(up, down)
     fits = np.append(up <= high, down >= low) & np.isfinite(new)
     return move.weight * feature.scale.shift(old[fits], new[fits], cost)

@@ -234,6 +234,7 @@ def _limits_of(feature: Feature, has_gaps: bool) -> Iterator[tuple[str, str, obj
     if feature.change != "any":
         yield "change", f"may only {feature.change}", "any"
     texts = {
+        "min_change": "must change by at least {:.10g}",
         "max_change": "may change by at most {:.10g}",
         "max_change_percent": "may change by at most {:.10g}% of its value",
         "allowed": "only the listed values",
@@ -252,8 +253,8 @@ def _limits_of(feature: Feature, has_gaps: bool) -> Iterator[tuple[str, str, obj
 
 
 def _unit_of(key: str, spec: FeatureSpec) -> str:
-    if key == "max_change" and (spec.levels or spec.unit == "%"):
-        return (" level" if spec.levels else " point") + "s" * (spec.max_change != 1)
-    if key not in ("max_change", "min", "max", "step") or not spec.unit:
+    if key in ("min_change", "max_change") and (spec.levels or spec.unit == "%"):
+        return (" level" if spec.levels else " point") + "s" * (getattr(spec, key) != 1)
+    if key not in ("min_change", "max_change", "min", "max", "step") or not spec.unit:
         return ""
     return spec.unit if spec.unit == "%" else f" {spec.unit}"

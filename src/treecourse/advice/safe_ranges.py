@@ -97,7 +97,9 @@ class _Widening:
         own, low, high = self.before[index], limits.low[index], limits.high[index]
         is_lowered = value < own
         if move.feature.is_known(self.before[[index]])[0]:
+            below, above = (ends[0, index] for ends in limits.nearest(self.before[None]))
             last = np.nextafter(own, value)
+            last = min(last, below) if is_lowered else max(last, above)
             low, high = (low, min(high, last)) if is_lowered else (max(low, last), high)
         cells = self.advisor.engine().layout.cells[place]
         marks = [cells["low"], cells["high"], grid.at_least([low]), grid.at_most([high])]

@@ -63,14 +63,17 @@ def _limits(feature: Feature) -> Iterator[str]:
         unit = spec.unit or ""
         return f"{value:,.12g}" + (unit if unit in ("", "%") else f" {unit}")
 
-    most = []
-    if spec.max_change is not None:
-        levels = f"{spec.max_change:g} level" + "s" * (spec.max_change != 1)
-        points = f"{spec.max_change:g} points" if spec.unit == "%" else amount(spec.max_change)
-        most.append(levels if spec.levels else points)
+    def distance(value: float) -> str:
+        if spec.levels:
+            return f"{value:g} level" + "s" * (value != 1)
+        return f"{value:g} points" if spec.unit == "%" else amount(value)
+
+    most = [] if spec.max_change is None else [distance(spec.max_change)]
     if spec.max_change_percent is not None:
         most.append(f"{spec.max_change_percent:g}%")
     yield _VERBS[feature.change] + (f" by at most {' and '.join(most)}" if most else "")
+    if spec.min_change:
+        yield f"by at least {distance(spec.min_change)} if at all"
     for text, value in (
         ("not below", spec.min),
         ("not above", spec.max),

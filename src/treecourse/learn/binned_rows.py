@@ -23,6 +23,8 @@ class BinnedRows(NamedTuple):
     span: Ints  # [columns] the span that moves a column, or NONE
     span_low: Bins  # [spans, rows]; above span_high for a row that cannot move
     span_high: Bins
+    gap_low: Bins  # [spans, rows]; a `min_change` shuts the bins strictly between these two
+    gap_high: Bins
     open_above: Bins  # [spans, bins + 2] the nearest bin from here up that holds an allowed value
     open_below: Bins
     group: Ints  # [columns] the group that moves a column, or NONE
@@ -66,6 +68,7 @@ def _binned(binnings: Sequence[Binning], reach: Reach, rows: Floats, desired: Bo
     n_bins = ints([binning.count for binning in binnings])
     span_of, group_of = np.full((2, len(binnings)), NONE)
     low, high = np.empty((2, len(reach.spans), len(rows)), np.int16)
+    gap_low, gap_high = np.zeros((2, len(reach.spans), len(rows)), np.int16)
     above, below = np.empty((2, len(reach.spans), n_bins.max() + 2), np.int16)
     for place, span in enumerate(reach.spans):
         binning = binnings[span.column]
@@ -73,6 +76,10 @@ def _binned(binnings: Sequence[Binning], reach: Reach, rows: Floats, desired: Bo
         span_of[span.column], free = place, span.low <= span.high
         low[place] = np.where(free, binning.of(span.low), binning.count + 1)
         high[place] = np.where(free, binning.of(span.high), 0)
+        if span.gap is not None:
+            is_inside = free & (span.low <= span.gap[0]) & (span.gap[1] <= span.high)
+            for bins, values in zip((gap_low, gap_high), span.gap, strict=True):
+                bins[place, is_inside] = binning.of(values[is_inside])
         above[place], below[place] = _nearest_open(span, binning, above.shape[1])
 
     state_start, state_end = np.empty((2, len(reach.groups), len(rows)), np.int64)
@@ -91,6 +98,8 @@ def _binned(binnings: Sequence[Binning], reach: Reach, rows: Floats, desired: Bo
         span=ints(span_of),
         span_low=low,
         span_high=high,
+        gap_low=gap_low,
+        gap_high=gap_high,
         open_above=above,
         open_below=below,
         group=ints(group_of),
@@ -109,7 +118,8 @@ def _joined(parts: Sequence[BinnedRows]) -> BinnedRows:
         part._replace(state_start=part.state_start + shift, state_end=part.state_end + shift)
         for part, shift in zip(parts, before, strict=True)
     ]
-    growing = ("desired", "bin", "span_low", "span_high", "state_start", "state_end", "states")
+    growing = ["desired", "bin", "span_low", "span_high", "gap_low", "gap_high"]
+    growing += ["state_start", "state_end", "states"]
     return parts[0]._replace(
         **{name: np.concatenate([getattr(p, name) for p in parts], axis=-1) for name in growing}
     )

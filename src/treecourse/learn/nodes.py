@@ -116,6 +116,9 @@ def ends(problem: BinnedRows, region: Region, column: int, row: int) -> tuple[in
     if span != NONE:
         lowest = problem.open_above[span, max(problem.span_low[span, row], first)]
         highest = problem.open_below[span, min(problem.span_high[span, row], last)]
+        gap_low, gap_high = problem.gap_low[span, row], problem.gap_high[span, row]
+        lowest = gap_high if gap_low < lowest < gap_high else lowest
+        highest = gap_low if gap_low < highest < gap_high else highest
         if lowest <= highest:
             low, high = wide(lowest), wide(highest)
     own = wide(problem.bin[column, row])

@@ -28,8 +28,9 @@ from treecourse.trees import join_trees
 class Layout:
     """The variables are the space's moves in order, then the derived columns that can change.
 
-    `any_value` drops the steps, the requirements and the ban on special values, to ask about
-    whatever a person might do. Given a layout `like` it, only the other parts are laid out anew.
+    `any_value` drops the steps, `min_change`, the requirements and the ban on special values, to
+    ask about whatever a person might do. Given a layout `like` it, only the other parts are laid
+    out anew.
     """
 
     def __init__(
@@ -130,6 +131,8 @@ class Layout:
                 column["rate"], column["period"] = clock.rate, clock.period
                 column["stop_low"], column["stop_high"] = clock.stops
         table["in_rules"][self._rules.reads] = True
+        if not self._any_value:
+            table["min_change"] = self._space.limits.min_change[table["column"]]
         special = floats(self._space.limits.special)
         return Variables(
             table,

@@ -42,6 +42,7 @@ class SavedFeature:
     min: float | None = None
     max: float | None = None
     step: Positive | None = None
+    min_change: NotNegative | None = None
     max_change: NotNegative | None = None
     max_change_percent: NotNegative | None = None
     weight: Positive = 1.0

@@ -18,7 +18,7 @@ class SingleMove:
         self.facts, self.old, self.new = facts, before[facts.name], after[facts.name]
         self.months = None
         declared = facts.declared
-        limits = declared.min, declared.max, declared.step, declared.max_change
+        limits = declared.min, declared.max, declared.step, declared.min_change, declared.max_change
         is_bare = all(limit is None for limit in (*limits, declared.max_change_percent))
         self._is_category = bool(
             facts.is_text
@@ -193,10 +193,12 @@ def check_linked(facts: Facts, old: Level | None, new: float, order: list[Level]
     start, percent = facts.number(old), declared.max_change_percent
     _check_reach(facts, start, new, None if percent is None else percent / 100 * abs(start))
     if not order:
+        _check_far_enough(facts, start, new)
         _check_reach(facts, start, new, declared.max_change)
         return
     first, last = as_listed(old, order), as_listed(new, order)
     if first is not None and last is not None:
+        _check_far_enough(facts, order.index(first), order.index(last))
         _check_reach(facts, order.index(first), order.index(last), declared.max_change)
 
 
@@ -238,9 +240,16 @@ def _check_direction(facts: Facts, old: float, new: float) -> None:
 
 def _check_distance(facts: Facts, old: float, new: float) -> None:
     _check_direction(facts, old, new)
+    _check_far_enough(facts, old, new)
     most, percent = facts.declared.max_change, facts.declared.max_change_percent
     for limit in (most, None if percent is None else percent / 100 * abs(old)):
         _check_reach(facts, old, new, limit)
+
+
+def _check_far_enough(facts: Facts, old: float, new: float) -> None:
+    least = facts.declared.min_change
+    if least and abs(new - old) < least - 2 * _ROUNDING * (least + abs(old)):
+        raise Wrong(f"{facts.name!r} changes by less than its min_change of {least:g}")
 
 
 def _check_reach(facts: Facts, old: float, new: float, limit: float | None) -> None:

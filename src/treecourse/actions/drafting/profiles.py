@@ -76,6 +76,15 @@ class ColumnProfile:
         return max((s for s in steps if Grid.of_step(s).holds(self.distinct).all()), default=finest)
 
     @cached_property
+    def min_change(self) -> float | None:
+        """A round size of several steps, within a tenth of the interquartile range, if any is."""
+        low, high = np.nanquantile(self.values, [0.25, 0.75], method="nearest")
+        power = math.floor(math.log10(self.step) + 1e-12)
+        sizes = np.array([float(f"{digit}e{power + n}") for n in range(9) for digit in (1, 2, 5)])
+        sizes = sizes[Grid.of_step(self.step).holds(sizes) & (sizes > self.step)]
+        return max(sizes[sizes <= (high - low) / 10].tolist(), default=None)
+
+    @cached_property
     def has_few_values(self) -> bool:
         count, n_rows = len(self.distinct), int((~np.isnan(self.values)).sum())
         return self.kind == "number" and 1 < count <= min(FEW_VALUES, n_rows / _ROWS_A_VALUE)

@@ -23,6 +23,7 @@ _GUIDE = """\
 ## Then add what applies:
 ##   min, max                          the values that may be advised (default: the table's range)
 ##   max_change, max_change_percent    how far one person may be asked to move
+##   min_change                        the smallest move worth advising
 ##   weight                            above 1 for what is harder than it looks, below 1 for easier
 ##   label, unit                       the words that plans use
 ## Advice comes in multiples of `step`, which is a guess from the table's values: check it.
@@ -79,7 +80,9 @@ def _feature_lines(profile: ColumnProfile, shared: list[float], follows: bool) -
     if profile.may_be_target:
         yield "## If this is the target, delete its line."
     missing = f", {profile.n_missing:,} missing" if profile.n_missing else ""
-    yield f"{_pair(profile.name, keys)}  # {_contents(profile)}{missing}"
+    least = profile.min_change if "step" in keys and not follows else None
+    hint = f"; try {_pair('min_change', least)}" if least else ""
+    yield f"{_pair(profile.name, keys)}  # {_contents(profile)}{missing}{hint}"
 
 
 def _contents(profile: ColumnProfile) -> str:

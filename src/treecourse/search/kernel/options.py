@@ -4,6 +4,7 @@ import numpy as np
 
 from treecourse.actions.costs import COSTS, percentile_among
 from treecourse.actions.grid import multiple_at_least
+from treecourse.actions.programs import ROUNDING
 from treecourse.arrays import Floats, Ints
 from treecourse.jit import helper, inline, wide
 from treecourse.search.kernel.problem import CHOICE, DERIVED, WAIT, Record, Records, Variables
@@ -166,14 +167,17 @@ def _list_numbers(
 ) -> int:
     cells = variables.cells[variable.first_cell : variable.end_cell]
     low, high = at_least(variable, field.low), at_most(variable, field.high)
+    shortest = variable.min_change - ROUNDING * (variable.min_change + abs(field.own))
     end = first
     for direction in (-1, 1):
         # Walk outwards from the person's own value, until the window or the budget ends.
         near_low, near_high = low, high
         if field.known and direction < 0:
-            near_high = min(high, below(variable, field.own))
+            near_high = min(np.nextafter(field.own, -np.inf), field.own - shortest)
+            near_high = min(high, at_most(variable, near_high))
         elif field.known:
-            near_low = max(low, above(variable, field.own))
+            near_low = max(np.nextafter(field.own, np.inf), field.own + shortest)
+            near_low = max(low, at_least(variable, near_low))
         elif direction < 0:
             near_high = -np.inf
         cell = _nearest_cell(cells, near_high if direction < 0 else near_low, direction)

@@ -58,6 +58,7 @@ VARIABLE = record(
     first_cost=int,  # in `state_costs`: a CHOICE's [states + 1, states], or a WAIT's [months]
     numerator=float,  # of the step between its values; 0 allows every value
     denominator=float,
+    min_change=float,  # the shortest move of a NUMBER from a known value
     weight=float,  # multiplies its cost
     deviation=float,  # the divisor of the "mad" cost
     median=float,  # a missing value is filled as near to this as may be
