@@ -55,7 +55,7 @@ class Replay:
         decision, saved = self._advisor.decision, self._case.model
         is_same = tuple(map(column_of, self._case.columns[: saved.n_columns])) == decision.columns
         require(is_same and saved.n_columns <= len(self._case.columns), "its columns differ")
-        require(saved.n_scores == len(decision.forests), "it has another number of scores")
+        require(saved.n_scores == len(decision.score_forests), "it has another number of scores")
         position = decision.members[0].goal.position
         require(saved.desired_position == position, "its desired class has another position")
         self._compare("score_name", "unit", "cutoff", "cutoff_tolerance", "bias")
@@ -166,7 +166,12 @@ class Replay:
         score, rows = scores[saved.score_index], self._rows.copy()
         if (offset := score.forest.offset) and self._case.other.values is None and saved.by_tree:
             entry = saved.by_tree[0 if offset.is_first else -1]
-            rows[1, offset.column] = offset.sign * entry.other_leaf_value
+            near = entry.other_leaf_value / offset.sign  # in points, this can be one bit off
+            tried = [near, *(math.nextafter(near, end) for end in (-math.inf, math.inf))]
+            tried = [float(np.float32(near))] if offset.in_float32 else tried
+            rows[1, offset.column] = min(
+                tried, key=lambda x: offset.sign * x != entry.other_leaf_value
+            )
         score = score.with_offset_as_tree(rows)
         trees, leaves, splits = score.forest.trees, score.leaves(rows), None
         require(len(saved.by_tree) == score.forest.n_trees, "it has another number of trees")

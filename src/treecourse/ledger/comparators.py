@@ -1,5 +1,6 @@
 """The accepted reference rows, indexed once and ranked for each applicant."""
 
+from collections.abc import Hashable
 from functools import cached_property
 
 import numpy as np
@@ -26,8 +27,7 @@ class Comparators:
     def __init__(self, space: ActionSpace, decision: Decision) -> None:
         self.space, self.decision, self.n_columns = space, decision, len(decision.columns)
         self.scores = scores_of(decision)
-        self.baselines: dict[tuple[int, str], tuple[Longs, float]] = {}  # filled by `reasons`
-        self.groups: dict[tuple[int, str], Longs] = {}  # likewise, for trees that share nodes
+        self.baselines: dict[Hashable, tuple[Longs, Longs, float]] = {}  # filled by `reasons`
         self._values: dict[Move, tuple[Floats, Longs]] = {}
         self._leaves: dict[int, np.ndarray] = {}
 
@@ -49,7 +49,9 @@ class Comparators:
     def score_for(self, row: Floats, index: int | None = None) -> Score:
         """The score asked for, or else the one on which the row stands worst."""
         if index is None:
-            return min(self.scores, key=lambda s: s.forest.score(row[None])[0] - s.forest.cutoff)
+            return min(
+                self.scores, key=lambda s: (s.forest.score(row[None]) - s.cutoffs(row[None]))[0]
+            )
         if checked_count("score", index, 0) >= len(self.scores):
             known = "; ".join(f"{score.index} is {score.name}" for score in self.scores)
             raise OptionError(f"There is no score {index}: {known}.")

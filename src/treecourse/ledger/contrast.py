@@ -30,6 +30,11 @@ class Contrast:
         return self.score.total(self.leaves[0]), self.score.total(self.leaves[1])
 
     @property
+    def cutoffs(self) -> list[float]:
+        """The score that each of the two must reach."""
+        return self.score.cutoffs(self.rows).tolist()
+
+    @property
     def library_rounding(self) -> tuple[float, float]:
         """How far the library's own running sums lie above `totals`."""
         own, other = self.score.as_the_library_adds(self.rows).tolist()

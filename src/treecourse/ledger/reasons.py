@@ -29,52 +29,50 @@ def mean_ledger(pool: Comparators, row: Floats, score: Score, against: Against) 
         hint = suggestion(against, get_args(Against))
         raise OptionError(f"against must be 'cutoff' or 'all', not {against!r}.{hint}")
     pool.require_some()
-    if (score.index, against) not in pool.baselines:
-        pool.baselines[score.index, against] = _baseline(pool, score, against)
-    (counts, mean_offset), forest = pool.baselines[score.index, against], score.forest
+    cutoff = float(score.cutoffs(row[None])[0])
+    if (key := (score.index, against, cutoff)) not in pool.baselines:
+        group = _group(pool, score, against, cutoff)
+        pool.baselines[key] = group, *_baseline(pool, score, group)
+    (group, counts, mean_offset), forest = pool.baselines[key], score.forest
     leaves, own = ints(np.flatnonzero(counts)), score.leaves(row[None])[0]
     beside = own[np.searchsorted(forest.trees.start, leaves, side="right") - 1]
-    n_rows = _group_size(pool, against)
-    shares = counts[leaves] / n_rows
+    shares = counts[leaves] / len(group)
     amounts = shares * (forest.value[leaves] - forest.value[beside])
     if score.shares_nodes:
-        by_column = _row_by_row(pool, row, score, against)
+        by_column = _row_by_row(pool, row, score, group)
     else:
         by_column = exact_sums(score.booked_to(beside, leaves), amounts, pool.n_columns)
     mean = math.fsum([forest.bias, mean_offset, *(shares * forest.value[leaves]).tolist()])
     own_offset = float(np.mean(forest.offsets(row[None])))
     if forest.offset is not None:
         by_column[forest.offset.column] += mean_offset - own_offset
-    return MeanLedger(by_column, score.total(own) + own_offset, mean, n_rows)
+    return MeanLedger(by_column, score.total(own) + own_offset, mean, len(group))
 
 
-def _group_size(pool: Comparators, against: Against) -> int:
-    count = len(pool.accepted)
-    near = max(math.ceil(_SHARE_NEAR_THE_CUTOFF * count), _FEWEST_NEAR_THE_CUTOFF)
-    return count if against == "all" else min(near, count)
-
-
-def _group(pool: Comparators, score: Score, against: Against) -> Longs:
+def _group(pool: Comparators, score: Score, against: Against, cutoff: float) -> Longs:
+    """Near the cutoff, someone of a stricter segment is compared with those who reach theirs."""
+    group = pool.accepted
     if against == "all":
-        return pool.accepted
-    scores = score.forest.score(pool.space.reference[pool.accepted])
-    return pool.accepted[np.argsort(scores, kind="stable")[: _group_size(pool, against)]]
+        return group
+    scores = score.forest.score(pool.space.reference[group])
+    if score.segments is not None and (reach := scores >= cutoff).any():
+        group, scores = group[reach], scores[reach]
+    near = max(math.ceil(_SHARE_NEAR_THE_CUTOFF * len(group)), _FEWEST_NEAR_THE_CUTOFF)
+    return group[np.argsort(scores, kind="stable")[:near]]
 
 
-def _row_by_row(pool: Comparators, row: Floats, score: Score, against: Against) -> Floats:
+def _row_by_row(pool: Comparators, row: Floats, score: Score, group: Longs) -> Floats:
     """Where trees share nodes, the column that a tree is booked to depends on the whole row."""
-    if (score.index, against) not in pool.groups:
-        pool.groups[score.index, against] = _group(pool, score, against)
-    group, total = pool.groups[score.index, against], np.zeros(len(row))
+    total = np.zeros(len(row))
     for first in range(0, len(group), ROWS_AT_A_TIME):
         others = pool.space.reference[group[first : first + ROWS_AT_A_TIME]]
         total += score.by_column(np.tile(row, (len(others), 1)), others).sum(axis=0)
     return total[: pool.n_columns] / len(group)
 
 
-def _baseline(pool: Comparators, score: Score, against: Against) -> tuple[Longs, float]:
+def _baseline(pool: Comparators, score: Score, group: Longs) -> tuple[Longs, float]:
     """The group's number of rows in each leaf, and its mean offset."""
-    reference, group = pool.space.reference, _group(pool, score, against)
+    reference = pool.space.reference
     counts = np.zeros(len(score.forest.value), np.int64)
     for first in range(0, len(group), ROWS_AT_A_TIME):
         leaves = score.leaves(reference[group[first : first + ROWS_AT_A_TIME]])

@@ -13,6 +13,8 @@ from treecourse.forest import Forest
 from treecourse.ledger.shared_nodes import last_shared
 from treecourse.models.decision import Decision, ModelDecision
 from treecourse.models.float_boundaries import cut_for_float32_at_most
+from treecourse.models.policy.bound import BoundPolicy
+from treecourse.models.policy.scale import POINTS, PointsScale
 from treecourse.trees import LEAF, join_trees, leaves_of, make_trees, sum_leaves
 
 
@@ -26,6 +28,33 @@ class Score:
     unit: str
     tree_numbers: Longs  # each tree's place in its model
     scale: float
+    segments: tuple[BoundPolicy, Floats] | None = None  # with each one's cutoff, the general last
+
+    def cutoffs(self, rows: Floats) -> Floats:
+        """The score that each row must reach."""
+        if self.segments is None:
+            return np.full(len(rows), float(self.forest.cutoff))
+        policy, cutoffs = self.segments
+        return np.where(policy.cutoffs_in_force(rows), cutoffs, -np.inf).max(axis=1)
+
+    def in_points(self, scale: PointsScale, log_odds_per_score: float) -> "Score":
+        """The tally is left as it is, so the library's own arithmetic still decides."""
+        factor, shift, forest = (
+            scale.per_log_odds * log_odds_per_score,
+            scale.at_even_odds,
+            self.forest,
+        )
+        offset = forest.offset and replace(
+            forest.offset.times(factor), tally_per_score=forest.offset.tally_per_score / factor
+        )
+        bias, cutoff = factor * forest.bias + shift, factor * forest.cutoff + shift
+        forest = replace(
+            forest, value=factor * forest.value, bias=bias, cutoff=cutoff, offset=offset
+        )
+        segments = self.segments and (self.segments[0], factor * self.segments[1] + shift)
+        return replace(
+            self, forest=forest, unit=POINTS, scale=factor * self.scale, segments=segments
+        )
 
     def leaves(self, rows: Floats) -> Ints:
         return leaves_of(self.forest.trees, rows)
@@ -38,7 +67,7 @@ class Score:
         forest, offset = self.forest, self.forest.offset
         if offset is None:
             return self
-        low, high = np.sort(offset.sign * offset.of(rows))
+        low, high = np.sort(replace(offset, sign=1.0).of(rows))
         cuts = cut_for_float32_at_most([low]) if offset.in_float32 else [low]
         column = [offset.column, LEAF, LEAF]
         tree = make_trees([0, 3], column, [1, 1, 2], [2, 1, 2], [False] * 3, [0, 1, 1, 1], cuts)
@@ -134,15 +163,21 @@ def exact_sums(columns: Ints, amounts: Floats, n_columns: int) -> Floats:
 
 
 def scores_of(decision: Decision) -> tuple[Score, ...]:
-    """Every score that a row must lift to its cutoff."""
+    """Every score that a row must lift to its cutoff: in points, where those add up by tree."""
     scores: list[Score] = []
     for number, member in enumerate(decision.members, 1):
         model = f"model {number}" if len(decision.members) > 1 else "the model"
         for forest, (name, trees) in zip(member.forests, _parts(member, model), strict=True):
             trees = trees if len(trees) == forest.n_trees else np.arange(forest.n_trees)
-            scores.append(
-                Score(forest, len(scores), name, member.rule.unit, trees, member.sums.scale)
-            )
+            score = Score(forest, len(scores), name, member.rule.unit, trees, member.sums.scale)
+            if decision.policy is not None and decision.policy.segments:
+                alike = (members[number - 1].forests[0] for members in decision.members_by_cutoff)
+                score = replace(
+                    score, segments=(decision.policy, floats([f.cutoff for f in alike]))
+                )
+            if decision.scale and (slope := member.rule.log_odds_per_score(member.sums)):
+                score = score.in_points(decision.scale, slope)
+            scores.append(score)
     return tuple(scores)
 
 

@@ -18,6 +18,7 @@ from treecourse.forest import Forest
 from treecourse.models.decision_rules import DecisionRule, Goal, Regression
 from treecourse.models.live import LiveModel, library_errors
 from treecourse.models.policy.bound import BoundPolicy
+from treecourse.models.policy.forests import knock_out_forest, with_segments
 from treecourse.models.policy.scale import PointsScale
 from treecourse.models.raw_rows import RawRows
 from treecourse.models.sums import Sums
@@ -128,7 +129,20 @@ class Decision:
 
     @cached_property
     def forests(self) -> tuple[Forest, ...]:
-        return tuple(forest for member in self.members for forest in member.forests)
+        if self.policy is None or not self.policy.knock_outs:
+            return self.score_forests
+        return *self.score_forests, knock_out_forest(self.policy)
+
+    @cached_property
+    def score_forests(self) -> tuple[Forest, ...]:
+        """The models' forests, each of which asks for the cutoff of the row's own segment."""
+        *_, general = by_cutoff = [
+            tuple(forest for member in members for forest in member.forests)
+            for members in self.members_by_cutoff
+        ]
+        if self.policy is None or not self.policy.segments:
+            return general
+        return tuple(with_segments(self.policy, alike) for alike in zip(*by_cutoff, strict=False))
 
     @cached_property
     def members_by_cutoff(self) -> list[tuple[ModelDecision, ...]]:
@@ -198,7 +212,7 @@ class Decision:
 
     def scores_pass(self, X: Floats) -> Bools:
         """Whether each row would be accepted if there were no knock-outs."""
-        return _passes_all(self.forests, self._rows(X))
+        return _passes_all(self.score_forests, self._rows(X))
 
     def probability(self, X: Floats) -> Floats:
         """P(desired), or a regressor's prediction; of several models, the least favourable."""

@@ -46,6 +46,10 @@ class DecisionRule:
             )
         return 0.5
 
+    def log_odds_per_score(self, sums: Sums) -> float | None:
+        """None unless the desired class's log-odds are a multiple of its one forest's score."""
+        return None
+
     def target(self, sums: Sums, goal: Goal) -> float | None:
         """The probability that a row must reach, if the goal sets one."""
         if goal.threshold is not None:
@@ -66,6 +70,9 @@ class Binary(DecisionRule):
 
     def cut(self, sums: Sums, position: int) -> float:
         return self.link.cut(position)
+
+    def log_odds_per_score(self, sums: Sums) -> float | None:
+        return self.link.log_odds_per_score
 
     def probability(self, sums: Sums, rows: Floats, position: int) -> Floats:
         return floats(self.link.probabilities(sums.score(rows, self.output))[:, position])
@@ -126,6 +133,9 @@ class Softmax(DecisionRule):
     @property
     def unit(self) -> str:
         return "log-odds" if self.temperature == 1 else "weighted votes"
+
+    def log_odds_per_score(self, sums: Sums) -> float | None:
+        return 1 / self.temperature if len(sums.leaf) == 2 else None
 
     def _probabilities(self, sums: Sums, scores: Floats) -> Reals:
         scaled = scores / self.temperature

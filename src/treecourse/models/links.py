@@ -52,6 +52,11 @@ def softplus(scores: Floats) -> Reals:
 class Link:
     """How a binary classifier reads its score. Every method is monotone in the score."""
 
+    @property
+    def log_odds_per_score(self) -> float | None:
+        """None unless the log-odds are a multiple of the score."""
+        return None
+
     def second(self, scores: Floats) -> Reals:
         """The probability of the second class."""
         raise NotImplementedError
@@ -76,6 +81,10 @@ class Link:
 class Logistic(Link):
     steepness: float = 1.0
 
+    @property
+    def log_odds_per_score(self) -> float:
+        return self.steepness
+
     def second(self, scores: Floats) -> Reals:
         return sigmoid(self.steepness * scores)
 
@@ -96,6 +105,10 @@ class LogisticByScore(Logistic):
 
 
 class Float32Logistic(Link):
+    @property
+    def log_odds_per_score(self) -> float:
+        return 1.0
+
     def second(self, scores: Floats) -> Reals:
         return float32_sigmoid(scores)
 

@@ -34,10 +34,11 @@ class ApplicantReport:
     def to_dict(self, *, safe_ranges: bool = False, why_not: bool = False) -> dict[str, Any]:
         """As strict JSON: all that the page and the letter are made from."""
         inputs = inputs_of(self.plans[0])
+        score = inputs.advisor.comparators.score_for(inputs.before)
         fields = {
             "name": self.name,
             "model": model_facts(inputs.advisor).model_dump(),
-            "score_cutoff": inputs.advisor.comparators.score_for(inputs.before).forest.cutoff,
+            "score_cutoff": score.cutoffs(inputs.before[None])[0],
             "reasons": self.reasons.to_dict(),
             "plans": [one.to_dict(safe_ranges=safe_ranges, why_not=why_not) for one in self.plans],
         }

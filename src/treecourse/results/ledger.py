@@ -14,6 +14,8 @@ from treecourse.errors import OptionError
 from treecourse.files import FilePath
 from treecourse.ledger.contrast import Contrast
 from treecourse.ledger.tables import contrast_table, tree_table
+from treecourse.models.policy.scale import POINTS
+from treecourse.models.policy.standing import declines_of
 from treecourse.report.ledger_text import as_html, ledger_text
 from treecourse.report.step_text import rounded_text
 from treecourse.tables.json_values import records, result_dict
@@ -61,7 +63,8 @@ class Ledger:
 
     @property
     def cutoff(self) -> float:
-        return float(self._contrast.score.forest.cutoff)
+        """That of this row's own segment, where a policy has several."""
+        return self._contrast.cutoffs[0]
 
     @property
     def score_name(self) -> str:
@@ -141,11 +144,25 @@ class Ledger:
             if self.is_revealed:
                 entry["other_value_text"] = rounded_text(space, entry["feature"], other)
         names = "score_name", "unit", "cutoff", *_TOTALS, "is_revealed", "comparator"
-        return {name: getattr(self, name) for name in names} | {
-            "is_comparator": self._position is not None,
-            "n_trees": len(self._contrast.splits),
-            "by_feature": by_feature,
-        }
+        return (
+            {name: getattr(self, name) for name in names}
+            | self._policy_data()
+            | {
+                "is_comparator": self._position is not None,
+                "n_trees": len(self._contrast.splits),
+                "by_feature": by_feature,
+            }
+        )
+
+    def _policy_data(self) -> dict[str, Any]:
+        decision, data = self._advisor.decision, dict[str, Any]()
+        if declines := declines_of(decision, self._advisor.space, self._contrast.rows[0]):
+            data["declines"] = [vars(decline) for decline in declines]
+        if self.is_revealed and self._contrast.cutoffs[1] != self.cutoff:
+            data["other_cutoff"] = self._contrast.cutoffs[1]
+        if decision.scale is not None and self.unit != POINTS:
+            data["is_off_scale"] = True
+        return data
 
 
 def names_a_table(path: FilePath) -> bool:

@@ -75,9 +75,13 @@ class Drafts:
         """[drafts, moves] each move's share of the gap that is left to the whole offer."""
         rows, whole = self.rows(which, made), self.rows(which, self.offered[which])
         shares, scores = np.zeros(rows.shape), self.terms.pool.scores
-        for score, forest in zip(scores, self.terms.decision.forests, strict=True):
+        for score, forest in zip(scores, self.terms.decision.score_forests, strict=True):
             short = ~forest.passes(rows) if len(scores) > 1 else slice(None)
             shares[short] += score.by_column(rows[short], whole[short])
+        policy = self.terms.decision.policy
+        for condition in policy.conditions if policy else ():  # a copy can also change one of these
+            turns = condition.may_hold(rows) != condition.may_hold(whole)
+            shares[np.ix_(turns, condition.columns)] = np.abs(shares).max(initial=1.0)
         return shares @ self.terms.drives.T
 
     def repaired(self, which: Longs, made: Bools) -> Bools:

@@ -54,6 +54,10 @@ class _Thresholded(Link):
     response: _Response
     threshold: Any  # as the wrapper holds it, since its type sets the comparison's precision
 
+    @property
+    def log_odds_per_score(self) -> float | None:
+        return self.response.link.log_odds_per_score
+
     def probabilities(self, scores: Floats) -> Reals:
         return self.response.link.probabilities(scores)
 

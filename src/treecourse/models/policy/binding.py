@@ -38,10 +38,11 @@ def bind_with_policy(
     bound = bound_policy(policy, space, len(columns))
     bound = replace(bound, reason_of=_reason_of(policy, space, [*labels]))
     protected = [feature.index for feature in space.features if feature.name in names]
-    scored = {column for forest in decision.forests for column in forest.trees.column.tolist()}
+    scored = {column for forest in decision.forests for column in forest.columns_read}
     protection.check_unmoved(policy, space, protected)
     protection.warn_if_read(policy, space, protected, scored)
-    if timeless := protection.without_ageing(policy, space, protected, scored | bound.columns_read):
+    read = scored.union(*(condition.columns for condition in bound.conditions))
+    if timeless := protection.without_ageing(policy, space, protected, read):
         with muted():
             space = bind(timeless, space.schema.columns, table)
     _warn_of_open_conditions(bound, space)

@@ -39,9 +39,8 @@ class BoundPolicy:
         return self.file.spec.scale
 
     @property
-    def columns_read(self) -> set[int]:
-        entries: tuple[KnockOut | Segment, ...] = (*self.knock_outs, *self.segments)
-        return {column for entry in entries for column in entry.condition.columns}
+    def conditions(self) -> list[Condition]:
+        return [one.condition for one in self.knock_outs] + [one.condition for one in self.segments]
 
     def declined(self, rows: Floats) -> Bools:
         """[rows, knock-outs] where each holds or is open."""
