@@ -38,6 +38,8 @@ class Column:
     # Those that it can score. They are never advised, so they are no part of a model's identity.
     infinities: tuple[float, ...] = field(default=(), compare=False)
     is_offset: bool = field(default=False, compare=False)  # it is added to the score
+    # Of the probed steps that read it. Each can say which values its tables would get wrong.
+    probes: tuple[Any, ...] = field(default=(), compare=False, repr=False)
 
     def identity(self) -> dict[str, Any]:
         """The fields that fingerprints and case files record."""

@@ -1,27 +1,10 @@
-import warnings
 from types import MappingProxyType
 
-import numpy as np
 import pandas as pd
 import pytest
 from lightgbm import LGBMClassifier
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
-from xgboost import XGBClassifier
 
 import treecourse as tc
-
-
-@pytest.mark.parametrize("form", [pd.DataFrame, np.asarray])
-def test_a_pipeline_that_rounds_otherwise_in_float32_is_pointed_out(form):
-    values = np.random.default_rng(0).integers(0, 30, (300, 6))
-    X, y = form(values.astype("float32")), values.sum(axis=1) > 87
-    pipeline = make_pipeline(StandardScaler(), XGBClassifier(n_estimators=10)).fit(X, y)
-    with pytest.warns(tc.TreecourseWarning, match="otherwise as float32 than as float64"):
-        tc.Explainer(pipeline, {"default": "any"}, X, 1)
-    with warnings.catch_warnings(action="error", category=tc.TreecourseWarning):
-        tc.Explainer(pipeline, {"default": "any"}, X.astype(float), 1)
-        tc.Explainer(XGBClassifier(n_estimators=10).fit(X, y), {"default": "any"}, X, 1)
 
 
 def test_lightgbm_fitted_on_names_with_stray_spaces(book, tmp_path):

@@ -260,18 +260,11 @@ def test_what_the_pipeline_would_raise_on_is_a_row_error():
 
 
 def test_what_is_refused_is_named():
-    class Shifted(pre.StandardScaler):
-        def transform(self, X):
-            return super().transform(X) + 1
-
     X, y = binary()
     cases = {
         "PCA mixes columns.*derive": PCA(2),
         "PolynomialFeatures mixes columns": pre.PolynomialFeatures(),
         "KNNImputer mixes columns.*SimpleImputer": KNNImputer(),
-        "calls sin": pre.FunctionTransformer(np.sin),
-        "calls <lambda>": pre.FunctionTransformer(lambda X: X * 2),
-        "Shifted is not one": Shifted(),
         "scattered values": make_pipeline(pre.StandardScaler(), pre.OrdinalEncoder()),
     }
     for message, step in cases.items():

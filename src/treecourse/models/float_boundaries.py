@@ -75,6 +75,13 @@ def last_holding(test: Callable[[Floats], Bools], low: ArrayLike, high: ArrayLik
     return _unrank(first) + 0.0  # never a negative zero
 
 
+def floats_between(low: Floats, high: Floats, count: int) -> Floats:
+    """[pairs, count] floats that part each range into runs of about equally many floats."""
+    first, gap = _rank(low)[:, None], (_rank(high) - _rank(low))[:, None]
+    stride = np.maximum(gap // np.uint64(count + 1), np.uint64(1))
+    return _unrank(first + np.minimum(stride * np.arange(1, count + 1, dtype=np.uint64), gap)) + 0.0
+
+
 def _rank(values: ArrayLike) -> NDArray[np.uint64]:
     bits = floats(values).view(np.uint64)
     return np.where(bits >= _SIGN, ~bits, bits | _SIGN)

@@ -12,7 +12,9 @@ from treecourse.errors import OptionError
 from treecourse.models.decision_rules import DecisionRule
 from treecourse.models.importers.node_arrays import Damaged
 from treecourse.models.live import Predictor
+from treecourse.models.pipelines.running import Preprocessing
 from treecourse.models.pipelines.steps import ANY_NUMBER, Chain, Step
+from treecourse.models.pipelines.trials import Trials
 from treecourse.models.sums import Sums
 
 
@@ -28,13 +30,34 @@ class KnownLabels(NamedTuple):
 Labeller = Callable[[Sequence[KnownLabels]], dict[int, Step]]
 
 
+class PendingSteps(NamedTuple):
+    """The steps before a model, kept until there is a reference to run them on."""
+
+    steps: tuple[Any, ...]
+    is_parsed: bool  # all are known, so the model's chains hold unless its inputs are narrow
+    # As in the model behind the steps:
+    names: tuple[str, ...] | None
+    width: int
+    chains: tuple[Chain, ...]
+    unread: tuple[Chain, ...]
+
+
+class Probing(NamedTuple):
+    """What it takes to tabulate the steps that could not be parsed."""
+
+    steps: tuple[str, ...]
+    preprocessing: Preprocessing
+    trials: Sequence[Trials]  # by input
+    touched: frozenset[int]  # the inputs that reach such a step
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ImportedModel:
     """A value goes down its chain, then through the labeller's step, then through `last_steps`."""
 
     library: str
     names: tuple[str, ...] | None  # of the raw columns
-    width: int
+    width: int  # 0 while only pending steps know it
     chains: tuple[Chain, ...]  # one per feature of the trees
     unread: tuple[Chain, ...] = ()  # these reach no tree, but can reject a value
     labeller: Labeller | None = None
@@ -48,6 +71,8 @@ class ImportedModel:
     takes_offset: bool = False
     may_hide_missing: bool = False  # an XGBoost file, which does not record `missing=`
     trained_with_gaps: frozenset[int] = frozenset()  # the features known to have had missing values
+    pending: PendingSteps | None = None
+    probing: Probing | None = None
 
     def __post_init__(self) -> None:
         if self.names is not None and len(self.names) != self.width:

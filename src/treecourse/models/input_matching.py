@@ -12,6 +12,8 @@ from treecourse.columns import Column, Level
 from treecourse.errors import ModelError, OptionError
 from treecourse.models.imported import ImportedModel, KnownLabels
 from treecourse.models.options import ModelOptions
+from treecourse.models.pipelines.markers import Output
+from treecourse.models.pipelines.probe import Probe
 from treecourse.models.pipelines.steps import Chain, Fill, Flag, Lookup, with_first_steps
 from treecourse.notes import warn
 from treecourse.tables.cells import meaning
@@ -30,6 +32,7 @@ class MatchedModel:
     names: tuple[str | None, ...]  # None for an input that it drops and that we leave out
     cells: tuple[pd.Series | None, ...]  # each input's column in the reference
     chains: tuple[Chain, ...]
+    probe: Probe | None = None
 
 
 def own_names(model: ImportedModel, options: ModelOptions) -> list[str] | None:
@@ -37,7 +40,7 @@ def own_names(model: ImportedModel, options: ModelOptions) -> list[str] | None:
     if options.feature_names is None:
         return None if model.names is None else list(model.names)
     given = [str(name) for name in options.feature_names]
-    if len(given) != model.width:
+    if model.width and len(given) != model.width:
         raise OptionError(
             f"There are {len(given)} feature names for the model's {model.width} columns."
         )
@@ -142,7 +145,12 @@ def _with_numbering(
         name, own = names[chain.column], cells[chain.column]
         key = match_name(name, categories)
         first = next((step for step in chain.steps if not isinstance(step, Fill | Flag)), None)
-        if chain.column in numbering or key is None or own is None or first is None:
+        if (
+            chain.column in numbering
+            or key is None
+            or own is None
+            or isinstance(first, Output | None)
+        ):
             continue
         reads_text = isinstance(first, Lookup) and Column(name, first.levels).is_text
         if not reads_text and describe_column(name, own).is_text:
@@ -155,6 +163,8 @@ def _evidence(
     chain: Chain, names: list[str], cells: Sequence[pd.Series | None], options: ModelOptions
 ) -> KnownLabels:
     name, own = names[chain.column], cells[chain.column]
+    if chain.steps and isinstance(output := chain.steps[0], Output):
+        return KnownLabels(name, output.cells, None)
     if own is None or not all(step.is_identity or step.keeps_labels for step in chain.steps):
         return KnownLabels(name, None, None)
     for step in chain.steps:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from treecourse.arrays import Bools, Floats, floats
 from treecourse.errors import ModelError
+from treecourse.models.pipelines.held_types import HeldType, as_category
 from treecourse.models.pipelines.steps import Cells, Lookup
 from treecourse.models.raw_rows import RawRows
 from treecourse.pickles import former_names, renaming_fields
@@ -75,6 +76,7 @@ class InputFormat(NamedTuple):
     is_text: bool = False
     lookup: Lookup | None = None
     missing_is_none: bool = False
+    held: HeldType | None = None  # for an input of probed steps
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,18 +100,37 @@ class LiveModel:
         for place, wanted in self._labelled:
             columns[place] = _in_form(columns[place], wanted, by_code)
         categories = {} if by_code else self._category_types(rows)
+        if any(wanted.held for wanted in self.formats):
+            return self._in_held_types(columns, categories)
         kinds = {cells.dtype for cells in columns}
         if not (categories or np.dtype(object) in kinds or (labels and len(kinds) > 1)):
             values = np.array(columns).T
             return pd.DataFrame(values, columns=self._header, copy=False) if labels else values
         typed: list[Any] = [
-            _as_category(cells, categories[place]) if place in categories else _as_held(cells)
+            as_category(cells, categories[place]) if place in categories else _as_held(cells)
             for place, cells in enumerate(columns)
         ]
         frame = pd.DataFrame(dict(enumerate(typed)), copy=False)
         if labels:
             frame.columns = self._header
         return frame
+
+    def _in_held_types(self, columns: list[Cells], categories: dict[int, Any]) -> Any:
+        typed: dict[int, Any] = {}
+        for place, (cells, wanted) in enumerate(zip(columns, self.formats, strict=True)):
+            if (held := wanted.held) is None:
+                is_category = place in categories
+                typed[place] = (
+                    as_category(cells, categories[place]) if is_category else _as_held(cells)
+                )
+            elif wanted.name is None:
+                typed[place] = held(
+                    np.full(len(cells), held.filler, object if held.is_text else float)
+                )
+            else:
+                typed[place] = held(cells)
+        frame = pd.DataFrame(typed, copy=False)
+        return frame.set_axis(self._header, axis=1) if self.predictor.labels else frame.to_numpy()
 
     @cached_property
     def _sources(self) -> list[str | None]:
@@ -189,17 +210,6 @@ def _in_form(cells: Cells, wanted: InputFormat, by_code: bool) -> Cells:
 def _as_held(cells: Cells) -> Any:
     """Left to itself, pandas 3 would give text a type of its own."""
     return pd.Series(cells, dtype=object, copy=False) if cells.dtype == object else cells
-
-
-def _as_category(cells: Cells, dtype: pd.CategoricalDtype) -> pd.Categorical:
-    """A label outside the type is added to it, so that the model decides what it means."""
-    values, known = cells.tolist(), dtype.categories.tolist()
-    place_of = {label: place for place, label in enumerate(known)}
-    if others := [cell for cell in dict.fromkeys(values) if cell == cell and cell not in place_of]:
-        place_of |= {label: place for place, label in enumerate(others, len(known))}
-        dtype = pd.CategoricalDtype(list(place_of), dtype.ordered)
-    codes = np.array([place_of.get(cell, -1) for cell in values], np.int64)
-    return pd.Categorical.from_codes(codes, dtype=dtype, validate=False)
 
 
 __getattr__ = former_names(__name__)

@@ -1,6 +1,6 @@
 """From what the user calls a model to a `Decision`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -21,7 +21,7 @@ from treecourse.models.offsets import match_with_offset
 from treecourse.models.options import ModelOptions
 from treecourse.models.pipelines.folding import fold
 from treecourse.models.pipelines.raw_columns import input_format, raw_column
-from treecourse.models.pipelines.steps import Chain
+from treecourse.models.pipelines.steps import Cells, Chain
 from treecourse.tables import names as spelling
 from treecourse.trees import Trees
 
@@ -32,14 +32,19 @@ def load_decision(
     desired: Any,
     threshold: float | None = None,
     options: ModelOptions | None = None,
+    *,
+    also: Mapping[str, Cells] | None = None,
 ) -> Decision:
-    """`model` is a fitted object, a path, or a list of these that must all accept a row."""
+    """`model` is a fitted object, a path, or a list of these that must all accept a row.
+
+    `also` holds values of some columns on which probed steps are tried, beside the usual ones.
+    """
     options = _checked(options)
     models = import_models(model, options)
     goals = [read_goal(one, desired, threshold, options) for one in models]
     if len({one.classes is None for one in models}) > 1:
         raise ModelError("The models must all be classifiers, or all be regressors.")
-    matches = _match_all(models, reference, options)
+    matches = _match_all(models, reference, options, also)
     columns = _columns(matches)
     _check_categories(columns, options)
     members = [
@@ -99,10 +104,18 @@ def import_models(model: Any, options: ModelOptions | None = None) -> list[Impor
 
 
 def _match_all(
-    models: list[ImportedModel], reference: pd.DataFrame, options: ModelOptions
+    models: list[ImportedModel],
+    reference: pd.DataFrame,
+    options: ModelOptions,
+    also: Mapping[str, Cells] | None = None,
 ) -> list[MatchedModel]:
-    matches = (match_with_offset(one, reference, options) for one in models)
-    return _same_spelling([with_missing_code(matched, options.missing) for matched in matches])
+    if any(one.pending for one in models):  # only then is scikit-learn loaded
+        from treecourse.models.pipelines.probing import follow, with_tables
+
+        models = [follow(one, reference, options) for one in models]
+    matches = _same_spelling([match_with_offset(one, reference, options) for one in models])
+    matches = [with_tables(one, also or {}) if one.model.probing else one for one in matches]
+    return [with_missing_code(matched, options.missing) for matched in matches]
 
 
 def _same_spelling(matches: list[MatchedModel]) -> list[MatchedModel]:
@@ -131,7 +144,11 @@ def _columns(matches: Sequence[MatchedModel]) -> tuple[Column, ...]:
         ):
             if name is not None:
                 found.setdefault(name, (cells, []))[1].extend(chains)
-    columns = (raw_column(name, cells, chains) for name, (cells, chains) in found.items())
+    probes = [matched.probe for matched in matches if matched.probe]
+    columns = (
+        replace(raw_column(name, *own), probes=tuple(p for p in probes if name in p.columns))
+        for name, own in found.items()
+    )
     offset = matches[0].model.sums.offset
     marked = matches[0].names[offset.column] if offset else None
     return tuple(replace(one, is_offset=True) if one.name == marked else one for one in columns)
@@ -165,10 +182,14 @@ def _model_decision(
     live = None
     if model.predictor is not None:
         inputs = zip(matched.names, _chains_by_input(matched), strict=True)
-        formats = (
+        formats = [
             InputFormat(None) if n is None else input_format(columns[place[n]], own)
             for n, own in inputs
-        )
+        ]
+        for index in model.probing.touched if model.probing else ():
+            formats[index] = InputFormat(
+                matched.names[index], held=model.probing.preprocessing.types[index]
+            )
         held = tuple(
             (name, cells.dtype)
             for name, cells in zip(matched.names, matched.cells, strict=True)

@@ -94,7 +94,9 @@ def _as_stored(model: ImportedModel, offsets: Any) -> Floats:
 
 def _bare(model: ImportedModel) -> ImportedModel:
     """Without its preprocessing steps, which `_WithOffset` never reads and pickle cannot store."""
-    return replace(model, chains=(), unread=(), labeller=None, last_steps=())
+    return replace(
+        model, chains=(), unread=(), labeller=None, last_steps=(), pending=None, probing=None
+    )
 
 
 def _with_constant(model: ImportedModel, offset: float) -> ImportedModel:

@@ -1,13 +1,13 @@
 """Between users' tables and the float matrix that a forest reads."""
 
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from treecourse.arrays import LARGEST, Bools, Floats, Longs
+from treecourse.arrays import LARGEST, Bools, Floats, Longs, builtin
 from treecourse.columns import UNSEEN, Column, Level, as_level
 from treecourse.errors import DataError, suggestion
 from treecourse.tables.cells import BadCell, CellCoder, Unreadable, is_missing
@@ -45,6 +45,7 @@ class Schema:
             for index, coder in enumerate(self._coders)
             if coder.column.is_text or coder.only_known
         ]
+        self._probes = list(dict.fromkeys(one for column in columns for one in column.probes))
         self._layouts: dict[tuple[Hashable, ...], Longs] = {}
 
     def __reduce__(self) -> tuple[type["Schema"], tuple[tuple[Column, ...]]]:
@@ -79,11 +80,37 @@ class Schema:
         errors: dict[int, str] = {}
         for index, (_, cells) in enumerate(table.items()):
             values[:, index] = self._encode_column(index, cells, errors)
+        if self._probes:
+            errors = self._disputes(values, lambda index: table.iloc[:, index].to_numpy()) | errors
         return Encoded(values, dict(sorted(errors.items())))
 
     def encode_row(self, row: Any, what: str = "the row") -> Floats:
         """Encode any single row: by name, or an array by position. Raises DataError."""
         cells = self._cells_of(row, what)
+        values = self._encode_cells(cells)
+        if self._probes and (errors := self._disputes(values[None], lambda at: cells[at, None])):
+            raise DataError(errors[0])
+        return values
+
+    def _disputes(self, values: Floats, given: Callable[[int], np.ndarray]) -> dict[int, str]:
+        """The rows with a value that a probed step treats otherwise than our table of it does."""
+        cells = {name: values[:, index] for index, name in enumerate(self.names)}
+        for index in self._text:
+            labels, unseen = np.full(len(values), math.nan, object), values[:, index] == UNSEEN
+            if unseen.any():
+                labels[unseen] = [as_level(cell) for cell in given(index)[unseen]]
+            cells[self.names[index]] = labels
+        errors: dict[int, str] = {}
+        for probe in self._probes:
+            for name, wrong in probe.disputed(cells).items():
+                for row in np.flatnonzero(pd.Series(cells[name]).isin(wrong)).tolist():
+                    errors[row] = (
+                        f"The pipeline treats {builtin(cells[name][row])!r} in {name!r} unlike "
+                        "the values on which it was probed. Add a row with it to the reference."
+                    )
+        return errors
+
+    def _encode_cells(self, cells: np.ndarray) -> Floats:
         try:
             if _is_numeric(cells):
                 values = cells.astype(np.float64)

@@ -4,29 +4,31 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from sklearn.compose import ColumnTransformer
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_selection import SelectorMixin
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import FeatureUnion, Pipeline
-from sklearn.utils import get_tags
+from sklearn.utils import _safe_indexing, get_tags
 from sklearn.utils._set_output import _get_output_config
 from sklearn.utils.validation import check_is_fitted
 
 from treecourse.errors import ModelError, OptionError
-from treecourse.models.imported import ImportedModel, plain_chains
+from treecourse.models.imported import ImportedModel, PendingSteps, plain_chains
 from treecourse.models.importers.dispatch import import_model
 from treecourse.models.options import ModelOptions
 from treecourse.models.pipelines import transformers
-from treecourse.models.pipelines.steps import Blank, Chain, Domain, Step
-from treecourse.models.pipelines.transformers import StepOutput
+from treecourse.models.pipelines.dependence import check_row_by_row, groups_read
+from treecourse.models.pipelines.markers import Probed
+from treecourse.models.pipelines.mixing import mixed_chains
+from treecourse.models.pipelines.running import step_name, transformed
+from treecourse.models.pipelines.steps import Blank, Chain, Domain, Step, raw_chains, rebased
+from treecourse.models.pipelines.transformers import NotParsed, StepOutput
 
 _MAX_NESTING = 20
+_CONTAINERS = (FeatureUnion, ColumnTransformer, SelectorMixin)
 _READ_SPARSE_GAPS = ("XGBoost", "LightGBM", "CatBoost")
-_MIXERS = (
-    *("PCA", "TruncatedSVD", "NMF", "FastICA", "Normalizer", "PolynomialFeatures"),
-    *("KNNImputer", "IterativeImputer", "LinearDiscriminantAnalysis", "KMeans"),
-)
 
 
 def from_pipeline(pipeline: Any, options: ModelOptions) -> ImportedModel:
@@ -47,7 +49,12 @@ def _flattened(pipeline: Any) -> list[Any]:
 
 def input_names(estimator: Any) -> tuple[str, ...] | None:
     names = getattr(estimator, "feature_names_in_", None)
-    return None if names is None else tuple(map(str, names))
+    if names is None or not all(isinstance(name, str) for name in names):
+        return None
+    is_made_up = type(estimator).__module__.startswith("feature_engine") and list(names) == [
+        f"x{place}" for place in range(len(names))
+    ]
+    return None if is_made_up else tuple(map(str, names))
 
 
 def with_steps_before(
@@ -59,38 +66,54 @@ def with_steps_before(
     if options.rounds is not None and not isinstance(owner, Pipeline):
         raise OptionError(f"rounds cannot be changed inside a {type(owner).__name__}.")
     steps = [step for step in steps if not _is_skipped(step)]
-    first = next((step for step in steps if hasattr(step, "n_features_in_")), None)
-    width = inner.width if first is None else first.n_features_in_
-    names = inner.names if first is None else input_names(first)
-    tracer = _Tracer()
-    flow = tracer.through_all(steps, StepOutput(list(plain_chains(width))), 0)
-    if len(flow.chains) != inner.width:
-        raise ModelError(
-            f"The steps give {len(flow.chains)} columns, but the model reads {inner.width}."
-        )
-    arrived = [chain.then(*_sparse_steps(inner) if flow.is_sparse else ()) for chain in flow.chains]
-    arguments = {} if options.rounds is None else inner.predictor.arguments
+    core = PendingSteps((), True, inner.names, inner.width, inner.chains, inner.unread)
+    pending = inner.pending or core
+    pending = pending._replace(steps=(*steps, *pending.steps))
+    try:
+        if not pending.is_parsed:
+            raise NotParsed
+        first = next((step for step in steps if hasattr(step, "n_features_in_")), None)
+        width = inner.width if first is None else first.n_features_in_
+        names = inner.names if first is None else input_names(first)
+        tracer = Tracer()
+        flow = tracer.through_all(steps, StepOutput(list(plain_chains(width))))
+        arrived = [c.then(*sparse_steps(inner) if flow.is_sparse else ()) for c in flow.chains]
+        chains, unread = behind(arrived, core, tracer.unread)
+    except NotParsed:
+        names, pending = input_names(pending.steps[0]), pending._replace(is_parsed=False)
+        width = len(names) if names else getattr(pending.steps[0], "n_features_in_", 0)
+        chains, unread = (), ()
     return replace(
         inner,
         names=names,
         width=width,
-        chains=tuple(arrived[chain.column].then(*chain.steps) for chain in inner.chains),
-        unread=(
-            *tracer.unread,
-            *(arrived[chain.column].then(*chain.steps) for chain in inner.unread),
-            *_unread(arrived, {chain.column for chain in inner.chains}),
-        ),
+        chains=chains,
+        unread=unread,
+        pending=pending if pending.steps else None,
         predictor=replace(
             inner.predictor,
             model=owner,
             labels=names if steps else inner.predictor.labels,
-            arguments=arguments,
+            arguments={} if options.rounds is None else inner.predictor.arguments,
         ),
         notes=(*inner.notes, *["in a pipeline"] * isinstance(owner, Pipeline)),
     )
 
 
-def _sparse_steps(model: ImportedModel) -> tuple[Step, ...]:
+def behind(
+    arrived: Sequence[Chain], model: PendingSteps, unread: Sequence[Chain]
+) -> tuple[tuple[Chain, ...], tuple[Chain, ...]]:
+    """The model's chains and its unread ones, led back through the chains that arrive at it."""
+    if len(arrived) != model.width:
+        raise ModelError(
+            f"The steps give {len(arrived)} columns, but the model reads {model.width}."
+        )
+    led_back = rebased([*model.chains, *model.unread], lambda c: arrived[c.column].then(*c.steps))
+    read, count = {chain.column for chain in raw_chains(model.chains)}, len(model.chains)
+    return led_back[:count], (*unread, *led_back[count:], *_unread(arrived, read))
+
+
+def sparse_steps(model: ImportedModel) -> tuple[Step, ...]:
     if model.library == "XGBoost":
         return (Blank(0.0, 0.0),)  # it reads what a sparse matrix leaves out as missing
     return () if model.library in _READ_SPARSE_GAPS else (Domain(allows_missing=False),)
@@ -105,11 +128,15 @@ def _unread(chains: Sequence[Chain], read: set[int]) -> list[Chain]:
     return [chain for place, chain in enumerate(chains) if place not in read and chain.steps]
 
 
-class _Tracer:
+class Tracer:
+    """Raises NotParsed at a step that must be probed, unless the flow has a sample of rows."""
+
     def __init__(self) -> None:
         self.unread: list[Chain] = []
+        self.probed: list[str] = []  # the names of such steps
+        self.touched: set[int] = set()  # the raw columns that reach one
 
-    def through_all(self, steps: Sequence[Any], flow: StepOutput, depth: int) -> StepOutput:
+    def through_all(self, steps: Sequence[Any], flow: StepOutput, depth: int = 0) -> StepOutput:
         for step in steps:
             flow = self.through(step, flow, depth + 1)
         return flow
@@ -119,29 +146,67 @@ class _Tracer:
             raise ModelError(f"The pipeline is nested more than {_MAX_NESTING} deep.")
         if _is_skipped(step):
             return flow
+        kind = _known_kind(step)
         if isinstance(step, FrozenEstimator):
             return self.through(step.estimator, flow, depth + 1)
         if isinstance(step, Pipeline):
             return self.through_all([inner for _, inner in step.steps], flow, depth)
-        if isinstance(step, FeatureUnion):
+        try:
+            result = self._parsed(kind, step, flow, depth)
+        except NotParsed:
+            if flow.sample is None:
+                raise
+            return self._unknown(step, flow)
+        self.unread += result.dropped
+        sample = None if flow.sample is None else transformed(step, flow.sample)
+        return StepOutput(result.chains, result.is_sparse, sample=sample)
+
+    def _parsed(self, kind: type | None, step: Any, flow: StepOutput, depth: int) -> StepOutput:
+        if kind is None:
+            raise NotParsed
+        if kind is FeatureUnion:
             return self._union(step, flow, depth)
-        kind = _known_kind(step)
+        flow = _in_fitted_order(step, flow) if kind is ColumnTransformer else flow
         _check_step(step, len(flow.chains))
         if kind is ColumnTransformer:
             return self._by_columns(step, flow, depth)
         if kind is SelectorMixin:
             return self._selected(step, flow)
-        result = transformers.TRACERS[kind](step, flow)
-        self.unread += result.dropped
-        return StepOutput(result.chains, result.is_sparse)
+        return transformers.TRACERS[kind](step, flow)
+
+    def _unknown(self, step: Any, flow: StepOutput) -> StepOutput:
+        output = transformed(step, flow.sample)
+        check_row_by_row(step, flow.sample, output)
+        by_origin: dict[Any, list[int]] = {}
+        for place, chain in enumerate(flow.chains):
+            by_origin.setdefault(chain.source or chain.column, []).append(place)
+        groups = list(by_origin.values())
+        reads = groups_read(step, flow.sample, output, groups)
+        mixed = {
+            place: tuple(sorted(one for group in np.flatnonzero(own) for one in groups[group]))
+            for place, own in enumerate(reads)
+            if own.sum() > 1
+        }
+        traced = mixed_chains(step, flow, output, mixed) if mixed else {}
+        reads[~reads.any(axis=1), reads.any(axis=0).argmax()] = True  # a constant can go with any
+        chains = [
+            traced.get(place) or flow.chains[groups[own.argmax()][0]].then(Probed(step, place))
+            for place, own in enumerate(reads)
+        ]
+        self.probed += [step_name(step)] * (len(mixed) < len(reads))
+        self.touched |= {chain.column for chain in raw_chains(flow.chains)}
+        return StepOutput(chains, hasattr(output, "tocsr"), sample=output)
 
     def _by_columns(self, step: Any, flow: StepOutput, depth: int) -> StepOutput:
         chains, read = [], set()
-        for name, inner, _ in step.transformers_:
+        for name, inner, columns in step.transformers_:
             places = step._transformer_to_input_indices[name]
             if inner != "drop" and len(places):
                 read.update(places)
                 own = StepOutput([flow.chains[place] for place in places], flow.is_sparse)
+                if flow.sample is not None:
+                    key = places[0] if np.isscalar(columns) else places
+                    own = own._replace(sample=_safe_indexing(flow.sample, key, axis=1))
                 chains += self._branch(step, name, inner, own, depth).chains
         self.unread += _unread(flow.chains, read)
         return StepOutput(chains, bool(step.sparse_output_))
@@ -170,20 +235,23 @@ class _Tracer:
         return StepOutput([chains[place] for place in kept], flow.is_sparse)
 
 
-def _known_kind(step: Any) -> type:
+def _known_kind(step: Any) -> type | None:
     """The class whose `transform` the step runs, if we know what that does."""
     for kind in type(step).__mro__:
-        if kind in transformers.TRACERS or kind in (ColumnTransformer, SelectorMixin):
+        if kind in transformers.TRACERS or kind in _CONTAINERS:
             return kind
         if "transform" in vars(kind):
             break
-    name = type(step).__name__
-    fault = "mixes columns" if name in _MIXERS else "is not one that treecourse can follow"
-    instead = "Use SimpleImputer instead." if name.endswith("Imputer") else transformers.INSTEAD
-    raise ModelError(
-        f"The pipeline step {name} {fault}, so a split after it cannot be traced to one raw "
-        f"column. {instead}"
-    )
+    return None
+
+
+def _in_fitted_order(step: Any, flow: StepOutput) -> StepOutput:
+    """A ColumnTransformer finds its columns by name, wherever an earlier step has put them."""
+    names, given = input_names(step), list(getattr(flow.sample, "columns", ()))
+    if names is None or list(names) == given or not set(names) <= set(given):
+        return flow
+    chains = [flow.chains[given.index(name)] for name in names]
+    return flow._replace(chains=chains, sample=flow.sample[list(names)])
 
 
 def require_fitted(estimator: Any, name: str) -> None:

@@ -17,7 +17,6 @@ from sklearn.utils import check_array
 
 from treecourse.arrays import LARGEST, Floats, builtin, floats, offsets
 from treecourse.columns import Level, as_level
-from treecourse.errors import ModelError
 from treecourse.models.float_boundaries import above, below, cut_for_float32_at_most
 from treecourse.models.imported import plain_values
 from treecourse.models.importers import size_limits as limits
@@ -57,6 +56,11 @@ class StepOutput(NamedTuple):
     chains: list[Chain]
     is_sparse: bool = False
     dropped: Sequence[Chain] = ()
+    sample: Any = None  # rows as the next step is handed them, once there is a reference
+
+
+class NotParsed(Exception):
+    """What the step does can only be found out by running it."""
 
 
 def _each(flow: StepOutput, steps_of: Callable[[int], Iterable[Step]]) -> StepOutput:
@@ -116,7 +120,7 @@ def _asked(transformer: Any, low: float = -LARGEST, **fitted: Any) -> list[Step]
 
 def _quantile(transformer: Any, flow: StepOutput) -> StepOutput:
     if flow.is_sparse:
-        raise ModelError("A QuantileTransformer on sparse input is not supported. Make it dense.")
+        raise NotParsed
     return _each(flow, lambda j: _asked(transformer, quantiles_=transformer.quantiles_[:, [j]]))
 
 
@@ -136,12 +140,7 @@ def _function(transformer: Any, flow: StepOutput) -> StepOutput:
     if isinstance(function, partial) and function.func is check_array:  # in HistGradientBoosting
         return _each(flow, lambda _: [ANY_NUMBER])
     if not isinstance(function, np.ufunc) or function not in _FUNCTIONS or transformer.kw_args:
-        name = getattr(function, "__name__", type(function).__name__)
-        known = ", ".join(known.__name__ for known in _FUNCTIONS)
-        raise ModelError(
-            f"The pipeline's FunctionTransformer calls {name}, which treecourse cannot follow. "
-            f"It follows NumPy's {known}. {INSTEAD}"
-        )
+        raise NotParsed
     lowest = _FUNCTIONS[function]
     undefined = [Blank(-LARGEST, float(below(lowest)))] if lowest > -math.inf else []
     return _each(flow, lambda _: [Domain(), *undefined, Curve(function)])

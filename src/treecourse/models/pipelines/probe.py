@@ -1,0 +1,88 @@
+"""Holding tables to the live steps, on the values that plans and applicants really have."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from treecourse.actions.grid import Grid
+from treecourse.arrays import Bools, Floats
+from treecourse.errors import ModelError
+from treecourse.models.pipelines.running import Preprocessing
+from treecourse.models.pipelines.steps import Cells, Step
+from treecourse.models.pipelines.tables import REFUSED, Outlet, outputs_at, sides_of
+
+
+class ProbedColumn(NamedTuple):
+    place: int  # among the pipeline's inputs
+    outlets: Sequence[Outlet]
+    tables: Sequence[Step]  # one for each outlet
+    tried: Cells  # values for which the tables are known to be right; numbers ascend
+
+    def agrees(self, cells: Cells, found: Floats) -> Bools:
+        listed = [np.where(table.rejects(cells), REFUSED, table(cells)) for table in self.tables]
+        ours, theirs = (sides_of(self.outlets, own) for own in (np.array(listed).T, found))
+        return np.asarray((ours == theirs).all(axis=1) | (ours == REFUSED).any(axis=1))
+
+
+@dataclass(frozen=True, eq=False)
+class Probe:
+    """One model's probed steps, with its tables by the name of the raw column."""
+
+    steps: tuple[str, ...]
+    preprocessing: Preprocessing
+    columns: dict[str, ProbedColumn]
+    # By column, grids from a low to a high end on which the tables have been found right.
+    grids: dict[str, list[tuple[Grid, float, float]]] = field(default_factory=dict)
+
+    def disputed(self, values: Mapping[str, Cells]) -> dict[str, Cells]:
+        """Of these values, those for which the steps give something else than the tables."""
+        untried = {
+            name: own
+            for name, cells in values.items()
+            if name in self.columns and len(own := self._untried(name, cells))
+        }
+        wrong = {name: untried[name][~right] for name, right in self.agreeing(untried).items()}
+        return {name: cells for name, cells in wrong.items() if len(cells)}
+
+    def agreeing(self, values: Mapping[str, Cells]) -> dict[str, Bools]:
+        columns = {name: self.columns[name] for name in values}
+        outlets = {one.place: one.outlets for one in columns.values()}
+        points = {one.place: values[name] for name, one in columns.items()}
+        try:
+            found = outputs_at(self.preprocessing, outlets, points)
+        except (ModelError, ValueError):
+            return self._agreeing_by_halves(values)
+        return {
+            name: one.agrees(values[name], found[one.place]) & self._fit_type(one, values[name])
+            for name, one in columns.items()
+        }
+
+    def _agreeing_by_halves(self, values: Mapping[str, Cells]) -> dict[str, Bools]:
+        """The steps raise on some of the values. Of very many, all count as disputed."""
+        if len(values) > 1:
+            return {name: self.agreeing({name: own})[name] for name, own in values.items()}
+        ((name, cells),) = values.items()
+        if not 1 < len(cells) <= 2**16:
+            return {name: np.zeros(len(cells), bool)}
+        halves = [self.agreeing({name: half})[name] for half in np.array_split(cells, 2)]
+        return {name: np.concatenate(halves)}
+
+    def _fit_type(self, column: ProbedColumn, cells: Cells) -> Bools:
+        if self.preprocessing.types[column.place].is_whole:
+            return np.asarray(pd.isna(cells) | (cells == np.rint(cells)))
+        return np.ones(len(cells), bool)
+
+    def _untried(self, name: str, cells: Cells) -> Cells:
+        if cells.dtype == object:
+            labels = dict.fromkeys(cells[~pd.isna(cells)].tolist())
+            known = set(self.columns[name].tried.tolist()) if labels else ()
+            return np.array([label for label in labels if label not in known], object)
+        tried, cells = self.columns[name].tried, cells[np.isfinite(cells)]
+        if len(tried):
+            cells = cells[tried.take(tried.searchsorted(cells), mode="clip") != cells]
+        for grid, low, high in self.grids.get(name, ()) if len(cells) else ():
+            cells = cells[(cells < low) | (cells > high) | ~grid.holds(cells)]
+        return cells

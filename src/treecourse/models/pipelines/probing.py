@@ -1,0 +1,163 @@
+"""Following steps that are known only by what they give, once there is a reference to give them.
+
+`follow` finds the raw column behind each feature. `with_tables` then tabulates those features,
+when it is known what the model does with them. Both run all the steps together, as `predict` does,
+so each step gets the types and the rounding that it really gets.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from treecourse.arrays import LARGEST
+from treecourse.errors import ModelError
+from treecourse.models.imported import ImportedModel, Probing, plain_chains
+from treecourse.models.input_matching import MatchedModel
+from treecourse.models.options import ModelOptions
+from treecourse.models.pipelines.feeding import inputs_in, preprocessing_for, with_inputs_found
+from treecourse.models.pipelines.held_types import is_narrow
+from treecourse.models.pipelines.markers import Output, is_probed
+from treecourse.models.pipelines.probe import Probe, ProbedColumn
+from treecourse.models.pipelines.running import Preprocessing, series_of
+from treecourse.models.pipelines.steps import Bins, Cells, Chain, Curve, Domain, Fill, Lookup, Step
+from treecourse.models.pipelines.tables import Outlet, tabulate
+from treecourse.models.pipelines.tracing import Tracer, behind, sparse_steps
+from treecourse.models.pipelines.transformers import StepOutput
+from treecourse.models.pipelines.trials import Trials, mixed_rows, trials_for
+from treecourse.tables.names import listing, locate_columns
+
+_MOST_ROWS_OF_EVIDENCE = 20_000
+
+
+def follow(model: ImportedModel, reference: pd.DataFrame, options: ModelOptions) -> ImportedModel:
+    """The model with a chain for every feature, in which an `Output` marks each to be probed."""
+    pending = model.pending
+    if pending is None or not len(reference):
+        return model
+    if pending.is_parsed and not any(map(is_narrow, reference.dtypes)):
+        return model
+    if not model.width:
+        model = with_inputs_found(model, reference, options)
+    inputs = inputs_in(model, reference, options)
+    if inputs is None:
+        return model  # matching says what is wrong
+    narrow = {place for place, cells in enumerate(inputs) if is_narrow(cells.dtype)}
+    if pending.is_parsed and not any(c.column in narrow and _computes(c) for c in model.chains):
+        return model
+    try:
+        runs, cells = preprocessing_for(model, inputs, options)
+    except ModelError:
+        if model.names is not None and reference.columns.tolist() != list(range(model.width)):
+            locate_columns(model.names, reference.columns.tolist(), "the reference")
+        raise
+    narrow = {place for place in narrow if is_narrow(runs.types[place].dtype)}
+    if pending.is_parsed and not narrow:
+        return model
+    return _traced(model, runs, cells, narrow)
+
+
+def _computes(chain: Chain) -> bool:
+    return any(isinstance(step, Curve | Bins | Fill) for step in chain.steps)
+
+
+def _traced(
+    model: ImportedModel, runs: Preprocessing, reference: list[Cells], narrow: set[int]
+) -> ImportedModel:
+    pending, trials = model.pending, trials_for(runs, reference)
+    assert pending is not None
+    rows = mixed_rows(runs, trials)
+    sample = runs.table(rows if runs.takes(rows) else {})
+    tracer = Tracer()
+    flow = tracer.through_all(
+        runs.steps, StepOutput(list(plain_chains(model.width)), sample=sample)
+    )
+    evidence = series_of(runs.output(_with_every_level(reference, trials)))
+    arrived = [
+        Chain(chain.column, (Output(place, evidence(place)),))
+        if is_probed(chain) or chain.column in narrow
+        else chain
+        for place, chain in enumerate(flow.chains)
+    ]
+    extra = sparse_steps(model) if hasattr(flow.sample, "tocsr") else ()
+    chains, unread = behind([chain.then(*extra) for chain in arrived], pending, tracer.unread)
+    rounding = sorted({str(runs.types[place].dtype) for place in narrow})
+    steps = (*tracer.probed, *(f"arithmetic on {name}" for name in rounding))
+    return replace(
+        model,
+        chains=chains,
+        unread=tuple(chain for chain in unread if not is_probed(chain)),
+        pending=None,
+        probing=Probing(
+            tuple(dict.fromkeys(steps)), runs, trials, frozenset(tracer.touched | narrow)
+        ),
+    )
+
+
+def _with_every_level(reference: list[Cells], trials: Sequence[Trials]) -> dict[int, Cells]:
+    levels = [np.append(own.seen, own.others) if own.is_listed else own.seen[:0] for own in trials]
+    stride = len(reference[0]) // _MOST_ROWS_OF_EVIDENCE + 1
+    return {place: np.append(reference[place][::stride], own) for place, own in enumerate(levels)}
+
+
+def with_tables(matched: MatchedModel, also: Mapping[str, Cells]) -> MatchedModel:
+    """With a table in place of each marker. `also` holds further values, by column."""
+    model, probing = matched.model, matched.model.probing
+    if probing is None:
+        return matched
+    runs, trials, trees = probing.preprocessing, probing.trials, model.sums.trees
+    owners = np.repeat(trees.column, np.diff(trees.cut_start))
+    features: dict[int, list[int]] = {}
+    outlets: dict[int, list[Outlet]] = {}
+    for feature, chain in enumerate(matched.chains):
+        if chain.steps and isinstance(output := chain.steps[0], Output):
+            cuts = np.unique(trees.cuts[owners == feature]) if len(owners) else None
+            features.setdefault(chain.column, []).append(feature)
+            outlet = Outlet(output.place, Chain(chain.column, chain.steps[1:]), cuts)
+            outlets.setdefault(chain.column, []).append(outlet)
+    names = {place: str(matched.names[place]) for place in outlets}
+    wanted = {place: also[name] for place, name in names.items() if name in also}
+    tables = tabulate(runs, outlets, trials, wanted, names)
+    chains = list(matched.chains)
+    for place, own in features.items():
+        for feature, table in zip(own, tables[place][0], strict=True):
+            chains[feature] = Chain(place, (table,))
+    columns = {
+        name: ProbedColumn(place, outlets[place], *tables[place]) for place, name in names.items()
+    }
+    probe = Probe(probing.steps, runs, columns)
+    _check_apart(probe, trials)
+    guards = (
+        Chain(place, (_guard(trials[place]),))
+        for place in sorted(probing.touched - outlets.keys())
+        if matched.names[place] is not None
+    )
+    model = replace(model, unread=(*model.unread, *guards))
+    return replace(matched, model=model, chains=tuple(chains), probe=probe)
+
+
+def _guard(trials: Trials) -> Step:
+    """Refuses what the steps refuse, in a column that has no table."""
+    if not trials.is_listed:
+        ends = max(trials.low, -LARGEST), min(trials.high, LARGEST)
+        return Domain(trials.takes_gaps, *ends, trials.infinities)
+    levels = [*trials.seen.tolist(), *trials.others.tolist()]
+    known = Lookup.of_codes(levels, None if trials.stranger is None else 0.0, None)
+    return known if trials.takes_gaps else replace(known, missing=None)
+
+
+def _check_apart(probe: Probe, trials: Sequence[Trials]) -> None:
+    """The tables must hold whatever the other columns are, also in cases that the sample lacked."""
+    random, values = np.random.default_rng(1), {}
+    for name, column in probe.columns.items():
+        own = trials[column.place]
+        gaps = np.full(own.takes_gaps * (len(own.seen) // 10 + 1), np.nan, own.seen.dtype)
+        values[name] = random.choice(np.concatenate([own.seen, column.tried, gaps]), 10_000)
+    if wrong := [name for name, right in probe.agreeing(values).items() if not right.all()]:
+        raise ModelError(
+            f"What the pipeline's steps ({', '.join(probe.steps)}) make of {listing(wrong)} "
+            "depends on other columns or rows in rare cases. Compute those outputs as columns of "
+            "the table before the pipeline, and tie them to their sources with `derive` rules in "
+            "the action file."
+        )
