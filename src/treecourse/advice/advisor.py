@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Hashable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -51,6 +52,27 @@ class Advisor:
         other._original = self
         return other
 
+    def with_policy(self, **parts: Any) -> "Advisor":
+        """The same with other `knock_outs` or `segments`. Realism keeps its yardstick."""
+        assert self.decision.policy is not None
+        decision = replace(self.decision, policy=replace(self.decision.policy, **parts))
+        other = Advisor(self.space, decision, self.table)
+        other._original = self
+        return other
+
+    @cached_property
+    def without_conditions(self) -> "Advisor":
+        """For questions about the score alone."""
+        policy = self.decision.policy
+        return (
+            self.with_policy(knock_outs=(), segments=()) if policy and policy.conditions else self
+        )
+
+    @property
+    def _with_same_trees(self) -> "Advisor | None":
+        original = self._original
+        return original if original and original.decision is self.decision else None
+
     @cached_property
     def neighbours(self) -> Neighbours:
         """The accepted reference rows, which realism is measured against."""
@@ -73,7 +95,7 @@ class Advisor:
     def engine(self, margin: float = 0.0) -> Engine:
         engine = self._engines.get(margin)
         if engine is None:
-            like = self._original.engine(margin) if self._original else None
+            like = self._with_same_trees and self._with_same_trees.engine(margin)
             decision = self.decision.with_margin(margin) if margin else self.decision
             engine = Engine(self.space, like.forests if like else decision.forests, like=like)
             if len(self._engines) < _MOST_MARGINS:
@@ -84,7 +106,7 @@ class Advisor:
         """Searches for a rejected row beyond a plan."""
         found = self._steadiness.get(margin)
         if found is None:
-            like = self._original.steadiness(margin) if self._original else None
+            like = self._with_same_trees and self._with_same_trees.steadiness(margin)
             found = Steadiness(self.engine(margin), like)
             if len(self._steadiness) < _MOST_MARGINS:
                 self._steadiness[margin] = found

@@ -34,13 +34,15 @@ _SHARES_OF_THE_TIME = (1 / 256, 1 / 32, 1 / 4, 1)
 _MOST_KEPT = 4_000_000
 _GAP_IS_KEPT = "a missing or special value is kept"
 
-Lift = Callable[[], ActionSpace]  # called when its turn comes, so that one is held at a time
+Lift = Callable[
+    [], ActionSpace | Advisor
+]  # called when its turn comes, so that one is held at a time
 
 
 @dataclass(frozen=True)
 class Limit:
-    subject: str  # a feature, a group of dummies, a rule, "time" or "plan"
-    key: str  # as in the action file or the options
+    subject: str  # a feature, a group of dummies, a rule, a knock-out, "time" or "plan"
+    key: str  # as in the action file, the policy or the options
     text: str
 
 
@@ -56,11 +58,11 @@ def obstacles(
 ) -> list[Obstacles]:
     if not len(rows):
         return []
-    decision = advisor.decision
+    decision = advisor.without_conditions.decision
     deadline = advisor.deadline(options, len(rows), n_jobs)
     half = options.time_limit and options.time_limit / 2  # the rest is for the limits
     highest = replace(options, aim=Aim.HIGHEST, margin=0.0, time_limit=half)
-    best = solve(advisor, rows, None, highest, n_jobs=n_jobs)
+    best = solve(advisor.without_conditions, rows, None, highest, n_jobs=n_jobs)
     # Under several forests the search raises the worst score, which is not quite the probability.
     is_proved = (best.status == Status.OPTIMAL) & (len(decision.forests) == 1)
     statuses = lift_each(advisor, rows, options, deadline, n_jobs)
@@ -87,7 +89,8 @@ def lift_each(
     cases: dict[Limit, tuple[Lift | None, SearchOptions]] = {
         limit: (None, asked) for limit, asked in _lifted_options(options)
     }
-    cases |= {limit: (lift, options) for limit, lift in _lifted_spaces(advisor, gaps)}
+    lifts = *_lifted_policies(advisor), *_lifted_spaces(advisor, gaps)
+    cases |= {limit: (lift, options) for limit, lift in lifts}
     statuses = {limit: np.full(len(rows), Status.UNKNOWN, np.int8) for limit in cases}
     kept = advisor.lifted if len(cases) * _table_size(advisor, options) <= _MOST_KEPT else None
     for seconds in _rounds(options):
@@ -96,12 +99,12 @@ def lift_each(
             if not len(pending) or time.monotonic() > deadline:
                 continue
             try:
-                whose = advisor.lifted.get(limit) or (
-                    advisor.with_space(lift()) if lift else advisor
-                )
+                whose = advisor.lifted.get(limit) or (lift() if lift else advisor)
             except (ActionsError, ExpressionError):  # as for a column with no usable values
                 del statuses[limit]
                 continue
+            if isinstance(whose, ActionSpace):
+                whose = advisor.with_space(whose)
             if lift and kept is not None:
                 kept[limit] = whose
             asked = replace(asked, aim=Aim.ANY, time_limit=seconds)
@@ -138,11 +141,30 @@ def _lifted_options(options: SearchOptions) -> Iterator[tuple[Limit, SearchOptio
             yield Limit("plan", key, text.format(value)), replace(options, **without)
 
 
+def _lifted_policies(advisor: Advisor) -> Iterator[tuple[Limit, Lift]]:
+    if (policy := advisor.decision.policy) is None:
+        return
+    for knock_out in policy.knock_outs:
+        spec, others = (
+            knock_out.spec,
+            tuple(one for one in policy.knock_outs if one is not knock_out),
+        )
+        code, words = f" {spec.code}" * bool(spec.code), spec.text or spec.when
+        limit = Limit(spec.name, "declines", f"The policy's knock-out{code}: {words}")
+        yield limit, partial(advisor.with_policy, knock_outs=others)
+    for segment in policy.segments:
+        rest, when = tuple(one for one in policy.segments if one is not segment), segment.spec.when
+        text = f"The policy's cutoff of {segment.spec.cutoff:.10g} when {when}"
+        yield Limit(when, "cutoffs", text), partial(advisor.with_policy, segments=rest)
+
+
 def _lifted_spaces(advisor: Advisor, gaps: Bools) -> Iterator[tuple[Limit, Lift]]:
     """`gaps` marks the columns in which a value is missing or special."""
     space, file = advisor.space, advisor.space.actions.spec
     follows = {derived.feature.index for derived in space.derived}
     follows |= set(space.waiting.columns if space.waiting else ())
+    protected = advisor.decision.policy.protected if advisor.decision.policy else frozenset()
+    follows |= set(map(space.schema.index, protected))
     is_read = {
         int(c) for forest in advisor.decision.forests for c in np.unique(forest.trees.column)
     }
@@ -151,6 +173,8 @@ def _lifted_spaces(advisor: Advisor, gaps: Bools) -> Iterator[tuple[Limit, Lift]
         members = [space.features[space.schema.index(name)] for name in names]
         follows |= {member.index for member in members}
         subject = rule.label or " / ".join(names) or str(rule.require)
+        if any(member.name in protected for member in members):
+            continue
         if any(member.change != "any" for member in members):
             state = "fixed" if all(m.change == "fixed" for m in members) else "partly fixed"
             limit = Limit(subject, "change", f"{subject}: {state}")

@@ -10,6 +10,7 @@ from treecourse.actions.space import ActionSpace
 from treecourse.actions.unaffordable import unaffordable
 from treecourse.advice.advisor import Advisor
 from treecourse.advice.options import SearchOptions
+from treecourse.audit.policy_figures import policy_facts
 from treecourse.audit.record import Action, Declared, ModelFacts
 
 _VERBS = {"any": "may change", "increase": "may rise", "decrease": "may fall", "fixed": "is fixed"}
@@ -25,6 +26,7 @@ def model_facts(advisor: Advisor) -> ModelFacts:
         is_regression=decision.is_regression,
         confirmed_by_library=decision.is_live,
         reference_rows=len(advisor.space.reference),
+        policy=policy_facts(decision),
     )
 
 
