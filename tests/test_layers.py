@@ -18,7 +18,7 @@ LAYERS = [
     {"files"},
     {"tables"},
     {"actions"},
-    {"forest"},
+    {"forest", "blend"},
     {"models"},
     {"search"},
     {"ledger"},

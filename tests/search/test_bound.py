@@ -88,14 +88,14 @@ def test_no_tolls_or_prices_put_the_bound_below_the_true_best(seed, monkeypatch)
             narrow(state, domains, stacks, scratch, depth)
             person = workspaces[-1].person
             for goal, forest in enumerate(forests):
-                gap = bound.gap_of(state, person, stacks, scratch, depth + 1, goal)
+                gap = bound.gap_of(state, person, stacks, scratch, depth + 1, goal, 0.0)
                 best = best_by_brute_force(forest, state, stacks, depth + 1)
-                assert gap + person.need[goal] >= best - 1e-9
+                assert gap >= best - 1e-9
                 checked.append(best)
 
-    def checked_sweep(state, person, stacks, scratch, depth, goal, magnitude):
-        best = best_by_brute_force(forests[goal], state, stacks, depth) - person.need[goal]
-        gap = sweep(state, person, stacks, scratch, depth, goal, magnitude)
+    def checked_sweep(state, person, stacks, scratch, depth, goal, magnitude, need, most_fall):
+        best = best_by_brute_force(forests[goal], state, stacks, depth) - need
+        gap = sweep(state, person, stacks, scratch, depth, goal, magnitude, need, most_fall)
         assert best < 1e-9 or gap >= best - 1e-9
         return gap
 

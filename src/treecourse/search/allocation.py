@@ -7,6 +7,7 @@ from treecourse.search.kernel.problem import Problem, Rules
 from treecourse.search.kernel.workspace import Person, Scratch, Stacks, Workspace
 
 MAX_STACK_BYTES = 2**30  # a thread
+_PIECES_OF_A_RANGE = 128  # in which the curve of a blend's part is read
 # One walk of a tree fills these, and stops when it has no more runs. It never has more branches,
 # leaves or conditions than runs. A tree that shares nodes can need more than its size.
 _BY_WALK = ("runs", "branches", "by_leaf", "by_slot", "slot_best", "slot_refund")
@@ -26,6 +27,7 @@ def make_workspace(problem: Problem) -> Workspace:
         best_row=np.zeros(n_columns),
         best=np.zeros(n_variables, records.OPTION),
         leaves=np.zeros(len(trees.start) - 1, np.int32),
+        totals=np.zeros((n_goals, 2)),
         need=np.zeros(n_goals),
         allowance=np.zeros(len(problem.rules.table)),
         operands=operands_for(problem.rules),
@@ -39,6 +41,9 @@ def make_workspace(problem: Problem) -> Workspace:
         by_option=np.zeros(n_options + 1, records.OPTION_NOTE),
         by_leaf=np.zeros(n_branches, records.LEAF_NOTE),
         by_slot=np.zeros(n_branches, records.SLOT_NOTE),
+        by_part=np.zeros(n_goals, records.PART_NOTE),
+        piece_tops=np.zeros((n_goals, _PIECES_OF_A_RANGE)),
+        option_gap=np.zeros((n_goals, n_options + 1)),
         slot_best=np.zeros(n_branches),
         slot_refund=np.zeros(n_branches),
         gain_with_tolls=np.zeros((n_goals, n_options + 1)),

@@ -12,10 +12,12 @@ from treecourse.actions.checker import violations
 from treecourse.actions.costs import COSTS, Cost
 from treecourse.actions.space import ActionSpace
 from treecourse.arrays import LARGEST, Floats, bools, floats
+from treecourse.blend import BlendPart
 from treecourse.errors import OptionError
 from treecourse.forest import Forest
 from treecourse.notes import warn
 from treecourse.search.allocation import grown, make_workspace
+from treecourse.search.blend_checks import BlendChecks, as_goals
 from treecourse.search.exclusions import over_variables, whole_boxes
 from treecourse.search.kernel.driver import ASKING, FINISHED, NEW_ROW, OUT_OF_ROOM, advance
 from treecourse.search.kernel.problem import Problem, Records
@@ -60,7 +62,8 @@ class Engine:
     ) -> None:
         self.space, self.forests = space, forests
         self._any_value = any_value
-        self.layout: Layout = Layout(space, forests, any_value, like.layout if like else None)
+        self._goals = as_goals(forests)
+        self.layout: Layout = Layout(space, self._goals, any_value, like.layout if like else None)
         # Idle workspaces and how many options each holds, by the shape of problem that they fit.
         self._idle: dict[tuple[int, ...], list[tuple[int, Workspace]]] = like._idle if like else {}
         self._is_compiled: bool = like is not None and like._is_compiled
@@ -81,8 +84,9 @@ class Engine:
 
     def margin(self, rows: Floats) -> Floats:
         """How far each row's worst score is above its cutoff: what `Aim.HIGHEST` raises."""
-        origins = zip(self.forests, self.layout.model.goals["origin"], strict=True)
-        return np.min([forest.score(rows) - origin for forest, origin in origins], axis=0)
+        origins = zip(self._goals, self.layout.model.goals["origin"], strict=True)
+        leads = [goal.score(rows) - at for goal, at in origins if not isinstance(goal, BlendPart)]
+        return np.min(leads, axis=0)
 
     def windows(self, rows: Floats) -> Windows:
         """What the action file allows each row."""
@@ -116,8 +120,14 @@ class Engine:
             own = self.windows(rows[part]) if windows is None else windows.take(part)
             inputs = rows[part], floats(own.low), floats(own.high), bools(own.may_stay)
             batch = Batch(*inputs, status[part], after[part], lower_bound[part], work[part])
-            for own_problem, piece in by_offset(problem, self.forests, batch):
+            for own_problem, piece in by_offset(problem, self._goals, batch):
                 self._run(own_problem, query, piece, cancelled, report)
+                checks.settle(own_problem, query, piece)
+
+        def again(problem: Problem, query: Query, batch: Batch) -> None:
+            self._run(problem, query, batch, cancelled, lambda done: None)
+
+        checks = BlendChecks(self.space, self._goals, again)
 
         lock = threading.Lock()
 

@@ -12,6 +12,7 @@ from treecourse.actions.moves import Choice, Derived, Move, Quantity, Waiting
 from treecourse.actions.programs import Entries, Program, columns_of
 from treecourse.actions.space import ActionSpace
 from treecourse.arrays import LARGEST, Floats, Ints, floats, offsets
+from treecourse.blend import Blend, BlendPart
 from treecourse.forest import Forest
 from treecourse.search.kernel import problem as tables
 from treecourse.search.kernel.problem import (
@@ -259,12 +260,18 @@ def _model(forests: Sequence[Forest]) -> JoinedForests:
     goals = np.zeros(len(forests), tables.GOAL)
     first_tree = offsets([forest.n_trees for forest in forests])
     goals["first_tree"], goals["end_tree"] = first_tree[:-1], first_tree[1:]
+    knots, heights = _Ragged(), _Ragged()
     for goal, forest in zip(goals, forests, strict=True):
         goal["origin"] = forest.cutoff if np.isfinite(forest.cutoff) else 0.0
         for name in ("bias", "least_passing", "magnitude"):
             goal[name] = getattr(forest, name)
         for name in ("own_start", "rival_start", "divisor", "floor", "in_float32"):
             goal[name] = getattr(forest.tally, name)
+        goal["n_parts"] = len(forest.parts) if isinstance(forest, Blend) else 0
+        if isinstance(forest, BlendPart):
+            own_knots, own_heights = forest.steps()
+            goal["first_knot"], goal["end_knot"] = knots.add(own_knots)
+            heights.add(own_heights)
     rivals = [np.zeros(len(f.value)) if f.tally.rival is None else f.tally.rival for f in forests]
     return JoinedForests(
         trees,
@@ -273,6 +280,9 @@ def _model(forests: Sequence[Forest]) -> JoinedForests:
         _end_to_end(rivals),
         np.zeros(len(trees.column), np.int32),
         goals,
+        knots.array(np.float64),
+        heights.array(np.float64),
+        np.zeros((0, len(goals), 2)),
     )
 
 

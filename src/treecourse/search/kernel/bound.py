@@ -29,13 +29,19 @@ _STEEPEST_FALL = 1.2
 
 @inline
 def gap_of(
-    state: Record, person: Person, stacks: Stacks, scratch: Scratch, depth: int, goal: int
+    state: Record,
+    person: Person,
+    stacks: Stacks,
+    scratch: Scratch,
+    depth: int,
+    goal: int,
+    need: float,
 ) -> float:
     """The bound at the present tolls and prices, less the score needed."""
     start, frame = stacks.frames[depth - 1], stacks.frames[depth]
     options, first_option = stacks.options[start.options :], stacks.first_option[depth]
     terms, gain_with_tolls = stacks.terms[depth, goal], scratch.gain_with_tolls[goal]
-    gap = terms.settled - person.need[goal]
+    gap = terms.settled - need
     for tree in range(start.trees, frame.trees):
         if stacks.trees[tree].goal == goal:
             gap += stacks.trees[tree].best_net
@@ -62,14 +68,18 @@ def sweep(
     depth: int,
     goal: int,
     magnitude: float,
+    need: float,
+    most_fall: float,
 ) -> float:
     """Update every variable's tolls, then the prices. Returns the gap; below 0, no plan is here.
 
-    Closes every option whose own gap is below 0, and notes the gaps of the others.
+    Closes every option whose own gap is below 0, and notes the gaps of the others. The prices
+    aim to lower the bound by the whole gap, or by `most_fall` if that is less.
     """
     options = stacks.options[stacks.frames[depth - 1].options :]
     domains, first_option = person.domains, stacks.first_option[depth]
-    terms, gap = stacks.terms[depth, goal], gap_of(state, person, stacks, scratch, depth, goal)
+    terms = stacks.terms[depth, goal]
+    gap = gap_of(state, person, stacks, scratch, depth, goal, need)
     effort = count = least_effort = least_count = 0.0
     for variable in range(len(domains)):
         if not gap >= 0:
@@ -84,11 +94,12 @@ def sweep(
         least_effort += domains[variable].least_effort
         least_count += domains[variable].least_count
     if gap >= 0:
+        fall = min(gap, most_fall)
         terms.effort_price = _repriced(
-            terms.effort_price, gap, effort, state.effort_sum, least_effort, magnitude
+            terms.effort_price, fall, effort, state.effort_sum, least_effort, magnitude
         )
         terms.count_price = _repriced(
-            terms.count_price, gap, count, state.count_sum, least_count, magnitude
+            terms.count_price, fall, count, state.count_sum, least_count, magnitude
         )
     return gap
 
@@ -138,7 +149,7 @@ def _update_tolls(
         # A closed option gets a gap so low that no leaf can afford the tolls that follow from it.
         range_max[0, index] = own_gap if option.alive else -2 * n_links * magnitude
         note.gap = own_gap if goal == 0 else min(own_gap, note.gap)
-        scratch.toll_diff[index] = 0.0
+        scratch.option_gap[goal, index], scratch.toll_diff[index] = own_gap, 0.0
         if option.alive and own_gap > best:
             best, chosen = own_gap, index
     if best < 0:

@@ -4,6 +4,7 @@ import numpy as np
 
 from treecourse.arrays import Ints
 from treecourse.jit import helper, inline, wide
+from treecourse.search.kernel.blending import sweep_blend
 from treecourse.search.kernel.bound import sweep
 from treecourse.search.kernel.branching import (
     close_dominated,
@@ -94,12 +95,19 @@ def _may_reach_goals(
     problem: Problem, state: Record, person: Person, stacks: Stacks, scratch: Scratch, depth: int
 ) -> bool:
     """Sweep for as long as the bound falls fast enough to close the node soon."""
-    previous = np.inf
+    model, previous = problem.model, np.inf
+    for index in range(len(model.goals)):
+        scratch.by_part[index].most = np.inf
     for _ in range(_MOST_SWEEPS):
         gap = np.inf
-        for goal in range(len(person.need)):
-            magnitude = problem.model.goals[goal].magnitude
-            gap = min(gap, sweep(state, person, stacks, scratch, depth, goal, magnitude))
+        for index in range(len(model.goals)):
+            goal = model.goals[index]
+            if goal.n_parts:
+                gap = min(gap, sweep_blend(model, state, person, stacks, scratch, depth, index))
+            elif not goal.end_knot:  # a part is swept with its blend
+                size, need = goal.magnitude, person.need[index]
+                left = sweep(state, person, stacks, scratch, depth, index, size, need, np.inf)
+                gap = min(gap, left)
             if gap < 0:
                 return False
         if (previous - gap) * _SWEEPS_WORTH_A_SPLIT <= gap:

@@ -5,6 +5,7 @@ import numpy as np
 from treecourse.actions.costs import COST_TOLERANCE
 from treecourse.arrays import Ints
 from treecourse.jit import helper, inline, wide
+from treecourse.search.kernel.blending import height_at
 from treecourse.search.kernel.excluding import box_holding
 from treecourse.search.kernel.intervals import breach_range, formula_range, pin
 from treecourse.search.kernel.options import is_known, value_in
@@ -62,24 +63,46 @@ def write_point(variables: Variables, rules: Rules, person: Person) -> int:
 
 @helper
 def score_row(model: JoinedForests, state: Record, person: Person) -> tuple[bool, float]:
-    """Whether `person.row` passes every forest, by the library's own arithmetic, and its margin."""
-    passes, margin = True, np.inf
+    """Whether `person.row` passes every forest, by the library's own arithmetic, and its margin.
+
+    A blend goes by its parts' curves, which lie a little high, and by the near misses known.
+    """
+    passes, margin, height = True, np.inf, 0.0
     for index in range(len(model.goals)):
         goal = model.goals[index]
+        if goal.n_parts:
+            passes &= height >= goal.least_passing
+            margin, height = min(margin, height - goal.origin), 0.0
+            continue
         descend(model.trees, person.row, wide(goal.first_tree), wide(goal.end_tree), person.leaves)
         score, own, rival = goal.bias, goal.own_start, goal.rival_start
         for tree in range(goal.first_tree, goal.end_tree):
             score += model.value[person.leaves[tree]]
-        if score >= goal.least_passing:
+        if score >= goal.least_passing:  # which is -inf for a part
             for tree in range(goal.first_tree, goal.end_tree):
                 own = add(own, model.own[person.leaves[tree]], goal.in_float32)
                 rival = add(rival, model.rival[person.leaves[tree]], goal.in_float32)
             passes &= own / goal.divisor - rival / goal.divisor >= goal.floor
         else:
             passes = False
-        margin = min(margin, score - goal.origin)
+        if goal.end_knot:
+            height += height_at(model, goal, score)
+            person.totals[index, 0], person.totals[index, 1] = own, rival
+        else:
+            margin = min(margin, score - goal.origin)
+    for row in range(len(model.near_misses) if passes else 0):
+        passes &= not _has_totals(model, person, row)
     state.work += 25 * len(person.leaves) + 100
     return passes, margin
+
+
+@inline
+def _has_totals(model: JoinedForests, person: Person, row: int) -> bool:
+    for index in range(len(model.goals)):
+        for side in range(2 if model.goals[index].end_knot else 0):
+            if person.totals[index, side] != model.near_misses[row, index, side]:
+                return False
+    return True
 
 
 @helper

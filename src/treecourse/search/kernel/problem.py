@@ -25,6 +25,9 @@ GOAL = record(
     origin=float,  # what the score is measured from when the highest is sought
     least_passing=float,  # no lower score passes, however the library rounds
     magnitude=float,  # no score is further from 0
+    n_parts=int,  # for a blend, how many of the goals just before it are its parts; else 0
+    first_knot=int,  # for a part, its curve in `JoinedForests.knots`; else an empty range
+    end_knot=int,
     own_start=float,  # the desired class's sum before any tree
     rival_start=float,  # the other class's
     divisor=float,  # of both sums
@@ -42,6 +45,9 @@ class JoinedForests(NamedTuple):
     rival: Floats  # [nodes] and to the other class's
     rank: Ints  # [nodes] how many of its variable's cells a single threshold sends left
     goals: Records  # GOAL
+    knots: Floats  # each part's ascending scores
+    heights: Floats  # the most that the part adds to its blend, for a score up to that knot
+    near_misses: Floats  # [rows, goals, 2] the parts' own and rival sums at rows known to fail
 
 
 VARIABLE = record(

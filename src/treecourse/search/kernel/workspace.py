@@ -149,6 +149,7 @@ class Person(NamedTuple):
     spare: Records  # OPTION [1] one of the point's, while another is tried in its place
     best: Records  # OPTION [variables] the best plan so far
     best_row: Floats  # [columns] its row
+    totals: Floats  # [goals, 2] and each part's own and rival sums there
     need: Floats  # [goals] a node whose score cannot reach this is closed
     allowance: Floats  # [rules] the most that a requirement may be breached
     operands: Floats  # [instructions, 3] the stack of ranges that rules run on
@@ -196,6 +197,8 @@ SLOT_NOTE = record(
     is_used=bool,  # some leaf of the child has it
     in_child=int,  # its slot in the child
 )
+# The scores that a part of a blend can have in a passing plan of the node at hand.
+PART_NOTE = record(least=float, most=float)
 
 
 class Scratch(NamedTuple):
@@ -206,6 +209,9 @@ class Scratch(NamedTuple):
     by_option: Records  # OPTION_NOTE
     by_leaf: Records  # LEAF_NOTE, for one tree at a time
     by_slot: Records  # SLOT_NOTE, for one link at a time
+    by_part: Records  # PART_NOTE [goals]
+    piece_tops: Floats  # [goals, pieces] a part's height at the end of each piece of its range
+    option_gap: Floats  # [goals, options] the goal's gap if the variable takes this option
     slot_best: Floats  # [slots] the best net among the leaves with each condition
     slot_refund: Floats  # [slots] each condition's old toll less its new one
     gain_with_tolls: Floats  # [goals, options] the gain plus every toll that the option collects
