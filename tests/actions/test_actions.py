@@ -90,7 +90,6 @@ def test_the_checker_names_what_is_wrong(row, edits, problem):
         ({"version": 2}, "upgrade treecourse"),
         ({"rules": [{"require": "__import__('os')"}]}, "the only functions are"),
         ({"rules": [{"require": "income = 3"}]}, "write == to compare"),
-        ({"rules": [{"require": "debt / income <= 1"}]}, "make the ratio a derived feature"),
         ({"rules": [{"require": "(" * 40 + "age" + ")" * 40}]}, "nested deeper"),
         ({"rules": [{"when": "own == 1"}]}, "exactly one of"),
         ({"rules": [{"one_hot": ["own", "age"]}]}, "other than 0 and 1"),

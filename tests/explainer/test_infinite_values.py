@@ -180,13 +180,11 @@ def test_a_model_that_cannot_score_infinity_gives_a_row_error(people, model, rej
     )
 
 
-def test_a_condition_that_passes_over_infinite_values_says_so(people, model, rejected):
-    table = people[0].assign(capped=people[0].ratio.clip(-1e9, 1e9))
-    rule = {"require": "income <= 1", "when": "ratio > 5"}
-    with pytest.warns(tc.TreecourseWarning, match="'ratio' is infinite for some people"):
-        tc.Explainer(model, FREE | {"rules": [rule]}, table, 1)
+@pytest.mark.parametrize(("when", "applies"), [("ratio > 5", True), ("ratio < 5", False)])
+def test_a_condition_reads_infinity_as_a_number(people, model, rejected, when, applies):
     actions = {"default": "fixed", "features": {"income": "increase"}}
-    rows = table.loc[rejected.index].query("ratio > 0")
-    for rules, statuses in (([], {"optimal"}), ([rule | {"when": "capped > 5"}], set())):
-        plans = tc.Explainer(model, actions | {"rules": rules}, table, 1).recourse_many(rows)
-        assert {plan.status for plan in plans} - {"impossible"} == statuses
+    actions["rules"] = [{"require": "income <= 1", "when": when}]
+    rows = rejected.query("ratio > 0")
+    assert np.isinf(rows.ratio).all()
+    plans = tc.Explainer(model, actions, people[0], 1).recourse_many(rows)
+    assert {plan.status for plan in plans} - {"impossible"} == (set() if applies else {"optimal"})

@@ -197,16 +197,19 @@ def accepted(world, rows):
     return np.all([model.predict(frame) == world.desired for model in world.models], axis=0)
 
 
-def every_plan(world, row):
-    """One line per legal plan, doing nothing first: its row, moves, costs and verdict."""
+def every_plan(world, row, follow=recomputed):
+    """One line per legal plan, doing nothing first: its row, moves, costs and verdict.
+
+    `follow` completes an edited row, or gives None for one that is not allowed.
+    """
     row, moves, lines = dict(row), moves_of(world, row), []
     for choice in itertools.product(*([None, *options] for options in moves.values())):
         made = {name: one for name, one in zip(moves, choice, strict=True) if one}
         after = row.copy()
         for edits, _ in made.values():
             after |= edits
-        after = recomputed(world, row, after)
-        if keeps_to_rules(world, row, after):
+        after = follow(world, row, after)
+        if after is not None and keeps_to_rules(world, row, after):
             line = {c: sum(terms[c] for _, terms in made.values()) for c in jump(1)}
             line["max-percentile"] = max((t["percentile"] for _, t in made.values()), default=0)
             lines.append(line | {"row": after, "moves": frozenset(made), "count": len(made)})

@@ -296,7 +296,7 @@ def _warn_if_formula_disagrees(space: ActionSpace, derived: Derived) -> None:
     """A formula in the wrong unit would let the smallest change move the feature a long way."""
     rows = space.reference[:10_000]
     rows = rows[
-        space.limits.is_known(rows)[:, [*derived.inputs, derived.feature.index]].all(axis=1)
+        space.limits.is_known(rows)[:, [*derived.needed, derived.feature.index]].all(axis=1)
     ]
     stored, computed = rows[:, derived.feature.index], programs.run(derived.formula, rows)
     wrong = np.isfinite(computed) & ~np.isclose(computed, stored, rtol=0.05, atol=1e-9)

@@ -97,7 +97,7 @@ def warn_of_contradictions(chunks: Iterable[Checked], what: str = "the applicant
 
 def _contradicts(space: ActionSpace, derived: Derived, rows: Floats, computed: Floats) -> Bools:
     stored = rows[:, derived.feature.index]
-    wrong = np.isfinite(computed) & space.limits.is_known(rows)[:, derived.inputs].all(axis=1)
+    wrong = np.isfinite(computed) & programs.applies(derived.formula, rows, space.limits.special)
     wrong &= derived.feature.is_known(stored) | np.isnan(stored)  # a declared code is no value
     with np.errstate(invalid="ignore"):
         excess = np.abs(stored - computed) - _RELATIVE_ROUNDING * np.abs(computed) - 1e-12
@@ -125,7 +125,7 @@ def _reference_rounding(space: ActionSpace, derived: Derived) -> float:
     """How far the reference's own rounding goes: nowhere, half a unit, or a whole one if cut."""
     rows = space.reference[:_REFERENCE_ROWS]
     index = derived.feature.index
-    rows = rows[space.limits.is_known(rows)[:, [*derived.inputs, index]].all(axis=1)]
+    rows = rows[space.limits.is_known(rows)[:, [*derived.needed, index]].all(axis=1)]
     unit = (_is_multiple(rows[:, index]).all(axis=0) * _UNITS).max()
     gaps = np.abs(rows[:, index] - programs.run(derived.formula, rows))
     widest = gaps[gaps < unit * (1 - 1e-6)].max(initial=0.0)

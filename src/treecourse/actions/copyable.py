@@ -36,10 +36,11 @@ class Copyable:
         for move in self.space.moves:
             reached = differs(self._extremes(move), self.row[move.columns])
             changeable[move.columns] = reached.any(axis=0)
-        known = self.space.limits.is_known(self.row[None])[0]
+        is_number = self.space.limits.is_known(self.row[None])[0] | np.isinf(self.row)
         for derived in self.space.derived:
-            inputs = derived.inputs
-            is_due = changeable[inputs].any() and (known | changeable)[inputs].all()
+            is_due = (
+                changeable[derived.inputs].any() and (is_number | changeable)[derived.needed].all()
+            )
             changeable[derived.feature.index] = is_due
         return changeable
 

@@ -5,7 +5,11 @@ conjunction = negation { "and" negation }
 negation   = "not" negation | sum ["not"] "in" "[" sum { "," sum } "]" | sum { COMPARISON sum }
 sum        = product { ("+" | "-") product }
 product    = factor { ("*" | "/") factor }
-factor     = NUMBER | TEXT | NAME | `NAME` | "-" factor | FUNCTION "(" sums ")" | "(" condition ")"
+factor     = "-" factor | atom [ "**" factor ]
+atom       = NUMBER | TEXT | NAME | `NAME` | FUNCTION "(" part { "," part } ")" | "(" condition ")"
+part       = condition | "[" sum { "," sum } "]" | "{" sum ":" sum { "," sum ":" sum } "}"
+
+A word is a function only before "(", so a column may be named `log` or `before`.
 """
 
 import math
@@ -13,12 +17,26 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from treecourse.errors import suggestion
+
 MAX_LENGTH = 4000
 MAX_TOKENS = 500
 MAX_NESTING = 30
 
 COMPARISONS = ("<=", ">=", "==", "!=", "<", ">")
-_FUNCTIONS = {"abs": 1, "min": 2, "max": 2}
+# Each function's parts, as they are shown after a mistake.
+FUNCTIONS = {
+    **dict.fromkeys(("abs", "round", "floor", "ceil", "sqrt", "exp", "expm1"), ("x",)),
+    **dict.fromkeys(("log", "log1p", "log2", "log10", "missing"), ("x",)),
+    **dict.fromkeys(("min", "max"), ("x", "y")),
+    "clip": ("x", "low", "high"),
+    "if": ("condition", "then", "otherwise"),
+    "default": ("x", "otherwise"),
+    "lookup": ("x", "{level: number}", "otherwise"),
+    "bands": ("x", "[edges]", "[values]"),
+    "before": ("name",),
+}
+_HINTS = {"=": "write == to compare", "^": "write ** for a power"}
 _KEYWORDS = ("and", "or", "not", "in")
 _TOKEN = re.compile(
     r"""\s*(?:
@@ -26,7 +44,7 @@ _TOKEN = re.compile(
     | (?P<word>\w+(?:\.\w+)*)
     | `(?P<name>[^`]+)`
     | (?P<text>"[^"]*"|'[^']*')
-    | (?P<symbol><=|>=|==|!=|[-+*/<>(),\[\]])
+    | (?P<symbol><=|>=|==|!=|\*\*|[-+*/<>(),:{}\[\]])
     )""",
     re.VERBOSE,
 )
@@ -38,7 +56,7 @@ class ExpressionError(Exception):
 
 @dataclass(frozen=True)
 class Node:
-    kind: str  # "number", "text", "name", an operator or a function
+    kind: str  # "number", "text", "name", an operator, a function, or "[" or "{"
     operands: tuple["Node", ...] = ()
     number: float = 0.0
     text: str = ""
@@ -46,6 +64,9 @@ class Node:
     def names(self) -> list[str]:
         own = [self.text] if self.kind == "name" else []
         return own + [name for operand in self.operands for name in operand.names()]
+
+    def kinds(self) -> set[str]:
+        return {self.kind}.union(*map(Node.kinds, self.operands))
 
 
 def parse(expression: str) -> Node:
@@ -64,7 +85,7 @@ def _tokens(expression: str) -> list[Node]:
         found = _TOKEN.match(expression, position)
         if not found:
             character = expression[position:].lstrip()[0]
-            hint = "write == to compare" if character == "=" else "put odd names in `backticks`"
+            hint = _HINTS.get(character, "put odd names in `backticks`")
             raise ExpressionError(f"{character!r} is not understood; {hint}")
         kind = str(found.lastgroup)
         tokens.append(_token(kind, found[kind]))
@@ -94,13 +115,15 @@ class _Parser:
         self.depth = 0
 
     def condition(self) -> Node:
-        return self._chain(("or",), lambda: self._chain(("and",), self._negation))
+        return self._joined("or", lambda: self._joined("and", self._negation))
 
     def unexpected(self) -> ExpressionError:
         if not self.tokens:
             return ExpressionError("it ends too early")
         token = self.tokens[-1]
         hint = "; put a name with spaces in `backticks`" if token.kind == "name" else ""
+        if (token.kind, token.text) == ("name", "if"):
+            hint = "; write if(condition, then, otherwise)"
         return ExpressionError(f"{token.text!r} is not expected there{hint}")
 
     def _negation(self) -> Node:
@@ -110,7 +133,7 @@ class _Parser:
         negated = self._take("not")
         if negated or self._peek() == "in":
             self._expect("in")
-            member = Node("in", (left, *self._list("[", "]")))
+            member = Node("in", (left, *self._list("[", "]", self._sum)))
             return Node("not", (member,)) if negated else member
         links = []
         while sign := self._take(*COMPARISONS):
@@ -128,6 +151,10 @@ class _Parser:
             if operand.kind == "number":
                 return Node("number", number=-operand.number, text="-" + operand.text)
             return Node("-", (Node("number"), operand))
+        atom = self._atom()
+        return Node("**", (atom, self._nested(self._factor))) if self._take("**") else atom
+
+    def _atom(self) -> Node:
         if self._take("("):
             node = self._nested(self.condition)
             self._expect(")")
@@ -135,22 +162,48 @@ class _Parser:
         if self._peek() not in ("number", "text", "name"):
             raise self.unexpected()
         token = self.tokens.pop()
-        if token.kind != "name" or self._peek() != "(":
-            return token
-        if token.text not in _FUNCTIONS:
-            raise ExpressionError(f"the only functions are abs, min and max, not {token.text!r}")
-        operands = self._list("(", ")")
-        if len(operands) != _FUNCTIONS[token.text]:
-            raise ExpressionError(f"{token.text} takes {_FUNCTIONS[token.text]} value(s)")
-        return Node(token.text, operands)
+        return self._call(token.text) if token.kind == "name" and self._peek() == "(" else token
 
-    def _list(self, opening: str, closing: str) -> tuple[Node, ...]:
+    def _call(self, name: str) -> Node:
+        if name not in FUNCTIONS:
+            known = ", ".join(sorted(FUNCTIONS))
+            hint = suggestion(name, FUNCTIONS)
+            raise ExpressionError(f"the only functions are {known}, not {name!r}.{hint}")
+        parts, wanted = self._list("(", ")", self._part), FUNCTIONS[name]
+        brackets = [part.kind if part.kind in ("[", "{") else "" for part in parts]
+        fits = brackets == [part[0] if part[0] in "[{" else "" for part in wanted]
+        if not fits or (name == "before" and parts[0].kind != "name"):
+            raise ExpressionError(f"{name} is written {name}({', '.join(wanted)})")
+        if name == "clip":
+            return Node("min", (Node("max", parts[:2]), parts[2]))
+        return Node(name, parts)
+
+    def _part(self) -> Node:
+        if self._peek() == "[":
+            return Node("[", self._list("[", "]", self._sum))
+        if self._peek() == "{":
+            entries = self._list("{", "}", self._entry)
+            return Node("{", tuple(half for entry in entries for half in entry.operands))
+        return self.condition()
+
+    def _entry(self) -> Node:
+        key = self._sum()
+        self._expect(":")
+        return Node(":", (key, self._sum()))
+
+    def _list(self, opening: str, closing: str, item: Callable[[], Node]) -> tuple[Node, ...]:
         self._expect(opening)
-        items = [self._nested(self._sum)]
+        items = [self._nested(item)]
         while self._take(","):
-            items.append(self._nested(self._sum))
+            items.append(self._nested(item))
         self._expect(closing)
         return tuple(items)
+
+    def _joined(self, word: str, part: Callable[[], Node]) -> Node:
+        parts = [part()]
+        while self._take(word):
+            parts.append(part())
+        return Node(word, tuple(parts)) if len(parts) > 1 else parts[0]
 
     def _chain(self, signs: tuple[str, ...], operand: Callable[[], Node]) -> Node:
         node = operand()

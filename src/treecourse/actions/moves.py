@@ -163,5 +163,10 @@ class Derived:
     def inputs(self) -> list[int]:
         return columns_of(self.formula)
 
+    @cached_property
+    def needed(self) -> list[int]:
+        """The inputs in which a gap always leaves the column alone."""
+        return columns_of(self.formula, quantities_only=True)
+
 
 Move = Quantity | Choice | Waiting

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from treecourse.actions.features import is_known
-from treecourse.arrays import Floats, floats
+from treecourse.arrays import Bools, Floats, floats
 
 # The allowance for rounding, as a share of the terms at hand: 0.1 + 0.2 <= 0.3 holds, and whole
 # numbers up to 1e14 stay apart.
@@ -27,7 +27,9 @@ class Op(IntEnum):
     """Pickles hold these numbers, and the search tells the kinds apart by their ranges."""
 
     CONSTANT = 0
-    COLUMN = 1  # a quantity: the program does not apply where it is missing or special
+    # A quantity: the program does not apply where it is missing or special. Infinity counts as
+    # special unless `number` is infinite.
+    COLUMN = 1
     EQUALS = 2  # 1 where the column holds exactly `number`, which may be a code or a level
     ABS = 3
     ROUND = 4
@@ -152,7 +154,7 @@ _BINARY: dict[Op, Callable[..., Any]] = {
 
 
 def quantity(column: int) -> Program:
-    return (Instruction(Op.COLUMN, column),)
+    return (Instruction(Op.COLUMN, column, np.inf),)
 
 
 def value(column: int) -> Program:
@@ -244,6 +246,15 @@ def columns_of(program: Program, *, quantities_only: bool = False) -> list[int]:
     """Those read after the plan."""
     ops = (Op.COLUMN,) if quantities_only else (Op.COLUMN, Op.EQUALS, Op.VALUE)
     return sorted({instruction.column for instruction in program if instruction.op in ops})
+
+
+def applies(program: Program, rows: Floats, special: Floats) -> Bools:
+    """Where it has every quantity that it needs. `special` is [codes, columns]."""
+    usable = np.ones(len(rows), bool)
+    for column, number in {(one.column, one.number) for one in program if one.op == Op.COLUMN}:
+        cells = rows[:, column]
+        usable &= is_known(cells, special[:, column]) | (np.isinf(cells) & np.isinf(number))
+    return usable
 
 
 def reads_gaps(program: Program) -> bool:

@@ -65,10 +65,10 @@ class _LinkedMoves:
 def _linked_moves(space: ActionSpace) -> list[_LinkedMoves]:
     sets = [_LinkedMoves({place}, set(move.columns)) for place, move in enumerate(space.moves)]
     links = [
-        (f"{one.feature.name} = {one.text}", {one.feature.index, *one.inputs})
+        (f"{one.feature.name} = {one.text}", {one.feature.index, *_read_by(one.formula)})
         for one in space.derived
     ]
-    links += [(one.text, set(programs.columns_of(one.breach))) for one in space.requirements]
+    links += [(one.text, _read_by(one.breach)) for one in space.requirements]
     for text, columns in links:
         moving = {column for column in columns if space.changeable[column]}
         joined = [linked for linked in sets if linked.columns & moving]
@@ -80,6 +80,11 @@ def _linked_moves(space: ActionSpace) -> list[_LinkedMoves]:
                 _LinkedMoves(moves, columns.union(*(t.columns for t in joined)), [*rules, text])
             )
     return sets
+
+
+def _read_by(program: programs.Program) -> set[int]:
+    """Before the plan or after it: people who differ in either can reach different states."""
+    return {instruction.column for instruction in program if instruction.column >= 0}
 
 
 def _span(space: ActionSpace, move: Quantity, rows: Floats, budget: float) -> Span:

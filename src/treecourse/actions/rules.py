@@ -8,14 +8,13 @@ The allowance for rounding is worked out from each row's own terms.
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
-
+from treecourse.actions import programs
 from treecourse.actions.features import Feature
+from treecourse.actions.formulas import FormulaCompiler, Term, finite_or_0, has_sum
 from treecourse.actions.grammar import COMPARISONS, ExpressionError, Node
 from treecourse.actions.programs import (
     ROUNDING,
     TINY,
-    Instruction,
     Op,
     Program,
     apply,
@@ -26,19 +25,10 @@ from treecourse.actions.programs import (
     rounding_in,
     without_trace,
 )
-from treecourse.notes import warn
 
-_ARITHMETIC = {
-    "+": Op.ADD,
-    "-": Op.SUBTRACT,
-    "*": Op.MULTIPLY,
-    "/": Op.DIVIDE,
-    "min": Op.MIN,
-    "max": Op.MAX,
-    "abs": Op.ABS,
-}
 _STRICT = ("<", ">")
-_MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<=", "==": "==", "!=": "!="}
+_PLAIN = {"number", "name", "+", "-", "*", "abs", "min", "max"}  # these give numbers for numbers
+_WORST = constant(1e300)  # the breach of a comparison that is undefined, or fails by infinity
 
 
 @dataclass(frozen=True)
@@ -55,21 +45,27 @@ class Requirement:
 class RuleCompiler:
     def __init__(self, feature_named: Callable[[str], Feature]) -> None:
         self._feature = feature_named
-        # By derived column: what rounding can leave of terms as large as the person's own.
+        self._formulas = FormulaCompiler(feature_named)
+        # By derived column: what rounding can leave of its formula's terms.
         self.traces: dict[int, Program] = {}
 
     def formula(self, column: int, node: Node, decimals: int | None) -> Program:
-        program = self._number(node)
-        if decimals is None:
-            if _has_sum(node) and all(one.op != Op.DIVIDE for one in program):
-                self.traces[column] = tuple(
-                    one._replace(op=Op.BEFORE) if one.op == Op.COLUMN else one
-                    for one in rounding_in(self._size(node))
-                )
-            return program
-        scale = constant(10.0 ** abs(decimals))
-        grow, shrink = (Op.MULTIPLY, Op.DIVIDE) if decimals >= 0 else (Op.DIVIDE, Op.MULTIPLY)
-        return apply(shrink, apply(Op.ROUND, apply(grow, program, scale)), scale)
+        term = self._formulas.number(node)
+        program, inputs = term.program, programs.columns_of(term.program)
+        if column in inputs:
+            raise ExpressionError(
+                "the formula reads the feature that it derives; write before(name) for its "
+                "value before the plan"
+            )
+        if "before" in node.kinds() and not inputs:
+            raise ExpressionError("the formula reads only earlier values, so no plan recomputes it")
+        if decimals is not None:
+            scale = constant(10.0 ** abs(decimals))
+            grow, shrink = (Op.MULTIPLY, Op.DIVIDE) if decimals >= 0 else (Op.DIVIDE, Op.MULTIPLY)
+            program = apply(shrink, apply(Op.ROUND, apply(grow, program, scale)), scale)
+        elif has_sum(node):
+            self.traces[column] = self._trace(node)
+        return Term.of(program, term).or_else(programs.own(column))
 
     def requirements(
         self, require: Node, when: Node | None, text: str, position: int
@@ -78,136 +74,75 @@ class RuleCompiler:
         if require.kind == "and":
             parts = (self.requirements(part, when, text, position) for part in require.operands)
             return [requirement for part in parts for requirement in part]
-        if require.kind in COMPARISONS and require.kind != "!=" and not self._is_on_text(require):
-            breach, allowance = self._breach_by_size(require)
+        has_size = require.kind in COMPARISONS and require.kind != "!="
+        if has_size and not self._formulas.is_on_cells(require):
+            sides = self._breach_by_size(require)
         else:
-            breach = allowance = negation(self._truth(require))
+            sides = [self._formulas.truth(Node("not", (require,)), self._holds)] * 2
         if when is not None:
-            applies = self._truth(when)
-            breach, allowance = (apply(Op.MULTIPLY, applies, one) for one in (breach, allowance))
+            applies = self._formulas.truth(when, self._holds)
+            sides = [
+                Term.of(apply(Op.MULTIPLY, applies.program, side.program), applies, side)
+                for side in sides
+            ]
+        breach, allowance = (side.or_else(constant(0)) for side in sides)
         return [Requirement(text, position, breach, allowance)]
 
-    def _breach_by_size(self, comparison: Node) -> tuple[Program, Program]:
+    def _trace(self, node: Node) -> Program:
+        """Of the person's own terms, unless a divisor or a branch can change their scale."""
+        if node.kinds() <= _PLAIN:
+            size = self._formulas.size(node)
+            own = (one._replace(op=Op.BEFORE) if one.op == Op.COLUMN else one for one in size)
+            return rounding_in(tuple(own))
+        size = finite_or_0(self._formulas.size(node, guarded=True))
+        return rounding_in(Term.of(size, self._formulas.number(node, True)).or_else(constant(0)))
+
+    def _holds(self, comparison: Node, guarded: bool) -> Term:
+        excess, rounding = self._excess(comparison, guarded)
+        return Term(negation(_fails(comparison, excess.program, rounding)), excess.gaps)
+
+    def _breach_by_size(self, comparison: Node) -> list[Term]:
         """The least that the breach can be after rounding, and the most."""
-        excess, rounding = self._excess(comparison)
+        term, rounding = self._excess(comparison, guarded=False)
+        excess = term.program
         fails = _fails(comparison, excess, rounding)
         most = apply(Op.ADD, apply(Op.MULTIPLY, excess, constant(1 + ROUNDING)), rounding)
         floor = constant(0)
         if comparison.kind in _STRICT:  # a tie breaks it, by next to nothing
             floor = apply(Op.MULTIPLY, fails, constant(TINY))
         least = apply(Op.MAX, apply(Op.SUBTRACT, excess, rounding), floor)
-        return least, apply(Op.MULTIPLY, fails, apply(Op.MAX, most, constant(TINY)))
+        most = apply(Op.MULTIPLY, fails, apply(Op.MAX, most, constant(TINY)))
+        return [Term(least, term.gaps), Term(most, term.gaps)]
 
-    def _excess(self, comparison: Node) -> tuple[Program, Program]:
+    def _excess(self, comparison: Node, guarded: bool) -> tuple[Term, Program]:
         """How far a comparison's sides are on the wrong side of a tie, and the rounding in that."""
         left, right = comparison.operands[:: -1 if comparison.kind in (">", ">=") else 1]
-        excess = apply(Op.SUBTRACT, self._number(left), self._number(right))
-        _check_divisors(comparison)
+        terms = [self._formulas.number(side, guarded) for side in (left, right)]
+        excess = apply(Op.SUBTRACT, *(term.program for term in terms))
         for side in (left, right):
             if side.kind == "name" and (trace := self.traces.get(self._feature(side.text).index)):
                 excess = without_trace(excess, trace)
-        if comparison.kind in ("==", "!="):
+        if comparison.kind == "==":
             excess = apply(Op.ABS, excess)
+        may_overflow = not left.kinds() | right.kinds() <= _PLAIN or any(
+            self._feature(name).column.infinities for name in comparison.names()
+        )
+        if may_overflow:
+            excess = _at_most_worst(excess)
         # Near a tie both sides are as large, so one will do unless terms cancel in a sum.
-        sides = [side for side in (left, right) if _has_sum(side)]
+        sides = [side for side in (left, right) if has_sum(side)]
         sides = sides or [left if left.kind == "number" else right]
         if sides[0].kind == "number":
-            return excess, constant(ROUNDING * abs(sides[0].number) + TINY)
-        return excess, rounding_in(fold(Op.ADD, [self._size(side) for side in sides]))
+            return Term.of(excess, *terms), constant(ROUNDING * abs(sides[0].number) + TINY)
+        size = fold(Op.ADD, [self._formulas.size(side, guarded) for side in sides])
+        return Term.of(excess, *terms), rounding_in(_at_most_worst(size) if may_overflow else size)
 
-    def _truth(self, node: Node) -> Program:
-        if node.kind in ("and", "or"):
-            op = Op.MIN if node.kind == "and" else Op.MAX
-            return fold(op, [self._truth(operand) for operand in node.operands])
-        if node.kind == "not":
-            return negation(self._truth(node.operands[0]))
-        if node.kind == "in":
-            subject, *choices = node.operands
-            return fold(Op.MAX, [self._truth(Node("==", (subject, one))) for one in choices])
-        if node.kind not in COMPARISONS:
-            raise ExpressionError("a comparison is needed, such as a <= b or flag == 1")
-        left, right = node.operands
-        if left.kind != "name" and right.kind == "name":
-            return self._truth(Node(_MIRRORED[node.kind], (right, left)))
-        is_lookup = left.kind == "name" and right.kind == "number" and node.kind in ("==", "!=")
-        if is_lookup or self._is_on_text(node):
-            return self._level_test(node)
-        self._warn_of_infinities(node)
-        fails = _fails(node, *self._excess(node))
-        return fails if node.kind == "!=" else negation(fails)
 
-    def _warn_of_infinities(self, comparison: Node) -> None:
-        for feature in map(self._feature, comparison.names()):
-            if np.isinf(feature.reference).any():
-                warn(
-                    f"{feature.name!r} is infinite for some people, and a rule whose condition "
-                    "compares it does not apply to them. To cover them, let the rule read a "
-                    "column that holds a large finite number there."
-                )
-
-    def _is_on_text(self, comparison: Node) -> bool:
-        return any(
-            side.kind == "text" or (side.kind == "name" and self._feature(side.text).column.is_text)
-            for side in comparison.operands
-        )
-
-    def _level_test(self, comparison: Node) -> Program:
-        subject, level = comparison.operands
-        if subject.kind != "name" or level.kind not in ("text", "number"):
-            raise ExpressionError("a category is compared with one of its levels, in quotes")
-        feature = self._feature(subject.text)
-        is_text = level.kind == "text" or feature.column.is_text
-        code = feature.code(level.text) if is_text else level.number
-        if comparison.kind in ("==", "!="):
-            equals = (Instruction(Op.EQUALS, feature.index, code),)
-            return equals if comparison.kind == "==" else negation(equals)
-        if feature.order is None or code not in feature.order:
-            raise ExpressionError(f"{feature.name!r} needs `levels` to be compared by order")
-        order = feature.order[:: 1 if comparison.kind[0] == "<" else -1]
-        codes = order[: order.index(code) + comparison.kind.endswith("=")]
-        tests = [(Instruction(Op.EQUALS, feature.index, one),) for one in codes]
-        return fold(Op.MAX, [constant(0), *tests])
-
-    def _number(self, node: Node) -> Program:
-        if node.kind == "number":
-            return constant(node.number)
-        if node.kind == "name":
-            feature = self._feature(node.text)
-            if feature.column.is_text:
-                raise ExpressionError(f"{feature.name!r} holds text, not numbers")
-            return (Instruction(Op.COLUMN, feature.index),)
-        if node.kind == "text":
-            raise ExpressionError(f"{node.text!r} is in quotes; put a name in `backticks`")
-        if node.kind not in _ARITHMETIC:
-            raise ExpressionError(f"a number is needed where {node.kind!r} gives true or false")
-        return apply(_ARITHMETIC[node.kind], *map(self._number, node.operands))
-
-    def _size(self, node: Node) -> Program:
-        """How large a value's terms are before any of them cancel."""
-        whole = apply(Op.ABS, self._number(node))
-        if not _has_sum(node):
-            return whole
-        if node.kind in ("min", "max"):  # a bound far away must not count
-            return fold(Op.MAX, [whole, *map(self._size, filter(_has_sum, node.operands))])
-        op = Op.ADD if node.kind == "-" else _ARITHMETIC[node.kind]
-        return apply(op, *map(self._size, node.operands))
+def _at_most_worst(amount: Program) -> Program:
+    return apply(Op.FILL, apply(Op.MIN, amount, _WORST), _WORST)
 
 
 def _fails(comparison: Node, excess: Program, rounding: Program) -> Program:
     if comparison.kind in _STRICT:
         return apply(Op.POSITIVE, apply(Op.ADD, excess, rounding))
     return exceeds(excess, rounding)
-
-
-def _has_sum(node: Node) -> bool:
-    return node.kind in ("+", "-") or any(map(_has_sum, node.operands))
-
-
-def _check_divisors(node: Node) -> None:
-    if node.kind == "/" and (node.operands[1].kind != "number" or not node.operands[1].number):
-        raise ExpressionError(
-            "a rule may only divide by a number other than 0; multiply both sides "
-            "instead, or make the ratio a derived feature"
-        )
-    for operand in node.operands:
-        _check_divisors(operand)

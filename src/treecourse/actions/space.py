@@ -67,7 +67,7 @@ class ActionSpace:
         return total(self.cost_terms(before, after, cost), cost)
 
     def with_derived(self, before: Floats, after: Floats) -> Floats:
-        """`after`, with each derived column recomputed where an input changed and all are known."""
+        """`after`, with each derived column recomputed where that is due."""
         after = after.copy()
         for derived in self.derived:
             index, due = derived.feature.index, self.is_recomputed(derived, before, after)
@@ -78,8 +78,11 @@ class ActionSpace:
 
     def is_recomputed(self, derived: Derived, before: Floats, after: Floats) -> Bools:
         moved = differs(before[:, derived.inputs], after[:, derived.inputs]).any(axis=1)
-        needed = programs.columns_of(derived.formula, quantities_only=True)
-        return np.logical_and(moved, self.limits.is_known(after)[:, needed].all(axis=1))
+        due = moved & programs.applies(derived.formula, after, self.limits.special)
+        reads_infinity = np.isinf(after[:, derived.inputs]).any(axis=1)
+        if reads_infinity.any():  # it is left alone unless the formula makes a number of that
+            due &= ~reads_infinity | np.isfinite(programs.run(derived.formula, after, before))
+        return np.asarray(due)
 
     def breaks(self, requirement: Requirement, before: Floats, after: Floats) -> Bools:
         """Whether each plan breaks the requirement, or goes further against it than before."""
@@ -88,9 +91,7 @@ class ActionSpace:
 
     def _run_where_known(self, program: programs.Program, rows: Floats, before: Floats) -> Floats:
         """0 where a quantity that the program reads is missing or special."""
-        applies = np.ones(len(rows), bool)
-        for column in programs.columns_of(program, quantities_only=True):
-            applies &= self.features[column].is_known(rows[:, column])
+        applies = programs.applies(program, rows, self.limits.special)
         return np.where(applies, programs.run(program, rows, before, self.limits.special), 0.0)
 
     @cached_property

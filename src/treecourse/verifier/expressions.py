@@ -8,10 +8,13 @@ import ast
 import math
 import operator
 import re
-from collections.abc import Iterator, Mapping
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
+from treecourse.verifier.arithmetic import FUNCTIONS, divide, power
 from treecourse.verifier.case_format import Level, Row
 from treecourse.verifier.claims import Wrong, require
 from treecourse.verifier.facts import Columns, Facts
@@ -19,20 +22,29 @@ from treecourse.verifier.facts import Columns, Facts
 _MAX_PIECES = 500
 _ROUNDING = 4e-15  # of the row's own terms
 _TINY = 1e-280
+_WORST = 1e300  # the breach of a comparison that is undefined, or fails by infinity
+_CALL = "(?:{})\\s*\\(".format(
+    "|".join([*(name for name, _ in FUNCTIONS), "if|default|missing|lookup|bands|before"])
+)
 _PIECE = re.compile(
     r"""`[^`]+`|"[^"]*"|'[^']*'|(?:\d[\d_]*\.?\d*|\.\d+)(?:[eE][-+]?\d+)?(?!\w)"""
-    r"|(?:abs|min|max)\s*\(|\w+(?:\.\w+)*|[<>=!]=|\S"
+    rf"|{_CALL}|\w+(?:\.\w+)*|[<>=!]=|\*\*|\S"
 )
-_SYNTAX = re.compile(r"and|or|not|in|(abs|min|max)\s*\(|[<>=!]=|[-+*/<>(),\[\]]")
+_SYNTAX = re.compile(rf"and|or|not|in|{_CALL}|[<>=!]=|\*\*|[-+*/<>(),:{{}}\[\]]")
 _NUMBER = re.compile(r"(\d+(_\d+)*\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _MIRROR: dict[type, type] = {ast.Lt: ast.Gt, ast.LtE: ast.GtE, ast.Gt: ast.Lt, ast.GtE: ast.LtE}
-_ARITHMETIC: dict[type, Any] = {
+_OPERATORS: dict[type, Any] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
-    ast.Div: lambda a, b: a / b if b else a * math.copysign(math.inf, b),
+    ast.Div: divide,
+    ast.Pow: power,
+    ast.Eq: operator.eq,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
 }
-_FUNCTIONS: dict[tuple[str, int], Any] = {("abs", 1): abs, ("min", 2): min, ("max", 2): max}
 
 
 class NotAQuantity(Exception):
@@ -40,10 +52,17 @@ class NotAQuantity(Exception):
 
 
 class Expression:
+    """`before` is the row before the plan. `formulas` are those whose rounding can leave a trace,
+    by the column that they derive."""
+
     def __init__(
-        self, text: str, columns: Columns, traces: Mapping[str, float] | None = None
+        self,
+        text: str,
+        columns: Columns,
+        before: Row | None = None,
+        formulas: Mapping[str, "Expression"] | None = None,
     ) -> None:
-        self._traces = traces or {}
+        self._before, self._formulas = before, formulas or {}
         self._unreadable = Wrong(f"the expression {text!r:.100} cannot be read")
         self._atoms: dict[str, Facts | Level] = {}
         pieces = _PIECE.findall(text)
@@ -53,26 +72,46 @@ class Expression:
             self._root = ast.parse(source, mode="eval").body
         except (SyntaxError, RecursionError, MemoryError):
             raise self._unreadable from None
+        calls = [node for node in ast.walk(self._root) if isinstance(node, ast.Call)]
+        self._functions = {getattr(call.func, "id", "") for call in calls}
 
     @property
     def columns(self) -> list[Facts]:
-        return [atom for atom in self._atoms.values() if isinstance(atom, Facts)]
+        """Those read after the plan."""
+        nodes = list(ast.walk(self._root))
+        earlier = {arg for node in nodes if _is_call(node, "before") for arg in ast.walk(node)}
+        atoms = (self._atom(n) for n in nodes if isinstance(n, ast.Name) and n not in earlier)
+        return [atom for atom in atoms if isinstance(atom, Facts)]
+
+    @property
+    def reads_gaps(self) -> bool:
+        return bool(self._functions & {"choose", "default", "lookup", "before"})
 
     def value(self, row: Row) -> float:
         return self._number(self._root, row)
 
     def trace(self, row: Row) -> float:
-        """What rounding can leave of this row's terms, in a formula with sums and no division."""
+        """What rounding can leave of a formula's terms: the person's own, or this row's where a
+        divisor or a branch can change their scale."""
         signs = {type(node) for node in ast.walk(self._root)}
-        if ast.Div in signs or not signs & {ast.Add, ast.Sub}:
-            return 0.0
+        is_plain = self._functions <= {"abs", "min", "max", "clip"}
+        if is_plain and not signs & {ast.Div, ast.Pow}:
+            row = self._before or row
         try:
-            return _ROUNDING * self._size(self._root, row)
+            size = self._size(self._root, row) if self._has_sum(self._root) else 0.0
         except NotAQuantity:
             return 0.0
+        return _ROUNDING * size if math.isfinite(size) else 0.0
 
     def holds(self, row: Row) -> bool:
         return self._truth(self._root, row)
+
+    def decides(self, row: Row) -> bool | None:
+        """With no allowance for rounding, as `if` does; None where a gap leaves it open."""
+        try:
+            return self._truth(self._root, row, exact=True, lazy=True)
+        except NotAQuantity:
+            return None
 
     def breaches(self, row: Row) -> Iterator[tuple[float, float]]:
         """For each part that `and` joins: the least and the most that the row fails it by."""
@@ -84,7 +123,7 @@ class Expression:
 
     def _placeholder(self, piece: str, columns: Columns) -> str:
         if _SYNTAX.fullmatch(piece):
-            return piece
+            return "choose(" if piece.startswith("if") else piece
         name = f"atom{len(self._atoms)}"
         if piece[0] in "\"'":
             self._atoms[name] = piece[1:-1]
@@ -101,6 +140,14 @@ class Expression:
             return -operand if isinstance(operand, float) else None
         return self._atoms.get(node.id) if isinstance(node, ast.Name) else None
 
+    def _cell(self, node: ast.expr, row: Row) -> tuple[Facts, Level | None] | None:
+        """For a name, or `before` of one: its column, and what that holds."""
+        match node:
+            case ast.Call(ast.Name("before"), [ast.Name() as name]) if self._before is not None:
+                node, row = name, self._before
+        atom = self._atom(node)
+        return (atom, row[atom.name]) if isinstance(atom, Facts) else None
+
     def _parts(self, node: ast.expr) -> list[ast.expr]:
         if isinstance(node, ast.BoolOp) and isinstance(node.op, ast.And):
             return [part for operand in node.values for part in self._parts(operand)]
@@ -111,87 +158,199 @@ class Expression:
 
     def _breach(self, node: ast.expr, row: Row) -> tuple[float, float]:
         if isinstance(node, ast.Compare) and type(node.ops[0]) in (ast.Eq, *_MIRROR):
-            left, right = node.left, node.comparators[0]
-            if not self._has_text(left, right):
-                return self._shortfall(left, type(node.ops[0]), right, row)
+            left, sign, right = node.left, type(node.ops[0]), node.comparators[0]
+            if not self._is_on_cells(left, sign, right, row):
+                return self._shortfall(left, sign, right, row)
         broken = float(not self._truth(node, row))
         return broken, broken
 
-    def _truth(self, node: ast.expr, row: Row) -> bool:
-        if isinstance(node, ast.BoolOp):
-            truths = [self._truth(operand, row) for operand in node.values]
-            return all(truths) if isinstance(node.op, ast.And) else any(truths)
-        if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
-            return not self._truth(node.operand, row)
-        if not isinstance(node, ast.Compare):
-            raise self._unreadable
-        links = zip(pairwise([node.left, *node.comparators]), node.ops, strict=True)
-        truths = [self._compare(left, type(sign), right, row) for (left, right), sign in links]
-        return all(truths)
+    def _truth(self, node: ast.expr, row: Row, exact: bool = False, lazy: bool = False) -> bool:
+        """Where it is `lazy`, one part can settle `and` or `or` although another reads a gap."""
+        match node:
+            case ast.BoolOp(sign, parts):
+                lazy = lazy or _tests_for_a_gap(node)
+                tests = [partial(self._truth, part, row, exact, lazy) for part in parts]
+                return _joined(tests, isinstance(sign, ast.And), lazy)
+            case ast.UnaryOp(ast.Not(), operand):
+                return not self._truth(operand, row, exact, lazy)
+            case ast.Call(ast.Name("missing"), [subject]):
+                if cell := self._cell(subject, row):
+                    return _is_gap(*cell)
+                return math.isnan(self._number_or_nan(subject, row))
+            case ast.Compare(subject, [ast.In() | ast.NotIn() as within], [ast.List(choices)]):
+                tests = [partial(self._compare, subject, ast.Eq, c, row, exact) for c in choices]
+                return _joined(tests, False, lazy) == isinstance(within, ast.In)
+            case ast.Compare(first, signs, others):
+                links = zip(pairwise([first, *others]), map(type, signs), strict=True)
+                tests = [partial(self._compare, a, kind, b, row, exact) for (a, b), kind in links]
+                return _joined(tests, True, lazy)
+        raise self._unreadable
 
-    def _compare(self, left: ast.expr, sign: type, right: ast.expr, row: Row) -> bool:
-        if sign in (ast.In, ast.NotIn):
-            if not isinstance(right, ast.List):
-                raise self._unreadable
-            matches = [self._compare(left, ast.Eq, one, row) for one in right.elts]
-            return any(matches) == (sign is ast.In)
+    def _compare(self, left: ast.expr, sign: type, right: ast.expr, row: Row, exact: bool) -> bool:
         if sign is ast.NotEq:
-            return not self._compare(left, ast.Eq, right, row)
-        subject, level = self._atom(left), self._atom(right)
-        if isinstance(level, Facts) and not isinstance(subject, Facts):
-            return self._compare(right, _MIRROR.get(sign, sign), left, row)
-        is_lookup = sign is ast.Eq or self._has_text(left, right)
-        if is_lookup and isinstance(subject, Facts) and isinstance(level, str | float):
-            return row[subject.name] in _levels_that(subject, sign, subject.level(level))
+            return not self._compare(left, ast.Eq, right, row, exact)
+        if sign not in _OPERATORS:
+            raise self._unreadable
+        cell, other, level = self._cell(left, row), self._cell(right, row), self._atom(right)
+        if other and not cell:
+            return self._compare(right, _MIRROR.get(sign, sign), left, row, exact)
+        is_on_cells = self._is_on_cells(left, sign, right, row)
+        if cell and isinstance(level, str | float) and (sign is ast.Eq or is_on_cells):
+            return cell[1] in _levels_that(cell[0], sign, cell[0].level(level))
+        if cell and other and is_on_cells and cell[0] is other[0]:
+            return _compare_then_and_now(cell[0], cell[1], sign, other[1])
+        if exact:
+            return bool(_OPERATORS[sign](self._number(left, row), self._number(right, row)))
         return self._shortfall(left, sign, right, row) == (0, 0)
 
-    def _has_text(self, *sides: ast.expr) -> bool:
-        atoms = map(self._atom, sides)
-        return any(a.is_text if isinstance(a, Facts) else isinstance(a, str) for a in atoms)
+    def _is_on_cells(self, left: ast.expr, sign: type, right: ast.expr, row: Row) -> bool:
+        """Whether the sides are read as they stand: text, or a test for any change."""
+        read = [cell[0] for side in (left, right) if (cell := self._cell(side, row))]
+        is_then_and_now = len(read) == 2 and read[0] is read[1] and type(left) is not type(right)
+        has_text = any(isinstance(self._atom(side), str) for side in (left, right))
+        return has_text or any(one.is_text for one in read) or (is_then_and_now and sign is ast.Eq)
 
     def _shortfall(
         self, left: ast.expr, sign: type, right: ast.expr, row: Row
     ) -> tuple[float, float]:
         lead = self._number(left, row) - self._number(right, row)
         for atom in map(self._atom, (left, right)):
-            if isinstance(atom, Facts) and abs(lead) < self._traces.get(atom.name, 0.0):
+            formula = self._formulas.get(atom.name) if isinstance(atom, Facts) else None
+            if formula and abs(lead) < formula.trace(row):
                 lead = 0.0
-        rounding = _ROUNDING * (self._size(left, row) + self._size(right, row)) + _TINY
+        size = self._size(left, row) + self._size(right, row)
+        rounding = _ROUNDING * (size if size < _WORST else _WORST) + _TINY
         excess = abs(lead) if sign is ast.Eq else lead if sign in (ast.Lt, ast.LtE) else -lead
+        excess = excess if excess < _WORST else _WORST
         if excess <= (-rounding if sign in (ast.Lt, ast.Gt) else rounding):
             return 0.0, 0.0
         return max(excess - rounding, _TINY), max(excess + rounding, _TINY)
 
     def _number(self, node: ast.expr, row: Row) -> float:
-        atom = self._atom(node)
-        if isinstance(atom, float):
+        if isinstance(atom := self._atom(node), float):
             return atom
-        if isinstance(atom, Facts):
-            if not atom.is_known(row[atom.name]):
+        if cell := self._cell(node, row):
+            if _is_gap(*cell):
                 raise NotAQuantity
-            return atom.number(row[atom.name])
+            return _as_number(*cell)
         match node:
             case ast.UnaryOp(ast.USub(), operand):
                 return 0.0 - self._number(operand, row)
-            case ast.BinOp(left, sign, right) if type(sign) in _ARITHMETIC:
-                return _ARITHMETIC[type(sign)](self._number(left, row), self._number(right, row))
-            case ast.Call(ast.Name(name), given) if (name, len(given)) in _FUNCTIONS:
-                return _FUNCTIONS[name, len(given)](*(self._number(one, row) for one in given))
+            case ast.BinOp(left, sign, right) if type(sign) in _OPERATORS:
+                return _OPERATORS[type(sign)](self._number(left, row), self._number(right, row))
+            case ast.Call(ast.Name(name), given) if (name, len(given)) in FUNCTIONS:
+                return FUNCTIONS[name, len(given)](*(self._number(one, row) for one in given))
+            case ast.Call(ast.Name("lookup"), [key, ast.Dict(levels, values), otherwise]):
+                place = self._place_of(key, levels, row)
+                return self._number(otherwise if place is None else values[place], row)
+            case ast.Call(ast.Name("bands"), [subject, ast.List(edges), ast.List(values)]):
+                if len(values) != len(edges) + 1:
+                    raise self._unreadable
+                number = self._number(subject, row)
+                place = bisect_left([self._number(edge, row) for edge in edges], number)
+                return number if math.isnan(number) else self._number(values[place], row)
+            case ast.Call(ast.Name("default"), [wanted, otherwise]):
+                number = self._number_or_nan(wanted, row)
+                return self._number(otherwise, row) if math.isnan(number) else number
+        return self._number(self._branch(node, row), row)
+
+    def _number_or_nan(self, node: ast.expr, row: Row) -> float:
+        try:
+            return self._number(node, row)
+        except NotAQuantity:
+            return math.nan
+
+    def _branch(self, node: ast.expr, row: Row) -> ast.expr:
+        match node:
+            case ast.Call(ast.Name("choose"), [condition, then, otherwise]):
+                return then if self._truth(condition, row, exact=True, lazy=True) else otherwise
+            case ast.Call(ast.Name("default"), [wanted, otherwise]):
+                return otherwise if math.isnan(self._number_or_nan(wanted, row)) else wanted
         raise self._unreadable
+
+    def _place_of(self, key: ast.expr, levels: Sequence[ast.expr | None], row: Row) -> int | None:
+        cell = self._cell(key, row)
+        held = cell[1] if cell else self._number_or_nan(key, row)
+        for place, node in enumerate(levels):
+            level = node and self._atom(node)
+            if not isinstance(level, str | float):
+                raise self._unreadable
+            if held == (cell[0].level(level) if cell else level):
+                return place
+        return None
+
+    def _has_sum(self, node: ast.expr) -> bool:
+        """Whether terms can cancel on the way to its value."""
+        match node:
+            case ast.BinOp(_, ast.Add() | ast.Sub()) | ast.UnaryOp(ast.USub()):
+                return self._atom(node) is None
+            case ast.BinOp(left, ast.Mult() | ast.Div() as sign, right):
+                return self._has_sum(left) or (isinstance(sign, ast.Mult) and self._has_sum(right))
+            case ast.Call(ast.Name("abs" | "min" | "max" | "clip" | "default" | "choose"), given):
+                return any(map(self._has_sum, given))
+        return False
 
     def _size(self, node: ast.expr, row: Row) -> float:
         """How large a value's terms are before any cancel, which rounding is measured against."""
         value = self._number(node, row)
         match node:
-            case ast.BinOp(left, sign, right):
-                combine = _ARITHMETIC[ast.Add if isinstance(sign, ast.Sub) else type(sign)]
-                return combine(self._size(left, row), self._size(right, row))
+            case ast.BinOp(left, ast.Div(), right):
+                return divide(self._size(left, row), abs(self._number(right, row)))
+            case ast.BinOp(left, ast.Mult(), right):
+                return self._size(left, row) * self._size(right, row)
+            case ast.BinOp(left, ast.Add() | ast.Sub(), right):
+                return self._size(left, row) + self._size(right, row)
             case ast.UnaryOp(_, operand):
                 return self._size(operand, row)
-            case ast.Call(_, given):
+            case ast.Call(ast.Name("default" | "choose")):
+                return self._size(self._branch(node, row), row)
+            case ast.Call(ast.Name("abs" | "min" | "max" | "clip"), given):
                 taken = [one for one in given if abs(self._number(one, row)) == abs(value)]
                 return max((self._size(one, row) for one in taken), default=0.0)
         return abs(value)
+
+
+def _is_call(node: ast.AST, name: str) -> bool:
+    return isinstance(node, ast.Call) and getattr(node.func, "id", "") == name
+
+
+def _tests_for_a_gap(node: ast.expr) -> bool:
+    match node:
+        case ast.BoolOp(_, parts):
+            return any(map(_tests_for_a_gap, parts))
+        case ast.UnaryOp(ast.Not(), operand):
+            return _tests_for_a_gap(operand)
+    return _is_call(node, "missing")
+
+
+def _joined(tests: Sequence[Callable[[], bool]], needs_all: bool, lazy: bool) -> bool:
+    truths: set[bool | None] = set()
+    for test in tests:
+        try:
+            truths.add(test())
+        except NotAQuantity:
+            truths.add(None)
+    is_settled = (not needs_all) in truths
+    if None in truths and not (lazy and is_settled):
+        raise NotAQuantity
+    return is_settled != needs_all
+
+
+def _is_gap(facts: Facts, held: Level | None) -> bool:
+    return not (facts.is_known(held) or facts.is_infinite(held))
+
+
+def _as_number(facts: Facts, held: Level | None) -> float:
+    return float(str(held)) if facts.is_infinite(held) else facts.number(held)
+
+
+def _compare_then_and_now(facts: Facts, a: Level | None, sign: type, b: Level | None) -> bool:
+    if sign is ast.Eq:
+        if isinstance(a, int | float) and isinstance(b, int | float):
+            return math.isclose(a, b, rel_tol=_ROUNDING)
+        return a == b
+    ranks = {level: rank for rank, level in enumerate(facts.order or ())}
+    return a in ranks and b in ranks and bool(_OPERATORS[sign](ranks[a], ranks[b]))
 
 
 def _levels_that(facts: Facts, sign: type, level: Level) -> list[Level]:

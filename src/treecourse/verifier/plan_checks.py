@@ -108,14 +108,15 @@ class PlanChecks:
         return {frozenset(names & changed): move for names, move in joint if names & changed}
 
     def _check_formula(self, name: str, rule: Rule) -> None:
-        facts, formula = self._columns.named(name), Expression(rule.formula or "", self._columns)
-        after, inputs = self._after, formula.columns
-        is_due = any(one.name in self._changed for one in inputs)
-        if not (is_due and all(one.is_known(after[one.name]) for one in inputs)):
+        facts, after = self._columns.named(name), self._after
+        formula = Expression(rule.formula or "", self._columns, self.before)
+        value = self._recomputed(formula)
+        if value is None:
             require(facts.name not in self._changed, f"{name!r} changes without its inputs")
             return
-        value = formula.value(after)
-        if math.isinf(value) and self.before[facts.name] == after[facts.name] == str(value):
+        old, is_kept = self.before[facts.name], facts.name not in self._changed
+        stays_missing = math.isnan(value) and old is None and formula.reads_gaps
+        if is_kept and (stays_missing or (math.isinf(value) and old == str(value))):
             return
         require(math.isfinite(value), f"{name!r} has no usable value")
         if rule.decimals is not None:
@@ -125,21 +126,32 @@ class PlanChecks:
         follows = math.isclose(facts.number(after[facts.name]), value, rel_tol=1e-9)
         require(follows, f"{name!r} should be {value!r} by its formula")
         if facts.name in self._changed:
-            new, trace = facts.number(after[facts.name]), self._traces.get(facts.name, 0.0)
-            check_derived(facts, self.before[facts.name], new, trace)
+            trace = formula.trace(after) if rule.decimals is None else 0.0
+            check_derived(facts, old, facts.number(after[facts.name]), trace)
+
+    def _recomputed(self, formula: Expression) -> float | None:
+        """None where the formula leaves its feature alone."""
+        if not any(one.name in self._changed for one in formula.columns):
+            return None
+        try:
+            value = formula.value(self._after)
+        except NotAQuantity:
+            return None
+        reads_infinity = any(one.is_infinite(self._after[one.name]) for one in formula.columns)
+        return None if reads_infinity and not math.isfinite(value) else value
 
     @cached_property
-    def _traces(self) -> dict[str, float]:
+    def _unrounded(self) -> dict[str, Expression]:
         columns = self._columns
         return {
-            columns.named(rule.derive).name: Expression(rule.formula, columns).trace(self.before)
+            columns.named(rule.derive).name: Expression(rule.formula, columns, self.before)
             for rule in self.case.actions.rules
             if rule.derive and rule.formula and rule.decimals is None
         }
 
     def _check_requirement(self, text: str, when: str | None) -> None:
         """A plan may not break a rule, nor go further against one that was broken already."""
-        rule = Expression(text, self._columns, self._traces)
+        rule = Expression(text, self._columns, self.before, self._unrounded)
         applied, applies = (self._applies(when, row) for row in (self.before, self._after))
         parts = zip(rule.breaches(self.before), rule.breaches(self._after), strict=True)
         for (_, most_before), (least, _) in parts if applies else ():
@@ -147,7 +159,9 @@ class PlanChecks:
 
     def _applies(self, when: str | None, row: Row) -> bool:
         try:
-            return when is None or Expression(when, self._columns, self._traces).holds(row)
+            return when is None or Expression(
+                when, self._columns, self.before, self._unrounded
+            ).holds(row)
         except NotAQuantity:
             return False
 

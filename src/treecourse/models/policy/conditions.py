@@ -5,16 +5,15 @@ follow Kleene's logic, as in SQL: "false and open" is false, and "not open" is o
 exactly, as they would in the lender's own code, with no allowance for rounding.
 """
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from treecourse.actions import programs
 from treecourse.actions.features import Feature
+from treecourse.actions.formulas import FormulaCompiler
 from treecourse.actions.grammar import COMPARISONS, ExpressionError, Node
 from treecourse.actions.programs import Op, Program, apply, constant, fold, negation
-from treecourse.actions.rules import RuleCompiler
 from treecourse.arrays import Bools, Floats
 
 _MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<="}
@@ -53,9 +52,11 @@ class _LevelTest(NamedTuple):
 class ConditionCompiler:
     def __init__(self, feature_named: Callable[[str], Feature]) -> None:
         self._feature = feature_named
-        self._formulas = RuleCompiler(feature_named)
+        self._formulas = FormulaCompiler(feature_named)
 
     def condition(self, node: Node) -> Condition:
+        if "before" in node.kinds():
+            raise ExpressionError("a policy judges the row as it stands, so it has no before()")
         if node.kind == "not":
             return self.condition(node.operands[0]).negated()
         if node.kind == "!=":
@@ -70,6 +71,9 @@ class ConditionCompiler:
                 fold(to_hold, [part.holds for part in parts]),
                 fold(to_fail, [part.fails for part in parts]),
             )
+        if node.kind == "missing":
+            is_gap = self._formulas.is_missing(node.operands[0])
+            return Condition(is_gap, negation(is_gap))
         if node.kind not in COMPARISONS:
             raise ExpressionError("a comparison is needed, such as a <= b or flag == 1")
         test = self._level_test(node)
@@ -87,13 +91,7 @@ class ConditionCompiler:
 
     def _number(self, node: Node) -> Program:
         """NaN where a quantity is missing or special. Infinity is a number."""
-        program = self._formulas.formula(-1, node, None)
-        if programs.looks_back(program):
-            raise ExpressionError("a policy judges the row as it stands, so it has no before()")
-        features = {one.index: one for one in map(self._feature, node.names())}
-        for column in programs.columns_of(program, quantities_only=True):
-            program = apply(Op.WHERE, _is_gap(features[column]), constant(math.nan), program)
-        return tuple(one._replace(op=Op.VALUE) if one.op == Op.COLUMN else one for one in program)
+        return self._formulas.value(node)
 
     def _level_test(self, comparison: Node) -> _LevelTest | None:
         """For a category against one of its levels, or a number against one of its codes."""

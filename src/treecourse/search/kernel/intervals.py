@@ -63,6 +63,16 @@ def allowance_of(rules: Rules, rule: Record, fields: Records, operands: Floats) 
     return _run_where_known(program, rules.tables, fields, operands)[0]
 
 
+@inline
+def _may_lapse(instruction: Record, fields: Records) -> bool:
+    if instruction.op != _COLUMN:
+        return False
+    field = fields[instruction.column]
+    if not (field.may_be_unknown or field.least > field.most):
+        return False
+    return not (field.may_be_unknown and np.isinf(field.own) and np.isinf(instruction.number))
+
+
 @helper
 def _run_where_known(
     program: Records, tables: Floats, fields: Records, operands: Floats
@@ -73,11 +83,11 @@ def _run_where_known(
     """
     may_lapse = False
     for place in range(len(program)):
-        if program[place].op == _COLUMN:
+        if _may_lapse(program[place], fields):
             field = fields[program[place].column]
             if field.least > field.most:
                 return 0.0, 0.0
-            may_lapse |= field.may_be_unknown
+            may_lapse = True
     least, most, gap = run_program(program, tables, fields, operands)
     return (0.0 if may_lapse else least), (np.nan if gap else most)
 
@@ -87,24 +97,34 @@ def formula_range(
     rules: Rules, rule: Record, fields: Records, operands: Floats
 ) -> tuple[float, float, bool, bool]:
     """The values that a derived column may be recomputed to, whether it may be left alone, and
-    whether it may become NaN. A formula that reads gaps may leave a missing value missing."""
+    whether it may become NaN.
+
+    A formula that reads gaps may leave a missing value missing. One that reads an infinite value
+    leaves the column alone unless it gives a finite number.
+    """
     program = rules.code[rule.first_instruction : rule.end_instruction]
-    all_may_keep, any_may_change, any_unknown, reads_gaps = True, False, False, False
+    all_may_keep, any_may_change, any_unknown = True, False, False
+    reads_gaps = reads_infinity = False
     for place in range(len(program)):
         op = program[place].op
         if op in (_COLUMN, _EQUALS, _VALUE):
             field = fields[program[place].column]
-            if op == _COLUMN and field.least > field.most:
-                return np.inf, -np.inf, True, False
+            if _may_lapse(program[place], fields):
+                if field.least > field.most:
+                    return np.inf, -np.inf, True, False
+                any_unknown = True
             all_may_keep &= field.may_keep
             any_may_change |= field.may_change
-            any_unknown |= op == _COLUMN and field.may_be_unknown
+            reads_infinity |= field.may_be_unknown and np.isinf(field.own)
         reads_gaps |= _VALUE <= op <= _OWN
     if not any_may_change:
         return np.inf, -np.inf, True, False
     least, most, gap = run_program(program, rules.tables, fields, operands)
-    if gap and reads_gaps and np.isnan(fields[rule.target].own):
-        return np.fmin(least, np.inf), np.fmax(most, -np.inf), True, False
+    stays_missing = gap and reads_gaps and np.isnan(fields[rule.target].own)
+    if stays_missing or (reads_infinity and (gap or np.isinf(least) or np.isinf(most))):
+        if np.isnan(least) or (reads_infinity and least == most and np.isinf(least)):
+            return np.inf, -np.inf, True, False
+        return least, most, True, False
     return least, most, all_may_keep or any_unknown, gap
 
 
@@ -155,10 +175,12 @@ def _read(op: int, field: Record, number: float) -> Range:
     if op == _EQUALS:
         low, high = _equals(field, number)
         return low, high, False
-    if op == _COLUMN or (op == _VALUE and not field.may_be_unknown):
+    is_now = op in (_COLUMN, _VALUE)
+    reads_own = op == _VALUE or (np.isinf(number) and np.isinf(field.own))
+    if is_now and not (field.may_be_unknown and reads_own):
         return field.least, field.most, False
     own = np.nan if op == _BEFORE and not field.known else field.own
-    if op == _VALUE and field.least <= field.most:
+    if is_now and field.least <= field.most:
         return np.fmin(own, field.least), np.fmax(own, field.most), np.isnan(own)
     return own, own, np.isnan(own)
 
