@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from treecourse.results.reasons import Reasons as Reasons
     from treecourse.results.trade_off import plot_tree as plot_tree
     from treecourse.results.trade_off import trade_off as trade_off
+    from treecourse.runs.retraining_runs import retrain as retrain
     from treecourse.tables.reading.opening import read_table as read_table
     from treecourse.verifier.claims import Claim as Claim
     from treecourse.verifier.claims import Verification as Verification
@@ -64,6 +65,7 @@ _HOMES = {
     "plot_tree": "results.trade_off",
     "read_table": "tables.reading.opening",
     "recourse_scorer": "learn.evaluation",
+    "retrain": "runs.retraining_runs",
     "trade_off": "results.trade_off",
     "verify": "cases.verification",
 }

@@ -24,6 +24,7 @@ from treecourse.models.options import ModelOptions
 from treecourse.models.policy.binding import bind_with_policy
 from treecourse.models.policy.file import Policy, as_policy
 from treecourse.models.reference import check_live, read_reference
+from treecourse.models.replicas import load_replicas
 from treecourse.notes import collected
 from treecourse.results.batch import Plans
 from treecourse.results.ledger import Ledger
@@ -48,6 +49,7 @@ class Explainer:
     `desired` is the class that means accepted. With a `threshold`, a row is accepted when the
     probability of that class reaches it; without one, when the model predicts that class.
     `policy` is the lender's policy file, or its structure as a dictionary.
+    `replicas` are refits of the model, as objects or files, such as `retrain` gives.
     """
 
     _notes: tuple[str, ...] = ()  # of building it
@@ -62,12 +64,18 @@ class Explainer:
         *,
         model_options: ModelOptions | None = None,
         policy: Policy | Mapping[str, Any] | str | os.PathLike[str] | None = None,
+        replicas: Any = None,
     ) -> None:
         with collected() as notes:
             actions, policy = as_actions(actions), as_policy(policy)
             self._advisor = _advisor_for(
                 model, actions, reference, desired, threshold, model_options, policy
             )
+            if replicas is not None:
+                own = self._advisor
+                own.replicas = load_replicas(
+                    replicas, own.decision, own.space, own.table, model_options
+                )
         self._notes = tuple(notes)
 
     @property
@@ -102,6 +110,7 @@ class Explainer:
         time_limit: float | None = 10,
         *,
         steady: bool | float = False,
+        survival: float | None = None,
         margin: float = 0.0,
         max_distance: float | None = None,
         method: str = "exact",
@@ -112,9 +121,18 @@ class Explainer:
         `max_distance` keeps the planned row that near some accepted reference row. A `steady` plan
         stays accepted if the person goes further in its steps: to their limits, or by so many
         percentiles.
+        `survival` asks for a cheap plan that this share of retrained models should accept too.
         """
         options = SearchOptions(
-            cost, budget, max_changes, time_limit, margin, max_distance, method, steady=steady
+            cost,
+            budget,
+            max_changes,
+            time_limit,
+            margin,
+            max_distance,
+            method,
+            steady=steady,
+            survival=survival,
         )
         return self._noted(advice_runs.plan_one, self._advisor, row, options)
 
@@ -127,6 +145,7 @@ class Explainer:
         time_limit: float | None = 10,
         *,
         steady: bool | float = False,
+        survival: float | None = None,
         margin: float = 0.0,
         max_distance: float | None = None,
         method: str = "exact",
@@ -139,7 +158,15 @@ class Explainer:
         lazy Dask frame, with the columns of `Plans.to_frame`.
         """
         options = SearchOptions(
-            cost, budget, max_changes, time_limit, margin, max_distance, method, steady=steady
+            cost,
+            budget,
+            max_changes,
+            time_limit,
+            margin,
+            max_distance,
+            method,
+            steady=steady,
+            survival=survival,
         )
         if dask_tasks.is_dask(X):
             return dask_tasks.plan_partitions(self._advisor, X, options)
@@ -155,6 +182,7 @@ class Explainer:
         time_limit: float | None = 10,
         *,
         steady: bool | float = False,
+        survival: float | None = None,
         margin: float = 0.0,
         max_distance: float | None = None,
     ) -> Plans:
@@ -163,7 +191,14 @@ class Explainer:
         Fewer come back when no more exist. Without any plan, the one entry says why.
         """
         options = SearchOptions(
-            cost, budget, max_changes, time_limit, margin, max_distance, steady=steady
+            cost,
+            budget,
+            max_changes,
+            time_limit,
+            margin,
+            max_distance,
+            steady=steady,
+            survival=survival,
         )
         return self._noted(
             advice_runs.plan_alternatives, self._advisor, row, options, checked_count("k", k, 1)
@@ -179,13 +214,16 @@ class Explainer:
         time_limit: float | None = 10,
         *,
         steady: bool | float = False,
+        survival: float | None = None,
         margin: float = 0.0,
     ) -> pd.DataFrame:
         """The cheapest plan without `max_distance` and then under each of `distances`.
 
         By default they fall in tenths from the first plan's own distance.
         """
-        options = SearchOptions(cost, budget, max_changes, time_limit, margin, steady=steady)
+        options = SearchOptions(
+            cost, budget, max_changes, time_limit, margin, steady=steady, survival=survival
+        )
         return advice_runs.realism_tradeoff(self._advisor, row, options, distances)
 
     def contrast(
@@ -221,6 +259,7 @@ class Explainer:
         time_limit: float | None = 10,
         *,
         steady: bool | float = False,
+        survival: float | None = None,
         margin: float = 0.0,
         max_distance: float | None = None,
         bands: Mapping[str, Sequence[float]] | None = None,
@@ -238,7 +277,7 @@ class Explainer:
 
         `X` may be a Dask frame. `baseline` is another model's explainer, to compare with on the
         same people. `decide_only` skips effort, realism and blocking limits, and is much faster.
-        With `steady`, only steady plans count, and `Audit.any_plan` has the figures for any plan.
+        With `steady` or `survival`, only such plans count; `Audit.any_plan` counts any plan.
         """
         from treecourse.audit.scope import Scope
         from treecourse.runs.audit_runs import run_audit
@@ -246,7 +285,14 @@ class Explainer:
         if not isinstance(baseline, Explainer | None):
             raise OptionError(f"baseline must be an Explainer, not a {type(baseline).__name__}.")
         options = SearchOptions(
-            cost, budget, max_changes, time_limit, margin, max_distance, steady=steady
+            cost,
+            budget,
+            max_changes,
+            time_limit,
+            margin,
+            max_distance,
+            steady=steady,
+            survival=survival,
         )
         scope = Scope(options, bool(decide_only), confidence, small_group, sample, seed)
         advisors = tuple(one._advisor for one in (self, baseline) if one is not None)
@@ -283,6 +329,7 @@ class Explainer:
         time_limit: float | None = 10,
         *,
         steady: bool | float = False,
+        survival: float | None = None,
         margin: float = 0.0,
         max_distance: float | None = None,
         name: str | None = None,
@@ -293,7 +340,14 @@ class Explainer:
         from treecourse.results.applicant_report import ApplicantReport
 
         options = SearchOptions(
-            cost, budget, max_changes, time_limit, margin, max_distance, steady=steady
+            cost,
+            budget,
+            max_changes,
+            time_limit,
+            margin,
+            max_distance,
+            steady=steady,
+            survival=survival,
         )
         count = checked_count("plans", plans, 1)
         return ApplicantReport(

@@ -28,6 +28,7 @@ class SearchOptions:
     max_distance: float | None = None
     method: str = "exact"
     steady: bool | float = field(default=False, kw_only=True)  # or how far, in percentiles
+    survival: float | None = field(default=None, kw_only=True)  # a share of retrainings
     # The rest are for our own questions; users never set them.
     aim: Aim = Aim.CHEAPEST
     work_limit: float | None = None  # a row, the same on every machine; 1e9 is roughly a second
@@ -47,6 +48,9 @@ class SearchOptions:
         checked["steady"] = _checked_steady(self.steady)
         if checked["steady"] and self.method in COACH_METHODS:
             raise OptionError(f"Steady plans need the exact search, not method={self.method!r}.")
+        checked["survival"] = _checked_survival(self.survival)
+        if checked["survival"] and self.method in COACH_METHODS:
+            raise OptionError(f"survival needs the exact search, not method={self.method!r}.")
         for name, value in checked.items():
             object.__setattr__(self, name, value)
 
@@ -62,13 +66,24 @@ class SearchOptions:
 
     def plain(self) -> "SearchOptions":
         """The same limits, without the demand that a plan lasts."""
-        return replace(self, steady=False)
+        return replace(self, steady=False, survival=None)
 
     def to_dict(self) -> dict[str, Any]:
         """The cost and the limits, as case files and audits record them."""
         names = "cost", "budget", "max_changes", "time_limit", "margin", "max_distance"
         fields = {name: getattr(self, name) for name in names}
-        return fields | ({"steady": self.steady} if self.steady else {})
+        return fields | {
+            name: one for name in ("steady", "survival") if (one := getattr(self, name))
+        }
+
+
+def _checked_survival(value: Any) -> float | None:
+    with suppress(OptionError):
+        if value is None or (share := checked_number("survival", value, 0, 1)) > 0:
+            return None if value is None else share
+    raise OptionError(
+        f"survival must be a share above 0 and at most 1, such as 0.8, not {value!r:.40}."
+    )
 
 
 def _checked_steady(value: Any) -> bool | float:

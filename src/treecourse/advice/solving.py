@@ -14,6 +14,7 @@ from treecourse.advice.advisor import Advisor
 from treecourse.advice.coach.planner import copy_plans
 from treecourse.advice.options import COACH_METHODS, SearchOptions
 from treecourse.advice.realism import solve_near
+from treecourse.advice.survival import SurvivalSearch, first_options
 from treecourse.arrays import Bools, Floats
 from treecourse.models.raw_rows import RawRows
 from treecourse.notes import warn
@@ -47,6 +48,15 @@ def solve(
         answers = copy_plans(advisor, rows, options, progress)
         _withdraw_rejected(advisor, rows, given, answers)
         return answers
+    if options.survival and options.aim != Aim.HIGHEST:
+        search = _survival_search(advisor, options, barred, deadline)
+        first = first_options(options)
+        answers = solve(
+            advisor, rows, given, first, barred=barred, deadline=deadline, n_jobs=n_jobs
+        )
+        search.make_lasting(rows, answers, n_jobs, progress)
+        _withdraw_rejected(advisor, rows, given, answers)
+        return answers
     # The highest score within reach is the same question with or without steadiness.
     has_referee = options.steady and options.aim != Aim.HIGHEST
     query = Query(
@@ -76,6 +86,33 @@ def solve(
         again.status[:], again.lower_bound[:] = Status.FEASIBLE, answers.lower_bound[failed]
         answers.put(failed[works], again.take(works))
     return answers
+
+
+def most_durable(
+    advisor: Advisor, row: Floats, given: GivenRows, options: SearchOptions
+) -> Answers | None:
+    """The best plan that a search for `options.survival` meets, if it finds none that lasts."""
+    answer = solve(advisor, row[None], given, first_options(options))
+    if not answer.has_plan[0]:
+        return None
+    after, lasts = _survival_search(advisor, options, (), None).durable(row, answer.rows[0])
+    if lasts or not accepts(advisor, row[None], after[None], given)[0]:
+        return None
+    answer.status[0], answer.rows[0] = Status.FEASIBLE, after
+    answer.cost[:] = advisor.space.cost(row[None], after[None], options.cost)
+    return answer._replace(lower_bound=np.minimum(answer.lower_bound, answer.cost))
+
+
+def _survival_search(
+    advisor: Advisor,
+    options: SearchOptions,
+    barred: tuple[frozenset[int], ...],
+    deadline: float | None,
+) -> SurvivalSearch:
+    def exact(row: Floats, asked: SearchOptions, by: float) -> Answers:
+        return solve(advisor, row[None], None, asked, barred=barred, deadline=by)
+
+    return SurvivalSearch(advisor, options, exact, barred, deadline)
 
 
 def accepts(advisor: Advisor, before: Floats, after: Floats, given: GivenRows) -> Bools:

@@ -20,7 +20,7 @@ from treecourse.cli.terminal import ExitStatus, say
 from treecourse.errors import TreecourseError, TreecourseWarning
 from treecourse.printing import release, remark
 
-COMMANDS = ("demo", "init", "explain", "verify", "audit", "judge", "report", "train")
+COMMANDS = ("demo", "init", "explain", "verify", "audit", "judge", "report", "train", "retrain")
 
 _SELDOM_NEEDED = {*Reading.__annotations__, *ModelFlags.__annotations__, "reference_sheet"}
 

@@ -54,6 +54,7 @@ class AuditFlags(SearchFlags, GroupFlags):
     baseline_actions: Path | None = option("FILE", "Its action file. Default: --actions.")
     baseline_threshold: float | None = option("P", "Its cutoff. Default: --threshold.")
     baseline_policy: Path | None = option("FILE", "Its policy. Default: --policy.")
+    baseline_replicas: list[Path] | None = option("PATH", "Its replicas, for --survival.")
     confidence: float = option("P", "The level of the intervals.", default=0.95)
     small_group: int = option("N", "Flag groups with fewer rejected people.", default=30)
     sample: int = option("N", "People examined for realism and blocking limits.", default=1000)
@@ -172,9 +173,17 @@ def _explainers(setup: Setup, reading: Reading, asked: AuditFlags) -> list["Expl
         "policy": asked.baseline_policy,
     }
     differences = {name: value for name, value in given.items() if value is not None}
+    if (asked.replicas or asked.baseline_replicas) and not asked.survival:
+        raise OptionError("An audit reads replicas only for --survival. Give that too.")
     if not differences:
-        return [build_explainer(setup, reading)]
+        if asked.baseline_replicas:
+            raise OptionError("--baseline-replicas goes with --baseline.")
+        return [build_explainer(setup, reading, replicas=asked.replicas)]
+    earlier = asked.baseline_replicas or (None if asked.baseline else asked.replicas)
+    if asked.survival and asked.baseline and not earlier:
+        raise OptionError("With --survival, the baseline needs its own --baseline-replicas.")
     if setup.reference == "-":
         raise OptionError("With a baseline, the reference must be a file.")
     baseline = replace(setup, **differences, rounds=None if asked.baseline else setup.rounds)
-    return [build_explainer(one, reading) for one in (setup, baseline)]
+    both = (setup, asked.replicas), (baseline, earlier)
+    return [build_explainer(one, reading, replicas=replicas) for one, replicas in both]

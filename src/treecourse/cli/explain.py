@@ -86,7 +86,7 @@ def command(
     cases = details.save_cases and str(details.save_cases.resolve())
     given = {**vars(search), **vars(details), "save_cases": cases, "also_model": also_model}
     run = run_options(running, setup, reading, **given)
-    advisor = advisor_of(build_explainer(setup, reading, also_model or ()))
+    advisor = advisor_of(build_explainer(setup, reading, also_model or (), search.replicas))
     with open_applicants(applicants, [advisor], details.id, **vars(reading)) as table:
         output_format(out or STANDARD_OUTPUT, format, table.n_rows)
         with plan_file(advisor, table, asked, run, out, **vars(details)) as frames:

@@ -1,6 +1,7 @@
 """From the shared flags to the library's own values."""
 
 import csv
+import json
 import warnings
 from collections.abc import Sequence
 from dataclasses import fields, replace
@@ -19,7 +20,12 @@ if TYPE_CHECKING:
     from treecourse.models.options import ModelOptions
 
 
-def build_explainer(setup: Setup, reading: Reading, also: Sequence[Path] = ()) -> "Explainer":
+def build_explainer(
+    setup: Setup,
+    reading: Reading,
+    also: Sequence[Path] = (),
+    replicas: Sequence[Path] | None = None,
+) -> "Explainer":
     """The Explainer that the options describe. The models in `also` must accept as well."""
     from treecourse.actions.empty_columns import EmptyColumnWarning
     from treecourse.actions.file import Actions
@@ -35,7 +41,15 @@ def build_explainer(setup: Setup, reading: Reading, also: Sequence[Path] = ()) -
     known = vars(replace(reading, sheet=setup.reference_sheet))
     reference = read_reference(setup.reference, models, actions, options, policy, **known)
     goal = setup.desired, setup.threshold
-    return Explainer(models, actions, reference, *goal, model_options=options, policy=policy)
+    return Explainer(
+        models,
+        actions,
+        reference,
+        *goal,
+        model_options=options,
+        policy=policy,
+        replicas=replicas or None,
+    )
 
 
 def search_options(flags: SearchFlags) -> "SearchOptions":
@@ -57,6 +71,11 @@ def run_options(flags: RunFlags, setup: Setup, reading: Reading, **own: Any) -> 
     Each setting has the name that a message uses for it, which checkpoints store.
     """
     given = {**vars(setup), **vars(reading), **own}
+    for name in ("replicas", "baseline_replicas"):
+        if given.get(name):
+            from treecourse.models.replicas import listed_replicas
+
+            given[name] = listed_replicas(given[name])
     files = {f"the {name}": Path(given.pop(name)) for name in ("model", "actions", "reference")}
     options = {f"--{name.replace('_', '-')}": value for name, value in given.items()}
     return RunOptions({"the release of treecourse": release(), **files, **options}, **vars(flags))
@@ -87,6 +106,17 @@ def _number_or_name(text: str) -> float | str:
         return float(text)
     except ValueError:
         return text
+
+
+def read_setting(text: str) -> tuple[str, Any]:
+    """A value is JSON where it can be, and else text."""
+    name, _, value = (part.strip() for part in text.partition("="))
+    if not name.isidentifier() or not value:
+        raise OptionError(f"--param takes NAME=VALUE, such as subsample=0.8, not {text!r}.")
+    try:
+        return name, json.loads({"True": "true", "False": "false"}.get(value, value))
+    except (ValueError, RecursionError):
+        return name, value
 
 
 def split_list(text: str) -> list[str]:

@@ -77,6 +77,12 @@ class SearchFlags:
     max_distance: float | None = option("D", "Stay this near some accepted past applicant.")
     steady: Steady = False
     steady_within: SteadyWithin = None
+    survival: float | None = option(
+        "SHARE", "Ask for a plan that this share of retrained models should accept, as 0.8."
+    )
+    replicas: list[Path] | None = option(
+        "PATH", "A refit of the model, or a folder of them; see `retrain`. Repeatable."
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

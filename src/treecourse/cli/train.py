@@ -1,6 +1,5 @@
 """`treecourse train`"""
 
-import json
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit
 
-from treecourse.cli.flag_values import split_list
+from treecourse.cli.flag_values import read_setting, split_list
 from treecourse.cli.options import ActionsPath, Jobs, Reading, TimeLimit, option, switch
 from treecourse.cli.terminal import ExitStatus, say
 from treecourse.errors import OptionError
@@ -166,7 +165,7 @@ def _estimator(flags: EstimatorFlags) -> Any:
     if flags.param:
         if not flags.kind.is_booster:
             raise OptionError(f"--param does not go with --kind {flags.kind}.")
-        set_library_parameters(estimator.booster, dict(map(_read_setting, flags.param)))
+        set_library_parameters(estimator.booster, dict(map(read_setting, flags.param)))
     return estimator
 
 
@@ -179,14 +178,3 @@ def _weights(text: str | None) -> list[float]:
         return [checked_number("weight", float(item)) for item in items]
     except ValueError:
         raise OptionError(f"--sweep takes weights such as 0,0.1,0.5, not {text!r}.") from None
-
-
-def _read_setting(text: str) -> tuple[str, Any]:
-    """A value is JSON where it can be, and else text."""
-    name, _, value = (part.strip() for part in text.partition("="))
-    if not name.isidentifier() or not value:
-        raise OptionError(f"--param takes NAME=VALUE, such as subsample=0.8, not {text!r}.")
-    try:
-        return name, json.loads({"True": "true", "False": "false"}.get(value, value))
-    except (ValueError, RecursionError):
-        return name, value

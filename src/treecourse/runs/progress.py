@@ -14,7 +14,7 @@ _SECONDS_BETWEEN_LINES = 60
 
 
 @contextmanager
-def progress_bar(total: int, wanted: bool) -> Iterator[Advance | None]:
+def progress_bar(total: int, wanted: bool, what: str = "rows answered") -> Iterator[Advance | None]:
     """Yields None if nobody is watching. A quick run shows nothing."""
     started, done, move_bar = time.monotonic(), 0, None
 
@@ -24,7 +24,7 @@ def progress_bar(total: int, wanted: bool) -> Iterator[Advance | None]:
         if move_bar is not None:
             move_bar(count)
         elif done < total and time.monotonic() - started > _SECONDS_BEFORE_A_BAR:
-            move_bar = stack.enter_context(_bar(done, total, "answered"))
+            move_bar = stack.enter_context(_bar(done, total, what))
 
     with ExitStack() as stack:
         yield advance if wanted and _is_watched() else None
@@ -42,7 +42,8 @@ def logged_progress(total: int, with_bar: bool, done: int, verb: str) -> Iterato
             last_line = time.monotonic()
             remark(f"{done:,} of {total:,} rows {verb}.")
 
-    with _bar(done, total, verb) if with_bar and _is_watched() else nullcontext(log) as advance:
+    has_bar = with_bar and _is_watched()
+    with _bar(done, total, f"rows {verb}") if has_bar else nullcontext(log) as advance:
         yield advance
 
 
@@ -51,14 +52,14 @@ def _is_watched() -> bool:
 
 
 @contextmanager
-def _bar(done: int, total: int, verb: str) -> Iterator[Advance]:
+def _bar(done: int, total: int, what: str) -> Iterator[Advance]:
     from rich import progress as parts
     from rich.console import Console
 
     with parts.Progress(
         parts.SpinnerColumn(),
         parts.BarColumn(),
-        parts.TextColumn("{task.completed:,} of {task.total:,} rows " + verb),
+        parts.TextColumn("{task.completed:,} of {task.total:,} " + what),
         parts.TimeElapsedColumn(),
         parts.TimeRemainingColumn(),
         console=Console(stderr=True),

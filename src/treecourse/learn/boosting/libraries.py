@@ -113,7 +113,7 @@ class XGBoost(Library):
 
     @property
     def stops_early(self) -> bool:
-        return super().stops_early or any(map(_is_stopper, self.settings.get("callbacks") or ()))
+        return super().stops_early or any(map(is_stopper, self.settings.get("callbacks") or ()))
 
     def rescale(self, model: Any, slope: float, shift: float) -> None:
         booster = model.get_booster()
@@ -150,7 +150,7 @@ class XGBoost(Library):
 
     def _fix_rounds(self, rounds: int) -> None:
         super()._fix_rounds(rounds)
-        others = [one for one in self.settings.get("callbacks") or () if not _is_stopper(one)]
+        others = [one for one in self.settings.get("callbacks") or () if not is_stopper(one)]
         self.settings["callbacks"] = others or None
 
 
@@ -246,7 +246,7 @@ def _sign(given: Any) -> int:
     raise OptionError(f"A monotone constraint is -1, 0 or 1, not {given!r}.")
 
 
-def _is_stopper(callback: Any) -> bool:
+def is_stopper(callback: Any) -> bool:
     return any(kind.__name__ == "EarlyStopping" for kind in type(callback).__mro__)
 
 

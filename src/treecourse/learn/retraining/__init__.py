@@ -1,0 +1,1 @@
+"""Refitting copies of a model on resampled rows, to stand for its next retraining."""
