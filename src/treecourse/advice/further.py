@@ -3,6 +3,7 @@
 A move's position is its number, the rank of its state, or its months of waiting.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -69,6 +70,22 @@ def stretches(space: ActionSpace, before: Floats, after: Floats, reach: float) -
             end = states[-1] if len(states) else start
         found.append(Stretch(place, direction, own, start, float(end), states))
     return found
+
+
+def longest_steps(space: ActionSpace, before: Floats) -> Iterator[Stretch]:
+    """For each number that has a value, the step to its limit in each direction that is open."""
+    low, high = (bound[0] for bound in space.limits.bounds(before[None]))
+    known = space.limits.is_known(before[None])[0]
+    for place, move in enumerate(space.moves):
+        if isinstance(move, Quantity) and known[index := move.feature.index]:
+            own = float(before[index])
+            for way, limit, inward in (
+                (-1, low[index], move.grid.at_least),
+                (1, high[index], move.grid.at_most),
+            ):
+                end = float(inward(limit)) if way * (limit - own) > 0 else own
+                if way * (end - own) > 0 and end not in move.feature.special:
+                    yield Stretch(place, way, own, end, end, None)
 
 
 def position_of(move: Move, before: Floats, row: Floats) -> float:

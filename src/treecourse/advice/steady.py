@@ -8,9 +8,11 @@ row lies beyond it. The search for the cheapest plan puts each plan that it woul
    that there is none, the plan is approved.
 2. Otherwise that row is pushed further out while it stays legal and rejected, and the box of all
    the plans that it lies beyond is excluded. The plan is among them.
+3. If the row stays legal and rejected however a few steps are dropped or added, the box takes in
+   the plans short of those variants too. That spares meeting each set of moves on its own.
 
 Whether a row is legal depends on the person alone, never on the plan. So under any rules a box
-holds only unsteady plans, and the one row is the proof. Hence no steady plan is ever excluded, and
+holds only unsteady plans, and its rejected rows are the proof. Hence no steady plan is ever excluded, and
 the first search's bounds and proofs hold for steady plans.
 """
 
@@ -27,6 +29,7 @@ from treecourse.advice.further import (
     Stretch,
     as_recorded,
     at_positions,
+    longest_steps,
     position_of,
     reached,
     stretches,
@@ -39,6 +42,7 @@ from treecourse.search.query import Aim, Query, Status, Windows
 
 _WORK_A_RULING = 3e5  # for what happens outside the kernel
 _STOPS_AT_ONCE = 12
+_MOST_OPTIONAL = 6  # each doubles the rows to score
 
 
 class Refutation(NamedTuple):
@@ -86,7 +90,7 @@ class Steadiness:
         if refuter is not None and row is not None:
             for step in steps:
                 row = self._pushed(refuter, before, row, step)
-            boxes = self._short_of(refuter, before, row, steps, reach)
+            boxes = self._box(refuter, before, row, steps, reach)
         return Ruling(bool(is_steady), boxes, spent + _WORK_A_RULING)
 
     def _refute(
@@ -97,7 +101,7 @@ class Steadiness:
         for step in steps:
             move = self._space.moves[step.place]
             [corner] = at_positions(move, before, corner, floats([step.end]))
-        rows = self._space.with_derived(before[None], corner[None])
+        rows = self._followed(before, corner[None])
         for refuter in self._refuters:  # the furthest row rules out the most, so it goes first
             if self._are_rejected(refuter, before, rows, True)[0]:
                 return Refutation(False, refuter, rows[0], 0.0)
@@ -160,7 +164,7 @@ class Steadiness:
         while len(stops := self._stops(refuter, step, position, end)):
             rows = at_positions(move, before, row, stops)
             if in_rules:
-                rows = self._space.with_derived(np.repeat(before[None], len(rows), axis=0), rows)
+                rows = self._followed(before, rows)
             rejected = np.flatnonzero(self._are_rejected(refuter, before, rows, in_rules))
             passed = rejected[-1] + 1 if len(rejected) else 0
             if passed:
@@ -186,26 +190,68 @@ class Steadiness:
         stops = stops[(way * position < way * stops) & (way * stops <= way * end)]
         return stops[:: -1 - len(stops) // _STOPS_AT_ONCE][::-1]
 
-    def _short_of(
+    def _box(
         self, refuter: Engine, before: Floats, row: Floats, steps: list[Stretch], reach: float
     ) -> Records:
-        """The box of the plans that the row lies beyond, or a row in the same cells does."""
-        boxes = whole_boxes(1, len(self._space.moves))
-        boxes["low"], boxes["high"] = np.inf, -np.inf
+        """The plans that the rejected row lies beyond, or one of its variants does."""
+        [box] = boxes = whole_boxes(1, len(self._space.moves))
+        box["low"], box["high"] = np.inf, -np.inf
         for step in steps:
-            move, way = self._space.moves[step.place], step.direction
-            low = high = position_of(move, before, row)
-            if isinstance(move, Quantity) and not _in_rules(refuter, step.place):
-                cells = refuter.layout.cells[step.place]
-                cell = cells[np.searchsorted(cells["high"], low)]
-                low, high = cell["low"], cell["high"]
-            first = np.nextafter(step.own, way * np.inf) if way else np.nan
-            if way > 0:
-                low = min(max(reached(move, low, -1, reach), first), step.start)
-            elif way < 0:
-                high = max(min(reached(move, high, 1, reach), first), step.start)
-            boxes[0, step.place] = low, high, False
+            position = position_of(self._space.moves[step.place], before, row)
+            box[step.place] = *self._short_of(refuter, step, position, reach), False
+        for step in self._optional(refuter, before, row, steps):
+            if box["stays"][step.place]:  # the plan does not take this step
+                box[step.place] = *self._short_of(refuter, step, step.end, reach), True
+            box["stays"][step.place] = True
         return boxes
+
+    def _optional(
+        self, refuter: Engine, before: Floats, row: Floats, steps: list[Stretch]
+    ) -> list[Stretch]:
+        """Steps to drop or to add in full, such that the row stays rejected under every mix."""
+        space, made = self._space, {step.place for step in steps}
+        options = [*steps, *(one for one in longest_steps(space, before) if one.place not in made)]
+        edits = np.repeat(row[None], len(options), axis=0)
+        for edit, step in zip(edits, options, strict=True):
+            columns = space.moves[step.place].columns
+            edit[columns] = before[columns] if step.place in made else step.end
+        scores = refuter.forests[0].score(self._followed(before, edits))
+        rows, chosen = row[None], {}
+        for at in np.argsort(-scores, kind="stable").tolist():
+            step = options[at]
+            if scores[at] < refuter.forests[0].cutoff or len(chosen) == _MOST_OPTIONAL:
+                break
+            if step.place in chosen:
+                continue
+            more, columns = rows.copy(), space.moves[step.place].columns
+            more[:, columns] = edits[at, columns]
+            in_rules = _in_rules(refuter, step.place)
+            if self._are_rejected(refuter, before, self._followed(before, more), in_rules).all():
+                rows, chosen[step.place] = np.vstack([rows, more]), step
+        return list(chosen.values())
+
+    def _followed(self, before: Floats, rows: Floats) -> Floats:
+        """With their derived columns."""
+        return self._space.with_derived(np.repeat(before[None], len(rows), axis=0), rows)
+
+    def _short_of(
+        self, refuter: Engine, step: Stretch, position: float, reach: float
+    ) -> tuple[float, float]:
+        """The positions from which going further can end at this one, or in the same cell."""
+        move, way, low, high = self._space.moves[step.place], step.direction, position, position
+        if isinstance(move, Quantity) and not _in_rules(refuter, step.place):
+            cells = refuter.layout.cells[step.place]
+            cell = cells[np.searchsorted(cells["high"], position)]
+            low, high = cell["low"], cell["high"]
+        if way > 0:
+            low = min(
+                max(reached(move, low, -1, reach), np.nextafter(step.own, np.inf)), step.start
+            )
+        elif way < 0:
+            high = max(
+                min(reached(move, high, 1, reach), np.nextafter(step.own, -np.inf)), step.start
+            )
+        return low, high
 
 
 def _in_rules(engine: Engine, place: int) -> bool:
