@@ -82,7 +82,8 @@ def test_estimators(archive, name):
 )
 def test_results_read_as_they_did(archive, name):
     for result in archive.load(name):
-        assert str(result).replace("passes with time", "").split() == (
+        text = str(result).partition("\nSteady: ")[0]  # which they did not say
+        assert text.replace("passes with time", "").split() == (
             archive.expected["text"][name].replace("passes with time", "").split()
         )
 

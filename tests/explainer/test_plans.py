@@ -27,6 +27,7 @@ def test_a_plan_in_values_and_in_words(ex, row, model):
         "  1. Income: raise from 2000 EUR to 2800 EUR (anything from 2800 to 5000 EUR works)",
         "  2. Cards: lower from 4 to 2 (anything from 0 to 2 works)",
         "Cost 0.5 (percentile); the probability becomes 1.000.",
+        "Steady: going further, within the limits and rules, is accepted too.",
     ]
 
 

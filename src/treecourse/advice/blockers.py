@@ -139,6 +139,9 @@ def _lifted_options(options: SearchOptions) -> Iterator[tuple[Limit, SearchOptio
         if value is not None and (value or key != "margin"):
             without: dict[str, Any] = {key: None}
             yield Limit("plan", key, text.format(value)), replace(options, **without)
+    if options.steady:
+        limit = Limit("plan", "steady", "The demand that the plan be steady")
+        yield limit, replace(options, steady=False)
 
 
 def _lifted_policies(advisor: Advisor) -> Iterator[tuple[Limit, Lift]]:

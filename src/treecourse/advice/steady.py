@@ -12,8 +12,8 @@ row lies beyond it. The search for the cheapest plan puts each plan that it woul
    the plans short of those variants too. That spares meeting each set of moves on its own.
 
 Whether a row is legal depends on the person alone, never on the plan. So under any rules a box
-holds only unsteady plans, and its rejected rows are the proof. Hence no steady plan is ever excluded, and
-the first search's bounds and proofs hold for steady plans.
+holds only unsteady plans, and its rejected rows are the proof. Hence no steady plan is ever
+excluded, and the first search's bounds and proofs hold for steady plans.
 """
 
 from dataclasses import replace

@@ -1,6 +1,7 @@
 """From a finished tally to the audit's record."""
 
 from collections import Counter
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -71,6 +72,10 @@ def _record(
                 advisor, stuck, summary.without_recourse, scope.options, auditor.n_jobs
             ),
         }
+    if tally.any_outcomes:
+        plain = replace(scope, options=scope.options.plain(), decide_only=True)
+        counts = ModelTally(tally.any_outcomes, errors=tally.errors)
+        depth["any_plan"] = _record(advisor, counts, replace(auditor, scope=plain), budgets)
     return Record(
         release=release(),
         summary=summary,

@@ -25,7 +25,8 @@ PREFIXES = ("", "baseline_")
 class RowAuditor:
     """Turns a chunk into findings: a frame that can be saved, and tallied later or elsewhere.
 
-    For each model it has `outcome` and `message`. Unless the audit only decides, it also has
+    For each model it has `outcome` and `message`, and where only lasting plans count,
+    `any_outcome` for any plan. Unless the audit only decides, it also has
     `cost` and `lower_bound` (beyond the budget too), `proved`, a flag `move_N` per move, and in
     `kept` the rows that may end up in a sample.
     """
@@ -77,6 +78,10 @@ class RowAuditor:
         for name, cells in policy_findings(advisor.decision, rows).items():
             is_text = cells.dtype == object
             columns[name] = pd.array(spread(cells, None), "string") if is_text else spread(cells, 0)
+        if options.is_lasting:
+            columns["any_outcome"] = spread(
+                self._with_any(advisor, rows, found, like), Outcome.ERROR
+            )
         if self.scope.decide_only:
             return columns
         cost, bound = self._costs_beyond_budget(advisor, rows, found, like, deadline)
@@ -88,6 +93,17 @@ class RowAuditor:
             "kept": spread(self._kept(found.rows, outcomes, positions[readable]), None),
             **{f"move_{number}": spread(made, False) for number, made in enumerate(moves.T)},
         }
+
+    def _with_any(
+        self, advisor: Advisor, rows: Floats, found: Answers, like: pd.DataFrame
+    ) -> np.ndarray:
+        """The outcomes if any plan counts. A lasting plan is one, so only the rest are searched."""
+        outcomes = outcomes_of(found.status)
+        rest = np.flatnonzero(np.isin(outcomes, (Outcome.WITHOUT_RECOURSE, Outcome.UNKNOWN)))
+        asked = replace(self.scope.options.plain(), aim=Aim.ANY)
+        more = solve(advisor, rows[rest], like.iloc[rest], asked, n_jobs=self.n_jobs)
+        outcomes[rest] = outcomes_of(more.status)
+        return outcomes
 
     def _costs_beyond_budget(
         self, advisor: Advisor, rows: Floats, found: Answers, like: pd.DataFrame, deadline: float
@@ -128,9 +144,9 @@ def per_person(findings: pd.DataFrame, groups: Groups) -> pd.DataFrame:
     """The findings as users see them, with any `id` that was added to them."""
     table: dict[str, Any] = {"id": findings["id"]} if "id" in findings else {}
     for prefix in PREFIXES:
-        if f"{prefix}outcome" in findings:
-            names = np.array(OUTCOME_NAMES, object)[findings[f"{prefix}outcome"]]
-            table[f"{prefix}outcome"] = pd.array(names, "string")
+        for name in (f"{prefix}outcome", f"{prefix}any_outcome"):
+            if name in findings:
+                table[name] = pd.array(np.array(OUTCOME_NAMES, object)[findings[name]], "string")
         for name in ("cost", "lower_bound", "declined_by", "message"):
             if prefix + name in findings:
                 table[prefix + name] = findings[prefix + name].array

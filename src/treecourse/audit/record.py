@@ -137,6 +137,7 @@ class Settings(Part):
     time_limit: float | None
     margin: float
     max_distance: float | None
+    steady: bool | float = False
     decide_only: bool
     confidence: Share
     small_group: Count
@@ -227,6 +228,7 @@ class Record(Part):
     actions: Declared
     change: BaselineChange | None = None
     baseline: "Record | None" = None
+    any_plan: "Record | None" = None  # where only lasting plans count, the same people with any
 
     def groups_by_column(self) -> dict[str, list[Group]]:
         found: dict[str, list[Group]] = {}

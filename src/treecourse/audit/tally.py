@@ -23,6 +23,7 @@ _ERRORS_KEPT = 5
 @dataclass
 class ModelTally:
     outcomes: Counter[Any] = field(default_factory=Counter)  # by grouping, group, outcome
+    any_outcomes: Counter[Any] = field(default_factory=Counter)  # the same, if any plan counts
     efforts: Counter[Any] = field(default_factory=Counter)  # by grouping, group, cost
     costs: Counter[Any] = field(default_factory=Counter)  # of every plan, beyond the budget too
     bounds: Counter[Any] = field(default_factory=Counter)
@@ -39,6 +40,8 @@ class ModelTally:
         groups[EVERYONE] = np.zeros(len(findings), np.int32)
         for grouping, codes in groups.items():
             tally.outcomes.update(_count_pairs(codes, outcomes, grouping))
+            if (others := findings.get(f"{prefix}any_outcome")) is not None:
+                tally.any_outcomes.update(_count_pairs(codes, others.to_numpy(), grouping))
         tally.declined = count_declined(findings, prefix, groups)
         messages = findings[f"{prefix}message"][outcomes == Outcome.ERROR]
         tally.errors = list(messages.iloc[:_ERRORS_KEPT].items())
@@ -61,7 +64,7 @@ class ModelTally:
         return tally
 
     def merge(self, other: "ModelTally", scope: Scope) -> None:
-        for name in ("outcomes", "efforts", "costs", "bounds", "moves", "declined"):
+        for name in ("outcomes", "any_outcomes", "efforts", "costs", "bounds", "moves", "declined"):
             getattr(self, name).update(getattr(other, name))
         self.proved += other.proved
         self.errors = sorted(self.errors + other.errors)[:_ERRORS_KEPT]

@@ -1,6 +1,7 @@
 """Checking a case's remaining claims against the model: routing its rows, and searching again."""
 
 import math
+import time
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 from functools import cached_property
@@ -91,6 +92,18 @@ class Replay:
             is_close = math.isclose(given, found, rel_tol=1e-6)  # a float32 link may vary by a bit
             require(is_close, f"a probability is given as {given!r}, but is {found!r}")
 
+    def steady(self) -> None:
+        options = SearchOptions(steady=self._plan.options.steady)
+        try:
+            steadiness = self._advisor.steadiness(self._plan.options.margin)
+        except OptionError as error:
+            raise Wrong(str(error)) from None
+        deadline = time.monotonic() + (self._time_limit or math.inf)
+        is_steady = steadiness.is_steady(self._rows[0], self._rows[1], options.reach, deadline)
+        if is_steady is None:
+            raise Undecided("the search ran out of time; raise the time limit")
+        require(is_steady, "it rejects a row that goes further")
+
     def proof(self) -> None:
         plan = self._plan
         bound = math.inf if plan.status == "impossible" else plan.lower_bound or 0.0
@@ -100,7 +113,7 @@ class Replay:
         options = plan.options
         budget = min(below, math.inf if options.budget is None else options.budget)
         limits = budget, options.max_changes, self._time_limit, options.margin
-        request = SearchOptions(options.cost, *limits, break_ties=False)
+        request = SearchOptions(options.cost, *limits, steady=options.steady, break_ties=False)
         cheaper = self._cost_of_a_plan(request)
         if cheaper is None:
             return

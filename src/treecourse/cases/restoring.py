@@ -99,6 +99,10 @@ def _priced(space: ActionSpace, case: layout.Case) -> ActionSpace:
         feature = space.features[move.columns[0]]
         if isinstance(move, Quantity):
             object.__setattr__(feature, "scale", _scale(case, feature.name))  # a cached property
+            if case.plan is not None and case.plan.options.steady:
+                unit = case.reference[feature.name].unit
+                require(unit is not None, f"there is no unit for {feature.name!r}")
+                object.__setattr__(feature, "recording_unit", unit)
         elif isinstance(move, Choice) and move.scale is not None:
             move = replace(move, scale=_scale(case, feature.name))
         moves.append(move)
@@ -109,7 +113,9 @@ def _scale(case: layout.Case, name: str) -> Scale:
     table = case.reference.get(name, layout.Measured()).cost_table
     require(table is not None, f"there is no cost table for {name!r}")
     assert table is not None and case.plan is not None
-    if not table.values and "percentile" not in case.plan.options.cost:
+    options = case.plan.options
+    needs_percentiles = "percentile" in options.cost or not isinstance(options.steady, bool)
+    if not table.values and not needs_percentiles:
         return replace(Scale.of(np.zeros(0)), median=table.median, deviation=table.deviation)
     values, shares = floats(table.values), floats(table.share_below)
     is_table = len(shares) == len(values) + 1 > 1 and (np.diff(values) > 0).all()

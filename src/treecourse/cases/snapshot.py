@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from treecourse.actions.costs import Cost, Scale
+from treecourse.actions.costs import Scale
 from treecourse.actions.moves import Choice, Quantity
 from treecourse.actions.space import ActionSpace
 from treecourse.arrays import Bools, Floats
 from treecourse.columns import Column
+from treecourse.tables.json_values import Data
 
 
 def actions_of(space: ActionSpace) -> dict[str, Any]:
@@ -30,8 +31,11 @@ def columns_of(space: ActionSpace, table: pd.DataFrame) -> list[dict[str, Any]]:
     return entries
 
 
-def reference_of(space: ActionSpace, row: Floats, cost: Cost | None) -> dict[str, dict[str, Any]]:
-    """Ranges and default steps, and with a `cost` also its tables."""
+def reference_of(
+    space: ActionSpace, row: Floats, options: Data | None
+) -> dict[str, dict[str, Any]]:
+    """Ranges and default steps, and with a plan's `options` also the cost tables."""
+    cost, steady = (options["cost"], options.get("steady", False)) if options else (None, False)
     entries: dict[int, dict[str, Any]] = {feature.index: {} for feature in space.features}
     for feature in space.features:
         if (space.changeable[feature.index] or feature.change != "fixed") and len(feature.known):
@@ -44,9 +48,16 @@ def reference_of(space: ActionSpace, row: Floats, cost: Cost | None) -> dict[str
         if isinstance(move, Quantity):
             if move.grid.listed is None and feature.spec.step is None:
                 entry["step"] = move.grid.step
+            if steady:
+                entry["unit"] = feature.recording_unit
             if cost is not None:
                 kept = _needed_knots(move, row[first], low[first], high[first])
-                entry["cost_table"] = _table(feature.scale, kept & ("percentile" in cost))
+                if isinstance(steady, bool):
+                    kept &= "percentile" in cost
+                else:  # its reach is measured in percentiles, and between the steps too
+                    knots = feature.scale.knots
+                    kept |= (low[first] <= knots) & (knots <= high[first])
+                entry["cost_table"] = _table(feature.scale, kept)
         elif isinstance(move, Choice):
             if feature.spec.transitions is not None and feature.column.levels is None:
                 entry["seen"] = move.states[:, 0]

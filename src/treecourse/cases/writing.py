@@ -52,7 +52,7 @@ def write_case(
         "ledger": ledger_part(advisor, contrast),
         "actions": actions_of(space),
         "columns": columns_of(space, advisor.table),
-        "reference": reference_of(space, row, plan["options"]["cost"] if plan else None),
+        "reference": reference_of(space, row, plan and plan["options"]),
     }
     content = strict(content)
     values = json.loads(json.dumps(content), parse_int=float)

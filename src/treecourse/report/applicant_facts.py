@@ -9,8 +9,10 @@ from treecourse.report.plan_text import (
     WITH_PLAN,
     best_text,
     probability_text,
+    range_words,
     score_after_text,
     standing_of,
+    steadiness_text,
 )
 from treecourse.report.policy_text import against_cutoff, decline_words, points_text
 from treecourse.tables.json_values import Data
@@ -20,6 +22,10 @@ _FINDINGS = {
     "accepted": "{} accepts this application.",
     "impossible": "{} rejects this application, and no allowed change would alter that.",
     "unknown": "{} rejects this application. No plan was found, and none is ruled out.",
+}
+_STEADY_FINDINGS = {
+    "impossible": "{} rejects this application, and no steady plan would alter that.",
+    "unknown": "{} rejects this application. No steady plan was found, nor is one ruled out.",
 }
 
 
@@ -41,6 +47,7 @@ def letter_facts(report: Data) -> dict[str, Any]:
             {"code": one["code"], "text": decline_words(one)} for one in own.get("declines", ())
         ],
         "limited": any(limit is not None for limit in limits),
+        "steady": bool(asked.get("steady")),
         "reasons": [
             {
                 "feature": reason["feature"],
@@ -65,8 +72,9 @@ def page_facts(report: Data, first: Data) -> dict[str, Any]:
     for plan, data in zip(facts["plans"], planned, strict=True):
         after = f"the {first['measure']} becomes {_figure(plan['probability'], first)}"
         plan["score_text"] = score_after_text(data) if facts["has_policy"] else after
+    findings = _FINDINGS | (_STEADY_FINDINGS if facts["steady"] else {})
     return facts | {
-        "finding": _FINDINGS.get(first["status"], helped).format(judge),
+        "finding": findings.get(first["status"], helped).format(judge),
         "standing": _standing(first, report["model"]["threshold"]),
         "best": first["why_not"] and best_text(first["why_not"], first),
         "conditions": conditions(SearchOptions(**first["options"])),
@@ -78,14 +86,15 @@ def page_facts(report: Data, first: Data) -> dict[str, Any]:
 def _plan_facts(plan: Data) -> dict[str, Any]:
     return {
         "steps": [
-            {"text": step["text"], "safe_range": (step["safe_range"] or {}).get("text")}
-            for step in plan["steps"]
+            {"text": step["text"], "safe_range": range_words(step)} for step in plan["steps"]
         ],
         "consequences": [c["text"] for c in plan["changes"].values() if c["kind"] != "direct"],
         "cost": float(plan["cost"]),
         "probability": float(plan["probability"]),
         "points": None if plan.get("points") is None else float(plan["points"]),
         "proved": plan["status"] == "optimal",
+        "steady": plan["steady"],
+        "steady_text": steadiness_text(plan),
         "wait_months": sum(step.get("months", 0) for step in plan["steps"]),
     }
 

@@ -5,6 +5,7 @@ from treecourse.advice.options import SearchOptions
 from treecourse.audit.counts import fraction
 from treecourse.audit.record import Blockers, Figures, Gap, Realism, Record, Settings
 from treecourse.printing import beside, counted, in_full, percent
+from treecourse.report.plan_text import going_further
 
 COST_MEANINGS = {
     "percentile": "the sum of the percentile shifts of the features that a plan changes",
@@ -54,7 +55,8 @@ def finding(record: Record) -> str:
             return "None of the rows could be scored."
         return f"The model rejects none of {counted(summary.accepted, 'applicant')}."
     people = f"{summary.rejected:,} " + ("person" if summary.rejected == 1 else "people")
-    helped = f"{percent(summary.rejected_with_recourse)} have a way to be accepted"
+    way = "steady way" if record.settings.steady else "way"
+    helped = f"{percent(summary.rejected_with_recourse)} have a {way} to be accepted"
     stuck = f"{percent(summary.without_recourse / summary.rejected)} have none"
     if not summary.unknown:
         return f"Of the {people} this model rejects, {helped}, and {stuck}."
@@ -75,7 +77,28 @@ def conditions(settings: Settings | SearchOptions) -> str:
         if value is not None
     ]
     extra = " and " + " and ".join(limits) if limits else ", whatever it costs"
-    return f"A plan counts if it keeps to the declared actions{extra}."
+    text = f"A plan counts if it keeps to the declared actions{extra}."
+    if settings.steady:
+        text += f" It must be steady: {going_further(settings.steady)} is accepted too."
+    return text
+
+
+def any_plan_sentence(record: Record) -> str:
+    assert record.any_plan is not None
+    return (
+        f"{share_of(record.any_plan.summary)} of the rejected have some plan, and "
+        f"{share_of(record.summary)} have one that lasts."
+    )
+
+
+def any_plan_shares(record: Record) -> dict[tuple[str, str] | None, str]:
+    """The share of the rejected with any plan, by column and group; under None for everyone."""
+    if record.any_plan is None:
+        return {}
+    groups = record.any_plan.groups
+    return {None: share_of(record.any_plan.summary)} | {
+        (one.column, one.group): share_of(one) for one in groups
+    }
 
 
 def unaffordable_lines(record: Record) -> list[str]:

@@ -44,6 +44,8 @@ def _paragraphs(record: Record) -> Iterator[list[str]]:
     ratio = f"{share_of(summary, 'recourse_ratio')} ({level} interval "
     ratio += f"{interval_of(summary, 'recourse_ratio')})"
     lines = [f"Recourse ratio, which counts the accepted too: {ratio}."]
+    if record.any_plan is not None and summary.rejected:
+        lines.insert(0, wording.any_plan_sentence(record))
     lines += wording.gap_sentences(record)
     if record.change is not None:
         lines += [wording.change_sentence(record), *wording.baseline_gap_sentences(record)]
@@ -58,23 +60,29 @@ def _paragraphs(record: Record) -> Iterator[list[str]]:
 
 
 def _table(record: Record) -> list[str]:
-    def line(name: str, figures: Figures) -> list[str]:
+    def line(name: str, figures: Figures, with_any: str | None) -> list[str]:
         accepted = f"{figures.accepted:,}", percent(figures.acceptance_rate)
         counts = figures.with_recourse, figures.without_recourse, figures.unknown
         shares = share_of(figures), interval_of(figures), share_of(figures, "recourse_ratio")
-        return [name, *accepted, *map("{:,}".format, counts), *shares]
+        return [name, *accepted, *map("{:,}".format, counts), *shares, with_any or ""]
 
     interval = f"{wording.level(record.settings)} interval"
     rows = [
         ["", "Accepted", "Of all", "Recourse", "None", "Unknown", "Of rejected", interval, "Ratio"]
     ]
-    rows.append(line("Everyone", record.summary))
+    with_any = wording.any_plan_shares(record)
+    rows[0].append("Any plan" if with_any else "")
+    rows.append(line("Everyone", record.summary, with_any.get(None)))
     if record.baseline is not None:
-        rows.append(line("  under the baseline", record.baseline.summary))
+        theirs = wording.any_plan_shares(record.baseline).get(None)
+        rows.append(line("  under the baseline", record.baseline.summary, theirs))
     notes = []
     for column, groups in record.groups_by_column().items():
-        rows.append([column, *[""] * 8])
-        rows += [line(f"  {one.group}{' *' * one.small}", one) for one in groups[:_MOST_GROUPS]]
+        rows.append([column, *[""] * 9])
+        rows += [
+            line(f"  {one.group}{' *' * one.small}", one, with_any.get((column, one.group)))
+            for one in groups[:_MOST_GROUPS]
+        ]
         if len(groups) > _MOST_GROUPS:
             notes.append(f"Only {_MOST_GROUPS} of the {len(groups)} groups of {column} are shown.")
     if any(group.small for group in record.groups):

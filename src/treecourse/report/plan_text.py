@@ -30,8 +30,28 @@ def alternative_text(plan: Data, number: int) -> str:
     return printable("\n".join([f"Or plan {number}{proof}:", *_plan_lines(plan)]))
 
 
+def range_words(step: Data) -> str | None:
+    """How far the step may be missed, if the data holds safe ranges."""
+    if "furthest" in step and "safe_range" in step:  # which is further than a safe range can tell
+        return f"as far as {step['furthest']['text']}" if step["furthest"]["is_limit"] else None
+    return (step.get("safe_range") or {}).get("text")
+
+
+def steadiness_text(plan: Data) -> str:
+    if plan["steady"] is None:
+        return "Time ran out on whether the plan is steady."
+    if not plan["steady"]:
+        return "Not steady: going further in these steps can be rejected."
+    return f"Steady: {going_further(plan['options'].get('steady', True))} is accepted too."
+
+
+def going_further(steady: bool | float) -> str:
+    how_far = "further" if steady is True else f"up to {in_full(steady)} further in percentiles"
+    return f"going {how_far}, within the limits and rules,"
+
+
 def step_with_range(step: Data) -> str:
-    words = (step.get("safe_range") or {}).get("text")
+    words = range_words(step)
     return f"{step['text']} ({words})" if words else step["text"]
 
 
@@ -114,11 +134,12 @@ def _heading(plan: Data) -> str:
     own, now = standing_of(plan), f"({_score_now(plan)})"
     if status == "accepted":
         return f"Accepted {now}. There is nothing to change."
+    kind = _kind(plan)
     findings = {
-        "optimal": f"The cheapest plan{within}, proved:",
-        "impossible": f"It is proved that no allowed plan exists{within}.",
-        "feasible": "A plan that works, though a cheaper one may exist:",
-        "unknown": f"No plan was found, and none is ruled out.{_bound(plan)}",
+        "optimal": f"The cheapest {kind}{within}, proved:",
+        "impossible": f"It is proved that no allowed {kind} exists{within}.",
+        "feasible": f"A {kind} that works, though a cheaper one may exist:",
+        "unknown": f"No {kind} was found, and none is ruled out.{_bound(plan)}",
     }
     if plan["method"] in COACH_METHODS:
         findings["feasible"] = "Copied from an accepted applicant; a cheaper plan may exist:"
@@ -151,12 +172,18 @@ def _plan_lines(plan: Data) -> Iterator[str]:
     yield from (f"  As a result, {changes[name]['text']}" for name in plan["derived"])
     cost = f"Cost {cost_text(float(plan['cost']), options['budget'])} ({options['cost']})"
     yield f"{cost}; {score_after_text(plan)}.{_bound(plan)}"
+    if "steady" in plan:
+        yield steadiness_text(plan)
+
+
+def _kind(plan: Data) -> str:
+    return "steady plan" if plan["options"].get("steady") else "plan"
 
 
 def _bound(plan: Data) -> str:
     if plan["status"] == "optimal" or not plan["lower_bound"]:
         return ""
-    return f" No plan costs less than {lower_bound_text(plan['lower_bound'])}."
+    return f" No {_kind(plan)} costs less than {lower_bound_text(plan['lower_bound'])}."
 
 
 def _within(options: Data) -> str:

@@ -27,11 +27,17 @@ class ApplicantReport:
     reasons: Reasons
     plans: Plans
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Cached values are worked out again, since another release may have stored them."""
+        vars(self).update({key: state[key] for key in self.__dataclass_fields__})
+
     @property
     def notes(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys([*self.reasons.notes, *self.plans.notes]))
 
-    def to_dict(self, *, safe_ranges: bool = False, why_not: bool = False) -> dict[str, Any]:
+    def to_dict(
+        self, *, safe_ranges: bool = False, why_not: bool = False, steady: bool = False
+    ) -> dict[str, Any]:
         """As strict JSON: all that the page and the letter are made from."""
         inputs = inputs_of(self.plans[0])
         score = inputs.advisor.comparators.score_for(inputs.before)
@@ -40,7 +46,10 @@ class ApplicantReport:
             "model": model_facts(inputs.advisor).model_dump(),
             "score_cutoff": score.cutoffs(inputs.before[None])[0],
             "reasons": self.reasons.to_dict(),
-            "plans": [one.to_dict(safe_ranges=safe_ranges, why_not=why_not) for one in self.plans],
+            "plans": [
+                one.to_dict(safe_ranges=safe_ranges, why_not=why_not, steady=steady)
+                for one in self.plans
+            ],
         }
         return result_dict("report", fields, self.notes)
 
@@ -73,7 +82,7 @@ class ApplicantReport:
 
     @cached_property
     def _data(self) -> dict[str, Any]:
-        return self.to_dict(safe_ranges=True)
+        return self.to_dict(safe_ranges=True, steady=True)
 
     def _waterfall(self) -> "Plot":
         from treecourse.report.waterfall import reasons_waterfall

@@ -101,6 +101,12 @@ class Audit:
         return None if record is None else Audit(record, notes=self.notes)
 
     @property
+    def any_plan(self) -> "Audit | None":
+        """Where only lasting plans count: who among the same people has any plan at all."""
+        record = self._record.any_plan
+        return None if record is None else Audit(record, notes=self.notes)
+
+    @property
     def change(self) -> Mapping[str, Any] | None:
         """Who gained and who lost a way out since the baseline, and the ratio's change."""
         return _mapping(self._record.change)

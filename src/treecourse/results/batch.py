@@ -90,7 +90,12 @@ class Plans(Sequence[Plan]):
         return edited_frame(schema, self._given, self._before, self._answers.rows)
 
     def to_frame(
-        self, *, safe_ranges: bool = False, why_not: bool = False, distance: bool = False
+        self,
+        *,
+        safe_ranges: bool = False,
+        why_not: bool = False,
+        distance: bool = False,
+        steady: bool = False,
     ) -> pd.DataFrame:
         """One row per applicant, under the table's own index. Each option adds its columns."""
         advisor, answers, planned = self._advisor, self._answers, self._answers.has_plan
@@ -109,6 +114,8 @@ class Plans(Sequence[Plan]):
         if distance:
             distances = advisor.neighbours.distance(answers.rows[planned])
             table["distance"] = parts.column(distances, "float64", planned)
+        if steady or self._options.steady:
+            table["steady"] = parts.column([plan.steady for plan in plans], "boolean", planned)
         if why_not:
             stuck = answers.status == Status.IMPOSSIBLE
             found = obstacles(advisor, self._before[stuck], self._options, self._n_jobs)
@@ -123,11 +130,16 @@ class Plans(Sequence[Plan]):
         return pd.DataFrame(table, index=self._given.index)
 
     def to_dict(
-        self, *, safe_ranges: bool = False, why_not: bool = False, distance: bool = False
+        self,
+        *,
+        safe_ranges: bool = False,
+        why_not: bool = False,
+        distance: bool = False,
+        steady: bool = False,
     ) -> dict[str, Any]:
         """As strict JSON: the table's index labels, and each plan's own `to_dict`."""
         plans = [
-            plan.to_dict(safe_ranges=safe_ranges, why_not=why_not, distance=distance)
+            plan.to_dict(safe_ranges=safe_ranges, why_not=why_not, distance=distance, steady=steady)
             for plan in self
         ]
         fields = {"counts": self.counts, "index": self._given.index.tolist()}

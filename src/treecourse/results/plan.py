@@ -13,8 +13,10 @@ from treecourse.actions.changes import Change, changes_between
 from treecourse.actions.moves import Waiting
 from treecourse.advice.advisor import Advisor
 from treecourse.advice.blockers import Limit, obstacles
+from treecourse.advice.further import Furthest, furthest_steps
 from treecourse.advice.options import SearchOptions
 from treecourse.advice.safe_ranges import SafeRange, safe_ranges
+from treecourse.advice.solving import is_steady
 from treecourse.arrays import Floats
 from treecourse.cases.writing import write_case
 from treecourse.errors import OptionError
@@ -22,7 +24,13 @@ from treecourse.files import FilePath
 from treecourse.ledger.contrast import Contrast
 from treecourse.models.policy.standing import Decline, declines_of, points_of, standing
 from treecourse.report.plan_text import cutoffs_of, measure_of, plan_text, why_not_lines
-from treecourse.report.step_text import change_text, range_text, step_text
+from treecourse.report.step_text import (
+    change_text,
+    further_text,
+    position_text,
+    range_text,
+    step_text,
+)
 from treecourse.results.edited_rows import edited_row
 from treecourse.results.ledger import Ledger, names_a_table
 from treecourse.tables.json_values import result_dict
@@ -121,7 +129,12 @@ class Plan:
     def steps(self) -> tuple[str, ...]:
         """What to do, in words. A group of dummies, or a wait, is one step."""
         space, before, after = self._case.advisor.space, self._case.before, self._case.after
-        return tuple(step_text(space, space.moves[place], before, after) for place in self._moves)
+        texts = {
+            place: step_text(space, space.moves[place], before, after) for place in self._moves
+        }
+        for place, (way, end, is_limit) in self._furthest.items():
+            texts[place] += further_text(space, space.moves[place], way, None if is_limit else end)
+        return tuple(texts.values())
 
     @property
     def n_changes(self) -> int:
@@ -155,6 +168,20 @@ class Plan:
         return {moves[place].name: (one.low, one.high) for place, one in self._ranges.items()}
 
     @cached_property
+    def steady(self) -> bool | None:
+        """Whether going further in the plan's steps is proved to be accepted too.
+
+        That is as far as the search was asked, or else as far as the limits and rules allow. None
+        without a plan, or if time ran out.
+        """
+        case = self._case
+        if not self.has_plan:
+            return None
+        return bool(case.options.steady) or is_steady(
+            case.advisor, case.before, case.after, case.options
+        )
+
+    @cached_property
     def distance(self) -> float | None:
         """Realism: from the planned row to the nearest accepted reference row, in percentiles."""
         if not self.has_plan:
@@ -180,7 +207,12 @@ class Plan:
         return Ledger(self._case.advisor, self._contrast, None, True, self.notes)
 
     def to_dict(
-        self, *, safe_ranges: bool = False, why_not: bool = False, distance: bool = False
+        self,
+        *,
+        safe_ranges: bool = False,
+        why_not: bool = False,
+        distance: bool = False,
+        steady: bool = False,
     ) -> dict[str, Any]:
         """As strict JSON. Each option takes more searches, and adds its own key."""
         case, changes = self._case, self.changes
@@ -210,6 +242,8 @@ class Plan:
             fields["why_not"] = self.why_not and self.why_not.to_dict()
         if distance:
             fields["distance"] = self.distance
+        if steady or case.options.steady:
+            fields["steady"] = self.steady
         return result_dict("plan", fields, self.notes)
 
     def save(self, path: FilePath) -> None:
@@ -220,9 +254,11 @@ class Plan:
             raise OptionError("A plan is saved as .json. For a table, use plan.ledger.save.")
         write_case(path, self._case.advisor, self._contrast, "plan", plan=self.to_dict())
 
-    def describe(self, *, safe_ranges: bool = True, why_not: bool = True) -> str:
-        """The answer in plain words. Safe ranges and the reasons for a "no" take more searches."""
-        return plan_text(self.to_dict(safe_ranges=safe_ranges, why_not=why_not))
+    def describe(
+        self, *, safe_ranges: bool = True, why_not: bool = True, steady: bool = True
+    ) -> str:
+        """The answer in plain words. Each option takes more searches."""
+        return plan_text(self.to_dict(safe_ranges=safe_ranges, why_not=why_not, steady=steady))
 
     def __str__(self) -> str:
         return self.describe(safe_ranges=False, why_not=False)
@@ -255,6 +291,9 @@ class Plan:
             }
             if isinstance(move, Waiting):
                 step["months"] = self.wait_months
+            if further := self._furthest.get(place):
+                text = position_text(space, move, further.end)
+                step["furthest"] = {"text": text, "is_limit": further.is_limit}
             if with_ranges:
                 safe = self._ranges.get(place)
                 step["safe_range"] = safe and safe._asdict() | {
@@ -274,6 +313,14 @@ class Plan:
         case = self._case
         made = case.advisor.space.moves_made(case.before[None], case.after[None])
         return np.flatnonzero(made).tolist()
+
+    @cached_property
+    def _furthest(self) -> dict[int, Furthest]:
+        """For a plan that was asked to be steady, the steps that may be overshot."""
+        case = self._case
+        if not case.options.steady:
+            return {}
+        return furthest_steps(case.advisor.space, case.before, case.after, case.options.reach)
 
     @cached_property
     def _ranges(self) -> dict[int, SafeRange]:

@@ -90,10 +90,12 @@ class _PiecePlanner:
         plans, texts = plan_many(self.advisor, rows, self.options, self.n_jobs, False), []
         if self.case_folder is not None:
             self._save_cases(self.case_folder, rows, plans)
+        steady = self.n_rows <= _MOST_TOLD_IN_FULL
         for place, (plan, own) in enumerate(zip(plans, self._ids(rows), strict=True)):
-            lines = [f"{own or f'Row {rows.index[place] + 1}'}: {plan.describe(**self.shown)}"]
+            text = plan.describe(**self.shown, steady=steady)
+            lines = [f"{own or f'Row {rows.index[place] + 1}'}: {text}"]
             for number, other in enumerate(self._alternatives(rows, place, plan), 2):
-                data = other.to_dict(safe_ranges=self.shown["safe_ranges"])
+                data = other.to_dict(safe_ranges=self.shown["safe_ranges"], steady=steady)
                 lines.append(alternative_text(data, number))
             texts.append(textwrap.indent("\n".join(lines), "  ").strip())
         return pd.DataFrame({"status": [plan.status for plan in plans], "text": texts})

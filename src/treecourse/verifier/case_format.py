@@ -103,6 +103,7 @@ class Measured:
     min: float | None = None
     max: float | None = None
     step: Positive | None = None
+    unit: NotNegative | None = None  # for a steady plan: it divides every value; 0 if none does
     seen: list[float] | None = None
     cost_table: CostTable | None = None
 
@@ -162,6 +163,7 @@ class SavedOptions:
     time_limit: Positive | None
     margin: NotNegative
     max_distance: NotNegative | None
+    steady: bool | Annotated[float, NumberRange(0, 1, excludes_low=True)] = False
 
 
 @dataclass(frozen=True)

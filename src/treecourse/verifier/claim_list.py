@@ -115,13 +115,17 @@ def _verdicts(plan: SavedPlan) -> Iterator[Claim]:
         "the model decides as the status says, with these probabilities",
         _within("plan", "status probability probability_before"),
     )
-    fields = "plan.status plan.lower_bound"
+    fields, kind = "plan.status plan.lower_bound", "steady plan" if plan.options.steady else "plan"
+    if plan.options.steady and plan.status in ("optimal", "feasible"):
+        text = "the plan is steady: going further in its steps is accepted too"
+        yield _claim("steady", text, "plan.options.steady")
     if plan.status == "impossible":
-        yield _claim("proof", "acceptance is impossible, with no allowed plan", fields)
+        what = "steady acceptance" if plan.options.steady else "acceptance"
+        yield _claim("proof", f"{what} is impossible, with no allowed {kind}", fields)
     elif plan.status == "optimal":
-        yield _claim("proof", "the plan is optimal, with no allowed plan cheaper", fields)
+        yield _claim("proof", f"the {kind} is optimal, with no allowed {kind} cheaper", fields)
     elif plan.lower_bound:
-        yield _claim("proof", "no allowed plan costs less than the lower bound", fields)
+        yield _claim("proof", f"no allowed {kind} costs less than the lower bound", fields)
 
 
 def beyond_any_file(case: Case) -> Iterator[Claim]:
