@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import Any
 
@@ -22,6 +22,7 @@ class ModelOptions:
     classes: the class labels in the model's order, if it knows them only as 0, 1, ...
     allow_pickle: load pickle and joblib files, which runs any code in them.
     offset: a booster's base_margin, init_score or baseline: a number, or the name of a column.
+    steps: scalers or encoders that were saved apart from the model, or their files, in order.
     """
 
     rounds: int | None = None
@@ -31,6 +32,7 @@ class ModelOptions:
     classes: Sequence[Any] | None = None
     allow_pickle: bool = False
     offset: float | str | None = None
+    steps: Any = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         rounds, missing = self.rounds, self.missing
@@ -49,6 +51,9 @@ class ModelOptions:
         for name in ("feature_names", "classes"):
             if getattr(self, name) is not None:
                 object.__setattr__(self, name, _distinct(getattr(self, name), name))
+        if self.steps is not None:
+            steps = self.steps if isinstance(self.steps, list | tuple) else [self.steps]
+            object.__setattr__(self, "steps", tuple(steps) or None)
         if self.categories is not None:
             if not isinstance(self.categories, Mapping):
                 raise OptionError("categories must map each feature's name to a list of labels.")

@@ -21,7 +21,7 @@ def edited_row(schema: Schema, given: Any, changes: Mapping[str, Change]) -> pd.
         place = row.index.get_loc(labels[schema.index(name)])
         cells[place] = _in_type_of(cells[place], change.after)
     edited = pd.Series(cells, index=row.index, name=row.name, dtype=object)
-    return _narrowed(edited, row.dtype)
+    return _narrowed(edited, row.dtype, any(column.probes for column in schema.columns))
 
 
 def edited_frame(
@@ -33,7 +33,9 @@ def edited_frame(
         cells = column.to_numpy(object, copy=True)
         for row in np.flatnonzero(changed[:, index]):
             cells[row] = _in_type_of(cells[row], schema.decode_value(index, after[row, index]))
-        frame[labels[index]] = _narrowed(pd.Series(cells, frame.index, object), column.dtype)
+        frame[labels[index]] = _narrowed(
+            pd.Series(cells, frame.index, object), column.dtype, bool(schema.columns[index].probes)
+        )
     return frame
 
 
@@ -60,10 +62,12 @@ def _in_type_of(old: Any, new: Any) -> Any:
     return float(new) if isinstance(old, float | np.floating) else new
 
 
-def _narrowed(cells: pd.Series, dtype: Any) -> pd.Series:
+def _narrowed(cells: pd.Series, dtype: Any, is_probed: bool = False) -> pd.Series:
     """Cells as `dtype`, or as a wider type where that would alter one of them."""
     if dtype == np.dtype(object):
         return cells
+    if is_probed and dtype in (np.float32, np.float16):  # the plan holds as the pipeline rounds it
+        return cells.astype(dtype)
     if isinstance(dtype, pd.CategoricalDtype):
         new = [level for level in cells.dropna().unique() if level not in dtype.categories]
         levels = dtype.categories.append(pd.Index(new)) if new else dtype.categories

@@ -40,7 +40,7 @@ def with_inputs_found(
 ) -> ImportedModel:
     """For a first step that does not record its inputs: the columns on which the steps work."""
     pending, predictor = model.pending, model.predictor
-    assert pending is not None and predictor is not None
+    assert pending is not None
     table = reference.drop(columns=[options.offset], errors="ignore").iloc[_spread(len(reference))]
     labels, failures = table.columns.tolist(), list[StepFailure]()
 
@@ -71,7 +71,7 @@ def with_inputs_found(
             found = fitting[0] if len(fitting) == 1 else None
         if found is not None:
             names = tuple(map(str, found)) if is_named and (as_frame or found != labels) else None
-            predictor = replace(predictor, labels=tuple(found) if as_frame else None)
+            predictor = predictor and replace(predictor, labels=tuple(found) if as_frame else None)
             return replace(model, names=names, width=len(found), predictor=predictor)
     raise ModelError(
         "The pipeline does not record which columns it takes, and it does not work on the "
@@ -102,11 +102,12 @@ def preprocessing_for(
     model: ImportedModel, inputs: Sequence[pd.Series], options: ModelOptions
 ) -> tuple[Preprocessing, list[Cells]]:
     """The steps, ready to run, and each input's cells in the reference."""
-    assert model.pending is not None and model.predictor is not None
+    assert model.pending is not None
+    labels = model.predictor.labels if model.predictor else model.names
     types = tuple(map(HeldType.of, inputs))
     reference = [held.read(cells) for held, cells in zip(types, inputs, strict=True)]
     base = tuple(cells[_spread(len(cells))] for cells in reference)
-    runs = Preprocessing(model.pending.steps, model.predictor.labels, types, base)
+    runs = Preprocessing(model.pending.steps, labels, types, base)
     try:
         runs.output({})
     except StepFailure as failure:

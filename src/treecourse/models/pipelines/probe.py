@@ -1,6 +1,8 @@
 """Holding tables to the live steps, on the values that plans and applicants really have."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -9,10 +11,30 @@ import pandas as pd
 
 from treecourse.actions.grid import Grid
 from treecourse.arrays import Bools, Floats
+from treecourse.columns import Column
 from treecourse.errors import ModelError
 from treecourse.models.pipelines.running import Preprocessing
 from treecourse.models.pipelines.steps import Cells, Step
 from treecourse.models.pipelines.tables import REFUSED, Outlet, outputs_at, sides_of
+from treecourse.models.pipelines.trials import Trials
+
+_DISPUTES: ContextVar[dict[str, Cells] | None] = ContextVar("disputes", default=None)
+
+
+@contextmanager
+def disputes_collected() -> Iterator[dict[str, Cells]]:
+    """Yield a dictionary that gains, by column, the values that are disputed inside the block."""
+    found: dict[str, Cells] = {}
+    token = _DISPUTES.set(found)
+    try:
+        yield found
+    finally:
+        _DISPUTES.reset(token)
+
+
+def joined(one: Mapping[str, Cells], other: Mapping[str, Cells]) -> dict[str, Cells]:
+    both = {name: np.append(one[name], other[name]) for name in one.keys() & other.keys()}
+    return {**one, **other, **both}
 
 
 class ProbedColumn(NamedTuple):
@@ -33,9 +55,13 @@ class Probe:
 
     steps: tuple[str, ...]
     preprocessing: Preprocessing
+    names: tuple[str, ...]  # of the inputs
+    trials: Sequence[Trials]
+    also: Mapping[str, Cells]  # values that were tried beside the trials
     columns: dict[str, ProbedColumn]
     # By column, grids from a low to a high end on which the tables have been found right.
     grids: dict[str, list[tuple[Grid, float, float]]] = field(default_factory=dict)
+    runs_done: set[object] = field(default_factory=set)  # those, and grids tried in part
 
     def disputed(self, values: Mapping[str, Cells]) -> dict[str, Cells]:
         """Of these values, those for which the steps give something else than the tables."""
@@ -45,7 +71,10 @@ class Probe:
             if name in self.columns and len(own := self._untried(name, cells))
         }
         wrong = {name: untried[name][~right] for name, right in self.agreeing(untried).items()}
-        return {name: cells for name, cells in wrong.items() if len(cells)}
+        wrong = {name: cells for name, cells in wrong.items() if len(cells)}
+        if (collected := _DISPUTES.get()) is not None:
+            collected |= joined(collected, wrong)
+        return wrong
 
     def agreeing(self, values: Mapping[str, Cells]) -> dict[str, Bools]:
         columns = {name: self.columns[name] for name in values}
@@ -86,3 +115,12 @@ class Probe:
         for grid, low, high in self.grids.get(name, ()) if len(cells) else ():
             cells = cells[(cells < low) | (cells > high) | ~grid.holds(cells)]
         return cells
+
+
+def probes_of(columns: Iterable[Column]) -> list[Probe]:
+    return list(dict.fromkeys(probe for column in columns for probe in column.probes))
+
+
+def probed_steps(columns: Iterable[Column]) -> list[str]:
+    """The names of the steps that are known only by what they gave."""
+    return list(dict.fromkeys(name for probe in probes_of(columns) for name in probe.steps))

@@ -126,14 +126,17 @@ def with_tables(matched: MatchedModel, also: Mapping[str, Cells]) -> MatchedMode
     columns = {
         name: ProbedColumn(place, outlets[place], *tables[place]) for place, name in names.items()
     }
-    probe = Probe(probing.steps, runs, columns)
+    given = model.names or [None] * len(runs.types)
+    inputs = tuple(str(ours or own) for ours, own in zip(matched.names, given, strict=False))
+    probe = Probe(probing.steps, runs, inputs, trials, also, columns)
     _check_apart(probe, trials)
     guards = (
         Chain(place, (_guard(trials[place]),))
         for place in sorted(probing.touched - outlets.keys())
         if matched.names[place] is not None
     )
-    model = replace(model, unread=(*model.unread, *guards))
+    notes = (*model.notes, *[f"probed: {'; '.join(probing.steps)}"] * bool(probing.steps))
+    model = replace(model, unread=(*model.unread, *guards), notes=notes)
     return replace(matched, model=model, chains=tuple(chains), probe=probe)
 
 

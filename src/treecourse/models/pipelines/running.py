@@ -26,7 +26,7 @@ class StepFailure(ModelError):
 def step_name(step: Any) -> str:
     function = getattr(step, "func", None)
     if function is None:
-        return type(step).__name__
+        return str(getattr(step, "step_name", type(step).__name__))
     function = getattr(function, "func", function)  # of a partial
     return f"{type(step).__name__}({getattr(function, '__name__', type(function).__name__)})"
 
@@ -135,6 +135,10 @@ class Preprocessing:
     @cached_property
     def width(self) -> int:
         return width_of(self.output({}))
+
+    @property
+    def widest(self) -> int:
+        return max(len(self.types), self.width)
 
     @cached_property
     def _held_base(self) -> list[pd.Series]:

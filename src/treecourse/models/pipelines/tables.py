@@ -67,11 +67,18 @@ class Ranges(Step):
 
     @cached_property
     def edges(self) -> Floats:
-        if self.is_exact:
-            return self.last
-        with np.errstate(invalid="ignore"):
-            rise = np.diff(np.where(self.values == REFUSED, np.nan, self.values))
-        return self.last[~(rise * np.append(rise[:1], rise[:-1]) > 0)]  # where it turns
+        rise = self._rise
+        is_turn = ~(rise * np.append(rise[:1], rise[:-1]) > 0)
+        return self.last if self.is_exact else self.last[is_turn]
+
+    @property
+    def turning_points(self) -> Floats:
+        """A number in each inner range that its neighbours give no hint of."""
+        return self.last[1:][~(self._rise[1:] * self._rise[:-1] > 0)]
+
+    @property
+    def _rise(self) -> Floats:
+        return np.sign(np.diff(np.where(self.values == REFUSED, np.nan, self.values)))
 
 
 def outputs_at(
@@ -81,7 +88,7 @@ def outputs_at(
 ) -> dict[int, Floats]:
     """By input, [points, outlets]. One call serves every input, since none reads another."""
     found: dict[int, list[Floats]] = {place: [] for place in points}
-    size = max(1024, _CELLS_PER_CALL // max(len(preprocessing.types), preprocessing.width))
+    size = max(1024, _CELLS_PER_CALL // preprocessing.widest)
     for first in range(0, max(map(len, points.values()), default=0), size):
         varied = {p: own[first : first + size] for p, own in points.items() if len(own) > first}
         output = preprocessing.output(varied)
