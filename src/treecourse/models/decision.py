@@ -18,7 +18,7 @@ from treecourse.forest import Forest
 from treecourse.models.decision_rules import DecisionRule, Goal, Regression
 from treecourse.models.live import LiveModel, library_errors
 from treecourse.models.policy.bound import BoundPolicy
-from treecourse.models.policy.forests import knock_out_forest, with_segments
+from treecourse.models.policy.forests import knock_out_forest, with_segments, without_ageing
 from treecourse.models.policy.scale import PointsScale
 from treecourse.models.raw_rows import RawRows
 from treecourse.models.sums import Sums
@@ -129,6 +129,14 @@ class Decision:
 
     @cached_property
     def forests(self) -> tuple[Forest, ...]:
+        """All that a plan must pass. Time moves a protected clock, but no plan may count on it."""
+        if (policy := self.policy) is None:
+            return self._deciding
+        ageing = (f for f in self._deciding if f.columns_read.intersection(policy.protected_clocks))
+        return *self._deciding, *(without_ageing(policy, forest) for forest in ageing)
+
+    @cached_property
+    def _deciding(self) -> tuple[Forest, ...]:
         if self.policy is None or not self.policy.knock_outs:
             return self.score_forests
         return *self.score_forests, knock_out_forest(self.policy)
@@ -208,7 +216,16 @@ class Decision:
         return digest.hexdigest()
 
     def accepts(self, X: Floats) -> Bools:
-        return _passes_all(self.forests, self._rows(X))
+        return _passes_all(self._deciding, self._rows(X))
+
+    def accepts_plans(self, before: Floats, after: Floats) -> Bools:
+        """What `forests` ask of a plan, for plans that are made without the search."""
+        accepted = self.accepts(after)
+        if self.policy is None or not (clocks := list(self.policy.protected_clocks)):
+            return accepted
+        younger = after.copy()
+        younger[:, clocks] = before[:, clocks]
+        return accepted & self.accepts(younger)
 
     def scores_pass(self, X: Floats) -> Bools:
         """Whether each row would be accepted if there were no knock-outs."""

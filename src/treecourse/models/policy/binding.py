@@ -11,6 +11,7 @@ from treecourse.actions.grammar import ExpressionError
 from treecourse.actions.space import ActionSpace
 from treecourse.columns import INFINITIES, Column
 from treecourse.errors import PolicyError, suggestion
+from treecourse.forest import Forest
 from treecourse.models.decision import Decision
 from treecourse.models.policy import protection
 from treecourse.models.policy.bound import BoundPolicy, KnockOut, Segment
@@ -42,13 +43,17 @@ def bind_with_policy(
     protection.check_unmoved(policy, space, protected)
     protection.warn_if_read(policy, space, protected, scored)
     read = scored.union(*(condition.columns for condition in bound.conditions))
-    if timeless := protection.without_ageing(policy, space, protected, read):
+    is_plain = all(type(forest) is Forest for forest in decision.forests)
+    if timeless := protection.without_waiting(policy, space, protected, read, is_plain):
         with muted():
             space = bind(timeless, space.schema.columns, table)
+        bound = replace(bound, protected_clocks=())
     _warn_of_open_conditions(bound, space)
-    if bound.knock_outs or bound.segments:
-        raise PolicyError("[[declines]] and [[cutoffs]] cannot be searched yet.")
-    return space, replace(decision, policy=bound)
+    decision = replace(decision, policy=bound)
+    if any(forest.computed for forest in decision.forests):
+        raise PolicyError("Conditions cannot be searched yet.")
+    _ = decision.forests  # made here, so that what cannot be searched is refused now
+    return space, decision
 
 
 def bound_policy(policy: Policy, space: ActionSpace, n_columns: int) -> BoundPolicy:
@@ -73,7 +78,10 @@ def bound_policy(policy: Policy, space: ActionSpace, n_columns: int) -> BoundPol
     segments = tuple(map(Segment, spec.cutoffs, compiled("cutoffs"), thresholds))
     found = filter(None, (match_name(name, names) for name in spec.protected))
     protected = frozenset(names[c] for c in protection.with_sources(space, map(names.index, found)))
-    return BoundPolicy(policy, columns, knock_outs, segments, protected, {})
+    clocks = tuple(
+        c for c in (space.waiting.columns if space.waiting else ()) if names[c] in protected
+    )
+    return BoundPolicy(policy, columns, knock_outs, segments, protected, clocks, {})
 
 
 def _resolve(name: str, columns: list[str], labels: list[str]) -> str:

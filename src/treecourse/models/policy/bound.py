@@ -32,6 +32,7 @@ class BoundPolicy:
     knock_outs: tuple[KnockOut, ...]
     segments: tuple[Segment, ...]
     protected: frozenset[str]  # with all that the derived ones are made from
+    protected_clocks: tuple[int, ...]  # the columns among those that waiting moves
     reason_of: dict[str, ReasonSpec]  # by feature; a derived one may have that of its inputs
 
     @property

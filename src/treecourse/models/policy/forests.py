@@ -6,7 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from treecourse.actions.computed import Computed, ComputedColumns
+from treecourse.actions import programs
+from treecourse.actions.computed import Computed, ComputedColumns, with_reads
 from treecourse.actions.programs import Op, Program, apply, constant, negation
 from treecourse.arrays import Floats, floats, offsets
 from treecourse.columns import INFINITIES, Column
@@ -74,6 +75,23 @@ def with_segments(policy: BoundPolicy, forests: Sequence[Forest]) -> Forest:
         tally=replace(forest.tally, own=own_total, floor=0.0),
         computed=columns,
     )
+
+
+def without_ageing(policy: BoundPolicy, forest: Forest) -> Forest:
+    """The forest with the protected clocks read as they stood before the plan."""
+    clocks, first = policy.protected_clocks, len(policy.columns)
+    forest = forest.with_raw_columns(first)
+
+    def read(column: int) -> Program:
+        return programs.own(column) if column in clocks else programs.value(column)
+
+    computed = [replace(c, program=with_reads(c.program, read)) for c in forest.computed.over_raw]
+    column = forest.trees.column.copy()
+    for clock in sorted(forest.columns_read.intersection(clocks)):
+        column[forest.trees.column == clock] = first + len(computed)
+        computed.append(_column(f"{policy.columns[clock].name} before", read(clock)))
+    trees = forest.trees._replace(column=column)
+    return replace(forest, trees=trees, computed=ComputedColumns(first, tuple(computed)))
 
 
 def _has_one_total(forest: Forest) -> bool:

@@ -82,23 +82,25 @@ def check_unmoved(policy: Policy, space: ActionSpace, protected: Iterable[int]) 
                     )
 
 
-def without_ageing(
-    policy: Policy, space: ActionSpace, protected: Iterable[int], read: Collection[int]
+def without_waiting(
+    policy: Policy, space: ActionSpace, protected: Iterable[int], read: set[int], is_plain: bool
 ) -> Actions | None:
-    """The actions without waiting, if that would move a protected feature that decides.
+    """The actions without waiting, if a plan could count on ageing and the search could not tell.
 
-    To stop only its clock would not do: time moves it all the same, and the plan might then fail.
+    It can tell where `read` holds the protected clock itself, and the forests are plain ones.
     """
     clocks = set(space.waiting.columns if space.waiting else ())
-    deciding = with_sources(space, read)
-    moved = [c for c in protected if c in deciding and clocks & with_sources(space, [c])]
+    hidden = with_sources(
+        space, read & {d.feature.index for d in space.derived} if is_plain else read
+    )
+    moved = [c for c in protected if c in hidden and clocks & with_sources(space, [c])]
     if not moved:
         return None
     actions, name = space.actions, space.features[moved[0]].name
     warn(
-        f"Waiting is never advised: it would move {name!r}, which {policy.source} protects and the "
-        f"decision reads. To advise waiting as if {name!r} stood still, take it out of [time] in "
-        f"{actions.source}."
+        f"Waiting is never advised: it would move {name!r}, which {policy.source} protects, and "
+        "the decision reads that in a derived feature or an average of models. To advise waiting "
+        f"as if {name!r} stood still, take it out of [time] in {actions.source}."
     )
     timeless = Actions(actions.spec.model_copy(update={"time": None}), actions.source)
     return with_fixed(timeless, [space.features[c].name for c in sorted(clocks)], policy.source)
