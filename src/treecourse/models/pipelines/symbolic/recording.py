@@ -1,0 +1,129 @@
+"""What is known during one run of a step on stand-ins.
+
+A stand-in is a real array, Series or frame. Each of its columns holds a *token*: random numbers
+that stand for one term. Copying, selecting and joining columns keep their tokens, so all that is
+left to the libraries. An operation looks up the terms of its operands, and gives a new token.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from treecourse.arrays import Floats, floats
+from treecourse.models.pipelines.symbolic import terms
+from treecourse.models.pipelines.symbolic.terms import Term, Untraceable
+
+N_ROWS = 211  # unlikely to be the number of columns too
+_MOST_PATHS = 64
+
+
+class Recording:
+    def __init__(self, raising: frozenset[int] = frozenset()) -> None:
+        self._terms: dict[bytes, Term] = {}
+        self._random = np.random.default_rng(0)
+        self._raising = raising  # the questions on whose "yes" the step raises, by their turn
+        self._path: _Path | None = None
+        self.questions: list[Term] = []  # each of which the step asked whether any row meets it
+        self.words: dict[Term, set[str]] = {}  # the labels that it names, by the term tested
+        self.reads_any_label = False  # so nothing is known of a label that it was not shown
+
+    def token(self, term: Term) -> Floats:
+        """Of every size and sign, so that an operation which is not recorded spoils it."""
+        sizes = 10 ** self._random.uniform(-6, 12, N_ROWS) * self._random.choice([-1, 1], N_ROWS)
+        token = floats(sizes.astype(np.float32))
+        self._terms[token.tobytes()] = term
+        return token
+
+    def term(self, cells: np.ndarray) -> Term:
+        """What one column stands for: a token's term, or a constant."""
+        try:
+            known = self._terms.get(floats(cells).tobytes())
+        except (TypeError, ValueError):
+            known = None
+        if known is None and len(pd.unique(cells)) == 1:
+            return terms.term_of(cells[0])
+        return known or terms.lost("it works on its columns in a way that cannot be watched")
+
+    def holds_for_some_row(self, condition: Term) -> bool:
+        """A step that treats rows alone does the same either way, unless it raises."""
+        self.questions.append(condition)
+        return len(self.questions) - 1 not in self._raising
+
+    def holds(self, condition: Term) -> bool:
+        if self._path is None:
+            raise Untraceable("it branches on a whole column")
+        return self._path.decide(condition)
+
+    def along_every_path(self, function: Callable[[], Term]) -> Term:
+        """What a function of one row gives, whichever way its `if`s go."""
+        outer, n_paths = self._path, 0
+
+        def after(choices: list[bool]) -> Term:
+            nonlocal n_paths
+            if (n_paths := n_paths + 1) > _MOST_PATHS:
+                raise Untraceable(f"it branches in more than {_MOST_PATHS} ways")
+            path = self._path = _Path(list(choices))
+            result = function()
+            for turn in reversed(range(len(choices), len(path.choices))):
+                otherwise = after([*path.choices[:turn], False])
+                result = terms.where(path.conditions[turn], result, otherwise)
+            return result
+
+        try:
+            return after([])
+        finally:
+            self._path = outer
+
+
+class _Path:
+    """Past the given choices, every condition holds."""
+
+    def __init__(self, choices: list[bool]) -> None:
+        self.choices, self.conditions = choices, list[Term]()
+
+    def decide(self, condition: Term) -> bool:
+        if len(self.conditions) > _MOST_PATHS:
+            raise Untraceable("it loops on a row's values")
+        self.conditions.append(condition)
+        if len(self.choices) < len(self.conditions):
+            self.choices.append(True)
+        return self.choices[len(self.conditions) - 1]
+
+
+_CURRENT: ContextVar[Recording] = ContextVar("recording")
+
+
+def current() -> Recording:
+    return _CURRENT.get()
+
+
+@contextmanager
+def recorded(recording: Recording) -> Iterator[None]:
+    earlier = _CURRENT.set(recording)
+    try:
+        yield
+    finally:
+        _CURRENT.reset(earlier)
+
+
+def terms_in(cells: Any) -> np.ndarray:
+    """An array of terms, with length 1 along the rows. Anything without rows holds constants."""
+    if isinstance(cells, Term) or not np.ndim(cells):
+        return np.array(cells, object)
+    cells = np.asarray(cells)
+    if N_ROWS not in cells.shape:
+        return np.fromiter(cells.flat, object, cells.size).reshape(cells.shape)
+    axis = cells.shape.index(N_ROWS)
+    columns = np.moveaxis(cells, axis, -1)
+    found = np.array([current().term(one) for one in columns.reshape(-1, N_ROWS)], object)
+    return np.expand_dims(found.reshape(columns.shape[:-1]), axis)
+
+
+def tokens_for(found: np.ndarray, axis: int) -> Floats:
+    """The reverse of `terms_in`."""
+    tokens = floats([current().token(terms.term_of(one)) for one in found.flat])
+    return np.moveaxis(tokens.reshape(*found.squeeze(axis).shape, N_ROWS), -1, axis)

@@ -1,0 +1,337 @@
+"""One row's value as a formula, with NumPy's and pandas' operations on it.
+
+Each operation is recorded in the order and the precision in which NumPy does it.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from treecourse.actions import programs
+from treecourse.actions.programs import Op, Program, apply, constant, negation
+from treecourse.arrays import LARGEST, builtin, floats
+
+MAX_INSTRUCTIONS = 5000
+_LONGEST_TEXT = 200
+_BOOL, _FLOAT = np.dtype(bool), np.dtype(float)
+
+
+class Untraceable(Exception):
+    """What a step does that has no formula."""
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    program: Program
+    dtype: np.dtype
+    text: str
+    labels: tuple[Any, ...] | None = None  # if given, the program's value is a place among them
+    scalar: Any = None  # a constant as it was written, since Python's numbers have no precision
+    lost: str = ""  # why there is no formula
+
+
+def lost(why: str) -> Term:
+    """Whatever is made of it is lost too, but the step's other outputs are not."""
+    return Term((), _FLOAT, "?", lost=why)
+
+
+def term_of(value: Any) -> Term:
+    if isinstance(value, Term):
+        return value
+    if value is None or value is pd.NA:
+        value = math.nan
+    if isinstance(builtin(value), int | float):
+        return Term(constant(value), np.asarray(value).dtype, repr(builtin(value)), scalar=value)
+    return Term(constant(0), np.dtype(object), repr(value), (value,), value)
+
+
+def _made(program: Program, dtype: Any, text: str, *parts: Term, labels: Any = None) -> Term:
+    if why := next((part.lost for part in parts if part.lost), ""):
+        return lost(why)
+    if len(program) > MAX_INSTRUCTIONS:
+        return lost(f"its formula has more than {MAX_INSTRUCTIONS:,} operations")
+    return Term(program, np.dtype(dtype), text[:_LONGEST_TEXT], labels)
+
+
+def _is_true(x: Program) -> Program:
+    return negation(apply(Op.SAME, x, constant(0)))
+
+
+def _towards_zero(x: Program) -> Program:
+    return apply(Op.WHERE, apply(Op.LESS, x, constant(0)), programs.ceiling(x), apply(Op.FLOOR, x))
+
+
+def _power(base: Program, exponent: Program) -> Program:
+    """NumPy takes two more short cuts than squaring."""
+    if exponent == constant(0.5):
+        return apply(Op.SQRT, base)
+    if exponent == constant(-1):
+        return apply(Op.DIVIDE, constant(1), base)
+    return apply(Op.POWER, base, exponent)
+
+
+def _quotient(a: Program, b: Program) -> Program:
+    return apply(Op.FLOOR, apply(Op.DIVIDE, a, b))
+
+
+def _skipping_gaps(op: Op, a: Program, b: Program) -> Program:
+    return apply(op, apply(Op.FILL, a, b), apply(Op.FILL, b, a))
+
+
+_SAME_NAME = "ADD SUBTRACT MULTIPLY DIVIDE FLOOR SQRT LOG LOG2 LOG10 LOG1P EXP EXPM1 LESS"
+# By the name of NumPy's ufunc.
+_FORMULAS: dict[str, Callable[..., Program]] = {
+    **{name.lower(): partial(apply, Op[name]) for name in _SAME_NAME.split()},
+    **dict.fromkeys(("absolute", "fabs"), partial(apply, Op.ABS)),
+    **dict.fromkeys(("power", "float_power"), _power),
+    "positive": lambda x: x,
+    "negative": lambda x: apply(Op.SUBTRACT, constant(0), x),
+    "square": lambda x: _power(x, constant(2)),
+    "reciprocal": lambda x: _power(x, constant(-1)),
+    "sign": lambda x: programs.bands(x, [np.nextafter(0, -1), 0], [-1, 0, 1]),
+    "rint": partial(apply, Op.ROUND),
+    "ceil": programs.ceiling,
+    "trunc": _towards_zero,
+    "floor_divide": _quotient,
+    "remainder": lambda a, b: apply(Op.SUBTRACT, a, apply(Op.MULTIPLY, _quotient(a, b), b)),
+    "minimum": partial(apply, Op.MIN),
+    "maximum": partial(apply, Op.MAX),
+    "fmin": partial(_skipping_gaps, Op.MIN),
+    "fmax": partial(_skipping_gaps, Op.MAX),
+    "less_equal": partial(apply, Op.AT_MOST),
+    "greater": lambda a, b: apply(Op.LESS, b, a),
+    "greater_equal": lambda a, b: apply(Op.AT_MOST, b, a),
+    "equal": partial(apply, Op.SAME),
+    "not_equal": lambda a, b: negation(apply(Op.SAME, a, b)),
+    "isnan": partial(apply, Op.IS_MISSING),
+    "isinf": lambda x: apply(Op.LESS, constant(LARGEST), apply(Op.ABS, x)),
+    "isfinite": lambda x: apply(Op.AT_MOST, apply(Op.ABS, x), constant(LARGEST)),
+    "logical_and": lambda a, b: apply(Op.MIN, _is_true(a), _is_true(b)),
+    "logical_or": lambda a, b: apply(Op.MAX, _is_true(a), _is_true(b)),
+    "logical_xor": lambda a, b: negation(apply(Op.SAME, _is_true(a), _is_true(b))),
+    "logical_not": lambda x: apply(Op.SAME, x, constant(0)),
+}
+_ON_BOOLS = {
+    **dict.fromkeys(("bitwise_and", "multiply"), "logical_and"),
+    **dict.fromkeys(("bitwise_or", "add"), "logical_or"),
+    "bitwise_xor": "logical_xor",
+    "invert": "logical_not",
+}
+_SIGNS = {
+    **{"add": "+", "subtract": "-", "multiply": "*", "divide": "/", "power": "**"},
+    **{"less": "<", "less_equal": "<=", "greater": ">", "greater_equal": ">="},
+    **{"equal": "==", "not_equal": "!=", "logical_and": "and", "logical_or": "or"},
+}
+
+
+def operation(ufunc: np.ufunc, *values: Any) -> Term:
+    terms, name = [term_of(value) for value in values], ufunc.__name__
+    if any(term.labels is not None for term in terms):
+        return _on_labels(ufunc, terms)
+    if all(term.dtype == _BOOL for term in terms):
+        name = _ON_BOOLS.get(name, name)
+    if name not in _FORMULAS:
+        return lost(f"it calls {name}")
+    if name in ("floor_divide", "remainder") and not _is_whole(terms[1]):
+        return lost(f"it calls {name} with a divisor that may not be whole")
+    examples = [np.ones(1, t.dtype) if t.scalar is None else t.scalar for t in terms]
+    with np.errstate(all="ignore"):
+        dtype = np.asarray(ufunc(*examples)).dtype
+    if np.float32 in (dtype, np.result_type(*examples)):
+        terms = [cast(term, np.float32) for term in terms]
+    program = _FORMULAS[name](*(term.program for term in terms))
+    texts = [term.text for term in terms]
+    text = f"({f' {_SIGNS[name]} '.join(texts)})" if name in _SIGNS else _call_text(name, *terms)
+    return _made(apply(Op.FLOAT32, program) if dtype == np.float32 else program, dtype, text, *terms)
+
+
+def _is_whole(term: Term) -> bool:
+    return term.dtype.kind in "iu" or (term.scalar is not None and term.scalar % 1 == 0)
+
+
+def _call_text(name: str, *terms: Term) -> str:
+    return f"{name}({', '.join(map(plain_text, terms))})"
+
+
+def plain_text(term: Term) -> str:
+    return term.text[1:-1] if term.text[0] + term.text[-1] == "()" else term.text
+
+
+def _on_labels(ufunc: np.ufunc, terms: Sequence[Term]) -> Term:
+    varying = [term for term in terms if term.scalar is None]
+    if len(varying) != 1 or varying[0].labels is None:
+        return lost(f"it calls {ufunc.__name__} on text and another column")
+
+    def function(labels: pd.Series) -> Any:
+        return ufunc(*(labels if term.scalar is None else term.scalar for term in terms))
+
+    return by_label(varying[0], function, _call_text(ufunc.__name__, *terms))
+
+
+def by_label(term: Term, function: Callable[[pd.Series], Any], text: str | None = None) -> Term:
+    """Any function of one category, found by running it on all of its labels and on a gap."""
+    labels = pd.Series([*(term.labels or ()), math.nan], dtype=object)
+    try:
+        results = pd.Series(function(labels))
+    except (AttributeError, TypeError):  # it takes no gaps
+        results = pd.Series(function(labels[:-1])).reindex(labels.index)
+    return _table(term, np.arange(len(labels) - 2) + 0.5, results, text or term.text)
+
+
+def _table(term: Term, edges: Any, results: pd.Series, text: str) -> Term:
+    """`results` holds one value for each band, and then one for a gap."""
+    results, labels = results.astype(object).infer_objects(), None
+    dtype = results.dtype if results.dtype.kind in "biuf" else np.dtype(object)
+    if dtype.kind == "O":
+        codes, found = pd.factorize(results)
+        results, labels = pd.Series(np.where(codes < 0, np.nan, codes)), tuple(found)
+    *values, at_gap = floats(results)
+    return _made(programs.bands(term.program, edges, values, at_gap), dtype, text, term, labels=labels)
+
+
+def cast(value: Any, dtype: Any) -> Term:
+    term = term_of(value)
+    if term.labels is not None:
+        return term if str(dtype) == "category" else by_label(term, lambda own: own.astype(dtype))
+    if dtype is object or str(dtype) in ("object", "category"):
+        return term
+    dtype, program = np.dtype(dtype), term.program
+    if dtype == term.dtype or term.lost:
+        return term
+    if dtype == _BOOL:
+        program = _is_true(program)
+    elif dtype == np.float32:
+        program = apply(Op.FLOAT32, program)
+    elif dtype.kind in "iu":
+        program = _towards_zero(program) if term.dtype.kind == "f" else program
+    elif dtype != _FLOAT:
+        return lost(f"it casts numbers to {dtype}")
+    return Term(program, dtype, term.text)
+
+
+def is_missing(term: Term) -> Term:
+    return operation(np.isnan, replace(term, dtype=_FLOAT, labels=None))
+
+
+def where(condition: Any, then: Any, otherwise: Any) -> Term:
+    test, a, b = map(term_of, (condition, then, otherwise))
+    text, labels, dtype = _call_text("where", test, a, b), None, np.dtype(object)
+    if a.labels is None and b.labels is None:
+        dtype = np.result_type(*(t.dtype if t.scalar is None else t.scalar for t in (a, b)))
+        if dtype == np.float32:
+            a, b = cast(a, dtype), cast(b, dtype)
+    else:
+        if any(t.labels is None and (t.scalar is None or t.scalar == t.scalar) for t in (a, b)):
+            return lost("it mixes text and numbers in one column")
+        labels = tuple(dict.fromkeys([*(a.labels or ()), *(b.labels or ())]))
+        places = {label: place for place, label in enumerate(labels)}
+        a, b = (by_label(t, lambda own: own.map(places)) if t.labels else t for t in (a, b))
+    program = apply(Op.WHERE, test.program, a.program, b.program)
+    return _made(program, dtype, text, test, a, b, labels=labels)
+
+
+def filled(value: Any, default: Any) -> Term:
+    term, other = term_of(value), term_of(default)
+    if term.labels is not None or other.labels is not None:
+        return where(is_missing(term), other, term)
+    other = cast(other, np.float32) if term.dtype == np.float32 else other
+    program = apply(Op.FILL, term.program, other.program)
+    return _made(program, term.dtype, _call_text("fill", term, other), term, other)
+
+
+def rounded(term: Term, decimals: int = 0) -> Term:
+    if not decimals or (term.dtype.kind != "f" and decimals > 0):
+        return operation(np.rint, term) if term.dtype.kind == "f" else term
+    grow, shrink = (np.multiply, np.divide) if decimals > 0 else (np.divide, np.multiply)
+    scale = 10.0 ** abs(decimals)
+    result = operation(shrink, operation(np.rint, operation(grow, term, scale)), scale)
+    return replace(result, text=_call_text("round", term))
+
+
+def clipped(term: Term, low: Any, high: Any, *, like_pandas: bool = False) -> Term:
+    """pandas ignores a missing bound, and where bounds cross it does not let the upper one win."""
+    ends = [term_of(bound) for bound in (low, high) if bound is not None]
+    if like_pandas and not all(end.scalar is not None and end.scalar == end.scalar for end in ends):
+        raised = term if low is None else where(operation(np.less, term, low), low, term)
+        return raised if high is None else where(operation(np.greater, term, high), high, raised)
+    if like_pandas and len(ends) == 2:
+        low, high = sorted(end.scalar for end in ends)
+    term = term if low is None else operation(np.maximum, term, low)
+    return term if high is None else operation(np.minimum, term, high)
+
+
+def is_among(term: Term, values: Iterable[Any]) -> Term:
+    listed = list(values)
+    if term.labels is not None:
+        return by_label(term, lambda own: own.isin(listed))
+    return cast(mapped(term, dict.fromkeys(listed, 1), 0), bool)
+
+
+def mapped(term: Term, values: Any, default: Any = math.nan) -> Term:
+    """For numbers. Each key is looked for exactly, and may be NaN."""
+    entries = {key: value for key, value in values.items() if not isinstance(key, str)}
+    keys = sorted(key for key in entries if not pd.isna(key))
+    at_gap = next((value for key, value in entries.items() if pd.isna(key)), default)
+    edges = np.column_stack([np.nextafter(floats(keys), -np.inf), keys]).ravel()
+    lowest = entries.get(-math.inf, default)  # no edge is below it
+    results = [lowest, *(one for key in keys for one in (entries[key], default)), at_gap]
+    return _table(term, edges, pd.Series(results, dtype=object), _call_text("lookup", term))
+
+
+def replaced(term: Term, values: dict[Any, Any]) -> Term:
+    if term.labels is not None:
+        return by_label(term, lambda own: own.replace(values))
+    result = term
+    for value in dict.fromkeys(values.values()):
+        keys = [key for key, own in values.items() if own is value or own == value]
+        result = where(is_among(term, keys), value, result)
+    return replace(result, text=term.text)
+
+
+def banded(term: Term, edges: Any, function: Callable[[Any], Any]) -> Term:
+    """A function that is level between the edges, whichever way it closes its bands."""
+    edges = floats(edges)
+    cuts = np.unique([np.nextafter(edges, -np.inf), edges])
+    results = function(np.append(cuts, [np.inf, np.nan]))
+    return _table(term, cuts, pd.Series(results), _call_text("band", term))
+
+
+def across(name: str, terms: Sequence[Term], *, skips_gaps: bool) -> Term:
+    """A statistic of several columns of one row."""
+    if name in ("min", "max"):
+        ufuncs = (np.fmin, np.fmax) if skips_gaps else (np.minimum, np.maximum)
+        result = reduce(partial(operation, ufuncs[name == "max"]), terms)
+    elif name in ("any", "all"):
+        truths = [filled(one, name == "all") if skips_gaps else one for one in terms]
+        ufunc = np.logical_or if name == "any" else np.logical_and
+        result = cast(reduce(partial(operation, ufunc), truths), bool)
+    elif name in ("sum", "prod"):
+        numbers = [cast(one, int) if one.dtype == _BOOL else one for one in terms]
+        numbers = [filled(one, int(name == "prod")) if skips_gaps else one for one in numbers]
+        result = reduce(partial(operation, np.add if name == "sum" else np.multiply), numbers)
+    elif name == "count":
+        result = across("sum", [operation(np.invert, is_missing(t)) for t in terms], skips_gaps=False)
+    elif name == "mean":
+        total = across("sum", terms, skips_gaps=skips_gaps)
+        count = across("count", terms, skips_gaps=False) if skips_gaps else len(terms)
+        result = operation(np.divide, total, cast(count, np.result_type(total.dtype, 1.0)))
+    else:
+        return lost(f"it takes the {name} of several columns")
+    return replace(result, text=_call_text(name, *terms)[:_LONGEST_TEXT])
+
+
+def spread(name: str, terms: Sequence[Term], ddof: int, *, skips_gaps: bool) -> Term:
+    """The "var" or the "std"."""
+    mean = across("mean", terms, skips_gaps=skips_gaps)
+    squares = [operation(np.square, operation(np.subtract, mean, one)) for one in terms]
+    count = across("count", terms, skips_gaps=False) if skips_gaps else len(terms)
+    free = operation(np.subtract, count, ddof)
+    total = across("sum", squares, skips_gaps=skips_gaps)
+    result = where(operation(np.greater, free, 0), operation(np.divide, total, free), math.nan)
+    result = operation(np.sqrt, result) if name == "std" else result
+    return replace(result, text=_call_text(name, *terms)[:_LONGEST_TEXT])
