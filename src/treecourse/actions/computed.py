@@ -51,6 +51,11 @@ class Computed:
     def can_always_score(self) -> bool:
         return bool(self.can_score(np.array([np.nan, *INFINITIES, -LARGEST, LARGEST])).all())
 
+    def complaint(self, value: float) -> str:
+        """Why a row on which it takes this value cannot be scored."""
+        shown = "a missing value" if np.isnan(value) else f"{value:.15g}"
+        return f"{self.column.name!r} comes to {shown}, on which the pipeline raises an error."
+
     def feature(self, index: int) -> Feature:
         """For code that treats it like any other column. It has no spread, as it costs nothing."""
         return Feature(index, self.column, FeatureSpec(), "fixed", (), np.empty(0))
