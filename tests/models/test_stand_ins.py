@@ -71,18 +71,24 @@ STEPS = {
     "where": lambda X: np.where(X.a > X.b, X.a - X.b, np.minimum(X.c, 1)),
     "select": lambda X: np.select([X.a.between(1, 3), X.b.isin([0, 12])], [X.c, 2], X.a * X.b),
     "gaps": lambda X: (X.a.fillna(X.c) / X.b.replace(0, np.nan)).fillna(0).round(2),
-    "frames": lambda X: X[["a", "b"]].fillna({"a": 1}).div(X.c, axis=0) - pd.Series({"b": 1, "a": 2}),
+    "frames": lambda X: (
+        X[["a", "b"]].fillna({"a": 1}).div(X.c, axis=0) - pd.Series({"b": 1, "a": 2})
+    ),
     "statistics": lambda X: X[["a", "b", "c"]].agg(["sum", "mean", "max", "prod"], axis=1),
     "flags": lambda X: (X.a > 1).astype(int) + X[["b", "c"]].isna().sum(axis=1),
     "eval": lambda X: X.eval("r = (a + 1) / b - 2 * c").drop(columns="job"),
     "map": lambda X: X.a * X.job.map({"nurse": 1.5, "clerk": 1}) + X.b.map({0: 4, 12: 1}),
     "text": lambda X: X.a.where(X.job.str.upper().str.startswith("N", na=False), X.b),
-    "labels": lambda X: np.where(X.job.fillna("none").isin(["none"]) | (X.job == "clerk"), X.a, X.b),
+    "labels": lambda X: np.where(
+        X.job.fillna("none").isin(["none"]) | (X.job == "clerk"), X.a, X.b
+    ),
     "bands": lambda X: pd.cut(X.a * X.b, [0, 2, 6], labels=[5, 7], right=False).astype(float),
     "float32": lambda X: X.a.astype("float32") / X.b.astype(np.float32) * 0.1,
     "built": lambda X: pd.DataFrame({"r": X.a.values // 2 + X.b.to_numpy() % 3}).abs() ** 0.5,
     "cells": lambda X: (X.a - X.b).apply(lambda v: 0 if v < 1 else 1 if v < 3 else v),
-    **{f.__name__: f for f in (assigned_under_masks, through_arrays, row_by_row, importing, if_any)},
+    **{
+        f.__name__: f for f in (assigned_under_masks, through_arrays, row_by_row, importing, if_any)
+    },
 }
 
 
@@ -90,7 +96,9 @@ def found_for(step, table):
     inputs, cells = [], []
     for place, (name, column) in enumerate(table.items()):
         labels = JOBS if name == "job" else None
-        inputs.append(Term(programs.value(place), np.dtype(object if labels else float), name, labels))
+        inputs.append(
+            Term(programs.value(place), np.dtype(object if labels else float), name, labels)
+        )
         cells.append(column.map(dict(zip(JOBS, range(3), strict=True))) if labels else column)
     found = formulas_of(step, inputs, table.columns)
     assert not any(term.lost for term in found.outputs)

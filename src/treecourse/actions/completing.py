@@ -88,7 +88,9 @@ class CompletingSchema(Schema):
         return absent
 
     def _without(self, absent: Sequence[Derived]) -> Schema:
-        return Schema(np.delete(np.array(self.columns), [one.feature.index for one in absent]).tolist())
+        return Schema(
+            np.delete(np.array(self.columns), [one.feature.index for one in absent]).tolist()
+        )
 
     def _values(self, absent: Sequence[Derived], given: Floats) -> Floats:
         """A formula gives a gap where a quantity that it needs is missing or special."""

@@ -7,7 +7,7 @@ given. Unlike an action file's derived feature, each is always just its program'
 import hashlib
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -20,14 +20,39 @@ from treecourse.arrays import LARGEST, Bools, Floats, Ints
 from treecourse.columns import INFINITIES, Column
 
 
+@dataclass(frozen=True, eq=False)
+class Untraced:
+    """Values that only running a step gives. No plan may change what they are made of."""
+
+    why: str  # it has no formula
+    function: Callable[[Floats], Floats]  # of [rows, inputs]
+    inputs: tuple["Computed", ...]  # over raw columns
+
+    def __call__(self, rows: Floats) -> Floats:
+        return self.function(np.column_stack([one.run(rows) for one in self.inputs]))
+
+
 @dataclass(frozen=True)
 class Computed:
     column: Column  # its name, and the values that the model can score
-    program: Program
+    program: Program  # empty while it is known only as `untraced`
+    step: str = ""  # of a pipeline, if one makes it
+    untraced: Untraced | None = None
     _infinities: tuple[float, ...] = field(init=False, repr=False)  # a Column does not compare them
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "_infinities", self.column.infinities)
+
+    def run(self, rows: Floats) -> Floats:
+        if self.program or self.untraced is None:
+            return programs.run(self.program, rows)
+        return self.untraced(rows)
+
+    @property
+    def reads(self) -> list[int]:
+        if self.program or self.untraced is None:
+            return programs.columns_of(self.program)
+        return sorted({column for one in self.untraced.inputs for column in one.reads})
 
     def can_score(self, values: Floats) -> Bools:
         column = self.column
@@ -81,13 +106,13 @@ class ComputedColumns:
             return programs.value(column) if is_raw else done[column - self.first].program
 
         for one in self.columns:
-            done.append(Computed(one.column, with_reads(one.program, read)))
+            done.append(replace(one, program=with_reads(one.program, read)))
         return tuple(done)
 
     @cached_property
     def sources(self) -> tuple[list[int], ...]:
         """The raw columns that each is made of."""
-        return tuple(programs.columns_of(one.program) for one in self.over_raw)
+        return tuple(one.reads for one in self.over_raw)
 
     def values(self, rows: Floats) -> Floats:
         """[rows, computed columns]"""
@@ -104,7 +129,7 @@ class ComputedColumns:
         inputs = np.empty((len(rows), self.first + len(self)))
         inputs[:, : self.first] = rows[:, : self.first]
         for place, one in enumerate(self.columns, self.first):
-            inputs[:, place] = programs.run(one.program, inputs)
+            inputs[:, place] = one.run(inputs)
         return inputs
 
     @cached_property
@@ -125,8 +150,9 @@ class ComputedColumns:
     def digest(self) -> bytes:
         digest = hashlib.sha256()
         for one in self.columns:
-            steps = [(int(op), column, number + 0.0) for op, column, number, _ in one.program]
-            tables = (step.table for step in one.program if step.table is not None)
+            program = () if one.untraced else one.program  # an action file may have given it
+            steps = [(int(op), column, number + 0.0) for op, column, number, _ in program]
+            tables = (step.table for step in program if step.table is not None)
             entries = [(own.keys.tolist(), own.values.tolist(), own.sizes) for own in tables]
             digest.update(json.dumps([self.first, one.column.identity(), steps, entries]).encode())
         return digest.digest()

@@ -12,7 +12,7 @@ import numpy as np
 from treecourse.actions import programs
 from treecourse.actions.computed import Computed, ComputedColumns
 from treecourse.actions.moves import Derived
-from treecourse.actions.programs import Op
+from treecourse.actions.programs import Op, Program
 from treecourse.arrays import LARGEST, Floats, floats, ints
 from treecourse.columns import INFINITIES, Column
 from treecourse.forest import Forest, Tally
@@ -33,19 +33,23 @@ class ComputedVariables:
         found = list(dict.fromkeys(one for f in forests for one in f.computed.over_raw))
         self._place = {one: place for place, one in enumerate(found, n_columns)}
         self._gaps = {one: self._gap_of(one, forests) for one in found}
-        self.derived = [self._derived(one) for one in found]
-        coded = (Computed(one.feature.column, one.formula) for one in self.derived)
-        self._coded = ComputedColumns(n_columns, tuple(coded))
+        self.derived = [self._derived(one) for one in found if one.program]
+        self._codings = {one: self._coded(one, programs.value(0)) for one in found}
         # [3, computed columns] the numbers that stand for what cannot be scored, else NaN
         self.unscorable = floats([self._unscorable(one) for one in found]).reshape(-1, 3).T
 
+    def __len__(self) -> int:
+        return len(self._place)
+
     def rows(self, rows: Floats) -> Floats:
-        return self._coded.inputs(rows)
+        codings = self._codings.items()
+        added = [programs.run(coding, one.run(rows)[:, None]) for one, coding in codings]
+        return floats(np.column_stack([rows, *added])) if added else rows
 
     def windows(self, windows: Windows) -> Windows:
-        if not self.derived:
+        if not self:
             return windows
-        shape = len(windows.low), len(self.derived)
+        shape = len(windows.low), len(self)
         pairs = zip(windows, (-_GAP, _GAP, True), strict=True)
         return Windows(*(np.hstack([own, np.full(shape, added)]) for own, added in pairs))
 
@@ -82,10 +86,12 @@ class ComputedVariables:
                 lead += 2 * int(sides.sum()) - len(sides)
         return -_GAP if lead > 0 else _GAP
 
+    def _coded(self, one: Computed, value: Program) -> Program:
+        clipped = programs.clip(value, *map(programs.constant, _ends(one.column)))
+        return programs.apply(Op.FILL, clipped, programs.constant(self._gaps[one]))
+
     def _derived(self, one: Computed) -> Derived:
-        low, high = map(programs.constant, _ends(one.column))
-        clipped = programs.clip(one.program, low, high)
-        formula = programs.apply(Op.FILL, clipped, programs.constant(self._gaps[one]))
+        formula = self._coded(one, one.program)
         codes = tuple(code for code in self._unscorable(one) if not np.isnan(code))
         plain = Computed(Column(one.column.name, infinities=INFINITIES), formula)
         feature = replace(plain.feature(self._place[one]), special_levels=codes)
@@ -111,10 +117,10 @@ def _with_gap_at(gap: float) -> Pieces:
 
 def unscorable_forests(forests: Sequence[Forest]) -> list[Forest]:
     """A forest that passes the rows on which a model would raise, if there can be any."""
-    owners = [forest.computed for forest in forests if forest.computed.restricted]
-    if not owners:
+    owners = [forest.computed for forest in forests]
+    found = dict.fromkeys(own.over_raw[place] for own in owners for place in own.restricted)
+    if not (restricted := [one for one in found if one.program]):
         return []
-    restricted = dict.fromkeys(own.over_raw[place] for own in owners for place in own.restricted)
     fails = programs.negation(programs.fold(Op.MIN, [one.test for one in restricted]))
     first, value = max(own.first for own in owners), floats([0, 0, 1])
     computed = Computed(Column("unscorable", infinities=INFINITIES), fails)

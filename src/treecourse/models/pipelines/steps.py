@@ -260,6 +260,9 @@ class Combined:
     name: str
     inputs: tuple[Chain, ...]
     program: Program
+    step: str = ""
+    # Without a program: why it has none, and its values for [rows, inputs].
+    untraced: tuple[str, Callable[[Floats], Floats]] | None = None
 
     @property
     def chain(self) -> Chain:

@@ -41,13 +41,15 @@ def formulas_of(step: Any, inputs: Sequence[Term], names: Any) -> Formulas:
             last = len(recording.questions) - 1
             if last < 0 or last in raising or len(raising) > _MOST_CHECKS:
                 cause = " ".join(str(error).split())[:100]
-                raise Untraceable(f"it raised {type(error).__name__} on stand-ins: {cause}") from error
+                raise Untraceable(
+                    f"it raised {type(error).__name__} on stand-ins: {cause}"
+                ) from error
             raising |= {last}
     words: dict[int, set[str]] = {}
     for term, own in recording.words.items():
         for place in programs.columns_of(term.program):
             words.setdefault(place, set()).update(own)
-    refusals = [recording.questions[turn] for turn in sorted(raising)]
+    refusals = [one for turn in sorted(raising) for one in recording.questions[turn]]
     return Formulas(outputs, refusals, words, recording.reads_any_label)
 
 

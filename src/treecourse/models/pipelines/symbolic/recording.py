@@ -27,7 +27,7 @@ class Recording:
         self._random = np.random.default_rng(0)
         self._raising = raising  # the questions on whose "yes" the step raises, by their turn
         self._path: _Path | None = None
-        self.questions: list[Term] = []  # each of which the step asked whether any row meets it
+        self.questions: list[list[Term]] = []  # the step asked whether any row meets one
         self.words: dict[Term, set[str]] = {}  # the labels that it names, by the term tested
         self.reads_any_label = False  # so nothing is known of a label that it was not shown
 
@@ -48,9 +48,9 @@ class Recording:
             return terms.term_of(cells[0])
         return known or terms.lost("it works on its columns in a way that cannot be watched")
 
-    def holds_for_some_row(self, condition: Term) -> bool:
+    def holds_for_some_row(self, conditions: list[Term]) -> bool:
         """A step that treats rows alone does the same either way, unless it raises."""
-        self.questions.append(condition)
+        self.questions.append(conditions)
         return len(self.questions) - 1 not in self._raising
 
     def holds(self, condition: Term) -> bool:

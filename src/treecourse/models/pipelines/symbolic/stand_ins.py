@@ -93,13 +93,13 @@ def _calculated(ufunc: np.ufunc, *operands: Any, axis: Any = "columns") -> Any:
 
 
 class SomeRow:
-    """The answer to whether any row meets a condition, or else whether none does."""
+    """The answer to whether any row meets one of the conditions, or else whether none does."""
 
-    def __init__(self, condition: Term, means_none: bool) -> None:
-        self._condition, self._means_none = condition, means_none
+    def __init__(self, conditions: list[Term], means_none: bool) -> None:
+        self._conditions, self._means_none = conditions, means_none
 
     def __bool__(self) -> bool:
-        return current().holds_for_some_row(self._condition) != self._means_none
+        return current().holds_for_some_row(self._conditions) != self._means_none
 
     def any(self, *_: Any, **__: Any) -> "SomeRow":
         return self
@@ -113,8 +113,10 @@ def _statistic(name: str, cells: Any, axis: Any, skips_gaps: bool, ddof: int = 0
     if array.ndim != 2 or axis is None or array.shape[axis] == N_ROWS:
         if name not in ("any", "all"):
             raise Untraceable(f"it takes the {name} over rows")
-        held = terms.across(name, list(found.flat), skips_gaps=False)
-        return SomeRow(held if name == "any" else operation(np.invert, held), name == "all")
+        held = [terms.cast(one, bool) for one in found.flat]
+        return SomeRow(
+            held if name == "any" else [operation(np.invert, one) for one in held], name == "all"
+        )
     if name in ("std", "var"):
         term = terms.spread(name, list(found.flat), ddof, skips_gaps=skips_gaps)
     else:
@@ -133,7 +135,9 @@ def _numpy_statistic(
     return np.expand_dims(result, axis) if keepdims else result
 
 
-def _nan_to_num(x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
+def _nan_to_num(
+    x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
+) -> Any:
     def finite(term: Term) -> Term:
         most = float(np.finfo(np.result_type(term.dtype, 1.0)).max)
         ends = {math.inf: most if posinf is None else posinf}
@@ -335,7 +339,9 @@ class _Pandas(_Recorded):
 
         return cell_by_cell(_naming(result, ()), *(self, other)[::order], axis=axis)
 
-    def _reduced(self, name: str, axis: Any = 0, skipna: bool = True, ddof: int = 1, **_: Any) -> Any:
+    def _reduced(
+        self, name: str, axis: Any = 0, skipna: bool = True, ddof: int = 1, **_: Any
+    ) -> Any:
         return _statistic(name, self, axis, skipna, ddof)
 
     def isna(self) -> Any:
@@ -348,7 +354,9 @@ class _Pandas(_Recorded):
         value = pd.Series(value, dtype=object) if isinstance(value, Mapping) else value
         return self._given(cell_by_cell(_naming(terms.filled, ()), self, value), inplace)
 
-    def where(self, cond: Any, other: Any = math.nan, *, inplace: bool = False, axis: Any = 0) -> Any:
+    def where(
+        self, cond: Any, other: Any = math.nan, *, inplace: bool = False, axis: Any = 0
+    ) -> Any:
         cond, other = (one(self) if callable(one) else one for one in (cond, other))
         return self._given(cell_by_cell(terms.where, cond, self, other, axis=axis), inplace)
 
@@ -356,7 +364,13 @@ class _Pandas(_Recorded):
         return self.where(~(cond(self) if callable(cond) else cond), other, **named)
 
     def clip(
-        self, lower: Any = None, upper: Any = None, *, axis: Any = 0, inplace: bool = False, **_: Any
+        self,
+        lower: Any = None,
+        upper: Any = None,
+        *,
+        axis: Any = 0,
+        inplace: bool = False,
+        **_: Any,
     ) -> Any:
         clipped = partial(terms.clipped, like_pandas=True)
         return self._given(cell_by_cell(clipped, self, lower, upper, axis=axis), inplace)

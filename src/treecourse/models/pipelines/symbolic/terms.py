@@ -147,7 +147,9 @@ def operation(ufunc: np.ufunc, *values: Any) -> Term:
     program = _FORMULAS[name](*(term.program for term in terms))
     texts = [term.text for term in terms]
     text = f"({f' {_SIGNS[name]} '.join(texts)})" if name in _SIGNS else _call_text(name, *terms)
-    return _made(apply(Op.FLOAT32, program) if dtype == np.float32 else program, dtype, text, *terms)
+    return _made(
+        apply(Op.FLOAT32, program) if dtype == np.float32 else program, dtype, text, *terms
+    )
 
 
 def _is_whole(term: Term) -> bool:
@@ -191,7 +193,9 @@ def _table(term: Term, edges: Any, results: pd.Series, text: str) -> Term:
         codes, found = pd.factorize(results)
         results, labels = pd.Series(np.where(codes < 0, np.nan, codes)), tuple(found)
     *values, at_gap = floats(results)
-    return _made(programs.bands(term.program, edges, values, at_gap), dtype, text, term, labels=labels)
+    return _made(
+        programs.bands(term.program, edges, values, at_gap), dtype, text, term, labels=labels
+    )
 
 
 def cast(value: Any, dtype: Any) -> Term:
@@ -315,7 +319,9 @@ def across(name: str, terms: Sequence[Term], *, skips_gaps: bool) -> Term:
         numbers = [filled(one, int(name == "prod")) if skips_gaps else one for one in numbers]
         result = reduce(partial(operation, np.add if name == "sum" else np.multiply), numbers)
     elif name == "count":
-        result = across("sum", [operation(np.invert, is_missing(t)) for t in terms], skips_gaps=False)
+        result = across(
+            "sum", [operation(np.invert, is_missing(t)) for t in terms], skips_gaps=False
+        )
     elif name == "mean":
         total = across("sum", terms, skips_gaps=skips_gaps)
         count = across("count", terms, skips_gaps=False) if skips_gaps else len(terms)
