@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from treecourse.actions.binding import bind
+from treecourse.actions.completing import completing
 from treecourse.actions.file import Actions
 from treecourse.actions.space import ActionSpace
 from treecourse.advice.neighbours import Neighbours
@@ -17,6 +18,7 @@ from treecourse.advice.options import SearchOptions
 from treecourse.advice.steady import Steadiness
 from treecourse.ledger.comparators import Comparators
 from treecourse.models.decision import Decision
+from treecourse.models.given_formulas import with_given_formulas
 from treecourse.notes import muted
 from treecourse.pickles import stamped, unstamped
 from treecourse.search.engine import Engine, thread_count
@@ -28,7 +30,8 @@ class Advisor:
     """The owner of every cache: engines, lifted limits, comparators and neighbours."""
 
     def __init__(self, space: ActionSpace, decision: Decision, table: pd.DataFrame) -> None:
-        self.space, self.decision = space, decision
+        self.decision = with_given_formulas(decision, space)
+        self.space = completing(space, (forest.computed for forest in self.decision.forests))
         self.table = table  # the reference as it was given
         self.lifted: dict[Hashable, Advisor] = {}  # by the limit that each is without
         self._engines: dict[float, Engine] = {}

@@ -1,15 +1,18 @@
 """The gap between two rows, tree by tree and feature by feature."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from treecourse.actions.computed import ComputedColumns
 from treecourse.actions.space import differs
 from treecourse.arrays import Bools, Floats, Ints, Longs, floats
 from treecourse.ledger.scores import Score, exact_sums
 from treecourse.ledger.shared_nodes import last_shared, sides_of
+from treecourse.trees import leaves_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +27,10 @@ class Contrast:
         rows = np.array([row, other])
         score = score.with_offset_as_tree(rows)
         return cls(score, rows, score.leaves(rows))
+
+    @property
+    def computed(self) -> ComputedColumns:
+        return self.score.forest.computed
 
     @cached_property
     def totals(self) -> tuple[float, float]:
@@ -54,30 +61,44 @@ class Contrast:
         if self.stated_splits is not None:
             return self.stated_splits
         if self.score.shares_nodes:
-            return last_shared(self.score.forest.trees, self.rows[:1], self.rows[1:])[0]
+            inputs = self.computed.inputs(self.rows)
+            return last_shared(self.score.forest.trees, inputs[:1], inputs[1:])[0]
         return self.score.partings(*self.leaves)
 
     def goes_left(self, trees: Longs) -> Bools:
         """Whether the applicant goes left where the two rows part in these trees."""
         if self.score.shares_nodes:
-            return sides_of(self.score.forest.trees, self.rows[0])[self.splits[trees]]
+            return sides_of(self.score.forest.trees, self.computed.inputs(self.rows)[0])[
+                self.splits[trees]
+            ]
         return self.score.lies_left(self.splits[trees], self.leaves[0, trees])
 
     @property
     def columns(self) -> Ints:
         """The column that each tree is booked to; LEAF where both rows reach the same leaf."""
-        return self.score.forest.trees.column[self.splits]
+        return self.score.columns_at(self.splits)
 
     @property
     def by_column(self) -> Floats:
-        return exact_sums(self.columns, self.by_tree, self.rows.shape[1])
+        return exact_sums(self.columns, self.by_tree, self.rows.shape[1] + len(self.computed))
 
     @property
     def effects_alone(self) -> Floats:
-        """What the applicant's score would gain from each one of the other's values."""
-        own, other = self.rows
+        """What the applicant's score would gain from each one of the other's values.
+
+        Computed columns follow a raw one. Their own effects come after those of the raw columns.
+        """
+        forest = self.score.forest
+        raw = self._gains(self.rows, forest.inputs)
+        if not self.computed:
+            return raw
+        computed = self._gains(forest.inputs(self.rows), floats)[self.computed.first :]
+        return np.append(raw[: self.score.n_raw], computed)
+
+    def _gains(self, rows: Floats, as_inputs: Callable[[Floats], Floats]) -> Floats:
+        forest, (own, other) = self.score.forest, rows
         effects, apart = np.zeros(len(own)), np.flatnonzero(differs(own, other))
         edited = np.where(apart[:, None] == np.arange(len(own)), other, own)
-        gains = self.score.forest.value[self.score.leaves(edited)] - self.values[0]
+        gains = forest.value[leaves_of(forest.trees, as_inputs(edited))] - self.values[0]
         effects[apart] = floats([math.fsum(trees) for trees in gains.tolist()])
         return effects

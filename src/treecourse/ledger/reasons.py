@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
+from treecourse.actions.computed import NONE_COMPUTED, ComputedColumns
 from treecourse.arrays import Floats, Longs, ints
 from treecourse.errors import OptionError, suggestion
 from treecourse.ledger.comparators import ROWS_AT_A_TIME, Comparators
@@ -21,6 +22,7 @@ class MeanLedger(NamedTuple):
     score: float
     mean_score: float
     n_rows: int
+    computed: ComputedColumns = NONE_COMPUTED  # they come last in `by_column`
 
 
 def mean_ledger(pool: Comparators, row: Floats, score: Score, against: Against) -> MeanLedger:
@@ -41,12 +43,13 @@ def mean_ledger(pool: Comparators, row: Floats, score: Score, against: Against) 
     if score.shares_nodes:
         by_column = _row_by_row(pool, row, score, group)
     else:
-        by_column = exact_sums(score.booked_to(beside, leaves), amounts, pool.n_columns)
+        n_columns = pool.n_columns + len(forest.computed)
+        by_column = exact_sums(score.booked_to(beside, leaves), amounts, n_columns)
     mean = math.fsum([forest.bias, mean_offset, *(shares * forest.value[leaves]).tolist()])
     own_offset = float(np.mean(forest.offsets(row[None])))
     if forest.offset is not None:
         by_column[forest.offset.column] += mean_offset - own_offset
-    return MeanLedger(by_column, score.total(own) + own_offset, mean, len(group))
+    return MeanLedger(by_column, score.total(own) + own_offset, mean, len(group), forest.computed)
 
 
 def _group(pool: Comparators, score: Score, against: Against, cutoff: float) -> Longs:
@@ -63,11 +66,11 @@ def _group(pool: Comparators, score: Score, against: Against, cutoff: float) -> 
 
 def _row_by_row(pool: Comparators, row: Floats, score: Score, group: Longs) -> Floats:
     """Where trees share nodes, the column that a tree is booked to depends on the whole row."""
-    total = np.zeros(len(row))
+    total = np.zeros(len(row) + len(score.forest.computed))
     for first in range(0, len(group), ROWS_AT_A_TIME):
         others = pool.space.reference[group[first : first + ROWS_AT_A_TIME]]
         total += score.by_column(np.tile(row, (len(others), 1)), others).sum(axis=0)
-    return total[: pool.n_columns] / len(group)
+    return np.append(total[: pool.n_columns], total[len(row) :]) / len(group)
 
 
 def _baseline(pool: Comparators, score: Score, group: Longs) -> tuple[Longs, float]:

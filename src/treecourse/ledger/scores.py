@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from treecourse.actions.space import differs
 from treecourse.arrays import Floats, Ints, Longs, floats
 from treecourse.forest import Forest
 from treecourse.ledger.shared_nodes import last_shared
@@ -29,6 +30,7 @@ class Score:
     tree_numbers: Longs  # each tree's place in its model
     scale: float
     segments: tuple[BoundPolicy, Floats] | None = None  # with each one's cutoff, the general last
+    n_raw: int = 0  # in a ledger, the forest's computed columns follow this many raw ones
 
     def cutoffs(self, rows: Floats) -> Floats:
         """The score that each row must reach."""
@@ -57,7 +59,7 @@ class Score:
         )
 
     def leaves(self, rows: Floats) -> Ints:
-        return leaves_of(self.forest.trees, rows)
+        return leaves_of(self.forest.trees, self.forest.inputs(rows))
 
     def with_offset_as_tree(self, rows: Floats) -> "Score":
         """The same score for these two rows, with their offsets as the leaves of one more tree.
@@ -95,6 +97,7 @@ class Score:
         forest, tally = self.forest, self.forest.tally
         if not tally.in_float32:
             return forest.score(rows)
+        rows = forest.inputs(rows)
         lead = sum_leaves(forest.trees, rows, tally.own, tally.own_start, True)
         if tally.rival is not None:
             lead -= sum_leaves(forest.trees, rows, tally.rival, tally.rival_start, True)
@@ -108,17 +111,34 @@ class Score:
         return 2 * int(np.count_nonzero(column != LEAF)) > len(column) - self.forest.n_trees
 
     def by_column(self, rows: Floats, others: Floats) -> Floats:
-        """[rows, columns] the feature ledger from each row to the other beside it."""
+        """[rows, columns] the feature ledger from each row to the other beside it.
+
+        The computed columns come after all of the rows' own.
+        """
+        forest, width = self.forest, rows.shape[1] + len(self.forest.computed)
         leaves, theirs, value = self.leaves(rows), self.leaves(others), self.forest.value
         which, tree = np.nonzero(leaves != theirs)
         leaves, theirs = leaves[which, tree], theirs[which, tree]
         if self.shares_nodes:
-            splits = last_shared(self.forest.trees, rows, others)[which, tree]
+            splits = last_shared(forest.trees, forest.inputs(rows), forest.inputs(others))[
+                which, tree
+            ]
         else:
             splits = self.partings(leaves, theirs)
-        cells = which * rows.shape[1] + self.forest.trees.column[splits]
-        amounts = np.bincount(cells, value[theirs] - value[leaves], rows.size)
-        return floats(amounts).reshape(rows.shape)
+        cells = which * width + forest.computed.renumbered(
+            forest.trees.column[splits], rows.shape[1]
+        )
+        amounts = np.bincount(cells, value[theirs] - value[leaves], len(rows) * width)
+        return floats(amounts).reshape(len(rows), width)
+
+    def by_raw_column(self, rows: Floats, others: Floats) -> Floats:
+        """A computed column's entry is shared by those that it is made of and that differ."""
+        ledger, n_raw = self.by_column(rows, others), rows.shape[1]
+        for place, sources in enumerate(self.forest.computed.sources, n_raw):
+            apart = differs(rows[:, sources], others[:, sources])
+            share = ledger[:, place] / np.maximum(apart.sum(axis=1), 1)
+            ledger[:, sources] += apart * share[:, None]
+        return ledger[:, :n_raw]
 
     def partings(self, leaves: Ints, others: Ints) -> Ints:
         """The split at which the paths to two leaves part; the leaf itself if they do not.
@@ -136,7 +156,10 @@ class Score:
 
     def booked_to(self, leaves: Ints, others: Ints) -> Ints:
         """The column that each pair of leaves is booked to; LEAF where they are the same."""
-        return self.forest.trees.column[self.partings(leaves, others)]
+        return self.columns_at(self.partings(leaves, others))
+
+    def columns_at(self, nodes: Ints) -> Ints:
+        return self.forest.computed.renumbered(self.forest.trees.column[nodes], self.n_raw)
 
     def lies_left(self, splits: Ints, leaves: Ints) -> np.ndarray:
         """Whether each leaf is under the left child of a split above it."""
@@ -170,6 +193,7 @@ def scores_of(decision: Decision) -> tuple[Score, ...]:
         for forest, (name, trees) in zip(member.forests, _parts(member, model), strict=True):
             trees = trees if len(trees) == forest.n_trees else np.arange(forest.n_trees)
             score = Score(forest, len(scores), name, member.rule.unit, trees, member.sums.scale)
+            score = replace(score, n_raw=len(decision.columns))
             if decision.policy is not None and decision.policy.segments:
                 alike = (members[number - 1].forests[0] for members in decision.members_by_cutoff)
                 score = replace(

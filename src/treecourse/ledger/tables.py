@@ -1,9 +1,12 @@
 """A contrast as tables, by tree and by feature."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
 from treecourse.actions.changes import plain_value
+from treecourse.actions.computed import ComputedColumns
 from treecourse.actions.copyable import Copyable
 from treecourse.actions.features import Feature
 from treecourse.actions.space import ActionSpace
@@ -16,7 +19,7 @@ _MOST_LEVELS_LISTED = 8
 
 
 def tree_table(space: ActionSpace, contrast: Contrast) -> pd.DataFrame:
-    features = space.features
+    features = _features(space, contrast.computed, contrast.score.n_raw)
     score, trees = contrast.score, contrast.score.forest.trees
     leaves = contrast.leaves - trees.start[:-1]
     apart = np.flatnonzero(contrast.columns >= 0)
@@ -42,33 +45,49 @@ def tree_table(space: ActionSpace, contrast: Contrast) -> pd.DataFrame:
 def contrast_table(
     space: ActionSpace, contrast: Contrast, n_columns: int, with_other: bool
 ) -> pd.DataFrame:
-    """A row for each of the `n_columns` that the model reads, the largest contribution first."""
-    own, other = contrast.rows
-    table = feature_table(space, own, contrast.by_column[:n_columns])
+    """A row for each of the `n_columns` raw columns and each computed one, the largest first."""
+    (own, other), computed = contrast.rows, contrast.computed
+    n_columns += len(computed)
+    table = feature_table(space, own, contrast.by_column[:n_columns], computed)
     table.insert(2, ALONE, contrast.effects_alone[:n_columns])
     table.insert(3, "trees", np.bincount(contrast.columns + 1, minlength=n_columns + 1)[1:])
     if with_other:
-        table["other_value"] = _plain_values(space, other, table.index)
+        table["other_value"] = _plain_values(space, other, computed, table.index)
     return table.sort_values("contribution", ascending=False, kind="stable")
 
 
-def feature_table(space: ActionSpace, row: Floats, contributions: Floats) -> pd.DataFrame:
+def feature_table(
+    space: ActionSpace, row: Floats, contributions: Floats, computed: ComputedColumns
+) -> pd.DataFrame:
     """The columns that ledgers and reasons share, in the model's order."""
-    features = space.features[: len(contributions)]
+    n_raw = len(contributions) - len(computed)
+    features = _features(space, computed, n_raw)[: len(contributions)]
     index = pd.Index([feature.name for feature in features], name="feature")
     copyable = Copyable(space, row)
+    changeable, with_time = copyable.changeable(), copyable.passing_with_time()
+    sources = [[place] for place in range(n_raw)] + list(computed.sources)
     table = {
         "label": [feature.label for feature in features],
         "contribution": contributions,
-        "changeable": copyable.changeable()[: len(features)],
-        "value": _plain_values(space, row, index),
-        "passes_with_time": copyable.passing_with_time()[: len(features)],
+        "changeable": [changeable[own].any() for own in sources],
+        "value": _plain_values(space, row, computed, index),
+        "passes_with_time": [
+            with_time[own].any() and (with_time | ~changeable)[own].all() for own in sources
+        ],
     }
     return pd.DataFrame(table, index)
 
 
-def _plain_values(space: ActionSpace, row: Floats, index: pd.Index) -> pd.Series:
-    values = [plain_value(space, place, row[place]) for place in range(len(index))]
+def _features(space: ActionSpace, computed: ComputedColumns, n_raw: int) -> Sequence[Feature]:
+    own = [one.feature(place) for place, one in enumerate(computed.columns, n_raw)]
+    return [*space.features[:n_raw], *own] if own else space.features
+
+
+def _plain_values(
+    space: ActionSpace, row: Floats, computed: ComputedColumns, index: pd.Index
+) -> pd.Series:
+    values = [plain_value(space, place, row[place]) for place in range(len(index) - len(computed))]
+    values += computed.by_name(row).values()
     return pd.Series(values, index, object)
 
 

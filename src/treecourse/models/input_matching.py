@@ -14,7 +14,14 @@ from treecourse.models.imported import ImportedModel, KnownLabels
 from treecourse.models.options import ModelOptions
 from treecourse.models.pipelines.markers import Output
 from treecourse.models.pipelines.probe import Probe
-from treecourse.models.pipelines.steps import Chain, Fill, Flag, Lookup, with_first_steps
+from treecourse.models.pipelines.steps import (
+    Chain,
+    Fill,
+    Flag,
+    Lookup,
+    raw_chains,
+    with_first_steps,
+)
 from treecourse.notes import warn
 from treecourse.tables.cells import meaning
 from treecourse.tables.names import find_columns, listing, locate_columns, match_name, tidy
@@ -87,7 +94,7 @@ def _located(
     if model.library == "XGBoost":  # it joins the levels of a two-level header with spaces
         joined = {" ".join(map(str, one)): tidy(one) for one in labels if isinstance(one, tuple)}
         names = [joined.get(name, name) for name in names]
-    read = {chain.column for chain in (*model.chains, *model.unread)}
+    read = {chain.column for chain in raw_chains([*model.chains, *model.unread])}
     locate_columns([names[column] for column in sorted(read)], labels, "the reference")
     places = find_columns(names, labels, "the reference")
     for column, place in enumerate(places):
@@ -141,7 +148,7 @@ def _with_numbering(
 ) -> ImportedModel:
     """Text that was numbered before it entered a pipeline is numbered before its first step."""
     categories, numbering = options.categories or {}, {}
-    for chain in (*model.chains, *model.unread) if categories else ():
+    for chain in raw_chains([*model.chains, *model.unread]) if categories else ():
         name, own = names[chain.column], cells[chain.column]
         key = match_name(name, categories)
         first = next((step for step in chain.steps if not isinstance(step, Fill | Flag)), None)
@@ -162,6 +169,8 @@ def _with_numbering(
 def _evidence(
     chain: Chain, names: list[str], cells: Sequence[pd.Series | None], options: ModelOptions
 ) -> KnownLabels:
+    if chain.source is not None:
+        return KnownLabels(chain.source.name, None, None)
     name, own = names[chain.column], cells[chain.column]
     if chain.steps and isinstance(output := chain.steps[0], Output):
         return KnownLabels(name, output.cells, None)

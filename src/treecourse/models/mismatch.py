@@ -41,6 +41,8 @@ def warn_of_other_units(matched: MatchedModel, trees: Trees, columns: Sequence[C
     by_column = pd.Series(trees.cuts).groupby(owners)
     apart, n_judged = {}, 0
     for index, own in by_column:
+        if index >= len(columns):  # a computed column
+            continue
         column = columns[index]
         held = cells[column.name]
         if column.levels is not None or held is None or not _holds_numbers(held):
@@ -119,7 +121,7 @@ def _plain_numbers(matched: MatchedModel) -> Iterator[_Numbers]:
     for feature, nodes in pd.Series(splits).groupby(trees.column[splits]):
         chain = matched.chains[feature]
         name, cells = matched.names[chain.column], matched.cells[chain.column]
-        if name is not None and _holds_numbers(cells) and _keeps_numbers(chain):
+        if name and chain.source is None and _holds_numbers(cells) and _keeps_numbers(chain):
             yield _Numbers(
                 name,
                 chain(cells.to_numpy(float, na_value=math.nan)),

@@ -11,7 +11,7 @@ from treecourse.arrays import Bools, Floats
 from treecourse.models.float_boundaries import as_float32
 from treecourse.models.input_matching import MatchedModel
 from treecourse.models.live import Predictor
-from treecourse.models.pipelines.steps import Blank, Codes, Lookup, with_first_steps
+from treecourse.models.pipelines.steps import Blank, Codes, Lookup, raw_chains, with_first_steps
 from treecourse.notes import warn
 from treecourse.tables.names import listing
 from treecourse.trees import LEAF
@@ -61,7 +61,7 @@ def warn_of_shared_code(matches: Sequence[MatchedModel], code: float) -> None:
     for matched in (matched for matched in matches if matched.model.library in BOOSTERS[1:]):
         with_gaps = {matched.chains[feature].column for feature in matched.model.trained_with_gaps}
         features = set(matched.model.sums.trees.column.tolist()) - {LEAF}
-        split = {matched.chains[feature].column for feature in features}
+        split = {chain.column for chain in raw_chains(matched.chains[one] for one in features)}
         names = [
             matched.names[place]
             for place in sorted(split - with_gaps)
@@ -82,9 +82,9 @@ def with_missing_code(matched: MatchedModel, code: float | None) -> MatchedModel
     knows_it = any(isinstance(step, Blank) for step in model.last_steps)
     if code is None or np.isnan(code) or knows_it or model.library not in BOOSTERS:
         return matched
-    numbers = {chain.column for chain in matched.chains} - {
+    numbers = {chain.column for chain in raw_chains(matched.chains)} - {
         chain.column
-        for chain in (*matched.chains, *model.unread)
+        for chain in raw_chains([*matched.chains, *model.unread])
         if any(isinstance(step, Lookup | Codes) for step in chain.steps)
     }
     # A table of float32 holds the code rounded, as 100000000 for 99999999.

@@ -1,6 +1,7 @@
 """Values, steps and safe ranges in words."""
 
 import math
+from collections.abc import Mapping
 from decimal import Decimal
 
 import numpy as np
@@ -61,8 +62,12 @@ def change_text(space: ActionSpace, name: str, before: Floats, after: Floats) ->
     return f"{space.features[space.schema.index(name)].label} goes from {old} to {new}"
 
 
-def rounded_text(space: ActionSpace, name: str, row: Floats) -> str:
-    """A row's value of one feature, rounded for reading."""
+def rounded_text(
+    space: ActionSpace, name: str, row: Floats, computed: Mapping[str, float] | None = None
+) -> str:
+    """A row's value of one feature, or of one of its `computed` columns, rounded for reading."""
+    if computed and name in computed:
+        return _amount_text(computed[name], "", rounded=True)
     feature = space.features[space.schema.index(name)]
     return value_text(space, feature, row[feature.index], rounded=True)
 
@@ -88,17 +93,20 @@ def _months_text(months: float) -> str:
 
 def value_text(space: ActionSpace, feature: Feature, value: float, rounded: bool = False) -> str:
     """Every digit is printed unless `rounded`, so that the printed value is the checked one."""
-    if math.isnan(value):
-        return "missing"
-    if math.isinf(value):
-        return "infinity" if value > 0 else "minus infinity"
-    level = space.schema.decode_value(feature.index, value)
+    level = space.schema.decode_value(feature.index, value) if math.isfinite(value) else value
     if isinstance(level, str | bool):
         return str(level)
     if value in feature.special:
         return f"the code {number_text(value)}"
+    return _amount_text(value, feature.spec.unit or "", rounded)
+
+
+def _amount_text(value: float, unit: str, rounded: bool) -> str:
+    if math.isnan(value):
+        return "missing"
+    if math.isinf(value):
+        return "infinity" if value > 0 else "minus infinity"
     shown = round(value, max(3 - math.floor(math.log10(abs(value) or 1)), 0)) if rounded else value
-    unit = feature.spec.unit or ""
     if shown == 1 and unit in ("days", "weeks", "months", "years"):
         unit = unit[:-1]
     text = number_text(shown) + (unit if unit in ("", "%") else f" {unit}")

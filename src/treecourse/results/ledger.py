@@ -139,10 +139,11 @@ class Ledger:
     def _data(self) -> dict[str, Any]:
         space, (own, other) = self._advisor.space, self._contrast.rows
         by_feature = records(self.by_feature)
+        computed, theirs = map(self._contrast.computed.by_name, (own, other))
         for entry in by_feature:
-            entry["value_text"] = rounded_text(space, entry["feature"], own)
+            entry["value_text"] = rounded_text(space, entry["feature"], own, computed)
             if self.is_revealed:
-                entry["other_value_text"] = rounded_text(space, entry["feature"], other)
+                entry["other_value_text"] = rounded_text(space, entry["feature"], other, theirs)
         names = "score_name", "unit", "cutoff", *_TOTALS, "is_revealed", "comparator"
         return (
             {name: getattr(self, name) for name in names}

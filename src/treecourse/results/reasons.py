@@ -67,7 +67,7 @@ class Reasons(Sequence[Reason]):
     @property
     def by_feature(self) -> pd.DataFrame:
         """Every feature, the largest contribution first. The contributions add up to `gap`."""
-        table = feature_table(self._space, self._row, self._ledger.by_column)
+        table = feature_table(self._space, self._row, self._ledger.by_column, self._ledger.computed)
         return table.sort_values("contribution", ascending=False, kind="stable")
 
     def to_frame(self) -> pd.DataFrame:
@@ -99,8 +99,9 @@ class Reasons(Sequence[Reason]):
 
     def _data(self) -> dict[str, Any]:
         by_feature = records(self.by_feature)
+        computed = self._ledger.computed.by_name(self._row)
         for entry in by_feature:
-            entry["value_text"] = rounded_text(self._space, entry["feature"], self._row)
+            entry["value_text"] = rounded_text(self._space, entry["feature"], self._row, computed)
         names = "is_accepted", "against", "n_compared", "score_name", "unit", "score", "gap"
         tables = {"reasons": by_feature[: len(self)], "by_feature": by_feature}
         data = {name: getattr(self, name) for name in names} | tables

@@ -31,7 +31,6 @@ from treecourse.results.reasons import Reasons
 from treecourse.runs.progress import progress_bar
 from treecourse.search.engine import thread_count
 from treecourse.search.query import Answers, Status
-from treecourse.tables.frames import as_row
 
 
 def checked_row(space: ActionSpace, row: Any, what: str = "the row") -> Floats:
@@ -42,7 +41,7 @@ def checked_row(space: ActionSpace, row: Any, what: str = "the row") -> Floats:
 
 
 def plan_one(advisor: Advisor, row: Any, options: SearchOptions) -> Plan:
-    row = as_row(row, "the row", advisor.space.schema.names)
+    row = advisor.space.schema.row(row)
     before = checked_row(advisor.space, row)[None]
     # Only a live model reads the row itself.
     like = RawRows.of_row(advisor.decision.columns if advisor.decision.is_live else (), row)
@@ -78,7 +77,7 @@ def plan_many(
 
 
 def plan_alternatives(advisor: Advisor, row: Any, options: SearchOptions, count: int) -> Plans:
-    row = as_row(row, "the row", advisor.space.schema.names)
+    row = advisor.space.schema.row(row)
     encoded = checked_row(advisor.space, row)
     is_frame = isinstance(row, pd.DataFrame)
     own = row if is_frame else pd.DataFrame([edited_row(advisor.space.schema, row, {})])

@@ -33,9 +33,11 @@ def open_applicants(
     """A table that has the columns of all these models. `hints` are those of `open_table`."""
     own = advisors[0].space.schema.columns
     known = known_from(own, [forest.trees for forest in advisors[0].decision.forests])
-    columns = {one.name: one for other in advisors[::-1] for one in other.space.schema.columns}
+    schemas = [one.space.schema for one in advisors[::-1]]
+    columns = {column.name: column for schema in schemas for column in schema.columns}
+    needed = {name: None for one in schemas for name in one.names if name not in one.optional}
     with open_table(path, text=[] if id_column is None else [id_column], **known, **hints) as table:
-        locate_columns(list(columns), table.labels, table.name)
+        locate_columns(list(needed), table.labels, table.name)
         yield table if len(columns) == len(own) else table.knowing(columns=list(columns.values()))
 
 

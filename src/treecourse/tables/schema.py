@@ -11,7 +11,7 @@ from treecourse.arrays import LARGEST, Bools, Floats, Longs, builtin
 from treecourse.columns import UNSEEN, Column, Level, as_level
 from treecourse.errors import DataError, suggestion
 from treecourse.tables.cells import BadCell, CellCoder, Unreadable, is_missing
-from treecourse.tables.frames import as_frame, as_row
+from treecourse.tables.frames import Row, as_frame, as_row
 from treecourse.tables.names import locate_columns, match_name
 
 __all__ = ["UNSEEN_LABEL", "Encoded", "Schema", "describe_column", "match_name"]
@@ -29,6 +29,8 @@ class Encoded(NamedTuple):
 
 class Schema:
     """The columns that a model reads, in its order."""
+
+    optional: frozenset[str] = frozenset()  # those that a table may leave out
 
     def __init__(self, columns: Sequence[Column]) -> None:
         self.columns = tuple(columns)
@@ -71,6 +73,10 @@ class Schema:
     def frame(self, table: Any, what: str = "the applicants") -> pd.DataFrame:
         """Any table as a pandas frame. An array takes the schema's names."""
         return as_frame(table, what, self.names)
+
+    def row(self, row: Any, what: str = "the row") -> Row:
+        """Any single row, as `frame` gives a table."""
+        return as_row(row, what, self.names)
 
     def encode(self, table: Any, what: str = "the applicants") -> Encoded:
         """Encode any table: by name, or an array by position."""
@@ -187,7 +193,7 @@ class Schema:
         return in_range | (np.isnan(values) & self._allows_missing[columns])
 
     def _cells_of(self, row: Any, what: str) -> np.ndarray:
-        row = as_row(row, what, self.names)
+        row = self.row(row, what)
         if isinstance(row, pd.Series):
             return row.to_numpy()[self._places_in(row.index, what)]
         if isinstance(row, Mapping):

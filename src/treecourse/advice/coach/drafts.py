@@ -77,7 +77,7 @@ class Drafts:
         shares, scores = np.zeros(rows.shape), self.terms.pool.scores
         for score, forest in zip(scores, self.terms.decision.score_forests, strict=True):
             short = ~forest.passes(rows) if len(scores) > 1 else slice(None)
-            shares[short] += score.by_column(rows[short], whole[short])
+            shares[short] += score.by_raw_column(rows[short], whole[short])
         policy = self.terms.decision.policy
         for condition in policy.conditions if policy else ():  # a copy can also change one of these
             turns = condition.may_hold(rows) != condition.may_hold(whole)

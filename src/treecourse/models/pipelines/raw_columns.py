@@ -54,6 +54,12 @@ def raw_column(name: str, cells: pd.Series, chains: Sequence[Chain]) -> Column:
     return Column(name, kept, allows_missing, True, *(() if is_text else _range(name, chains)))
 
 
+def combined_column(name: str, chains: Sequence[Chain]) -> Column:
+    """Likewise for a column that a step computes, which always holds numbers."""
+    allows_missing = not _rejected(chains, floats([math.nan]))[0]
+    return Column(name, None, allows_missing, True, *_range(name, chains), _infinities(chains))
+
+
 def input_format(column: Column, chains: Sequence[Chain]) -> InputFormat:
     """How one model, with these chains from the column, wants to be given it."""
     steps = [step for chain in chains for step in _label_steps(chain)]
