@@ -21,6 +21,7 @@ from treecourse.models.decision import Decision
 from treecourse.models.given_formulas import with_given_formulas
 from treecourse.notes import muted
 from treecourse.pickles import stamped, unstamped
+from treecourse.search.computed_variables import unscorable_forests
 from treecourse.search.engine import Engine, thread_count
 
 _MOST_MARGINS = 8
@@ -91,9 +92,10 @@ class Advisor:
 
     @cached_property
     def refuters(self) -> list[Engine]:
-        """Searches for a rejected row, one per forest."""
+        """Searches for a rejected row, one per forest, and for a row that cannot be scored."""
         forests = self.decision.forests
-        return [Engine(self.space, [forest.flipped()], any_value=True) for forest in forests]
+        failing = [*(forest.flipped() for forest in forests), *unscorable_forests(forests)]
+        return [Engine(self.space, [forest], any_value=True) for forest in failing]
 
     def engine(self, margin: float = 0.0) -> Engine:
         engine = self._engines.get(margin)

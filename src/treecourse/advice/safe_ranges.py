@@ -175,7 +175,7 @@ class _Widening:
         return windows
 
     def _keeps_to_rules(self, box: Box, halvings: int = _MOST_HALVINGS) -> bool:
-        rules, variables = self.problem.rules, self.problem.variables
+        rules, variables = self.advisor.engine().layout.action_rules, self.problem.variables
         if not len(rules.table):
             return True
         low, high, _ = self._windows(box)

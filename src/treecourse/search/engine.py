@@ -76,7 +76,7 @@ class Engine:
         """Lay out the tables and load the kernel, so that no row's time goes on it."""
         problem = self.layout.problem(cost)
         if not self._is_compiled:
-            rows, workspace = np.zeros((0, len(self.space.features))), make_workspace(problem)
+            rows, workspace = np.zeros((0, len(problem.variables.columns))), make_workspace(problem)
             status, _, _, bound, work = Answers.accepted(rows)
             batch = Batch(rows, rows, rows, bools(rows), status, rows, bound, work)
             advance(problem, workspace, batch, 0.0)
@@ -110,7 +110,9 @@ class Engine:
         rows, count = floats(rows), len(rows)
         if rows.shape != (count, len(self.space.features)):
             raise ValueError(f"rows of shape {rows.shape} do not fit the action space")
-        status, after = np.full(count, Status.UNKNOWN, np.int8), rows.copy()
+        computed = self.layout.computed
+        wide = computed.rows(rows)
+        status, after = np.full(count, Status.UNKNOWN, np.int8), wide.copy()
         lower_bound, work = np.zeros(count), np.zeros(count, np.int64)
         if count:
             self.compile(query.cost)
@@ -118,7 +120,8 @@ class Engine:
 
         def run(part: slice) -> None:
             own = self.windows(rows[part]) if windows is None else windows.take(part)
-            inputs = rows[part], floats(own.low), floats(own.high), bools(own.may_stay)
+            own = computed.windows(own)
+            inputs = wide[part], floats(own.low), floats(own.high), bools(own.may_stay)
             batch = Batch(*inputs, status[part], after[part], lower_bound[part], work[part])
             for own_problem, piece in by_offset(problem, self._goals, batch):
                 self._run(own_problem, query, piece, cancelled, report)
@@ -154,6 +157,7 @@ class Engine:
                 finally:
                     cancelled.set()
                     pool.shutdown(cancel_futures=True)
+        after = floats(after[:, : rows.shape[1]])
         return self._answers(rows, query, Answers(status, after, lower_bound, lower_bound, work))
 
     def _answers(self, rows: Floats, query: Query, found: Answers) -> Answers:

@@ -14,6 +14,7 @@ from treecourse.actions.space import ActionSpace
 from treecourse.arrays import LARGEST, Floats, Ints, floats, offsets
 from treecourse.blend import Blend, BlendPart
 from treecourse.forest import Forest
+from treecourse.search.computed_variables import ComputedVariables
 from treecourse.search.kernel import problem as tables
 from treecourse.search.kernel.problem import (
     FIXED,
@@ -29,6 +30,8 @@ from treecourse.trees import join_trees
 class Layout:
     """The variables are the space's moves in order, then the derived columns that can change.
 
+    The forests' computed columns are derived ones too, and follow the space's own in each row.
+
     `any_value` drops the steps, `min_change`, the requirements and the ban on special values, to
     ask about whatever a person might do. Given a layout `like` it, only the other parts are laid
     out anew.
@@ -42,15 +45,21 @@ class Layout:
         like: "Layout | None" = None,
     ) -> None:
         self._space, self._any_value, self._like = space, any_value, like
+        self.computed: ComputedVariables = (
+            like.computed if like else ComputedVariables(forests, len(space.features))
+        )
         self._derived = [one for one in space.derived if space.changeable[one.feature.index]]
+        self._derived += [
+            one for one in self.computed.derived if space.changeable[one.inputs].any()
+        ]
         self._parts: list[Move | Derived] = [*space.moves, *self._derived]
         owners = {column: v for v, part in enumerate(self._parts) for column in _columns(part)}
-        self._variable_of = np.full(len(space.features), FIXED)
+        self._variable_of = np.full(len(space.features) + len(self.computed), FIXED)
         self._variable_of[list(owners)] = list(owners.values())
         earlier = {part: v for v, part in enumerate(like._parts)} if like else {}
         self._shared = {v: earlier[part] for v, part in enumerate(self._parts) if part in earlier}
         self._new = [v for v in range(len(self._parts)) if v not in self._shared]
-        model: JoinedForests = like.model if like else _model(forests)
+        model: JoinedForests = like.model if like else _model(forests, self.computed)
         cut_column = np.repeat(model.trees.column, np.diff(model.trees.cut_start))
         self.cells: list[Records] = [
             like.cells[earlier[part]]
@@ -66,6 +75,12 @@ class Layout:
         if cost not in self._problems:
             self._problems[cost] = Problem(self.model, self._variables(cost), self._rules)
         return self._problems[cost]
+
+    @property
+    def action_rules(self) -> Rules:
+        """The rules without the formulas of computed columns, for rows that lack those."""
+        table = self._rules.table
+        return self._rules._replace(table=table[table["target"] < len(self._space.features)])
 
     def grid(self, part: Quantity | Derived) -> Grid | None:
         """None where every value is possible."""
@@ -133,8 +148,10 @@ class Layout:
                 column["stop_low"], column["stop_high"] = clock.stops
         table["in_rules"][self._rules.reads] = True
         if not self._any_value:
-            table["min_change"] = self._space.limits.min_change[table["column"]]
-        special = floats(self._space.limits.special)
+            table["min_change"] = np.pad(self._space.limits.min_change, (0, len(self.computed)))[
+                table["column"]
+            ]
+        special = floats(self.computed.special(self._space.limits.special))
         return Variables(
             table,
             columns,
@@ -254,9 +271,9 @@ def _state_costs(move: Choice | Waiting, cost: Cost) -> Records:
     return costs
 
 
-def _model(forests: Sequence[Forest]) -> JoinedForests:
+def _model(forests: Sequence[Forest], computed: ComputedVariables) -> JoinedForests:
     """With its ranks still to be filled in."""
-    trees = join_trees([forest.trees for forest in forests])
+    trees = join_trees([computed.trees(forest) for forest in forests])
     goals = np.zeros(len(forests), tables.GOAL)
     first_tree = offsets([forest.n_trees for forest in forests])
     goals["first_tree"], goals["end_tree"] = first_tree[:-1], first_tree[1:]
