@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_array
 
 from treecourse.actions import programs
 from treecourse.models.pipelines.symbolic.formulas import formulas_of
-from treecourse.models.pipelines.symbolic.terms import Term, Untraceable
+from treecourse.models.pipelines.symbolic.terms import Symbol, Untraceable
 
 JOBS = ("clerk", "none", "nurse")
 _random = np.random.default_rng(0)
@@ -97,7 +97,7 @@ def found_for(step, table):
     for place, (name, column) in enumerate(table.items()):
         labels = JOBS if name == "job" else None
         inputs.append(
-            Term(programs.value(place), np.dtype(object if labels else float), name, labels)
+            Symbol(programs.value(place), np.dtype(object if labels else float), name, labels)
         )
         cells.append(column.map(dict(zip(JOBS, range(3), strict=True))) if labels else column)
     found = formulas_of(step, inputs, table.columns)

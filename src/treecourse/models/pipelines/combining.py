@@ -17,7 +17,7 @@ from treecourse.models.pipelines.folding import Pieces, pieces_between, pieces_o
 from treecourse.models.pipelines.raw_columns import combined_column
 from treecourse.models.pipelines.steps import Blank, Chain, Combined, Curve, Fill, Step, descended
 from treecourse.models.pipelines.symbolic.formulas import traced
-from treecourse.models.pipelines.symbolic.terms import MAX_INSTRUCTIONS, Term
+from treecourse.models.pipelines.symbolic.terms import MAX_INSTRUCTIONS, Symbol
 
 
 def computed_columns(
@@ -103,7 +103,7 @@ def _after(step: Step, operand: Program) -> Program | None:
     if step.is_identity:
         return operand
     if isinstance(step, Curve):
-        return traced(step.function, Term(operand, np.dtype(float), "x")).program or None
+        return traced(step.function, Symbol(operand, np.dtype(float), "x")).program or None
     if isinstance(step, Blank):
         from_low = apply(Op.AT_MOST, constant(step.low), operand)
         within = apply(Op.MIN, from_low, apply(Op.AT_MOST, operand, constant(step.high)))

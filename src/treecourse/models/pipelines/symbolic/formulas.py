@@ -13,19 +13,19 @@ from treecourse.models.pipelines.symbolic import terms
 from treecourse.models.pipelines.symbolic.recording import Recording, recorded, terms_in
 from treecourse.models.pipelines.symbolic.redirecting import Redirector
 from treecourse.models.pipelines.symbolic.stand_ins import plain, stand_in
-from treecourse.models.pipelines.symbolic.terms import Term, Untraceable
+from treecourse.models.pipelines.symbolic.terms import Symbol, Untraceable
 
 _MOST_CHECKS = 200
 
 
 class Formulas(NamedTuple):
-    outputs: list[Term]
-    refusals: list[Term]  # the conditions on a row under which the step raises
+    outputs: list[Symbol]
+    refusals: list[Symbol]  # the conditions on a row under which the step raises
     words: dict[int, set[str]]  # by input, the labels that the step names
     reads_any_label: bool
 
 
-def formulas_of(step: Any, inputs: Sequence[Term], names: Any) -> Formulas:
+def formulas_of(step: Any, inputs: Sequence[Symbol], names: Any) -> Formulas:
     """`names` are the columns of the frame that the step is given, or None for an array."""
     if type(step).__name__ == "PolynomialFeatures" and hasattr(step, "powers_"):
         return Formulas([_monomial(inputs, own) for own in step.powers_], [], {}, False)
@@ -53,7 +53,7 @@ def formulas_of(step: Any, inputs: Sequence[Term], names: Any) -> Formulas:
     return Formulas(outputs, refusals, words, recording.reads_any_label)
 
 
-def traced(function: Callable[[Any], Any], term: Term) -> Term:
+def traced(function: Callable[[Any], Any], term: Symbol) -> Symbol:
     """The formula of a function of one array."""
     try:
         return _recorded_run(lambda table: function(table[:, 0]), Recording(), [term], None)[0]
@@ -62,8 +62,8 @@ def traced(function: Callable[[Any], Any], term: Term) -> Term:
 
 
 def _recorded_run(
-    transform: Callable[[Any], Any], recording: Recording, inputs: Sequence[Term], names: Any
-) -> list[Term]:
+    transform: Callable[[Any], Any], recording: Recording, inputs: Sequence[Symbol], names: Any
+) -> list[Symbol]:
     with recorded(recording), warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         table = np.column_stack([recording.token(term) for term in inputs])
         if isinstance(names, pd.Index):
@@ -74,7 +74,7 @@ def _recorded_run(
         return [terms.term_of(one) for one in found.flat]
 
 
-def _monomial(inputs: Sequence[Term], powers: np.ndarray) -> Term:
+def _monomial(inputs: Sequence[Symbol], powers: np.ndarray) -> Symbol:
     """scikit-learn multiplies from the last factor to the first, in floats."""
     kind = np.result_type(*(one.dtype for one in inputs))
     numbers = (terms.cast(one, kind if kind == np.float32 else float) for one in inputs)

@@ -15,7 +15,7 @@ import pandas as pd
 
 from treecourse.arrays import Floats, floats
 from treecourse.models.pipelines.symbolic import terms
-from treecourse.models.pipelines.symbolic.terms import Term, Untraceable
+from treecourse.models.pipelines.symbolic.terms import Symbol, Untraceable
 
 N_ROWS = 211  # unlikely to be the number of columns too
 _MOST_PATHS = 64
@@ -23,22 +23,22 @@ _MOST_PATHS = 64
 
 class Recording:
     def __init__(self, raising: frozenset[int] = frozenset()) -> None:
-        self._terms: dict[bytes, Term] = {}
+        self._terms: dict[bytes, Symbol] = {}
         self._random = np.random.default_rng(0)
         self._raising = raising  # the questions on whose "yes" the step raises, by their turn
         self._path: _Path | None = None
-        self.questions: list[list[Term]] = []  # the step asked whether any row meets one
-        self.words: dict[Term, set[str]] = {}  # the labels that it names, by the term tested
+        self.questions: list[list[Symbol]] = []  # the step asked whether any row meets one
+        self.words: dict[Symbol, set[str]] = {}  # the labels that it names, by the term tested
         self.reads_any_label = False  # so nothing is known of a label that it was not shown
 
-    def token(self, term: Term) -> Floats:
+    def token(self, term: Symbol) -> Floats:
         """Of every size and sign, so that an operation which is not recorded spoils it."""
         sizes = 10 ** self._random.uniform(-6, 12, N_ROWS) * self._random.choice([-1, 1], N_ROWS)
         token = floats(sizes.astype(np.float32))
         self._terms[token.tobytes()] = term
         return token
 
-    def term(self, cells: np.ndarray) -> Term:
+    def term(self, cells: np.ndarray) -> Symbol:
         """What one column stands for: a token's term, or a constant."""
         try:
             known = self._terms.get(floats(cells).tobytes())
@@ -48,21 +48,21 @@ class Recording:
             return terms.term_of(cells[0])
         return known or terms.lost("it works on its columns in a way that cannot be watched")
 
-    def holds_for_some_row(self, conditions: list[Term]) -> bool:
+    def holds_for_some_row(self, conditions: list[Symbol]) -> bool:
         """A step that treats rows alone does the same either way, unless it raises."""
         self.questions.append(conditions)
         return len(self.questions) - 1 not in self._raising
 
-    def holds(self, condition: Term) -> bool:
+    def holds(self, condition: Symbol) -> bool:
         if self._path is None:
             raise Untraceable("it branches on a whole column")
         return self._path.decide(condition)
 
-    def along_every_path(self, function: Callable[[], Term]) -> Term:
+    def along_every_path(self, function: Callable[[], Symbol]) -> Symbol:
         """What a function of one row gives, whichever way its `if`s go."""
         outer, n_paths = self._path, 0
 
-        def after(choices: list[bool]) -> Term:
+        def after(choices: list[bool]) -> Symbol:
             nonlocal n_paths
             if (n_paths := n_paths + 1) > _MOST_PATHS:
                 raise Untraceable(f"it branches in more than {_MOST_PATHS} ways")
@@ -83,9 +83,9 @@ class _Path:
     """Past the given choices, every condition holds."""
 
     def __init__(self, choices: list[bool]) -> None:
-        self.choices, self.conditions = choices, list[Term]()
+        self.choices, self.conditions = choices, list[Symbol]()
 
-    def decide(self, condition: Term) -> bool:
+    def decide(self, condition: Symbol) -> bool:
         if len(self.conditions) > _MOST_PATHS:
             raise Untraceable("it loops on a row's values")
         self.conditions.append(condition)
@@ -112,7 +112,7 @@ def recorded(recording: Recording) -> Iterator[None]:
 
 def terms_in(cells: Any) -> np.ndarray:
     """An array of terms, with length 1 along the rows. Anything without rows holds constants."""
-    if isinstance(cells, Term) or not np.ndim(cells):
+    if isinstance(cells, Symbol) or not np.ndim(cells):
         return np.array(cells, object)
     cells = np.asarray(cells)
     if N_ROWS not in cells.shape:

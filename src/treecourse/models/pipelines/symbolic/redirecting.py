@@ -136,7 +136,7 @@ def _library_call(function: Any, *given: Any, **named: Any) -> Any:
     return stand_in(function(*given, **named))
 
 
-def _as_number(term: terms.Term, **named: Any) -> terms.Term:
+def _as_number(term: terms.Symbol, **named: Any) -> terms.Symbol:
     return terms.by_label(term, partial(pd.to_numeric, **named)) if term.labels else term
 
 

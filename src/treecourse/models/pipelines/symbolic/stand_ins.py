@@ -12,7 +12,7 @@ import pandas as pd
 
 from treecourse.models.pipelines.symbolic import terms
 from treecourse.models.pipelines.symbolic.recording import N_ROWS, current, terms_in, tokens_for
-from treecourse.models.pipelines.symbolic.terms import Term, Untraceable, operation
+from treecourse.models.pipelines.symbolic.terms import Symbol, Untraceable, operation
 
 _STATISTICS = ("sum", "prod", "mean", "min", "max", "any", "all", "std", "var")
 _REARRANGING = {
@@ -76,12 +76,12 @@ def _labelled(tokens: np.ndarray, like: Any) -> Any:
     return stand_in(tokens) if like is None else StandInSeries(tokens, like.index, name=like.name)
 
 
-def _naming(function: Callable[..., Term], words: Any) -> Callable[..., Term]:
+def _naming(function: Callable[..., Symbol], words: Any) -> Callable[..., Symbol]:
     """`function`, noting the labels that it looks for: the reference may lack some."""
 
-    def noting(*operands: Any) -> Term:
+    def noting(*operands: Any) -> Symbol:
         named = {one for one in (*words, *operands) if isinstance(one, str)}
-        for term in (one for one in operands if isinstance(one, Term) and one.labels):
+        for term in (one for one in operands if isinstance(one, Symbol) and one.labels):
             current().words.setdefault(term, set()).update(named)
         return function(*operands)
 
@@ -95,7 +95,7 @@ def _calculated(ufunc: np.ufunc, *operands: Any, axis: Any = "columns") -> Any:
 class SomeRow:
     """The answer to whether any row meets one of the conditions, or else whether none does."""
 
-    def __init__(self, conditions: list[Term], means_none: bool) -> None:
+    def __init__(self, conditions: list[Symbol], means_none: bool) -> None:
         self._conditions, self._means_none = conditions, means_none
 
     def __bool__(self) -> bool:
@@ -138,7 +138,7 @@ def _numpy_statistic(
 def _nan_to_num(
     x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
 ) -> Any:
-    def finite(term: Term) -> Term:
+    def finite(term: Symbol) -> Symbol:
         most = float(np.finfo(np.result_type(term.dtype, 1.0)).max)
         ends = {math.inf: most if posinf is None else posinf}
         ends[-math.inf] = -most if neginf is None else neginf
@@ -330,7 +330,7 @@ class _Pandas(_Recorded):
     def _operate(
         self, ufunc: np.ufunc, order: int, other: Any, axis: Any = "columns", fill_value: Any = None
     ) -> Any:
-        def result(a: Any, b: Any) -> Term:
+        def result(a: Any, b: Any) -> Symbol:
             if fill_value is None:
                 return operation(ufunc, a, b)
             gaps = (terms.is_missing(terms.term_of(one)) for one in (a, b))
@@ -402,7 +402,7 @@ class StandInSeries(_Pandas, pd.Series):  # type: ignore[misc]
         return StandInFrame
 
     @property
-    def _term(self) -> Term:
+    def _term(self) -> Symbol:
         return terms_in(plain(self)).item()
 
     def map(self, func: Any, na_action: Any = None) -> Any:

@@ -26,7 +26,7 @@ class Untraceable(Exception):
 
 
 @dataclass(frozen=True, eq=False)
-class Term:
+class Symbol:
     program: Program
     dtype: np.dtype
     text: str
@@ -35,27 +35,27 @@ class Term:
     lost: str = ""  # why there is no formula
 
 
-def lost(why: str) -> Term:
+def lost(why: str) -> Symbol:
     """Whatever is made of it is lost too, but the step's other outputs are not."""
-    return Term((), _FLOAT, "?", lost=why)
+    return Symbol((), _FLOAT, "?", lost=why)
 
 
-def term_of(value: Any) -> Term:
-    if isinstance(value, Term):
+def term_of(value: Any) -> Symbol:
+    if isinstance(value, Symbol):
         return value
     if value is None or value is pd.NA:
         value = math.nan
     if isinstance(builtin(value), int | float):
-        return Term(constant(value), np.asarray(value).dtype, repr(builtin(value)), scalar=value)
-    return Term(constant(0), np.dtype(object), repr(value), (value,), value)
+        return Symbol(constant(value), np.asarray(value).dtype, repr(builtin(value)), scalar=value)
+    return Symbol(constant(0), np.dtype(object), repr(value), (value,), value)
 
 
-def _made(program: Program, dtype: Any, text: str, *parts: Term, labels: Any = None) -> Term:
+def _made(program: Program, dtype: Any, text: str, *parts: Symbol, labels: Any = None) -> Symbol:
     if why := next((part.lost for part in parts if part.lost), ""):
         return lost(why)
     if len(program) > MAX_INSTRUCTIONS:
         return lost(f"its formula has more than {MAX_INSTRUCTIONS:,} operations")
-    return Term(program, np.dtype(dtype), text[:_LONGEST_TEXT], labels)
+    return Symbol(program, np.dtype(dtype), text[:_LONGEST_TEXT], labels)
 
 
 def _is_true(x: Program) -> Program:
@@ -129,7 +129,7 @@ _SIGNS = {
 }
 
 
-def operation(ufunc: np.ufunc, *values: Any) -> Term:
+def operation(ufunc: np.ufunc, *values: Any) -> Symbol:
     terms, name = [term_of(value) for value in values], ufunc.__name__
     if any(term.labels is not None for term in terms):
         return _on_labels(ufunc, terms)
@@ -152,19 +152,19 @@ def operation(ufunc: np.ufunc, *values: Any) -> Term:
     )
 
 
-def _is_whole(term: Term) -> bool:
+def _is_whole(term: Symbol) -> bool:
     return term.dtype.kind in "iu" or (term.scalar is not None and term.scalar % 1 == 0)
 
 
-def _call_text(name: str, *terms: Term) -> str:
+def _call_text(name: str, *terms: Symbol) -> str:
     return f"{name}({', '.join(map(plain_text, terms))})"
 
 
-def plain_text(term: Term) -> str:
+def plain_text(term: Symbol) -> str:
     return term.text[1:-1] if term.text[0] + term.text[-1] == "()" else term.text
 
 
-def _on_labels(ufunc: np.ufunc, terms: Sequence[Term]) -> Term:
+def _on_labels(ufunc: np.ufunc, terms: Sequence[Symbol]) -> Symbol:
     varying = [term for term in terms if term.scalar is None]
     if len(varying) != 1 or varying[0].labels is None:
         return lost(f"it calls {ufunc.__name__} on text and another column")
@@ -175,7 +175,7 @@ def _on_labels(ufunc: np.ufunc, terms: Sequence[Term]) -> Term:
     return by_label(varying[0], function, _call_text(ufunc.__name__, *terms))
 
 
-def by_label(term: Term, function: Callable[[pd.Series], Any], text: str | None = None) -> Term:
+def by_label(term: Symbol, function: Callable[[pd.Series], Any], text: str | None = None) -> Symbol:
     """Any function of one category, found by running it on all of its labels and on a gap."""
     labels = pd.Series([*(term.labels or ()), math.nan], dtype=object)
     try:
@@ -185,7 +185,7 @@ def by_label(term: Term, function: Callable[[pd.Series], Any], text: str | None 
     return _table(term, np.arange(len(labels) - 2) + 0.5, results, text or term.text)
 
 
-def _table(term: Term, edges: Any, results: pd.Series, text: str) -> Term:
+def _table(term: Symbol, edges: Any, results: pd.Series, text: str) -> Symbol:
     """`results` holds one value for each band, and then one for a gap."""
     results, labels = results.astype(object).infer_objects(), None
     dtype = results.dtype if results.dtype.kind in "biuf" else np.dtype(object)
@@ -198,7 +198,7 @@ def _table(term: Term, edges: Any, results: pd.Series, text: str) -> Term:
     )
 
 
-def cast(value: Any, dtype: Any) -> Term:
+def cast(value: Any, dtype: Any) -> Symbol:
     term = term_of(value)
     if term.labels is not None:
         return term if str(dtype) == "category" else by_label(term, lambda own: own.astype(dtype))
@@ -215,14 +215,14 @@ def cast(value: Any, dtype: Any) -> Term:
         program = _towards_zero(program) if term.dtype.kind == "f" else program
     elif dtype != _FLOAT:
         return lost(f"it casts numbers to {dtype}")
-    return Term(program, dtype, term.text)
+    return Symbol(program, dtype, term.text)
 
 
-def is_missing(term: Term) -> Term:
+def is_missing(term: Symbol) -> Symbol:
     return operation(np.isnan, replace(term, dtype=_FLOAT, labels=None))
 
 
-def where(condition: Any, then: Any, otherwise: Any) -> Term:
+def where(condition: Any, then: Any, otherwise: Any) -> Symbol:
     test, a, b = map(term_of, (condition, then, otherwise))
     text, labels, dtype = _call_text("where", test, a, b), None, np.dtype(object)
     if a.labels is None and b.labels is None:
@@ -239,7 +239,7 @@ def where(condition: Any, then: Any, otherwise: Any) -> Term:
     return _made(program, dtype, text, test, a, b, labels=labels)
 
 
-def filled(value: Any, default: Any) -> Term:
+def filled(value: Any, default: Any) -> Symbol:
     term, other = term_of(value), term_of(default)
     if term.labels is not None or other.labels is not None:
         return where(is_missing(term), other, term)
@@ -248,7 +248,7 @@ def filled(value: Any, default: Any) -> Term:
     return _made(program, term.dtype, _call_text("fill", term, other), term, other)
 
 
-def rounded(term: Term, decimals: int = 0) -> Term:
+def rounded(term: Symbol, decimals: int = 0) -> Symbol:
     if not decimals or (term.dtype.kind != "f" and decimals > 0):
         return operation(np.rint, term) if term.dtype.kind == "f" else term
     grow, shrink = (np.multiply, np.divide) if decimals > 0 else (np.divide, np.multiply)
@@ -257,7 +257,7 @@ def rounded(term: Term, decimals: int = 0) -> Term:
     return replace(result, text=_call_text("round", term))
 
 
-def clipped(term: Term, low: Any, high: Any, *, like_pandas: bool = False) -> Term:
+def clipped(term: Symbol, low: Any, high: Any, *, like_pandas: bool = False) -> Symbol:
     """pandas ignores a missing bound, and where bounds cross it does not let the upper one win."""
     ends = [term_of(bound) for bound in (low, high) if bound is not None]
     if like_pandas and not all(end.scalar is not None and end.scalar == end.scalar for end in ends):
@@ -269,14 +269,14 @@ def clipped(term: Term, low: Any, high: Any, *, like_pandas: bool = False) -> Te
     return term if high is None else operation(np.minimum, term, high)
 
 
-def is_among(term: Term, values: Iterable[Any]) -> Term:
+def is_among(term: Symbol, values: Iterable[Any]) -> Symbol:
     listed = list(values)
     if term.labels is not None:
         return by_label(term, lambda own: own.isin(listed))
     return cast(mapped(term, dict.fromkeys(listed, 1), 0), bool)
 
 
-def mapped(term: Term, values: Any, default: Any = math.nan) -> Term:
+def mapped(term: Symbol, values: Any, default: Any = math.nan) -> Symbol:
     """For numbers. Each key is looked for exactly, and may be NaN."""
     entries = {key: value for key, value in values.items() if not isinstance(key, str)}
     keys = sorted(key for key in entries if not pd.isna(key))
@@ -287,7 +287,7 @@ def mapped(term: Term, values: Any, default: Any = math.nan) -> Term:
     return _table(term, edges, pd.Series(results, dtype=object), _call_text("lookup", term))
 
 
-def replaced(term: Term, values: dict[Any, Any]) -> Term:
+def replaced(term: Symbol, values: dict[Any, Any]) -> Symbol:
     if term.labels is not None:
         return by_label(term, lambda own: own.replace(values))
     result = term
@@ -297,7 +297,7 @@ def replaced(term: Term, values: dict[Any, Any]) -> Term:
     return replace(result, text=term.text)
 
 
-def banded(term: Term, edges: Any, function: Callable[[Any], Any]) -> Term:
+def banded(term: Symbol, edges: Any, function: Callable[[Any], Any]) -> Symbol:
     """A function that is level between the edges, whichever way it closes its bands."""
     edges = floats(edges)
     cuts = np.unique([np.nextafter(edges, -np.inf), edges])
@@ -305,7 +305,7 @@ def banded(term: Term, edges: Any, function: Callable[[Any], Any]) -> Term:
     return _table(term, cuts, pd.Series(results), _call_text("band", term))
 
 
-def across(name: str, terms: Sequence[Term], *, skips_gaps: bool) -> Term:
+def across(name: str, terms: Sequence[Symbol], *, skips_gaps: bool) -> Symbol:
     """A statistic of several columns of one row."""
     if name in ("min", "max"):
         ufuncs = (np.fmin, np.fmax) if skips_gaps else (np.minimum, np.maximum)
@@ -331,7 +331,7 @@ def across(name: str, terms: Sequence[Term], *, skips_gaps: bool) -> Term:
     return replace(result, text=_call_text(name, *terms)[:_LONGEST_TEXT])
 
 
-def spread(name: str, terms: Sequence[Term], ddof: int, *, skips_gaps: bool) -> Term:
+def spread(name: str, terms: Sequence[Symbol], ddof: int, *, skips_gaps: bool) -> Symbol:
     """The "var" or the "std"."""
     mean = across("mean", terms, skips_gaps=skips_gaps)
     squares = [operation(np.square, operation(np.subtract, mean, one)) for one in terms]
