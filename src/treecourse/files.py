@@ -78,8 +78,9 @@ def write_text(path: FilePath, text: str) -> None:
 def refuse_overwriting(output: FilePath | None, *inputs: FilePath | None) -> None:
     """Stop before a result takes the place of a file that it was made from."""
     if output is not None and os.path.isfile(output):
+        own = output, os.path.dirname(os.path.realpath(output))  # an input may be a folder
         for path in inputs:
-            if path is not None and os.path.isfile(path) and os.path.samefile(path, output):
+            if path and os.path.exists(path) and any(os.path.samefile(path, one) for one in own):
                 raise OptionError(f"{output} is one of the inputs. Write to another file.")
 
 

@@ -5,6 +5,30 @@ import itertools
 import numpy as np
 import pandas as pd
 
+from tests.models.support import JOBS, binary
+
+LOAN_CHOICES = {"income": range(1000, 9000, 1000), "late": range(4), "job": JOBS}
+LOAN_ACTIONS = {
+    "default": "fixed",
+    "features": {
+        "income": {"change": "any", "step": 1000, "min": 1000, "max": 8000},
+        "late": {"change": "any"},
+        "job": {"change": "any"},
+    },
+}
+
+
+def coded_loans():
+    """Weights of evidence in place of values, with actions and the choices that those allow."""
+    X, y = binary()
+    bins = {"income": pd.qcut(X.income, 5), "age": X.age // 15, "late": X.late}
+    rates = {name: pd.Series(y).groupby(own, observed=True) for name, own in bins.items()}
+    shares = pd.DataFrame({name: own.transform("mean") for name, own in rates.items()})
+    X = np.log(shares / (1 - shares))
+    choices = {name: X[name].unique() for name in ("income", "late")}
+    actions = {"default": "fixed", "features": {name: {"change": "any"} for name in choices}}
+    return X, y, actions, choices
+
 
 def assert_fewest_changes(explainer, X, choices, accepts, n_rows=25):
     """`choices` lists the values that each changeable column may take; a gap stays a gap."""

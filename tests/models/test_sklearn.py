@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from imblearn import ensemble as balanced
 from sklearn import ensemble
-from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor, ExtraTreeClassifier
 
 from tests.models.support import (
@@ -147,7 +147,7 @@ def test_a_subclass_that_predicts_otherwise_is_caught():
 def test_what_is_refused_is_named():
     X, y = binary()
     cases = {
-        "LogisticRegression is not a tree model": LogisticRegression(),
+        "GaussianNB is not a tree model": GaussianNB(),
         "not been fitted": ensemble.RandomForestClassifier(),
         "not the class itself": ensemble.RandomForestClassifier,
         "init=": ensemble.GradientBoostingClassifier(init=STUMPY, **FEW).fit(X, y),

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 from itertools import cycle, islice
 from typing import Any
 
@@ -32,11 +33,13 @@ def restore_decision(case: layout.Case, model: Any, options: ModelOptions | None
     columns, saved = case.columns[: case.model.n_columns], case.model
     cells = {column.name: _levels(column) or [math.nan] for column in columns}
     table = _frame(cells, {column.name for column in columns if column.is_category})
+    listed = {column.name: _levels(column) for column in columns if column.levels}
+    load = partial(load_decision, model, table, options=options, listed=listed)
     with muted():
         try:
-            return load_decision(model, table, saved.desired, saved.threshold, options)
+            return load(saved.desired, saved.threshold)
         except OptionError:  # a model's file may have lost the labels of its classes
-            return load_decision(model, table, saved.desired_position, saved.threshold, options)
+            return load(saved.desired_position, saved.threshold)
 
 
 def restore_advisor(case: layout.Case, decision: Decision) -> Advisor:

@@ -15,6 +15,19 @@ from treecourse.tables.names import fold, listing, quoted
 _DIRECTIONS = ("low", "high")
 
 
+def as_desired(model: ImportedModel, desired: Any) -> ImportedModel:
+    """A scorecard that is asked for a high or low score decides by its own points."""
+    points = model.in_points
+    is_direction = fold(desired) in _DIRECTIONS and desired not in (model.classes or ())
+    if points is None or not is_direction:
+        return model
+    if not (points.predictor and model.predictor) or (
+        points.predictor.model is not model.predictor.model
+    ):
+        raise OptionError("A scorecard gives points only by itself, not inside another object.")
+    return points
+
+
 def read_goal(
     model: ImportedModel, desired: Any, threshold: Any, options: ModelOptions
 ) -> tuple[Goal, Any]:
@@ -33,7 +46,10 @@ def read_goal(
             )
         return Goal(_DIRECTIONS.index(fold(desired)), threshold), fold(desired)
     if threshold is not None and not 0 <= threshold <= 1:
-        raise OptionError(f"threshold is a probability from 0 to 1, not {in_full(threshold)}.")
+        hint = " For a cutoff in points, give desired as 'high' or 'low'." * bool(model.in_points)
+        raise OptionError(
+            f"threshold is a probability from 0 to 1, not {in_full(threshold)}.{hint}"
+        )
     classes = _classes(model.classes, options)
     position = _position(desired, classes)
     return Goal(position, threshold), classes[position]

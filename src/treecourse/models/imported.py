@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from treecourse.arrays import builtin
+from treecourse.arrays import Floats, builtin
 from treecourse.columns import Level
 from treecourse.errors import OptionError
 from treecourse.models.decision_rules import DecisionRule
@@ -71,6 +71,9 @@ class ImportedModel:
     takes_offset: bool = False
     may_hide_missing: bool = False  # an XGBoost file, which does not record `missing=`
     trained_with_gaps: frozenset[int] = frozenset()  # the features known to have had missing values
+    tree_word: str = "tree"  # what its owner calls each of the trees
+    weights: Floats | None = None  # [outputs, features] of a linear model, which has no trees yet
+    in_points: "ImportedModel | None" = None  # a scorecard, as judged by its own points
     pending: PendingSteps | None = None
     probing: Probing | None = None
 
@@ -87,8 +90,8 @@ class ImportedModel:
     @property
     def description(self) -> str:
         n_trees = self.sums.n_trees
-        size = f"{n_trees:,} tree{'' if n_trees == 1 else 's'}"
-        return ", ".join([self.library, size, *self.notes])
+        size = f"{n_trees:,} {self.tree_word}{'' if n_trees == 1 else 's'}"
+        return ", ".join([self.library, *[size] * (self.weights is None), *self.notes])
 
 
 def plain_chains(width: int) -> tuple[Chain, ...]:

@@ -34,6 +34,7 @@ class Predictor:
     model: Any
     labels: tuple[Any, ...] | None  # the column labels that it wants; None if it takes arrays
     arguments: dict[str, Any] = field(default_factory=dict)
+    special: tuple[tuple[str, tuple[float, ...]], ...] = ()  # a scorecard's codes, by column
 
     def own_names(self) -> Any:
         """The names of its columns as the object itself gives them, or None."""

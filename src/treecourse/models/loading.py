@@ -6,14 +6,15 @@ from typing import Any
 
 import pandas as pd
 
-from treecourse.columns import Column
+from treecourse.columns import Column, Level
 from treecourse.errors import ModelError, OptionError, suggestion
 from treecourse.models.decision import Decision, ModelDecision
 from treecourse.models.decision_rules import Goal
-from treecourse.models.desired_outcome import read_goal
+from treecourse.models.desired_outcome import as_desired, read_goal
 from treecourse.models.imported import ImportedModel
 from treecourse.models.importers.dispatch import import_model
 from treecourse.models.input_matching import MatchedModel, own_names
+from treecourse.models.linear_terms import with_linear_terms
 from treecourse.models.live import InputFormat, LiveModel
 from treecourse.models.mismatch import warn_of_hidden_gaps, warn_of_other_units
 from treecourse.models.missing_code import BOOSTERS, warn_of_shared_code, with_missing_code
@@ -34,17 +35,19 @@ def load_decision(
     options: ModelOptions | None = None,
     *,
     also: Mapping[str, Cells] | None = None,
+    listed: Mapping[str, Sequence[Level]] | None = None,
 ) -> Decision:
     """`model` is a fitted object, a path, or a list of these that must all accept a row.
 
     `also` holds values of some columns on which probed steps are tried, beside the usual ones.
+    `listed` holds all the values of some columns, for a model that is linear in them.
     """
     options = _checked(options)
-    models = import_models(model, options)
+    models = [as_desired(one, desired) for one in import_models(model, options)]
     goals = [read_goal(one, desired, threshold, options) for one in models]
     if len({one.classes is None for one in models}) > 1:
         raise ModelError("The models must all be classifiers, or all be regressors.")
-    matches = _match_all(models, reference, options, also)
+    matches = _match_all(models, reference, options, also, listed)
     columns = _columns(matches)
     _check_categories(columns, options)
     members = [
@@ -108,6 +111,7 @@ def _match_all(
     reference: pd.DataFrame,
     options: ModelOptions,
     also: Mapping[str, Cells] | None = None,
+    listed: Mapping[str, Sequence[Level]] | None = None,
 ) -> list[MatchedModel]:
     if any(one.pending for one in models):  # only then is scikit-learn loaded
         from treecourse.models.pipelines.probing import follow, with_tables
@@ -115,6 +119,7 @@ def _match_all(
         models = [follow(one, reference, options) for one in models]
     matches = _same_spelling([match_with_offset(one, reference, options) for one in models])
     matches = [with_tables(one, also or {}) if one.model.probing else one for one in matches]
+    matches = with_linear_terms(matches, options, listed or {})
     return [with_missing_code(matched, options.missing) for matched in matches]
 
 

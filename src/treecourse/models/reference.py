@@ -17,7 +17,7 @@ from treecourse.models.loading import feature_names, raw_trees
 from treecourse.models.options import ModelOptions
 from treecourse.models.policy.file import Policy
 from treecourse.models.raw_rows import RawRows
-from treecourse.notes import muted
+from treecourse.notes import muted, warn
 from treecourse.tables.names import locate_columns
 from treecourse.tables.reading.opening import open_table
 from treecourse.trees import Trees
@@ -37,6 +37,20 @@ def check_live(decision: Decision, space: ActionSpace, table: pd.DataFrame) -> N
             varied[:, index] = np.resize(decision.columns[index].codes, len(rows))
         decision.check_against_live(raw.edited(rows, varied), varied)
     decision.check_precision(raw)
+    _warn_of_special_codes(decision, space)
+
+
+def _warn_of_special_codes(decision: Decision, space: ActionSpace) -> None:
+    """A plan must not move a number onto a code that a scorecard gives a bin of its own."""
+    special = dict(pair for m in decision.members if m.live for pair in m.live.predictor.special)
+    for feature in space.features:
+        lacking = [code for code in special.get(feature.name, ()) if code not in feature.special]
+        if lacking and space.changeable[feature.index]:
+            warn(
+                f"The scorecard has special codes for {feature.name!r} that the action file "
+                "lacks, so plans treat them as amounts. Add to its `special`: "
+                f"{', '.join(f'{code:.15g}' for code in lacking)}."
+            )
 
 
 def read_reference(

@@ -12,6 +12,7 @@ import pandas as pd
 
 from treecourse.errors import DataError
 from treecourse.files import FilePath, file_digest
+from treecourse.models.importers.mlflow_folder import MANIFEST, model_file
 from treecourse.printing import counted, remark
 from treecourse.runs.checkpoint import Checkpoint
 from treecourse.runs.dask_tasks import Answer, on_cluster
@@ -66,6 +67,8 @@ def _setting(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_setting(item) for item in value]
     if isinstance(value, Path):  # a pipe cannot be shown to hold the same again
+        if value.name == MANIFEST or (value / MANIFEST).is_file():
+            value = Path(model_file(value))
         return file_digest(value) if value.is_file() else secrets.token_hex()
     return repr(value) if isinstance(value, float) else value
 

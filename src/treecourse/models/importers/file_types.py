@@ -105,5 +105,5 @@ def _from_document(document: dict[str, Any], source: str, options: ModelOptions)
 def _unknown(source: str) -> ModelError:
     return ModelError(
         f"{source} is not a model file. treecourse reads XGBoost's JSON and UBJ, LightGBM's text, "
-        "CatBoost's JSON and .cbm, skops files, and its own JSON."
+        "CatBoost's JSON and .cbm, skops files, MLflow folders, and its own JSON."
     )

@@ -5,7 +5,7 @@ from typing import Any
 
 from treecourse.errors import ModelError
 from treecourse.models.imported import ImportedModel
-from treecourse.models.importers import sklearn_trees, sklearn_wrappers
+from treecourse.models.importers import linear_models, sklearn_trees, sklearn_wrappers
 from treecourse.models.importers.dispatch import import_model, unsupported
 from treecourse.models.options import ModelOptions
 from treecourse.models.pipelines import tracing
@@ -19,6 +19,12 @@ _TREE_MODELS: dict[str, Callable[[Any], ImportedModel]] = {
     "AdaBoostClassifier": sklearn_trees.from_adaboost,
     "BaseGradientBoosting": sklearn_trees.from_gradient_boosting,
     "BaseHistGradientBoosting": sklearn_trees.from_histogram_boosting,
+    "LogisticRegression": linear_models.from_classifier,
+    "SGDClassifier": linear_models.from_classifier,
+    "LinearRegression": linear_models.from_regressor,
+    "Ridge": linear_models.from_regressor,
+    "ElasticNet": linear_models.from_regressor,
+    "HuberRegressor": linear_models.from_regressor,
 }
 _WRAPPERS: dict[str, Callable[[Any, ModelOptions], ImportedModel]] = {
     "Pipeline": tracing.from_pipeline,
