@@ -10,7 +10,7 @@ from treecourse.actions.file import Actions
 from treecourse.actions.grammar import ExpressionError
 from treecourse.actions.space import ActionSpace
 from treecourse.columns import INFINITIES, Column
-from treecourse.errors import PolicyError, suggestion
+from treecourse.errors import suggestion
 from treecourse.forest import Forest
 from treecourse.models.decision import Decision
 from treecourse.models.policy import protection
@@ -50,8 +50,6 @@ def bind_with_policy(
         bound = replace(bound, protected_clocks=())
     _warn_of_open_conditions(bound, space)
     decision = replace(decision, policy=bound)
-    if any(forest.computed for forest in decision.forests):
-        raise PolicyError("Conditions cannot be searched yet.")
     _ = decision.forests  # made here, so that what cannot be searched is refused now
     return space, decision
 
