@@ -40,7 +40,7 @@ from treecourse.search.exclusions import Referee, Ruling, whole_boxes
 from treecourse.search.kernel.problem import Records
 from treecourse.search.query import Aim, Query, Status, Windows
 
-_WORK_A_RULING = 3e5  # for what happens outside the kernel
+_WORK_A_RULING = 1e6  # for what happens outside the kernel
 _STOPS_AT_ONCE = 12
 _MOST_OPTIONAL = 6  # each doubles the rows to score
 
