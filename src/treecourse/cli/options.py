@@ -138,7 +138,7 @@ class Setup(ModelFlags):
     """Everything that `flag_values.build_explainer` needs."""
 
     model: Annotated[
-        Path, Argument(metavar="MODEL", help="An XGBoost, LightGBM, CatBoost or skops file.")
+        Path, Argument(metavar="MODEL", help="A model's file, or an MLflow model folder.")
     ]
     actions: ActionsPath
     reference: str = option("TABLE", "Past applicants, such as the training table.", default=...)
