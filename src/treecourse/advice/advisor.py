@@ -19,6 +19,7 @@ from treecourse.advice.steady import Steadiness
 from treecourse.ledger.comparators import Comparators
 from treecourse.models.decision import Decision
 from treecourse.models.given_formulas import with_given_formulas
+from treecourse.models.replicas import Replicas
 from treecourse.notes import muted
 from treecourse.pickles import stamped, unstamped
 from treecourse.search.computed_variables import unscorable_forests
@@ -34,6 +35,7 @@ class Advisor:
         self.decision = with_given_formulas(decision, space)
         self.space = completing(space, (forest.computed for forest in self.decision.forests))
         self.table = table  # the reference as it was given
+        self.replicas: Replicas | None = None  # loaded afterwards, since they need the space
         self.lifted: dict[Hashable, Advisor] = {}  # by the limit that each is without
         self._engines: dict[float, Engine] = {}
         self._steadiness: dict[float, Steadiness] = {}
@@ -43,12 +45,13 @@ class Advisor:
         """Only what it was made from: everything else is worked out again."""
         actions = self.space.actions
         inputs = {"actions": actions.to_dict(), "source": actions.source, "reference": self.table}
-        return stamped(inputs | {"decision": self.decision})
+        return stamped(inputs | {"decision": self.decision, "replicas": self.replicas})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = unstamped(state)
         actions = Actions(Actions.from_dict(state["actions"]).spec, state["source"])
         vars(self).update(vars(_bound(actions, state["decision"], state["reference"])))
+        self.replicas = state.get("replicas")
 
     def with_space(self, space: ActionSpace) -> "Advisor":
         """The same model and reference under other actions, sharing what those leave alone."""

@@ -85,6 +85,7 @@ def lift_each(
     advisor: Advisor, rows: Floats, options: SearchOptions, deadline: float, n_jobs: int | None = 1
 ) -> dict[Limit, NDArray[np.int8]]:
     """For each limit, every row's status with that one limit gone: FEASIBLE where a way opens."""
+    options = replace(options, survival=None)  # its proofs are about any plan
     gaps = bools(~advisor.space.limits.is_known(rows).all(axis=0))
     cases: dict[Limit, tuple[Lift | None, SearchOptions]] = {
         limit: (None, asked) for limit, asked in _lifted_options(options)

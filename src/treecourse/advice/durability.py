@@ -81,7 +81,7 @@ class DurabilitySearch:
     def by_durability(self) -> Tried:
         """Every plan that was found, the most durable first."""
         found = self.tried.take(self.tried.share >= 0)
-        return found.take(np.lexsort((found.effort, -found.room)))
+        return found.take(np.lexsort((found.effort, -found.room, -found.share)))
 
     def add(self, rows: Floats) -> Floats:
         """Try these rows, and return the room of each."""
@@ -128,13 +128,13 @@ class DurabilitySearch:
         return Tried(rows, effort, room, share)
 
     def _most_promising(self) -> Floats | None:
-        """The unexplored plan with the most room; once one lasts, the best for its cost."""
+        """The most durable plan that is unexplored; once one lasts, the best for its cost."""
         tried, lasting = self.tried, self.lasting()
-        merit = -tried.room
+        order = np.lexsort((-tried.room, -tried.share))
         if len(lasting.rows):
             price = _SHORTFALL_PRICE * lasting.effort[0] / max(-tried.room.min(), 1e-9)
-            merit = tried.effort + price * np.maximum(-tried.room, 0)
-        rows = (tried.rows[place] for place in np.argsort(merit, kind="stable"))
+            order = np.argsort(tried.effort + price * np.maximum(-tried.room, 0), kind="stable")
+        rows = (tried.rows[place] for place in order)
         return next((row for row in rows if row.tobytes() not in self._explored), None)
 
     def _explore(self, plan: Floats) -> None:

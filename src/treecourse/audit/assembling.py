@@ -76,6 +76,7 @@ def _record(
         plain = replace(scope, options=scope.options.plain(), decide_only=True)
         counts = ModelTally(tally.any_outcomes, errors=tally.errors)
         depth["any_plan"] = _record(advisor, counts, replace(auditor, scope=plain), budgets)
+    replicas = advisor.replicas.fingerprint if advisor.replicas and scope.options.survival else None
     return Record(
         release=release(),
         summary=summary,
@@ -83,7 +84,7 @@ def _record(
         gaps=tuple(gap for gap in gaps if gap is not None),
         declines=declined_figures(advisor.decision, tally.declined, named),
         first_errors=tuple(RowError(row=row + 1, message=text) for row, text in tally.errors),
-        settings=Settings(**scope.options.to_dict(), **vars(scope)),
+        settings=Settings(**scope.options.to_dict(), **vars(scope), replicas=replicas),
         model=model_facts(advisor),
         actions=declared_actions(advisor.space, scope.options),
         **depth,

@@ -138,6 +138,8 @@ class Settings(Part):
     margin: float
     max_distance: float | None
     steady: bool | float = False
+    survival: Share | None = None
+    replicas: str | None = None  # their fingerprint, if they were used
     decide_only: bool
     confidence: Share
     small_group: Count

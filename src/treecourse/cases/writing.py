@@ -88,7 +88,7 @@ def _plan_part(plan: Data) -> Data:
 
     return {
         **only(plan, "status", "cost", "lower_bound", "probability_before", "probability"),
-        **only(plan, "method", "options"),
+        **only(plan, "method", "options", "survival", "replicas"),
         "changes": {name: only(one, "before", "after") for name, one in plan["changes"].items()},
         "steps": [only(step, "features", "cost", "months") for step in plan["steps"]],
     }

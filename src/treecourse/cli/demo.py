@@ -22,7 +22,7 @@ def command(
     """Make a synthetic loan book and a model, advise a few applicants and audit the rest."""
     from treecourse.audit.counts import count_recourse
     from treecourse.demo.files import edited_file, write_demo_files
-    from treecourse.demo.tour import example_rows, write_pages
+    from treecourse.demo.tour import REPLICAS, cheapest_and_lasting, example_rows, write_pages
     from treecourse.explainer import Explainer
     from treecourse.search.query import Status
     from treecourse.tables.reading.opening import read_table
@@ -36,6 +36,7 @@ def command(
     say(f"Wrote a synthetic loan book to {folder}. No row describes a real person.")
     say("  train.csv       past loans, and which of them defaulted")
     say("  model.json      boosted trees trained on them, in XGBoost's format")
+    say("  settings.json   the settings that they were trained with")
     say("  applicants.csv  new applicants")
     say("  actions.toml    what a person can change within a year")
     remark("\nSearching. The first search after installing compiles its code, which takes a while.")
@@ -53,6 +54,14 @@ def command(
     for place in examples:
         text = textwrap.indent(plans[place].describe(), "  ").strip()
         say(f"\n{applicants['id'][place]}: {text}")
+    cheapest, lasting = cheapest_and_lasting(folder, applicants.iloc[examples[:1]])
+    who = applicants["id"][examples[0]]
+    say(
+        f"\nModels get retrained. Of {REPLICAS} look-alikes, each fitted to a random 80% of the "
+        f"past loans, {round(REPLICAS * (cheapest.survival or 0))} accept {who}'s cheapest plan. "
+        "This one is meant to last:"
+    )
+    say(f"\n{who}: {textwrap.indent(str(lasting), '  ').strip()}")
     audit = write_pages(explainer, applicants.iloc[examples[:1]], folder)
     say("\nAn audit of the past loans, with a budget on effort:")
     say(f"  {audit.finding}")

@@ -1,10 +1,12 @@
 """Writing the demo's files. `scripts/train_demo_model.py` makes the model that ships here."""
 
+import json
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
 from treecourse.demo.book import TARGET, loan_book
+from treecourse.demo.training import SETTINGS
 from treecourse.files import FilePath, file_errors, write_text
 
 _PAST_LOANS = 5000
@@ -26,9 +28,15 @@ def demo_tables() -> dict[str, str]:
 def demo_files() -> dict[str, str]:
     """The text of each file, by its name."""
     shipped = files("treecourse.demo")
-    return demo_tables() | {
-        name: shipped.joinpath(name).read_text("utf-8") for name in ("actions.toml", "model.json")
-    }
+    settings = {"settings.json": json.dumps(SETTINGS, indent=2) + "\n"}
+    return (
+        demo_tables()
+        | settings
+        | {
+            name: shipped.joinpath(name).read_text("utf-8")
+            for name in ("actions.toml", "model.json")
+        }
+    )
 
 
 def edited_file(folder: Path) -> Path | None:
@@ -41,7 +49,7 @@ def edited_file(folder: Path) -> Path | None:
 
 
 def write_demo_files(folder: FilePath) -> None:
-    """Write train.csv, applicants.csv, actions.toml and model.json, whose desired class is 0."""
+    """Write the tables, the actions, and a model whose desired class is 0, with its settings."""
     with file_errors("write", folder):
         Path(folder).mkdir(parents=True, exist_ok=True)
     for name, text in demo_files().items():

@@ -4,10 +4,17 @@ from pathlib import Path
 
 import pandas as pd
 
+from treecourse.demo.book import TARGET
+from treecourse.demo.training import FEATURES, look_alike
 from treecourse.explainer import Explainer
+from treecourse.learn.retraining.recipes import with_text_as_categories
 from treecourse.results.audit import Audit
 from treecourse.results.batch import Plans
+from treecourse.results.plan import Plan
+from treecourse.runs.retraining_runs import retrain
 from treecourse.tables.reading.opening import read_table
+
+REPLICAS = 20
 
 
 def example_rows(plans: Plans) -> list[int]:
@@ -18,6 +25,16 @@ def example_rows(plans: Plans) -> list[int]:
     waiting = [place for place in solved if plans[place].wait_months and place not in short]
     stuck.sort(key=lambda place: -(plans[place].probability or 0))
     return [*short[:1], *sorted(waiting, key=lambda place: plans[place].n_changes)[:1], *stuck[:1]]
+
+
+def cheapest_and_lasting(folder: Path, applicant: pd.DataFrame) -> tuple[Plan, Plan]:
+    past = read_table(folder / "train.csv")
+    X = with_text_as_categories(past[list(FEATURES)])
+    replicas = retrain(look_alike(), X, past[TARGET], REPLICAS)
+    explainer = Explainer(
+        folder / "model.json", folder / "actions.toml", past, 0, replicas=replicas
+    )
+    return explainer.recourse(applicant), explainer.recourse(applicant, steady=True, survival=0.8)
 
 
 def write_pages(explainer: Explainer, applicant: pd.DataFrame, folder: Path) -> Audit:

@@ -1,8 +1,10 @@
 """Replicas: the model as it might be after retraining, reading the explainer's own rows."""
 
+import hashlib
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -78,6 +80,11 @@ class Replicas:
     every: tuple[Replica, ...]
     model_spread: float  # of the model's own scores
     noise: float  # how much a probability or prediction varies between them, where it varies much
+
+    @cached_property
+    def fingerprint(self) -> str:
+        digests = "".join(one.decision.fingerprint for one in self.every)
+        return hashlib.sha256(digests.encode()).hexdigest()
 
     @property
     def choosing(self) -> tuple[Replica, ...]:

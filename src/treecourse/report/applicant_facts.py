@@ -15,6 +15,7 @@ from treecourse.report.plan_text import (
     steadiness_text,
 )
 from treecourse.report.policy_text import against_cutoff, decline_words, points_text
+from treecourse.report.survival_text import asked_share, survival_text
 from treecourse.tables.json_values import Data
 from treecourse.tables.names import tidy
 
@@ -48,6 +49,7 @@ def letter_facts(report: Data) -> dict[str, Any]:
         ],
         "limited": any(limit is not None for limit in limits),
         "steady": bool(asked.get("steady")),
+        "survival": asked.get("survival"),
         "reasons": [
             {
                 "feature": reason["feature"],
@@ -73,7 +75,12 @@ def page_facts(report: Data, first: Data) -> dict[str, Any]:
         after = f"the {first['measure']} becomes {_figure(plan['probability'], first)}"
         plan["score_text"] = score_after_text(data) if facts["has_policy"] else after
     findings = _FINDINGS | (_STEADY_FINDINGS if facts["steady"] else {})
+    if facts["survival"]:
+        aim = f"to survive {asked_share(facts['survival'])}"
+        findings["unknown"] = f"{{}} rejects this application. No plan was found {aim}."
+    best = first.get("most_durable")
     return facts | {
+        "most_durable": best and _plan_facts({"steady": None} | best),
         "finding": findings.get(first["status"], helped).format(judge),
         "standing": _standing(first, report["model"]["threshold"]),
         "best": first["why_not"] and best_text(first["why_not"], first),
@@ -95,6 +102,8 @@ def _plan_facts(plan: Data) -> dict[str, Any]:
         "proved": plan["status"] == "optimal",
         "steady": plan["steady"],
         "steady_text": steadiness_text(plan),
+        "survival": plan.get("survival"),
+        "survival_text": survival_text(plan),
         "wait_months": sum(step.get("months", 0) for step in plan["steps"]),
     }
 

@@ -6,6 +6,7 @@ from treecourse.audit.counts import fraction
 from treecourse.audit.record import Blockers, Figures, Gap, Realism, Record, Settings
 from treecourse.printing import beside, counted, in_full, percent
 from treecourse.report.plan_text import going_further
+from treecourse.report.survival_text import asked_share
 
 COST_MEANINGS = {
     "percentile": "the sum of the percentile shifts of the features that a plan changes",
@@ -56,6 +57,7 @@ def finding(record: Record) -> str:
         return f"The model rejects none of {counted(summary.accepted, 'applicant')}."
     people = f"{summary.rejected:,} " + ("person" if summary.rejected == 1 else "people")
     way = "steady way" if record.settings.steady else "way"
+    way = f"lasting {way}" if record.settings.survival else way
     helped = f"{percent(summary.rejected_with_recourse)} have a {way} to be accepted"
     stuck = f"{percent(summary.without_recourse / summary.rejected)} have none"
     if not summary.unknown:
@@ -80,6 +82,11 @@ def conditions(settings: Settings | SearchOptions) -> str:
     text = f"A plan counts if it keeps to the declared actions{extra}."
     if settings.steady:
         text += f" It must be steady: {going_further(settings.steady)} is accepted too."
+    if settings.survival:
+        text += (
+            f" It must be expected to survive {asked_share(settings.survival)}, which is an "
+            "estimate. A person with plans, of which none was found to last, is undecided."
+        )
     return text
 
 

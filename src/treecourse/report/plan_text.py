@@ -10,6 +10,7 @@ from treecourse.errors import OptionError
 from treecourse.models.decision import Decision
 from treecourse.printing import beside, cost_text, in_full, printable
 from treecourse.report.policy_text import against_cutoff, decline_lines, points_text
+from treecourse.report.survival_text import asked_share, survival_text
 from treecourse.tables.json_values import Data
 
 WITH_PLAN = ("optimal", "feasible")
@@ -19,12 +20,16 @@ def plan_text(plan: Data) -> str:
     """Safe ranges and the reasons for a "no" are told if the data holds them."""
     why_not = plan.get("why_not")
     body = why_not_lines(why_not, plan) if why_not else _plan_lines(plan)
+    if best := plan.get("most_durable"):
+        body = chain(["The most durable plan found, which falls short:"], _plan_lines(best))
     return printable("\n".join([_heading(plan), *body]))
 
 
 def alternative_text(plan: Data, number: int) -> str:
     """A further plan, to follow the text of the first."""
     if plan["status"] not in WITH_PLAN:
+        if plan["options"].get("survival"):
+            return "No other plan that should last was found, and none is ruled out."
         return "The search for another plan ran out of time."
     proof = "" if plan["status"] == "optimal" else ", not proved the next cheapest"
     return printable("\n".join([f"Or plan {number}{proof}:", *_plan_lines(plan)]))
@@ -141,6 +146,15 @@ def _heading(plan: Data) -> str:
         "feasible": f"A {kind} that works, though a cheaper one may exist:",
         "unknown": f"No {kind} was found, and none is ruled out.{_bound(plan)}",
     }
+    if plan["options"].get("survival"):
+        aim = f"to survive {asked_share(plan['options']['survival'])}"
+        findings |= {
+            "optimal": f"The cheapest {kind}{within}, proved, is also the one chosen {aim}:",
+            "feasible": f"A {kind} chosen {aim}; a cheaper one may exist:",
+            "unknown": f"No {kind} was found {aim}, and none is ruled out.",
+        }
+        if plan["method"] == "most-durable":
+            findings["feasible"] = f"The most durable {kind} found, though not expected {aim}:"
     if plan["method"] in COACH_METHODS:
         findings["feasible"] = "Copied from an accepted applicant; a cheaper plan may exist:"
         findings["unknown"] = "No comparator gave a plan. The exact search may still find one."
@@ -174,6 +188,8 @@ def _plan_lines(plan: Data) -> Iterator[str]:
     yield f"{cost}; {score_after_text(plan)}.{_bound(plan)}"
     if "steady" in plan:
         yield steadiness_text(plan)
+    if estimate := survival_text(plan):
+        yield estimate
 
 
 def _kind(plan: Data) -> str:

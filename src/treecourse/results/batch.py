@@ -116,6 +116,13 @@ class Plans(Sequence[Plan]):
             table["distance"] = parts.column(distances, "float64", planned)
         if steady or self._options.steady:
             table["steady"] = parts.column([plan.steady for plan in plans], "boolean", planned)
+        if advisor.replicas is not None:
+            shares = advisor.replicas.survival(answers.rows[planned], bool(self._options.survival))
+            table["survival"] = parts.column(shares, "float64", planned)
+        if self._options.survival:
+            unknown = answers.status == Status.UNKNOWN
+            nearest = [self[row].most_durable for row in np.flatnonzero(unknown).tolist()]
+            table |= parts.most_durable_columns(nearest, unknown)
         if why_not:
             stuck = answers.status == Status.IMPOSSIBLE
             found = obstacles(advisor, self._before[stuck], self._options, self._n_jobs)

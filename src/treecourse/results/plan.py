@@ -2,7 +2,7 @@
 
 import html
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -16,13 +16,14 @@ from treecourse.advice.blockers import Limit, obstacles
 from treecourse.advice.further import Furthest, furthest_steps
 from treecourse.advice.options import SearchOptions
 from treecourse.advice.safe_ranges import SafeRange, safe_ranges
-from treecourse.advice.solving import is_steady
+from treecourse.advice.solving import is_steady, most_durable
 from treecourse.arrays import Floats
 from treecourse.cases.writing import write_case
 from treecourse.errors import OptionError
 from treecourse.files import FilePath
 from treecourse.ledger.contrast import Contrast
 from treecourse.models.policy.standing import Decline, declines_of, points_of, standing
+from treecourse.models.raw_rows import RawRows
 from treecourse.report.plan_text import cutoffs_of, measure_of, plan_text, why_not_lines
 from treecourse.report.step_text import (
     change_text,
@@ -182,6 +183,35 @@ class Plan:
         )
 
     @cached_property
+    def survival(self) -> float | None:
+        """An estimate: the share of replicas that accept the plan, of those that did not choose it.
+
+        None without a plan, or without replicas.
+        """
+        case, replicas = self._case, self._case.advisor.replicas
+        if replicas is None or not self.has_plan:
+            return None
+        return float(replicas.survival(case.after[None], bool(case.options.survival))[0])
+
+    @cached_property
+    def most_durable(self) -> "Plan | None":
+        """Where no plan with the asked `survival` was found, the one that came nearest."""
+        case = self._case
+        if self.status != "unknown" or not case.options.survival:
+            return None
+        found = most_durable(case.advisor, case.before, self._given_row(), case.options)
+        if found is None:
+            return None
+        return replace(
+            self,
+            status="feasible",
+            cost=float(found.cost[0]),
+            lower_bound=float(found.lower_bound[0]),
+            probability=float(case.advisor.decision.probability(found.rows)[0]),
+            _case=case._replace(method="most-durable", after=found.rows[0]),
+        )
+
+    @cached_property
     def distance(self) -> float | None:
         """Realism: from the planned row to the nearest accepted reference row, in percentiles."""
         if not self.has_plan:
@@ -238,6 +268,13 @@ class Plan:
         if decision.policy is not None:
             fields |= {"points_before": self.points_before, "points": self.points}
             fields["policy"] = self._standings()
+        if (replicas := case.advisor.replicas) is not None:
+            count = len(replicas.measuring(bool(case.options.survival)))
+            fields["survival"] = self.survival
+            fields["replicas"] = {"count": count, "fingerprint": replicas.fingerprint}
+        if case.options.survival:
+            best = self.most_durable
+            fields["most_durable"] = best and best.to_dict(safe_ranges=safe_ranges, steady=steady)
         if why_not:
             fields["why_not"] = self.why_not and self.why_not.to_dict()
         if distance:
@@ -277,6 +314,11 @@ class Plan:
             return {"before": before, "after": None}
         after = standing(advisor.decision, advisor.space, case.after, self.probability)
         return {"before": before, "after": after}
+
+    def _given_row(self) -> RawRows:
+        case = self._case
+        row = case.given if case.position is None else case.given.iloc[[case.position]]
+        return RawRows.of_row(case.advisor.decision.columns, row)
 
     def _step_dicts(self, changes: Mapping[str, Change], with_ranges: bool) -> list[dict[str, Any]]:
         case, space, steps = self._case, self._case.advisor.space, []

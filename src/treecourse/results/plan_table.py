@@ -63,6 +63,15 @@ def plan_cell(plan: Plan, with_ranges: bool) -> str:
     return "; ".join(map(step_with_range, plan.to_dict(safe_ranges=True)["steps"]))
 
 
+def most_durable_columns(plans: Sequence[Plan | None], unknown: Bools) -> Columns:
+    texts = [plan and plan_cell(plan, with_ranges=False) for plan in plans]
+    columns = {"most_durable_plan": column(texts, "string", unknown)}
+    for name in ("cost", "survival"):
+        figures = [plan and getattr(plan, name) for plan in plans]
+        columns[f"most_durable_{name}"] = column(figures, "float64", unknown)
+    return columns
+
+
 def why_not_columns(found: Sequence[Obstacles], stuck: Bools) -> Columns:
     columns = {
         "best_probability": column([one.best_probability for one in found], "float64", stuck),

@@ -113,13 +113,16 @@ class _PiecePlanner:
 
     def _alternative_columns(self, rows: pd.DataFrame, plans: Plans) -> dict[str, Any]:
         numbers = range(2, self.n_plans + 1)
-        kinds = {f"{name}_{n}": kind for n in numbers for name, kind in _ALTERNATIVE_TYPES.items()}
+        types = _ALTERNATIVE_TYPES | ({"survival": "float64"} if self.advisor.replicas else {})
+        kinds = {f"{name}_{n}": kind for n in numbers for name, kind in types.items()}
         cells: dict[str, list[Any]] = {name: [None] * len(rows) for name in kinds}
         for place, plan in enumerate(plans if numbers else ()):
             for number, other in enumerate(self._alternatives(rows, place, plan), 2):
                 cells[f"status_{number}"][place] = other.status
                 cells[f"cost_{number}"][place] = other.cost
                 cells[f"plan_{number}"][place] = "; ".join(other.steps) or None
+                if self.advisor.replicas:
+                    cells[f"survival_{number}"][place] = other.survival
         return {name: pd.array(cells[name], kind) for name, kind in kinds.items()}
 
     def _save_cases(self, folder: Path, rows: pd.DataFrame, plans: Plans) -> list[str | None]:

@@ -164,6 +164,7 @@ class SavedOptions:
     margin: NotNegative
     max_distance: NotNegative | None
     steady: bool | Annotated[float, NumberRange(0, 1, excludes_low=True)] = False
+    survival: Annotated[float, NumberRange(0, 1, excludes_low=True)] | None = None
 
 
 @dataclass(frozen=True)
@@ -180,16 +181,26 @@ class SavedStep:
 
 
 @dataclass(frozen=True)
+class SavedReplicas:
+    count: Count  # of those that measured the plan's survival
+    fingerprint: str
+
+
+@dataclass(frozen=True)
 class SavedPlan:
     status: Literal["accepted", "optimal", "feasible", "impossible", "unknown"]
     cost: float | None
     lower_bound: float | None
     probability_before: float
     probability: float
-    method: Literal["exact", "alternatives", "coach", "coach-once", "coach-arbitrary"]
+    method: Literal[
+        "exact", "alternatives", "coach", "coach-once", "coach-arbitrary", "most-durable"
+    ]
     options: SavedOptions
     changes: dict[str, SavedChange]
     steps: list[SavedStep]
+    survival: Annotated[float, NumberRange(0, 1)] | None = None
+    replicas: SavedReplicas | None = None
 
 
 @dataclass(frozen=True)

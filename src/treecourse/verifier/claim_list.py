@@ -145,6 +145,10 @@ def beyond_any_file(case: Case) -> Iterator[Claim]:
     if case.plan is not None and case.plan.options.max_distance is not None:
         text = "the planned row is within max_distance of an accepted row"
         yield _claim("distance", text, "plan.options.max_distance", "needs the reference table")
+    if case.plan is not None and case.plan.replicas is not None:
+        fields = _within("plan", "survival replicas options.survival")
+        text = "this share of the replicas accepts the plan, which estimates its survival"
+        yield _claim("survival", text, fields, "needs the replicas")
     if case.other.values is None:
         text = "the other row reaches its leaves, with these effects of single features"
         yield _claim("hidden", text, _EFFECTS + " other", "its values were left out")
