@@ -34,8 +34,12 @@ class BlendPart(Forest):
     blur: float  # how far the library's rounding can move the score
 
     def flipped(self) -> "BlendPart":
+        opposite = super().flipped()  # which nothing would pass, though a part has no cutoff
+        opposite = replace(
+            opposite, cutoff=-math.inf, tally=replace(opposite.tally, floor=-math.inf)
+        )
         knots, heights = -self.knots[::-1], -self.heights[::-1]
-        return replace(self, **fields_of(super().flipped()), knots=knots, heights=heights)
+        return replace(self, **fields_of(opposite), knots=knots, heights=heights)
 
     def steps(self) -> tuple[Floats, Floats]:
         """Knots and heights such that no score up to a knot has a share above that height."""
@@ -65,6 +69,7 @@ class Blend(Forest):
     parts: tuple[BlendPart, ...]
     verdict: Averager
     is_flipped: bool = False
+    as_before: tuple[int, ...] = ()  # the columns that its parts read as they stood before the plan
 
     @classmethod
     def of(cls, parts: Sequence[BlendPart], verdict: Averager, cutoff: float) -> "Blend":

@@ -151,8 +151,8 @@ def test_what_is_refused_is_named():
         "not been fitted": ensemble.RandomForestClassifier(),
         "not the class itself": ensemble.RandomForestClassifier,
         "init=": ensemble.GradientBoostingClassifier(init=STUMPY, **FEW).fit(X, y),
-        "single decision trees": ensemble.BaggingClassifier(
-            ensemble.RandomForestClassifier(2), 2
+        "single decision trees": ensemble.BaggingRegressor(
+            ensemble.RandomForestRegressor(2), 2
         ).fit(X, y),
         "weighted median": ensemble.AdaBoostRegressor(**FEW).fit(X, y),
         "members as a list": ensemble.VotingClassifier([("tree", STUMPY)]).fit(X, y),

@@ -103,7 +103,6 @@ def test_what_is_refused_is_named():
     X, y = binary()
     forest = INNER["forest"]
     cases = {
-        "ensemble=False": CalibratedClassifierCV(forest, cv=2).fit(X, y),
         "binary model": CalibratedClassifierCV(forest, cv=2, ensemble=False).fit(*three_classes()),
         "refit=True": GridSearchCV(forest, {"max_depth": [2]}, cv=2, refit=False).fit(X, y),
         "not been fitted": TunedThresholdClassifierCV(forest),

@@ -22,6 +22,9 @@ class Contrast:
     leaves: Ints  # [2, trees]
     stated_splits: Ints | None = None  # from a case file that hides the other row
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "score", self.score.for_pair(self.leaves))
+
     @classmethod
     def between(cls, score: Score, row: Floats, other: Floats) -> "Contrast":
         rows = np.array([row, other])
@@ -99,6 +102,6 @@ class Contrast:
         forest, (own, other) = self.score.forest, rows
         effects, apart = np.zeros(len(own)), np.flatnonzero(differs(own, other))
         edited = np.where(apart[:, None] == np.arange(len(own)), other, own)
-        gains = forest.value[leaves_of(forest.trees, as_inputs(edited))] - self.values[0]
+        gains = self.score.gains(self.leaves[:1], leaves_of(forest.trees, as_inputs(edited)))
         effects[apart] = floats([math.fsum(trees) for trees in gains.tolist()])
         return effects

@@ -36,6 +36,10 @@ def mean_ledger(pool: Comparators, row: Floats, score: Score, against: Against) 
         group = _group(pool, score, against, cutoff)
         pool.baselines[key] = group, *_baseline(pool, score, group)
     (group, counts, mean_offset), forest = pool.baselines[key], score.forest
+    if score.rates is not None:
+        scores = forest.score(np.vstack([row, pool.space.reference[group]]))
+        figures = float(scores[0]), float(scores[1:].mean()), len(group)
+        return MeanLedger(_row_by_row(pool, row, score, group), *figures, forest.computed)
     leaves, own = ints(np.flatnonzero(counts)), score.leaves(row[None])[0]
     beside = own[np.searchsorted(forest.trees.start, leaves, side="right") - 1]
     shares = counts[leaves] / len(group)
@@ -65,7 +69,7 @@ def _group(pool: Comparators, score: Score, against: Against, cutoff: float) -> 
 
 
 def _row_by_row(pool: Comparators, row: Floats, score: Score, group: Longs) -> Floats:
-    """Where trees share nodes, the column that a tree is booked to depends on the whole row."""
+    """In an average, or where trees share nodes, a tree's entry depends on the whole row."""
     total = np.zeros(len(row) + len(score.forest.computed))
     for first in range(0, len(group), ROWS_AT_A_TIME):
         others = pool.space.reference[group[first : first + ROWS_AT_A_TIME]]

@@ -10,7 +10,9 @@ import numpy as np
 
 from treecourse.actions.space import differs
 from treecourse.arrays import Floats, Ints, Longs, floats
+from treecourse.blend import Blend
 from treecourse.forest import Forest
+from treecourse.ledger.averages import Rates
 from treecourse.ledger.shared_nodes import last_shared
 from treecourse.models.decision import Decision, ModelDecision
 from treecourse.models.float_boundaries import cut_for_float32_at_most
@@ -31,6 +33,7 @@ class Score:
     scale: float
     segments: tuple[BoundPolicy, Floats] | None = None  # with each one's cutoff, the general last
     n_raw: int = 0  # in a ledger, the forest's computed columns follow this many raw ones
+    rates: Rates | None = None  # for an average, whose leaves count at a rate set by both rows
 
     def cutoffs(self, rows: Floats) -> Floats:
         """The score that each row must reach."""
@@ -89,12 +92,30 @@ class Score:
         numbers = np.concatenate(in_order(self.tree_numbers, [forest.n_trees]))
         return replace(self, forest=longer, tree_numbers=numbers)
 
+    def for_pair(self, leaves: Ints) -> "Score":
+        """The same score as a plain sum of leaves, for the two rows that reach these."""
+        return self if self.rates is None else replace(self, forest=self.rates.as_sum(leaves))
+
+    def gains(self, leaves: Ints, others: Ints) -> Floats:
+        """[rows, trees] each tree's part of the gap from each row to the other beside it."""
+        if self.rates is not None:
+            return self.rates.gains(leaves, others)
+        return self.forest.value[others] - self.forest.value[leaves]
+
+    def terms(self, rows: Floats) -> tuple[Floats | float, Floats]:
+        """Each row's score before any tree, and [rows, trees] what each tree adds."""
+        if self.rates is not None:
+            return self.rates.from_start(self.leaves(rows))
+        return self.forest.bias + self.forest.offsets(rows), self.forest.value[self.leaves(rows)]
+
     def total(self, leaves: Ints) -> float:
         """One row's score, rounded only once."""
         return math.fsum([self.forest.bias, *self.forest.value[leaves].tolist()])
 
     def as_the_library_adds(self, rows: Floats) -> Floats:
         forest, tally = self.forest, self.forest.tally
+        if self.rates is not None:
+            return forest.score(rows).round(12)  # alike on every machine
         if not tally.in_float32:
             return forest.score(rows)
         rows = forest.inputs(rows)
@@ -116,8 +137,9 @@ class Score:
         The computed columns come after all of the rows' own.
         """
         forest, width = self.forest, rows.shape[1] + len(self.forest.computed)
-        leaves, theirs, value = self.leaves(rows), self.leaves(others), self.forest.value
+        leaves, theirs = self.leaves(rows), self.leaves(others)
         which, tree = np.nonzero(leaves != theirs)
+        gains = self.gains(leaves, theirs)[which, tree]
         leaves, theirs = leaves[which, tree], theirs[which, tree]
         if self.shares_nodes:
             splits = last_shared(forest.trees, forest.inputs(rows), forest.inputs(others))[
@@ -128,7 +150,7 @@ class Score:
         cells = which * width + forest.computed.renumbered(
             forest.trees.column[splits], rows.shape[1]
         )
-        amounts = np.bincount(cells, value[theirs] - value[leaves], len(rows) * width)
+        amounts = np.bincount(cells, gains, len(rows) * width)
         return floats(amounts).reshape(len(rows), width)
 
     def by_raw_column(self, rows: Floats, others: Floats) -> Floats:
@@ -194,6 +216,8 @@ def scores_of(decision: Decision) -> tuple[Score, ...]:
             trees = trees if len(trees) == forest.n_trees else np.arange(forest.n_trees)
             score = Score(forest, len(scores), name, member.rule.unit, trees, member.sums.scale)
             score = replace(score, n_raw=len(decision.columns))
+            if isinstance(forest, Blend):
+                score = replace(score, name=f"{model}'s average", scale=1.0, rates=Rates(forest))
             if decision.policy is not None and decision.policy.segments:
                 alike = (members[number - 1].forests[0] for members in decision.members_by_cutoff)
                 score = replace(

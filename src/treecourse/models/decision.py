@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from treecourse.arrays import Bools, Floats, floats
+from treecourse.blend import Blend
 from treecourse.checks import checked_number
 from treecourse.columns import Column
 from treecourse.errors import DataError, ModelError, OptionError
@@ -207,6 +208,8 @@ class Decision:
             for array in (*forest.trees[:-1], tally.own, rival, [*numbers, tally.in_float32]):
                 digest.update(len(array).to_bytes(8, "little"))
                 digest.update((np.asarray(array, np.float64) + 0.0).astype("<f8").tobytes())
+            if isinstance(forest, Blend):
+                digest.update(json.dumps(forest.identity()).encode())
             if forest.offset is not None:
                 digest.update(json.dumps(list(vars(forest.offset).values())).encode())
             if forest.computed:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -77,26 +78,30 @@ class Binary(DecisionRule):
     def probability(self, sums: Sums, rows: Floats, position: int) -> Floats:
         return floats(self.link.probabilities(sums.score(rows, self.output))[:, position])
 
+    def accepts(self, sums: Sums, goal: Goal, scores: Floats) -> Bools:
+        accepted = np.ones(len(scores), bool)
+        if goal.threshold is None:
+            accepted &= self.link.picks_second(scores) == bool(goal.position)
+        if (target := self.target(sums, goal)) is not None:
+            accepted &= floats(self.link.probabilities(scores)[:, goal.position]) >= target
+        return accepted
+
     def forests(self, sums: Sums, goal: Goal) -> list[Forest]:
-        target, position = self.target(sums, goal), goal.position
-
-        def accepts(scores: Floats) -> Bools:
-            accepted = np.ones(len(scores), bool)
-            if goal.threshold is None:
-                accepted &= self.link.picks_second(scores) == bool(position)
-            if target is not None:
-                accepted &= floats(self.link.probabilities(scores)[:, position]) >= target
-            return accepted
-
-        low, high = self.link.probabilities(floats([-1e30, 1e30]))[:, position]
+        accepts = partial(self.accepts, sums, goal)
+        low, high = self.link.probabilities(floats([-1e30, 1e30]))[:, goal.position]
         forest = sums.forest_where(accepts, self.output, rising=bool(high >= low))
-        if np.count_nonzero(np.diff(accepts(self.link.unsteady_scores(forest.magnitude)))) > 1:
-            level = self.cut(sums, position) if target is None else target
+        self.require_steady(sums, goal, accepts(self.link.unsteady_scores(forest.magnitude)))
+        return [forest]
+
+    def require_steady(self, sums: Sums, goal: Goal, verdicts: Bools) -> None:
+        """The verdicts on ascending scores may turn only once."""
+        if np.count_nonzero(np.diff(verdicts)) > 1:
+            target = self.target(sums, goal)
+            level = self.cut(sums, goal.position) if target is None else target
             raise OptionError(
                 f"The cutoff {level:g} lies on a flat stretch of the model's calibration, where "
                 f"rounding alone decides. Give a threshold beside it, such as {level + 1e-4:g}."
             )
-        return [forest]
 
 
 @dataclass(frozen=True)

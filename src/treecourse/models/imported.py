@@ -67,6 +67,8 @@ class ImportedModel:
     classes: tuple[Any, ...] | None  # None for a regressor
     predictor: Predictor | None = None  # None for a file
     notes: tuple[str, ...] = ()  # for the description, such as "calibrated"
+    # The models that an average is made of, each over the same inputs. Only they are then matched.
+    parts: tuple["ImportedModel", ...] = ()
     takes_rounds: bool = False
     takes_offset: bool = False
     may_hide_missing: bool = False  # an XGBoost file, which does not record `missing=`
@@ -89,6 +91,9 @@ class ImportedModel:
 
     @property
     def description(self) -> str:
+        if self.parts:
+            libraries = " and ".join(dict.fromkeys(part.library for part in self.parts))
+            return ", ".join([f"average of {len(self.parts)} models", libraries, *self.notes])
         n_trees = self.sums.n_trees
         size = f"{n_trees:,} {self.tree_word}{'' if n_trees == 1 else 's'}"
         return ", ".join([self.library, *[size] * (self.weights is None), *self.notes])

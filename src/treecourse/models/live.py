@@ -1,6 +1,6 @@
 """Asking the user's own model object, as a second opinion on our forest."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -90,6 +90,16 @@ class LiveModel:
     held: tuple[tuple[str, pd.CategoricalDtype], ...] | None = None
 
     __setstate__ = renaming_fields(feeds="formats")
+
+    @classmethod
+    def shared(cls, predictor: Predictor, members: Sequence["LiveModel"]) -> "LiveModel":
+        """An object that hands its inputs to all these members. The most particular one decides."""
+        formats = (
+            max(own, key=lambda f: (bool(f.held), bool(f.lookup), f.missing_is_none, bool(f.name)))
+            for own in zip(*(member.formats for member in members), strict=True)
+        )
+        held = {name: kind for member in members for name, kind in member.held or ()}
+        return cls(predictor, tuple(formats), tuple(held.items()))
 
     def restore(self, rows: RawRows) -> Any:
         """Users' cells in the form that the model was fitted on, for it to encode by itself."""

@@ -8,6 +8,7 @@ import pandas as pd
 
 from treecourse.columns import Column, Level
 from treecourse.errors import ModelError, OptionError, suggestion
+from treecourse.models.averaging import Averaged
 from treecourse.models.decision import Decision, ModelDecision
 from treecourse.models.decision_rules import Goal
 from treecourse.models.desired_outcome import as_desired, read_goal
@@ -50,11 +51,20 @@ def load_decision(
     matches = _match_all(models, reference, options, also, listed)
     columns = _columns(matches)
     _check_categories(columns, options)
-    members = [
-        _model_decision(matched, goal, columns)
-        for matched, (goal, _) in zip(matches, goals, strict=True)
+    own_goals = [
+        Goal(1, None) if one.parts else goal
+        for one, (goal, _) in zip(models, goals, strict=True)
+        for _ in one.parts or [one]
     ]
-    for matched, member in zip(matches, members, strict=True):
+    singles = [_model_decision(*pair, columns) for pair in zip(matches, own_goals, strict=True)]
+    waiting = zip(matches, singles, strict=True)
+    members = [
+        _averaged_decision(one, [next(waiting) for _ in one.parts], goal)
+        if one.parts
+        else next(waiting)[1]
+        for one, (goal, _) in zip(models, goals, strict=True)
+    ]
+    for matched, member in zip(matches, singles, strict=True):
         warn_of_other_units(matched, member.sums.trees, columns)
         if options.missing is None:
             warn_of_hidden_gaps(matched)
@@ -113,6 +123,7 @@ def _match_all(
     also: Mapping[str, Cells] | None = None,
     listed: Mapping[str, Sequence[Level]] | None = None,
 ) -> list[MatchedModel]:
+    models = [part for one in models for part in one.parts or [one]]
     if any(one.pending for one in models):  # only then is scikit-learn loaded
         from treecourse.models.pipelines.probing import follow, with_tables
 
@@ -173,6 +184,18 @@ def _folded(matched: MatchedModel, columns: tuple[Column, ...]) -> Trees:
     place: dict[str | None, int] = {column.name: index for index, column in enumerate(columns)}
     chains = [Chain(place[matched.names[chain.column]], chain.steps) for chain in matched.chains]
     return fold(matched.model.sums.trees, chains, columns)
+
+
+def _averaged_decision(
+    model: ImportedModel, found: Sequence[tuple[MatchedModel, ModelDecision]], goal: Goal
+) -> ModelDecision:
+    assert isinstance(model.rule, Averaged) and model.predictor is not None
+    parts, known = [part for _, part in found], {n for part in model.parts for n in part.notes}
+    learnt = dict.fromkeys(n for one, _ in found for n in one.model.notes if n not in known)
+    description = ", ".join([model.description, *learnt])  # such as the steps that were probed
+    rule = replace(model.rule, members=tuple(part.sums for part in parts))
+    live = LiveModel.shared(model.predictor, [part.live for part in parts if part.live])
+    return ModelDecision(description, parts[0].sums, rule, goal, live)
 
 
 def _model_decision(

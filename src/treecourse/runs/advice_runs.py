@@ -149,8 +149,9 @@ def reasons(advisor: Advisor, row: Any, k: int, against: Against, score: int | N
 def leaf_vectors(advisor: Advisor, rows: Floats, given: Any, score: int) -> pd.DataFrame:
     chosen = advisor.comparators.score_for(rows[:0], checked_count("score", score, 0))
     index = given.index if isinstance(given, pd.DataFrame) else None
-    table = pd.DataFrame(chosen.forest.value[chosen.leaves(rows)], index, chosen.tree_numbers)
-    table.insert(0, "bias", chosen.forest.bias + chosen.forest.offsets(rows))
+    bias, by_tree = chosen.terms(rows)
+    table = pd.DataFrame(by_tree, index, chosen.tree_numbers)
+    table.insert(0, "bias", bias)
     return table
 
 

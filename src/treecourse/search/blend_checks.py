@@ -12,7 +12,7 @@ import numpy as np
 
 from treecourse.actions.space import ActionSpace
 from treecourse.arrays import Bools, Floats, floats
-from treecourse.blend import Blend, BlendPart
+from treecourse.blend import Blend
 from treecourse.forest import Forest
 from treecourse.search.kernel.problem import Problem
 from treecourse.search.kernel.workspace import Batch
@@ -43,16 +43,25 @@ class BlendChecks:
 
     def settle(self, problem: Problem, query: Query, batch: Batch) -> None:
         """Replace each answer in the batch that a blend turns down."""
-        if self._blends and query.aim != Aim.HIGHEST:
-            for row in np.flatnonzero(self._are_wrong(batch)):
-                self._search_again(problem, query, Batch._make(a[row : row + 1] for a in batch))
+        if not self._blends:
+            return
+        if query.aim == Aim.HIGHEST:  # another row may be higher by less than a step of the curves
+            batch.status[batch.status == Status.OPTIMAL] = Status.FEASIBLE
+            return
+        for row in np.flatnonzero(self._are_wrong(batch)):
+            self._search_again(problem, query, Batch._make(a[row : row + 1] for a in batch))
 
     def _are_wrong(self, batch: Batch) -> Bools:
         wrong = np.isin(batch.status, _CLAIMS)
         if wrong.any():
-            rows = batch.after[wrong, : len(self._space.features)]
-            wrong[wrong] = ~np.all([blend.passes(rows) for blend in self._blends], axis=0)
+            passing = [blend.passes(self._as_read(blend, batch)[wrong]) for blend in self._blends]
+            wrong[wrong] = ~np.all(passing, axis=0)
         return wrong
+
+    def _as_read(self, blend: Blend, batch: Batch) -> Floats:
+        rows = batch.after[:, : len(self._space.features)].copy()
+        rows[:, blend.as_before] = batch.rows[:, blend.as_before]
+        return rows
 
     def _search_again(self, problem: Problem, query: Query, one: Batch) -> None:
         work, bound = int(one.work[0]), 0.0
@@ -67,7 +76,7 @@ class BlendChecks:
                 cost = self._space.cost(one.rows[:, :width], one.after[:, :width], query.cost)[0]
                 proved = np.inf if one.status[0] == Status.OPTIMAL else one.lower_bound[0]
                 bound = max(bound, np.fmin(proved, cost))
-            misses.append(self._totals(one.after[:, :width]))
+            misses.append(self._totals(one))
             was_cut_short = one.status[0] == Status.FEASIBLE and query.aim == Aim.CHEAPEST
             one.status[0], one.after[:] = Status.UNKNOWN, one.rows
             one.lower_bound[0] = one.work[0] = 0
@@ -88,12 +97,14 @@ class BlendChecks:
             one.status[0], one.lower_bound[0] = Status.FEASIBLE if has_plan else Status.UNKNOWN, 0
         one.lower_bound[0], one.work[0] = max(bound, one.lower_bound[0]), work
 
-    def _totals(self, row: Floats) -> Floats:
+    def _totals(self, one: Batch) -> Floats:
         """[goals, 2] as the kernel adds them; 0 for a goal that is no part."""
         totals = np.zeros((len(self._goals), 2))
-        for own, goal in zip(totals, self._goals, strict=True):
-            if isinstance(goal, BlendPart):
-                own[:] = goal.totals(leaves_of(goal.trees, goal.inputs(row)))[0]
+        for end, goal in enumerate(self._goals):
+            if isinstance(goal, Blend):
+                row = self._as_read(goal, one)
+                for place, part in enumerate(goal.parts, end - len(goal.parts)):
+                    totals[place] = part.totals(leaves_of(part.trees, part.inputs(row)))[0]
         return totals
 
 

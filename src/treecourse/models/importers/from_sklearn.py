@@ -5,7 +5,12 @@ from typing import Any
 
 from treecourse.errors import ModelError
 from treecourse.models.imported import ImportedModel
-from treecourse.models.importers import linear_models, sklearn_trees, sklearn_wrappers
+from treecourse.models.importers import (
+    linear_models,
+    sklearn_averages,
+    sklearn_trees,
+    sklearn_wrappers,
+)
 from treecourse.models.importers.dispatch import import_model, unsupported
 from treecourse.models.options import ModelOptions
 from treecourse.models.pipelines import tracing
@@ -14,7 +19,6 @@ _TREE_MODELS: dict[str, Callable[[Any], ImportedModel]] = {
     "BaseDecisionTree": sklearn_trees.from_forest,
     "ForestClassifier": sklearn_trees.from_forest,
     "ForestRegressor": sklearn_trees.from_forest,
-    "BaggingClassifier": sklearn_trees.from_forest,
     "BaggingRegressor": sklearn_trees.from_forest,
     "AdaBoostClassifier": sklearn_trees.from_adaboost,
     "BaseGradientBoosting": sklearn_trees.from_gradient_boosting,
@@ -31,7 +35,9 @@ _WRAPPERS: dict[str, Callable[[Any, ModelOptions], ImportedModel]] = {
     "RFE": tracing.from_feature_elimination,
     "BaseSearchCV": sklearn_wrappers.from_search,
     "FrozenEstimator": lambda model, options: import_model(model.estimator, options),
-    "CalibratedClassifierCV": sklearn_wrappers.from_calibrated,
+    "CalibratedClassifierCV": sklearn_averages.from_calibrated,
+    "VotingClassifier": sklearn_averages.from_voting,
+    "BaggingClassifier": sklearn_averages.from_bagging,
     "BaseThresholdClassifier": sklearn_wrappers.from_thresholded,
 }
 _LIST_THEM = (

@@ -43,6 +43,11 @@ def from_forest(model: Any) -> ImportedModel:
     return _float32_model(model, make_sums(trees, leaf, 0.0, divisor=len(members)), rule)
 
 
+def bags_trees(model: Any) -> bool:
+    members = map(_without_samplers, model.estimators_)
+    return all(hasattr(member, "tree_") for member in members)
+
+
 def _shares(member: Any, n_classes: int, is_bagged: bool) -> Floats:
     own = member.tree_.value[:, 0, :]
     if not is_bagged:

@@ -81,17 +81,15 @@ def from_search(model: Any, options: ModelOptions) -> ImportedModel:
     return import_model(model.best_estimator_, options)
 
 
-def from_calibrated(model: Any, options: ModelOptions) -> ImportedModel:
-    if len(model.calibrated_classifiers_) > 1:
-        raise ModelError(
-            f"The {type(model).__name__} averages {len(model.calibrated_classifiers_)} calibrated "
-            "models, one per fold, which is not a sum of trees. Fit it with ensemble=False, or "
-            "around FrozenEstimator(model)."
-        )
-    (calibrated,) = model.calibrated_classifiers_
-    inner, rule = _inside(model, calibrated.estimator, 1, options)
-    reads_score = hasattr(calibrated.estimator, "decision_function")
-    link = _Calibrated(_response(inner, rule, 1, reads_score), calibrated.calibrators[0])
+def without_thresholds(link: Link) -> Link:
+    """The link that gives the probabilities, which a threshold leaves as they are."""
+    return without_thresholds(link.response.link) if isinstance(link, _Thresholded) else link
+
+
+def calibrated(model: Any, fold: Any, options: ModelOptions) -> ImportedModel:
+    inner, rule = _inside(model, fold.estimator, 1, options)
+    reads_score = hasattr(fold.estimator, "decision_function")
+    link = _Calibrated(_response(inner, rule, 1, reads_score), fold.calibrators[0])
     unit = rule.unit if rule.unit.startswith("uncalibrated") else f"uncalibrated {rule.unit}"
     return _wrapped(model, inner, replace(rule, link=link, score_unit=unit), "calibrated")
 
@@ -141,6 +139,11 @@ def _inside(
 
 
 def _response(inner: ImportedModel, rule: Binary, position: int, reads_score: bool) -> _Response:
+    if reads_score and inner.parts:
+        raise ModelError(
+            f"A wrapper reads the decision_function of an {inner.description}, which is not "
+            "supported. Have it read predict_proba, or wrap each member instead."
+        )
     # LightGBM's random forest gives the sum of its trees as its raw score, not their mean.
     factor = inner.sums.divisor if inner.library == "LightGBM" else 1.0
     return _Response(rule.link, position, factor if reads_score else None)

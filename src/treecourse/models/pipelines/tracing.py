@@ -61,6 +61,10 @@ def with_steps_before(
     steps: Sequence[Any], inner: ImportedModel, owner: Any, options: ModelOptions
 ) -> ImportedModel:
     """`inner` as it looks from before the steps. `owner` is the object that runs them all."""
+    if inner.parts:
+        parts = tuple(with_steps_before(steps, part, owner, options) for part in inner.parts)
+        whole = with_steps_before(steps, replace(inner, parts=()), owner, options)
+        return replace(whole, parts=parts)
     if inner.predictor is None:
         raise ModelError("The last step of a pipeline must be a fitted model.")
     if options.rounds is not None and not isinstance(owner, Pipeline):

@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
 from treecourse.actions import programs
 from treecourse.actions.computed import Computed, ComputedColumns, with_reads
 from treecourse.actions.programs import Op, Program, apply, constant, negation
-from treecourse.arrays import Floats, floats, offsets
+from treecourse.arrays import Bools, Floats, Longs, floats, ints, offsets
+from treecourse.blend import Blend, BlendPart, fields_of
 from treecourse.columns import INFINITIES, Column
 from treecourse.errors import PolicyError
 from treecourse.forest import Forest, Tally
@@ -43,10 +45,12 @@ def with_segments(policy: BoundPolicy, forests: Sequence[Forest]) -> Forest:
     difference is never rounded, so that is the library's own verdict, bit for bit.
     """
     forest, first = forests[0], len(policy.columns)
+    if blends := [one for one in forests if isinstance(one, Blend)]:
+        return _blend_with_segments(policy, blends)
     if not all(map(_has_one_total, forests)):
         raise PolicyError(
             f"In {policy.file.source}, [[cutoffs]]: cutoffs by segment cannot be searched exactly "
-            "with this model, since it compares or averages several scores, or adds an offset "
+            "with this model, since it compares several scores, or adds an offset "
             "last. A random forest only needs a general `cutoff`. Otherwise, make one explainer "
             "for each segment."
         )
@@ -60,7 +64,7 @@ def with_segments(policy: BoundPolicy, forests: Sequence[Forest]) -> Forest:
         program = apply(Op.MAX, own, later)
     forest = forest.with_raw_columns(first)
     earlier = forest.computed.columns
-    columns = ComputedColumns(first, (*earlier, _column("the cutoff in force", program)))
+    columns = ComputedColumns(first, (*earlier, _rank_in_force(policy, ranks)))
     ladder = _ladder(first + len(earlier), len(totals))
     # A cutoff that no score can reach, or that every score does, is drawn in to stay finite.
     reach = 2 * (forest.magnitude + LARGEST_OFFSET * (forest.offset is not None)) + 1
@@ -77,9 +81,53 @@ def with_segments(policy: BoundPolicy, forests: Sequence[Forest]) -> Forest:
     )
 
 
+def _rank_in_force(policy: BoundPolicy, ranks: Longs) -> Computed:
+    """`ranks` orders the segments' cutoffs and the general one, the strictest highest."""
+    program = constant(ranks[-1])
+    for segment, rank in zip(policy.segments[::-1], ranks[-2::-1], strict=True):
+        own = apply(Op.WHERE, segment.condition.fails, constant(0), constant(rank))
+        later = apply(Op.WHERE, segment.condition.holds, constant(0), program)
+        program = apply(Op.MAX, own, later)
+    return _column("the cutoff in force", program)
+
+
+@dataclass(frozen=True, eq=False)
+class _BySegment:
+    """One average, judged at each row's own cutoff."""
+
+    blends: tuple[Blend, ...]  # by rank
+    cutoffs: Floats
+    rank: ComputedColumns
+
+    def mean(self, rows: Floats) -> Floats:
+        return self.blends[0].score(rows) - self.cutoffs[ints(self.rank.values(rows)[:, 0])]
+
+    def accepts(self, rows: Floats) -> Bools:
+        accepted, ranks = np.zeros(len(rows), bool), ints(self.rank.values(rows)[:, 0])
+        for rank in np.unique(ranks):
+            accepted[ranks == rank] = self.blends[rank].verdict.accepts(rows[ranks == rank])
+        return accepted
+
+
+def _blend_with_segments(policy: BoundPolicy, blends: Sequence[Blend]) -> Blend:
+    """With one more part, which subtracts the cutoff in force."""
+    reachable = np.clip([blend.cutoff for blend in blends], -1.0, 2.0)
+    cutoffs, places, ranks = np.unique(reachable, return_index=True, return_inverse=True)
+    rank = ComputedColumns(len(policy.columns), (_rank_in_force(policy, ranks),))
+    ladder = _ladder(rank.first, len(cutoffs))
+    value, knots = _at_leaves(ladder, -cutoffs), np.unique(-cutoffs + [[-1e-9], [0], [1e-9]])
+    forest = Forest(ladder, value, 0.0, -math.inf, Tally(value, 0.0, -math.inf), computed=rank)
+    part = BlendPart(**fields_of(forest), curve=floats, knots=knots, heights=knots, blur=0.0)
+    verdict = _BySegment(tuple(blends[place] for place in places), cutoffs, rank)
+    return Blend.of([*blends[-1].parts, part], verdict, 0.0)
+
+
 def without_ageing(policy: BoundPolicy, forest: Forest) -> Forest:
     """The forest with the protected clocks read as they stood before the plan."""
     clocks, first = policy.protected_clocks, len(policy.columns)
+    if isinstance(forest, Blend):
+        parts = [cast(BlendPart, without_ageing(policy, part)) for part in forest.parts]
+        return replace(Blend.of(parts, forest.verdict, forest.cutoff), as_before=tuple(clocks))
     forest = forest.with_raw_columns(first)
 
     def read(column: int) -> Program:
