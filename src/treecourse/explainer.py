@@ -13,13 +13,15 @@ from treecourse.actions.contradictions import check_derived
 from treecourse.actions.costs import Cost
 from treecourse.actions.empty_columns import check_filled
 from treecourse.actions.file import Actions, as_actions
+from treecourse.actions.left_out import with_derived_columns
 from treecourse.advice.advisor import Advisor
 from treecourse.advice.options import SearchOptions
 from treecourse.arrays import Floats
 from treecourse.checks import checked_count
 from treecourse.errors import DataError, OptionError
 from treecourse.ledger.reasons import Against
-from treecourse.models.loading import import_models, load_decision
+from treecourse.models.given_formulas import formulas_wanted
+from treecourse.models.loading import feature_names, import_models, load_decision
 from treecourse.models.options import ModelOptions
 from treecourse.models.policy.binding import bind_with_policy
 from treecourse.models.policy.file import Policy, as_policy
@@ -406,9 +408,14 @@ def _advisor_for(
     if is_file := isinstance(reference, str | os.PathLike):
         reference = read_reference(reference, model, actions, options, policy)
     table = as_frame(reference, "the reference").copy(deep=False)
+    if (names := feature_names(model, options)) is not None:
+        table = with_derived_columns(table, actions, names)
     decision = load_decision(model, table, desired, threshold, options or ModelOptions())
     if table.columns.tolist() == list(range(len(decision.columns))):  # it has no names
         table = table.set_axis([column.name for column in decision.columns], axis=1)
+    read = formulas_wanted(decision, actions)
+    read += [name for _, name in policy.names_read()] if policy else []
+    table = with_derived_columns(table, actions, read)
     if policy is None:
         space = bind(actions, decision.columns, table)
     else:

@@ -6,6 +6,7 @@ import numpy as np
 
 from treecourse.actions import programs
 from treecourse.actions.computed import Computed, ComputedColumns, with_reads
+from treecourse.actions.file import Actions
 from treecourse.actions.programs import Program
 from treecourse.actions.space import ActionSpace
 from treecourse.arrays import Bools, Floats
@@ -41,6 +42,15 @@ def with_given_formulas(decision: Decision, space: ActionSpace) -> Decision:
         sums = replace(member.sums, computed=ComputedColumns(own.first, tuple(columns)))
         members.append(replace(member, sums=sums))
     return replace(decision, members=tuple(members))
+
+
+def formulas_wanted(decision: Decision, actions: Actions) -> list[str]:
+    """The derived features that may be there only to give a step's formula."""
+    computed = [one for forest in decision.forests for one in forest.computed.columns]
+    names = [one.column.name for one in computed]
+    if any(one.untraced for one in computed):
+        names += [rule.derive for rule in actions.spec.rules if rule.derive is not None]
+    return names
 
 
 def held_columns(decision: Decision, space: ActionSpace) -> set[int]:

@@ -1,14 +1,13 @@
 """The reference: reading its file knowing the model's columns, and testing the model on it."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from treecourse.actions.file import Actions
-from treecourse.actions.grammar import ExpressionError, parse
+from treecourse.actions.left_out import names_in_expressions, with_derived_columns
 from treecourse.actions.space import ActionSpace
 from treecourse.columns import Column
 from treecourse.files import FilePath
@@ -67,6 +66,8 @@ def read_reference(
     in_rules += [name for _, name in policy.names_read()] if policy else []
     with open_table(path, needed=[] if names is None else [*names, *in_rules], **reading) as table:
         first = table.whole()
+        if actions is not None and names is not None:
+            first = with_derived_columns(first, actions, names)
         with muted():
             columns, trees = raw_trees(model, first, options)
             # Where a model takes no gaps in a category, "NA" and the like can only be labels.
@@ -98,7 +99,4 @@ def _names_in_rules(actions: Actions) -> list[str]:
     names = [*time.per_month, *time.per_year] if time else []
     for rule in actions.spec.rules:
         names += [*(rule.one_hot or rule.thermometer or ()), *filter(None, [rule.derive])]
-        for text in filter(None, (rule.require, rule.when, rule.formula)):
-            with suppress(ExpressionError):  # binding the actions reports it, with its place
-                names += parse(text).names()
-    return names
+    return names + names_in_expressions(actions)
