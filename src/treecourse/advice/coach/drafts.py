@@ -61,7 +61,7 @@ class Drafts:
     def work(self, which: Longs, made: Bools) -> Bools:
         """Whether each is accepted, legal and near enough. Its cost is not looked at."""
         rows, limit = self.rows(which, made), self.terms.options.max_distance
-        works = self.terms.decision.accepts(rows)
+        works = self.terms.decision.accepts_plans(self.row[None], rows)
         # Each move is legal alone, so only formulas and rules can make a set of them illegal.
         if works.any() and (self.space.derived or self.space.requirements):
             before = np.broadcast_to(self.row, rows[works].shape)

@@ -35,7 +35,7 @@ def with_fixed(actions: Actions, protected: Collection[str], source: str) -> Act
         spec = features.get(key, FeatureSpec())
         if spec.change not in (None, "fixed"):
             warn(
-                f"{actions.source} lets {name!r} change, but {source} protects it, so it is fixed."
+                f"In {actions.source}, {name!r} may change. It is fixed, as {source} protects it."
             )
         is_clock = time is not None and match_name(name, [*time.per_month, *time.per_year])
         if not is_clock:
