@@ -198,7 +198,7 @@ def with_bias(text, bias):
         (lambda text: "tree,leaf\n0,1\n", "not a case file"),
         (lambda text: '{"learner": {}}', "not a case file"),
         (lambda text: "[" * 100_000, "nested too deeply"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "Upgrade"),
+        (lambda text: text.replace('"version": 2', '"version": 3'), "Upgrade"),
         (lambda text: with_bias(text, "NaN"), "NaN"),
         (lambda text: with_bias(text, "1e999"), "ledger.bias"),
         (lambda text: with_bias(text, '"0"'), "ledger.bias"),

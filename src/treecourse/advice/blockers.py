@@ -110,7 +110,8 @@ def lift_each(
                 kept[limit] = whose
             asked = replace(asked, aim=Aim.ANY, time_limit=seconds)
             found = solve(whose, rows[pending], None, asked, deadline=deadline, n_jobs=n_jobs)
-            status[pending] = np.where(found.has_plan, Status.FEASIBLE, found.status)
+            opens = found.has_plan | (found.status == Status.ACCEPTED)  # as without a knock-out
+            status[pending] = np.where(opens, Status.FEASIBLE, found.status)
             del whose  # before the next is made
     return statuses
 

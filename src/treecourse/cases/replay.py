@@ -14,8 +14,8 @@ from treecourse.advice.options import SearchOptions
 from treecourse.advice.solving import solve
 from treecourse.arrays import Floats, Ints, ints
 from treecourse.cases.restoring import column_of, restore_advisor, restore_decision
-from treecourse.cases.writing import ledger_part
-from treecourse.errors import ActionsError, DataError, OptionError, TreecourseError
+from treecourse.cases.writing import ledger_part, policy_part
+from treecourse.errors import ActionsError, DataError, OptionError, PolicyError, TreecourseError
 from treecourse.ledger.contrast import Contrast
 from treecourse.ledger.scores import scores_of
 from treecourse.ledger.shared_nodes import sides_of, turnings_to
@@ -60,6 +60,11 @@ class Replay:
         position = decision.members[0].goal.position
         require(saved.desired_position == position, "its desired class has another position")
         self._compare("score_name", "unit", "cutoff", "cutoff_tolerance", "bias")
+        _require_same("other_cutoff", self._saved["other_cutoff"], self._found.get("other_cutoff"))
+        if self._case.policy is not None:
+            found = strict(policy_part(decision, self._rows[0]))
+            for key in ("n_columns", "lower_is_better", "declined_by"):
+                _require_same(key, getattr(self._case.policy, key), found[key])
 
     def leaves(self) -> None:
         self._compare_entries("by_tree", "tree", "leaf", "other_leaf", "leaf_value")
@@ -153,14 +158,18 @@ class Replay:
             decision = restore_decision(self._case, self._model, self._options)
         except TreecourseError as error:
             raise Wrong(f"this model does not fit the case: {str(error)!r}") from None
-        require(
-            decision.fingerprint == self._case.model.fingerprint,
-            "this is another model, or it was read with other options",
-        )
         try:
-            return restore_advisor(self._case, decision)
+            advisor = restore_advisor(self._case, decision)
+            fingerprint = advisor.decision.fingerprint
         except (ActionsError, DataError) as error:
             raise Wrong(f"the saved actions do not fit it: {str(error)!r}") from None
+        except (PolicyError, OptionError) as error:
+            raise Wrong(f"the saved policy does not fit it: {str(error)!r}") from None
+        require(
+            fingerprint == self._case.model.fingerprint,
+            "this is another model, or it was read with other options",
+        )
+        return advisor
 
     @cached_property
     def _rows(self) -> Floats:
@@ -195,7 +204,8 @@ class Replay:
             leaves[1] = ints(nodes)
             if score.shares_nodes:
                 splits = self._stated_splits(trees, rows[0], leaves)
-        return strict(ledger_part(self._advisor, Contrast(score, rows, leaves, splits)))
+        contrast = Contrast(score, rows, leaves, splits)
+        return strict(ledger_part(self._advisor, contrast, self._case.other.values is not None))
 
     def _stated_splits(self, trees: Trees, row: Floats, leaves: Ints) -> Ints:
         """Several splits can lead to a hidden row's leaf. Take the one stated, if it is one."""

@@ -21,6 +21,8 @@ from treecourse.errors import OptionError
 from treecourse.models.decision import Decision
 from treecourse.models.loading import load_decision
 from treecourse.models.options import ModelOptions
+from treecourse.models.policy.binding import bound_policy
+from treecourse.models.policy.file import read_policy
 from treecourse.notes import muted
 from treecourse.tables.schema import match_name
 from treecourse.verifier import case_format as layout
@@ -52,6 +54,13 @@ def restore_advisor(case: layout.Case, decision: Decision) -> Advisor:
     table = _frame(_stand_ins(case, columns), set())
     with muted():
         space = bind(Actions.from_dict(actions), columns, table)
+    if (saved := case.policy) is not None:
+        policy = read_policy(without_defaults(saved.file))
+        has_cutoff = policy.spec.cutoff is None or policy.threshold(None) == decision.threshold
+        require(has_cutoff, "the threshold is not the policy's cutoff")
+        n_columns = max(saved.n_columns, len(decision.columns))
+        policy.check_fits(decision.is_regression)
+        decision = replace(decision, policy=bound_policy(policy, space, n_columns))
     return Advisor(space if case.plan is None else _priced(space, case), decision, table)
 
 

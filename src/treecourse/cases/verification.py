@@ -18,14 +18,20 @@ def verify(
     *,
     model_options: "ModelOptions | None" = None,
     time_limit: float | None = 60,
+    policy: Any = None,
 ) -> Verification:
     """Check a saved ledger or plan, and name each claim that was not checked.
 
     With the `model`, as it was given to the Explainer, the saved rows are routed again and the
-    search behind a proof is run again, for at most `time_limit` seconds.
+    search behind a proof is run again, for at most `time_limit` seconds. A case holds its own
+    policy; give the `policy` to check that it is that one.
     """
     case, digest = read_case(path)
     alone, with_model = [*checks.checked_alone(case, digest)], [*checks.needing_the_model(case)]
+    if policy is not None:
+        from treecourse.models.policy.file import read_policy
+
+        alone.append(checks.under_policy(case, read_policy(policy).fingerprint))
     with collected() as notes:
         if model is not None:
             from treecourse.cases.replay import Replay

@@ -13,9 +13,10 @@ from treecourse.cases.snapshot import actions_of, columns_of, reference_of
 from treecourse.files import FilePath, replacing
 from treecourse.ledger.contrast import Contrast
 from treecourse.ledger.tables import contrast_table, tree_table
+from treecourse.models.decision import Decision
 from treecourse.tables.json_values import Data, records, strict
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 lacks the policy, and what came with it
 _DEPTH_SPREAD = 3  # so that each tree takes one line
 
 
@@ -40,7 +41,7 @@ def write_case(
             "desired_position": decision.members[0].goal.position,
             "threshold": decision.threshold,
             "n_columns": len(decision.columns),
-            "n_scores": len(decision.forests),
+            "n_scores": len(decision.score_forests),
         },
         "row": _values(space, row),
         "other": {
@@ -49,11 +50,13 @@ def write_case(
             "values": _values(space, other_row) if is_revealed else None,
         },
         "plan": plan and _plan_part(plan),
-        "ledger": ledger_part(advisor, contrast),
+        "ledger": ledger_part(advisor, contrast, is_revealed),
         "actions": actions_of(space),
         "columns": columns_of(space, advisor.table),
         "reference": reference_of(space, row, plan and plan["options"]),
     }
+    if decision.policy is not None:
+        content["policy"] = policy_part(decision, row)
     content = strict(content)
     values = json.loads(json.dumps(content), parse_int=float)
     digest = hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
@@ -62,14 +65,30 @@ def write_case(
         temporary.write_bytes(text.encode(errors="backslashreplace"))
 
 
-def ledger_part(advisor: Advisor, contrast: Contrast) -> Data:
+def policy_part(decision: Decision, row: Floats) -> Data:
+    policy = decision.policy
+    assert policy is not None
+    return {
+        "file": policy.file.to_dict(),
+        "fingerprint": policy.file.fingerprint,
+        "n_columns": len(policy.columns),
+        "lower_is_better": decision.is_regression and decision.desired == "low",
+        "declined_by": policy.declined(row[None])[0].nonzero()[0] + 1,
+    }
+
+
+def ledger_part(advisor: Advisor, contrast: Contrast, is_revealed: bool) -> Data:
     score, (own, other), rounding = contrast.score, contrast.totals, contrast.library_rounding
     by_feature = contrast_table(advisor.space, contrast, len(advisor.decision.columns), False)
+    theirs = {}
+    if score.segments is not None:
+        theirs["other_cutoff"] = contrast.cutoffs[1] if is_revealed else score.segments[1].min()
     return {
         "score_index": score.index,
         "score_name": score.name,
         "unit": score.unit,
-        "cutoff": float(score.forest.cutoff),
+        "cutoff": contrast.cutoffs[0],
+        **theirs,
         "cutoff_tolerance": score.scale * score.forest.slack,
         "bias": float(score.forest.bias),
         "score": own,
@@ -88,6 +107,7 @@ def _plan_part(plan: Data) -> Data:
 
     return {
         **only(plan, "status", "cost", "lower_bound", "probability_before", "probability"),
+        **only(plan, "points_before", "points"),
         **only(plan, "method", "options", "survival", "replicas"),
         "changes": {name: only(one, "before", "after") for name, one in plan["changes"].items()},
         "steps": [only(step, "features", "cost", "months") for step in plan["steps"]],

@@ -21,6 +21,7 @@ def command(
     model: list[Path] | None = option(
         "FILE", "Also route the rows and re-run the search. Repeat it for several models."
     ),
+    policy: Path | None = option("FILE", "Also check that the cases were made under this policy."),
     time_limit: float = option("SECONDS", "The longest search for one case.", default=60.0),
 ) -> None:
     """Re-add saved ledgers and plans, and list what was checked and what was not.
@@ -30,6 +31,10 @@ def command(
     from treecourse.cases.verification import verify
 
     paths, given = _files(cases), _with_model(model, reading, time_limit)
+    if policy is not None:
+        from treecourse.models.policy.file import read_policy
+
+        given["policy"] = read_policy(policy)
     if len(paths) == 1:
         result = verify(paths[0], **given)
         say(f"{paths[0]}: {result}")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from treecourse.advice.advisor import Advisor
-from treecourse.cases.writing import FORMAT_VERSION, write_case
+from treecourse.cases.writing import write_case
 from treecourse.errors import OptionError
 from treecourse.files import FilePath
 from treecourse.ledger.contrast import Contrast
@@ -24,6 +24,7 @@ from treecourse.tables.writing import FORMATS, write_table
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_TABLE_VERSION = 1
 _TOTALS = "bias", "score", "other_score", "gap"
 
 
@@ -119,7 +120,7 @@ class Ledger:
             return
         totals = {name: getattr(self, name) for name in _TOTALS}
         table = self.by_tree.reset_index().assign(**totals, score_name=self.score_name)
-        write_table(table.assign(format_version=FORMAT_VERSION), path)
+        write_table(table.assign(format_version=_TABLE_VERSION), path)
 
     def plot(self, path: FilePath | None = None, *, ax: Any = None) -> "Figure":
         """A waterfall: on the axes `ax`, to the file `path`, or else as a pyplot figure."""

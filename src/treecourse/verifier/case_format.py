@@ -1,4 +1,4 @@
-"""The layout of a case file, version 1."""
+"""The layout of a case file, version 2. Keys with a default are absent from version 1."""
 
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
@@ -89,6 +89,52 @@ class SavedActions:
 
 
 @dataclass(frozen=True)
+class SavedScale:
+    points: float
+    odds: Positive
+    double: Positive
+
+
+@dataclass(frozen=True)
+class SavedSegment:
+    when: str
+    cutoff: float
+
+
+@dataclass(frozen=True)
+class SavedDecline:
+    when: str
+    code: str | None = None
+    text: str | None = None
+
+
+@dataclass(frozen=True)
+class SavedReason:
+    code: str
+    text: str
+    features: list[str]
+
+
+@dataclass(frozen=True)
+class PolicyFile:
+    cutoff: float | None = None
+    protected: list[str] = field(default_factory=list)
+    scale: SavedScale | None = None
+    cutoffs: list[SavedSegment] = field(default_factory=list)
+    declines: list[SavedDecline] = field(default_factory=list)
+    reasons: list[SavedReason] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class SavedPolicy:
+    file: PolicyFile
+    fingerprint: str
+    n_columns: Count  # the model's, and those that only the policy reads
+    lower_is_better: bool  # of a regressor's prediction
+    declined_by: list[Count]  # the knock-outs that apply to `row`, numbered from 1
+
+
+@dataclass(frozen=True)
 class CostTable:
     median: float
     deviation: Positive
@@ -146,6 +192,8 @@ class SavedLedger:
     other_library_rounding: float
     by_feature: list[FeatureEntry]
     by_tree: list[TreeEntry]
+    # With cutoffs by segment. For a hidden row it is the lowest of them.
+    other_cutoff: float | Literal["inf", "-inf"] | None = None
 
 
 @dataclass(frozen=True)
@@ -199,6 +247,8 @@ class SavedPlan:
     options: SavedOptions
     changes: dict[str, SavedChange]
     steps: list[SavedStep]
+    points_before: float | Literal["inf", "-inf"] | None = None
+    points: float | Literal["inf", "-inf"] | None = None
     survival: Annotated[float, NumberRange(0, 1)] | None = None
     replicas: SavedReplicas | None = None
 
@@ -216,3 +266,4 @@ class Case:
     actions: SavedActions
     columns: list[SavedColumn]
     reference: dict[str, Measured]
+    policy: SavedPolicy | None = None

@@ -8,6 +8,7 @@ from treecourse.verifier.case_format import Case, SavedPlan
 from treecourse.verifier.claims import Claim, require, tested
 from treecourse.verifier.facts import Columns
 from treecourse.verifier.plan_checks import PlanChecks
+from treecourse.verifier.policy_checks import PolicyChecks
 
 
 def _claim(name: str, text: str, fields: str, detail: str = "") -> Claim:
@@ -49,6 +50,25 @@ def checked_alone(case: Case, digest: str) -> Iterator[Claim]:
         )
     if case.plan is not None:
         yield from _plan_claims(PlanChecks(case, case.plan))
+    if case.policy is not None:
+        yield from _policy_claims(PolicyChecks(case, case.policy))
+
+
+def _policy_claims(checks: PolicyChecks) -> Iterator[Claim]:
+    text = "the knock-outs decline the row as stated, and no accepted one"
+    yield tested(_claim("policy", text, "policy"), checks.knock_outs)
+    if checks.case.plan is not None:
+        text, fields = "no step changes a protected feature", "plan.steps"
+        yield tested(_claim("protected", text, fields), checks.protected)
+        text = "the points follow from the probabilities, and fit the cutoffs in force"
+        yield tested(_claim("points", text, _within("plan", "points points_before")), checks.scores)
+
+
+def under_policy(case: Case, fingerprint: str) -> Claim:
+    saved = case.policy and case.policy.fingerprint
+    problem = "it was made under another" if saved else "it was made without a policy"
+    claim = _claim("policy_file", "the case's policy is the one given", "policy.file")
+    return tested(claim, lambda: require(saved == fingerprint, problem))
 
 
 def _plan_claims(checks: PlanChecks) -> Iterator[Claim]:
@@ -80,6 +100,7 @@ def needing_the_model(case: Case) -> Iterator[Claim]:
     """The model's own claim comes first: the others mean nothing if it fails."""
     model = _within("model", "fingerprint desired_position threshold n_columns n_scores")
     model += _within("ledger", "score_index score_name unit cutoff cutoff_tolerance bias")
+    model += " ledger.other_cutoff policy.n_columns policy.lower_is_better" * bool(case.policy)
     booking = _within("ledger.by_tree", "tree other_leaf other_leaf_value feature split")
     claims = [
         _claim("model", "the fingerprint, the bias and the cutoff are the model's", model),
@@ -130,10 +151,11 @@ def _verdicts(plan: SavedPlan) -> Iterator[Claim]:
 
 def beyond_any_file(case: Case) -> Iterator[Claim]:
     given = "row actions plan.options plan.method model.description model.desired"
+    policy = ", the policy" * bool(case.policy)
     yield _claim(
         "inputs",
-        "the row, the actions and the options are the right ones",
-        given,
+        f"the row, the actions{policy} and the options are the right ones",
+        given + " policy.file" * bool(case.policy),
         "compare them with your records",
     )
     yield _claim(

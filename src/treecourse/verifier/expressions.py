@@ -310,6 +310,33 @@ class Expression:
         return abs(value)
 
 
+class PolicyCondition(Expression):
+    """Unlike in a rule, a gap leaves every comparison open, also one with a level."""
+
+    def truth(self, row: Row) -> bool | None:
+        try:
+            return self._truth(self._root, row, lazy=True)
+        except NotAQuantity:
+            return None
+
+    def _compare(self, left: ast.expr, sign: type, right: ast.expr, row: Row, exact: bool) -> bool:
+        if not exact:  # it is exact only inside a formula's `if`, which has its own rules
+            for side, other in ((left, right), (right, left)):
+                if self._is_open(side, sign, other, row):
+                    raise NotAQuantity
+        return super()._compare(left, sign, right, row, True)
+
+    def _is_open(self, side: ast.expr, sign: type, other: ast.expr, row: Row) -> bool:
+        cell, level = self._cell(side, row), self._atom(other)
+        if cell is None:
+            return not isinstance(self._atom(side), str) and math.isnan(self._number(side, row))
+        (facts, value), is_equality = cell, sign in (ast.Eq, ast.NotEq)
+        if is_equality and isinstance(level, str | float) and facts.level(level) in facts.special:
+            return value is None
+        is_unranked = facts.is_text and not is_equality and value not in (facts.order or ())
+        return value is None or value in facts.special or is_unranked
+
+
 def _is_call(node: ast.AST, name: str) -> bool:
     return isinstance(node, ast.Call) and getattr(node.func, "id", "") == name
 

@@ -61,11 +61,12 @@ def check_sides(case: Case) -> None:
     ledger, status = case.ledger, case.plan and case.plan.status
     cutoff, tolerance = float(ledger.cutoff), ledger.cutoff_tolerance
     if case.other.kind == "comparator" or status in ("accepted", "optimal", "feasible"):
+        theirs = cutoff if ledger.other_cutoff is None else float(ledger.other_cutoff)
         require(
-            ledger.other_score >= cutoff - tolerance,
-            f"the score {ledger.other_score!r} is said to be accepted, below the cutoff {cutoff!r}",
+            ledger.other_score >= theirs - tolerance,
+            f"the score {ledger.other_score!r} is said to be accepted, below the cutoff {theirs!r}",
         )
-    if status not in (None, "accepted"):
+    if status not in (None, "accepted") and not (case.policy and case.policy.declined_by):
         require(
             ledger.score <= cutoff + tolerance,
             f"the score {ledger.score!r} is said to be rejected, above the cutoff {cutoff!r}",

@@ -10,7 +10,7 @@ from treecourse.verifier.case_format import Case
 from treecourse.verifier.validation import InvalidValue, validate
 
 MAX_BYTES = 256 * 2**20
-_FORMAT, _VERSIONS = "treecourse-case", (1,)
+_FORMAT, _VERSIONS = "treecourse-case", (1, 2)
 
 
 def read_case(path: str | os.PathLike[str]) -> tuple[Case, str]:
@@ -33,8 +33,8 @@ def read_case(path: str | os.PathLike[str]) -> tuple[Case, str]:
         )
     if content.get("version") not in _VERSIONS:
         raise DataError(
-            f"{path} has version {content.get('version')!r:.20}, and this release reads version 1. "
-            "Upgrade treecourse."
+            f"{path} has version {content.get('version')!r:.20}, and this release reads versions "
+            "1 and 2. Upgrade treecourse."
         )
     try:
         return validate(Case, content), _digest(data)

@@ -176,8 +176,12 @@ def _is_off(scale: PointsScale, cutoff: float) -> bool:
 
 
 def as_policy(policy: object) -> Policy | None:
+    return None if policy is None else read_policy(policy)
+
+
+def read_policy(policy: object) -> Policy:
     """Accept the path of a policy file, or its structure as a dictionary."""
-    if policy is None or isinstance(policy, Policy):
+    if isinstance(policy, Policy):
         return policy
     if isinstance(policy, str | os.PathLike):
         return _validated(read_toml(policy, "a policy file", PolicyError), str(policy))

@@ -34,9 +34,7 @@ def with_fixed(actions: Actions, protected: Collection[str], source: str) -> Act
         key = match_name(name, features) or name
         spec = features.get(key, FeatureSpec())
         if spec.change not in (None, "fixed"):
-            warn(
-                f"In {actions.source}, {name!r} may change. It is fixed, as {source} protects it."
-            )
+            warn(f"In {actions.source}, {name!r} may change. It is fixed, as {source} protects it.")
         is_clock = time is not None and match_name(name, [*time.per_month, *time.per_year])
         if not is_clock:
             features[key] = spec.model_copy(update={"change": "fixed"})
