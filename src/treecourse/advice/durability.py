@@ -30,12 +30,11 @@ _PAIRS = 40
 # make up for that; benchmarks/lasting.py checks it on replicas that the search never saw.
 _ALLOWANCE = 1.6
 _SHORTFALL_PRICE = 2.0  # times the best plan's own cost for a unit of room
+_STEP = 1e-9  # so that of two plans at one cost, the shorter wins
 _TIE = 1e-3  # the weight of the percentile shift, under a cost that has many ties
 
 
 class Tried(NamedTuple):
-    """Legal rows within the options' limits."""
-
     rows: Floats
     effort: Floats  # the cost, with ties broken
     room: Floats
@@ -68,7 +67,7 @@ class DurabilitySearch:
         self.owns = np.zeros((len(self.space.moves), len(row)), bool)
         for column, place in self.space.move_of_column.items():
             self.owns[place, column] = True
-        self.tried = Tried(row[None][:0], *np.zeros((3, 0)))
+        self.tried = Tried(row[None][:0], *np.zeros((3, 0)))  # legal, and within the limits
         self._known: dict[bytes, float] = {}  # each row's room; -inf if it is not allowed
         self._explored: set[bytes] = set()
         self._values: list[Floats] = []
@@ -91,9 +90,9 @@ class DurabilitySearch:
         fresh = {key: place for place, key in enumerate(keys) if key not in self._known}
         self._known |= dict.fromkeys(fresh, -np.inf)
         if fresh:
-            found = self._measured(rows[list(fresh.values())])
+            found, fits = self._measured(rows[list(fresh.values())])
             self._known.update(zip((row.tobytes() for row in found.rows), found.room, strict=True))
-            self.tried = Tried(*map(np.concatenate, zip(self.tried, found, strict=True)))
+            self.tried = Tried(*map(np.concatenate, zip(self.tried, found.take(fits), strict=True)))
         return np.array([self._known[key] for key in keys])
 
     def improve(self, deadline: float, rounds: int = _ROUNDS) -> None:
@@ -103,11 +102,20 @@ class DurabilitySearch:
         for _ in range(rounds):
             plan = self._most_promising()
             if plan is None or time.monotonic() > deadline:
-                return
+                break
             self._explored.add(plan.tobytes())
             self._explore(plan)
+        self._drop_needless_steps()
 
-    def _measured(self, rows: Floats) -> Tried:
+    def _drop_needless_steps(self) -> None:
+        """Until the cheapest lasting plan needs every one."""
+        last = b""
+        while len(plans := self.lasting().rows) and plans[0].tobytes() != last:
+            last, made = plans[0].tobytes(), self.space.moves_made(self.row[None], plans[:1])[0]
+            self.add(np.where(self.owns[made], self.row, plans[0]))
+
+    def _measured(self, rows: Floats) -> tuple[Tried, Bools]:
+        """The legal rows, and which are within the limits. The others can show what a move does."""
         space, cost = self.space, self.options.cost
         before = np.broadcast_to(self.row, rows.shape)
         made, terms = space.moves_made(before, rows), space.cost_terms(before, rows, cost)
@@ -117,15 +125,16 @@ class DurabilitySearch:
             fits &= ~made[:, moves].all(axis=1)
         if cost in ("max-percentile", "changes"):
             effort = effort + _TIE * space.cost(before, rows, "percentile")
-        fits &= is_legal(space, before, rows)
+        effort = effort + _STEP * made.sum(axis=1)
+        legal = is_legal(space, before, rows) & (terms <= self.budget).all(axis=1)
         for rules in self.decision.forests[len(self.decision.score_forests) :]:
-            fits &= rules.passes(rows)
-        rows, effort = rows[fits], effort[fits]
+            legal &= rules.passes(rows)
+        rows, effort = rows[legal], effort[legal]
         leads = np.array([replica.lead(rows) for replica in self.replicas.choosing])
         room = leads.mean(axis=0) - self.deviations * leads.std(axis=0, ddof=int(len(leads) > 1))
         room = np.minimum(room, lead_of(self.decision, rows) / self.replicas.model_spread)
         share = np.where(self.decision.accepts(rows), (leads >= 0).mean(axis=0), -1.0)
-        return Tried(rows, effort, room, share)
+        return Tried(rows, effort, room, share), fits[legal]
 
     def _most_promising(self) -> Floats | None:
         """The most durable plan that is unexplored; once one lasts, the best for its cost."""
@@ -149,8 +158,9 @@ class DurabilitySearch:
         each, cost = np.arange(len(moves)), self.options.cost
         prices = self.space.cost_terms(before, singles, cost)[each, moves]
         held = self.space.cost_terms(self.row[None], plan[None], cost)[0]
+        steps = self.space.moves_made(before, singles).sum(axis=1)
         picks = [
-            *self._pairs(moves, gains, prices - held[moves], -rooms[0]),
+            *self._pairs(plan, moves, gains, prices - held[moves], steps, -rooms[0]),
             *self._combinations(moves, gains, prices, held),
         ]
         rows = np.tile(plan, (len(picks), 1))
@@ -192,9 +202,18 @@ class DurabilitySearch:
         wanted = np.r_[knots, np.linspace(low, high, _VALUES // 8)]
         return np.unique(copyable.values(move, wanted[:, None]), axis=0)
 
-    def _pairs(self, moves: Longs, gains: Floats, extra: Floats, needed: float) -> Longs:
+    def _pairs(
+        self, plan: Floats, moves: Longs, gains: Floats, extra: Floats, steps: Longs, needed: float
+    ) -> Longs:
         """The cheapest pairs of edits that should give the room, else those that give most."""
         first, second = np.nonzero(moves[:, None] < moves)
+        ends, cost = (self.row[None], plan[None]), self.options.cost
+        fits = (
+            steps[first] + steps[second] - self.space.moves_made(*ends).sum() <= self.most_changes
+        )
+        if cost != "max-percentile":
+            fits &= self.space.cost(*ends, cost) + extra[first] + extra[second] <= self.budget
+        first, second = first[fits], second[fits]
         short = np.maximum(needed - gains[first] - gains[second], 0)
         best = np.lexsort((extra[first] + extra[second], short))[:_PAIRS]
         return np.column_stack([first[best], second[best]])

@@ -21,7 +21,7 @@ def plan_text(plan: Data) -> str:
     why_not = plan.get("why_not")
     body = why_not_lines(why_not, plan) if why_not else _plan_lines(plan)
     if best := plan.get("most_durable"):
-        body = chain(["The most durable plan found, which falls short:"], _plan_lines(best))
+        body = chain(["The most durable plan found, which is accepted today:"], _plan_lines(best))
     return printable("\n".join([_heading(plan), *body]))
 
 
@@ -154,7 +154,7 @@ def _heading(plan: Data) -> str:
             "unknown": f"No {kind} was found {aim}, and none is ruled out.",
         }
         if plan["method"] == "most-durable":
-            findings["feasible"] = f"The most durable {kind} found, though not expected {aim}:"
+            findings["feasible"] = f"The most durable {kind} found, where none was found {aim}:"
     if plan["method"] in COACH_METHODS:
         findings["feasible"] = "Copied from an accepted applicant; a cheaper plan may exist:"
         findings["unknown"] = "No comparator gave a plan. The exact search may still find one."

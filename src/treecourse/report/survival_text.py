@@ -15,6 +15,6 @@ def survival_text(plan: Data) -> str | None:
     share, count = float(plan["survival"]), plan["replicas"]["count"]
     apart = " that did not help to choose it" if plan["options"].get("survival") else ""
     return (
-        f"Estimated to survive {100 * share:.0f}% of retrainings: it is accepted by "
+        f"Estimated to survive about {100 * share:.0f}% of retrainings: it is accepted by "
         f"{round(share * count)} of {counted(count, 'replica')}{apart}."
     )
