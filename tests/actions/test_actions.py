@@ -115,6 +115,7 @@ def test_a_formula_in_the_wrong_unit_draws_a_warning():
 
 
 WORDS = "income purpose 'car' `has 1` 2 0 1e9 + - * / ( ) [ ] , <= == != > and or not in abs min"
+WORDS += " ** { } : if( default( before( missing( lookup( bands( log("
 
 
 @settings(max_examples=150)
