@@ -54,7 +54,7 @@ def test_tables_give_what_whole_ones_do(both):
     for ex in (given, short, pickle.loads(pickle.dumps(short))):
         pd.testing.assert_frame_equal(ex.recourse_many(SHORT[:40], n_jobs=1).to_frame(), expected)
     np.testing.assert_allclose(short.probability(SHORT), MODEL.predict_proba(FULL)[:, 0], atol=1e-6)
-    audits = [ex.audit(X[:40], n_jobs=1).people for ex, X in ((given, whole), (short, SHORT))]
+    audits = [ex.audit(X[:40], n_jobs=1).to_frame() for ex, X in ((given, whole), (short, SHORT))]
     pd.testing.assert_frame_equal(*audits)
 
 
