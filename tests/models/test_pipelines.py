@@ -10,9 +10,8 @@ from sklearn import feature_selection as selection
 from sklearn import preprocessing as pre
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer, make_column_selector, make_column_transformer
-from sklearn.decomposition import PCA
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
-from sklearn.impute import KNNImputer, MissingIndicator, SimpleImputer
+from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.pipeline import Pipeline, make_pipeline, make_union
 
 from tests.models.support import (
@@ -262,9 +261,9 @@ def test_what_the_pipeline_would_raise_on_is_a_row_error():
 def test_what_is_refused_is_named():
     X, y = binary()
     cases = {
-        "PCA mixes columns.*derive": PCA(2),
-        "PolynomialFeatures mixes columns": pre.PolynomialFeatures(),
-        "KNNImputer mixes columns.*SimpleImputer": KNNImputer(),
+        "after a step that has no formula": make_pipeline(
+            pre.QuantileTransformer(n_quantiles=9), SimpleImputer(), pre.PolynomialFeatures()
+        ),
         "scattered values": make_pipeline(pre.StandardScaler(), pre.OrdinalEncoder()),
     }
     for message, step in cases.items():

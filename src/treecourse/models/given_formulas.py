@@ -5,13 +5,15 @@ from dataclasses import replace
 import numpy as np
 
 from treecourse.actions import programs
-from treecourse.actions.computed import Computed, ComputedColumns, with_reads
+from treecourse.actions.computed import Computed, with_reads
 from treecourse.actions.file import Actions
 from treecourse.actions.programs import Program
 from treecourse.actions.space import ActionSpace
 from treecourse.arrays import Bools, Floats
 from treecourse.errors import ModelError
+from treecourse.models.averaging import Averaged
 from treecourse.models.decision import Decision
+from treecourse.models.sums import Sums
 from treecourse.tables.names import listing
 
 _ROWS = 300  # of each kind
@@ -27,20 +29,25 @@ def is_near(ours: Floats, theirs: Floats, rounding: float = ROUNDING) -> Bools:
 
 def with_given_formulas(decision: Decision, space: ActionSpace) -> Decision:
     """The decision with a formula for every computed column that a plan can change."""
-    owners = [member.sums.computed for member in decision.members]
-    if not any(_needs_formula(one, space) for own in owners for one in own.columns):
+    computed = (one for forest in decision.forests for one in forest.computed.columns)
+    if not any(_needs_formula(one, space) for one in computed):
         return decision
-    rows, members = _trial_rows(space), []
-    for member, own in zip(decision.members, owners, strict=True):
-        formulas = _formulas(space, own.first)
+    rows, formulas = _trial_rows(space), _formulas(space, len(decision.columns))
+
+    def completed(sums: Sums) -> Sums:
         columns = (
             replace(one, program=_matching(one, formulas, space, rows))
             if _needs_formula(one, space)
             else one
-            for one in own.columns
+            for one in sums.computed.columns
         )
-        sums = replace(member.sums, computed=ComputedColumns(own.first, tuple(columns)))
-        members.append(replace(member, sums=sums))
+        return replace(sums, computed=replace(sums.computed, columns=tuple(columns)))
+
+    members = []
+    for member in decision.members:
+        if isinstance(rule := member.rule, Averaged):
+            rule = replace(rule, members=tuple(map(completed, rule.members)))
+        members.append(replace(member, sums=completed(member.sums), rule=rule))
     return replace(decision, members=tuple(members))
 
 

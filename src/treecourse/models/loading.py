@@ -21,9 +21,11 @@ from treecourse.models.mismatch import warn_of_hidden_gaps, warn_of_other_units
 from treecourse.models.missing_code import BOOSTERS, warn_of_shared_code, with_missing_code
 from treecourse.models.offsets import match_with_offset
 from treecourse.models.options import ModelOptions
+from treecourse.models.pipelines.combining import computed_columns
 from treecourse.models.pipelines.folding import fold
 from treecourse.models.pipelines.raw_columns import input_format, raw_column
-from treecourse.models.pipelines.steps import Cells, Chain
+from treecourse.models.pipelines.steps import Cells, Chain, raw_chains, rebased
+from treecourse.models.sums import Sums
 from treecourse.tables import names as spelling
 from treecourse.trees import Trees
 
@@ -80,7 +82,7 @@ def raw_trees(
     options = _checked(options)
     matches = _match_all(import_models(model, options), reference, replace(options, missing=None))
     columns = _columns(matches)
-    return columns, [_folded(matched, columns) for matched in matches]
+    return columns, [_folded(matched, columns).trees for matched in matches]
 
 
 def feature_names(model: Any, options: ModelOptions | None = None) -> list[str] | None:
@@ -147,7 +149,7 @@ def _same_spelling(matches: list[MatchedModel]) -> list[MatchedModel]:
 
 def _chains_by_input(matched: MatchedModel) -> list[list[Chain]]:
     chains: list[list[Chain]] = [[] for _ in matched.names]
-    for chain in (*matched.chains, *matched.model.unread):
+    for chain in raw_chains([*matched.chains, *matched.model.unread]):
         chains[chain.column].append(chain)
     return chains
 
@@ -180,10 +182,17 @@ def _check_categories(columns: Sequence[Column], options: ModelOptions) -> None:
             )
 
 
-def _folded(matched: MatchedModel, columns: tuple[Column, ...]) -> Trees:
+def _folded(matched: MatchedModel, columns: tuple[Column, ...]) -> Sums:
+    """The model's sums over the raw columns, and over those that its steps compute from them."""
     place: dict[str | None, int] = {column.name: index for index, column in enumerate(columns)}
-    chains = [Chain(place[matched.names[chain.column]], chain.steps) for chain in matched.chains]
-    return fold(matched.model.sums.trees, chains, columns)
+    sums, count = matched.model.sums, len(matched.chains)
+    placed = rebased(
+        [*matched.chains, *(chain for chain in matched.model.unread if chain.source)],
+        lambda chain: Chain(place[matched.names[chain.column]], chain.steps),
+    )
+    computed, chains = computed_columns(placed[:count], placed[count:], columns)
+    read = [*columns, *(one.column for one in computed.columns)]
+    return replace(sums, trees=fold(sums.trees, chains, read), computed=computed)
 
 
 def _averaged_decision(
@@ -203,7 +212,7 @@ def _model_decision(
 ) -> ModelDecision:
     model = matched.model
     place = {column.name: index for index, column in enumerate(columns)}
-    sums = replace(model.sums, trees=_folded(matched, columns))
+    sums = _folded(matched, columns)
     if sums.offset is not None:
         column = next(index for index, one in enumerate(columns) if one.is_offset)
         sums = replace(sums, offset=replace(sums.offset, column=column))

@@ -21,7 +21,17 @@ from treecourse.models.pipelines.held_types import is_narrow
 from treecourse.models.pipelines.markers import Output, is_probed
 from treecourse.models.pipelines.probe import Probe, ProbedColumn
 from treecourse.models.pipelines.running import Preprocessing, series_of
-from treecourse.models.pipelines.steps import Bins, Cells, Chain, Curve, Domain, Fill, Lookup, Step
+from treecourse.models.pipelines.steps import (
+    Bins,
+    Cells,
+    Chain,
+    Curve,
+    Domain,
+    Fill,
+    Lookup,
+    Step,
+    descended,
+)
 from treecourse.models.pipelines.tables import Outlet, tabulate
 from treecourse.models.pipelines.tracing import Tracer, behind, sparse_steps
 from treecourse.models.pipelines.transformers import StepOutput
@@ -135,7 +145,13 @@ def with_tables(matched: MatchedModel, also: Mapping[str, Cells]) -> MatchedMode
         for place in sorted(probing.touched - outlets.keys())
         if matched.names[place] is not None
     )
-    notes = (*model.notes, *[f"probed: {'; '.join(probing.steps)}"] * bool(probing.steps))
+    sources = [one.source for one in descended(matched.chains) if one.source is not None]
+    steps = {
+        "traced": [one.step for one in sources if not one.untraced],
+        "probed": [*probing.steps, *(one.step for one in sources if one.untraced)],
+    }
+    named = (f"{how}: {'; '.join(dict.fromkeys(own))}" for how, own in steps.items() if own)
+    notes = (*model.notes, *named)
     model = replace(model, unread=(*model.unread, *guards), notes=notes)
     return replace(matched, model=model, chains=tuple(chains), probe=probe)
 

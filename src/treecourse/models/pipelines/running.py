@@ -25,7 +25,7 @@ class StepFailure(ModelError):
 
 def step_name(step: Any) -> str:
     function = getattr(step, "func", None)
-    if function is None:
+    if not callable(function):
         return str(getattr(step, "step_name", type(step).__name__))
     function = getattr(function, "func", function)  # of a partial
     return f"{type(step).__name__}({getattr(function, '__name__', type(function).__name__)})"

@@ -20,8 +20,8 @@ from treecourse.models.importers.dispatch import import_model
 from treecourse.models.options import ModelOptions
 from treecourse.models.pipelines import transformers
 from treecourse.models.pipelines.dependence import check_row_by_row, groups_read
-from treecourse.models.pipelines.markers import Probed
-from treecourse.models.pipelines.mixing import mixed_chains
+from treecourse.models.pipelines.markers import Probed, is_probed
+from treecourse.models.pipelines.mixing import Mixer, TracedStep
 from treecourse.models.pipelines.running import step_name, transformed
 from treecourse.models.pipelines.steps import Blank, Chain, Domain, Step, raw_chains, rebased
 from treecourse.models.pipelines.transformers import NotParsed, StepOutput
@@ -141,6 +141,8 @@ class Tracer:
         self.touched: set[int] = set()  # the raw columns that reach one
 
     def through_all(self, steps: Sequence[Any], flow: StepOutput, depth: int = 0) -> StepOutput:
+        if depth == 0 and flow.sample is not None:
+            self._mixer = Mixer(flow.sample)
         for step in steps:
             flow = self.through(step, flow, depth + 1)
         return flow
@@ -186,18 +188,16 @@ class Tracer:
             by_origin.setdefault(chain.source or chain.column, []).append(place)
         groups = list(by_origin.values())
         reads = groups_read(step, flow.sample, output, groups)
-        mixed = {
-            place: tuple(sorted(one for group in np.flatnonzero(own) for one in groups[group]))
-            for place, own in enumerate(reads)
-            if own.sum() > 1
-        }
-        traced = mixed_chains(step, flow, output, mixed) if mixed else {}
+        inputs = [tuple(sorted(i for g in np.flatnonzero(own) for i in groups[g])) for own in reads]
         reads[~reads.any(axis=1), reads.any(axis=0).argmax()] = True  # a constant can go with any
-        chains = [
-            traced.get(place) or flow.chains[groups[own.argmax()][0]].then(Probed(step, place))
+        probed = [
+            flow.chains[groups[own.argmax()][0]].then(Probed(step, place))
             for place, own in enumerate(reads)
         ]
-        self.probed += [step_name(step)] * (len(mixed) < len(reads))
+        traced = TracedStep(step, flow.chains, flow.sample, output, inputs, self._mixer)
+        chains, refusals = self._mixer.outputs(traced, probed)
+        self.unread += refusals
+        self.probed += [step_name(step)] * any(map(is_probed, chains))
         self.touched |= {chain.column for chain in raw_chains(flow.chains)}
         return StepOutput(chains, hasattr(output, "tocsr"), sample=output)
 
