@@ -24,6 +24,7 @@ from treecourse.advice.options import SearchOptions
 from treecourse.advice.solving import solve
 from treecourse.arrays import Bools, Floats, bools
 from treecourse.errors import ActionsError
+from treecourse.models.given_formulas import held_columns
 from treecourse.search.query import Aim, Status
 
 LIFTED_HORIZON = 120  # months, or twice the declared horizon if that is longer
@@ -170,13 +171,15 @@ def _lifted_spaces(advisor: Advisor, gaps: Bools) -> Iterator[tuple[Limit, Lift]
     follows |= set(space.waiting.columns if space.waiting else ())
     protected = advisor.decision.policy.protected if advisor.decision.policy else frozenset()
     follows |= set(map(space.schema.index, protected))
-    is_read = {
-        int(c) for forest in advisor.decision.forests for c in np.unique(forest.trees.column)
-    }
+    is_read = {column for forest in advisor.decision.forests for column in forest.columns_read}
+    held = held_columns(advisor.decision, space)
+    follows |= held
     for position, rule in enumerate(file.rules):
         names = rule.one_hot or rule.thermometer or ()
         members = [space.features[space.schema.index(name)] for name in names]
         follows |= {member.index for member in members}
+        if any(member.index in held for member in members):
+            continue
         subject = rule.label or " / ".join(names) or str(rule.require)
         if any(member.name in protected for member in members):
             continue

@@ -17,14 +17,14 @@ from treecourse.cases.restoring import column_of, restore_advisor, restore_decis
 from treecourse.cases.writing import ledger_part, policy_part
 from treecourse.errors import ActionsError, DataError, OptionError, PolicyError, TreecourseError
 from treecourse.ledger.contrast import Contrast
-from treecourse.ledger.scores import scores_of
+from treecourse.ledger.scores import Score, scores_of
 from treecourse.ledger.shared_nodes import sides_of, turnings_to
-from treecourse.ledger.tables import ALONE, split_text
+from treecourse.ledger.tables import ALONE, ledger_features, split_text
 from treecourse.models.importers.dispatch import import_model
 from treecourse.models.options import ModelOptions
 from treecourse.search.query import Status
 from treecourse.tables.json_values import strict
-from treecourse.trees import LEAF, Trees
+from treecourse.trees import LEAF
 from treecourse.verifier import case_format as layout
 from treecourse.verifier.claims import Claim, Undecided, Wrong, require, tested
 
@@ -60,6 +60,7 @@ class Replay:
         position = decision.members[0].goal.position
         require(saved.desired_position == position, "its desired class has another position")
         self._compare("score_name", "unit", "cutoff", "cutoff_tolerance", "bias")
+        _require_same("computed", self._saved["computed"], self._found.get("computed", {}))
         _require_same("other_cutoff", self._saved["other_cutoff"], self._found.get("other_cutoff"))
         if self._case.policy is not None:
             found = strict(policy_part(decision, self._rows[0]))
@@ -203,18 +204,19 @@ class Replay:
             require(exist, "it has no such leaves as the other row is said to reach")
             leaves[1] = ints(nodes)
             if score.shares_nodes:
-                splits = self._stated_splits(trees, rows[0], leaves)
+                splits = self._stated_splits(score, rows[0], leaves)
         contrast = Contrast(score, rows, leaves, splits)
         return strict(ledger_part(self._advisor, contrast, self._case.other.values is not None))
 
-    def _stated_splits(self, trees: Trees, row: Floats, leaves: Ints) -> Ints:
+    def _stated_splits(self, score: Score, row: Floats, leaves: Ints) -> Ints:
         """Several splits can lead to a hidden row's leaf. Take the one stated, if it is one."""
-        sides, splits = sides_of(trees, row), leaves[0].copy()
-        features, entries = self._advisor.space.features, self._case.ledger.by_tree
+        trees, entries = score.forest.trees, self._case.ledger.by_tree
+        sides, splits = sides_of(trees, score.forest.inputs(row[None])[0]), leaves[0].copy()
+        features = ledger_features(self._advisor.space, score.forest.computed, score.n_raw)
         for tree in np.flatnonzero(leaves[0] != leaves[1]).tolist():
             for node in turnings_to(trees, sides, tree, int(leaves[1, tree])):
                 splits[tree] = node
-                if split_text(trees, node, features[trees.column[node]]) == entries[tree].split:
+                if split_text(trees, node, features[score.columns_at(node)]) == entries[tree].split:
                     break
         return splits
 

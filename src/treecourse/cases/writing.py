@@ -6,6 +6,7 @@ from collections.abc import Hashable
 from typing import Any
 
 from treecourse.actions.changes import plain_value
+from treecourse.actions.computed import ComputedColumns
 from treecourse.actions.space import ActionSpace
 from treecourse.advice.advisor import Advisor
 from treecourse.arrays import Floats
@@ -98,7 +99,13 @@ def ledger_part(advisor: Advisor, contrast: Contrast, is_revealed: bool) -> Data
         "other_library_rounding": rounding[1],
         "by_feature": records(by_feature.drop(columns=["value", "passes_with_time"])),
         "by_tree": records(tree_table(advisor.space, contrast)),
-    }
+    } | _computed_part(advisor.space, contrast.computed)
+
+
+def _computed_part(space: ActionSpace, computed: ComputedColumns) -> Data:
+    pairs = zip(computed.columns, computed.sources, strict=True)
+    reads = {one.column.name: [space.schema.names[i] for i in own] for one, own in pairs}
+    return {"computed": reads} if reads else {}
 
 
 def _plan_part(plan: Data) -> Data:

@@ -19,7 +19,7 @@ _MOST_LEVELS_LISTED = 8
 
 
 def tree_table(space: ActionSpace, contrast: Contrast) -> pd.DataFrame:
-    features = _features(space, contrast.computed, contrast.score.n_raw)
+    features = ledger_features(space, contrast.computed, contrast.score.n_raw)
     score, trees = contrast.score, contrast.score.forest.trees
     leaves = contrast.leaves - trees.start[:-1]
     apart = np.flatnonzero(contrast.columns >= 0)
@@ -61,7 +61,7 @@ def feature_table(
 ) -> pd.DataFrame:
     """The columns that ledgers and reasons share, in the model's order."""
     n_raw = len(contributions) - len(computed)
-    features = _features(space, computed, n_raw)[: len(contributions)]
+    features = ledger_features(space, computed, n_raw)[: len(contributions)]
     index = pd.Index([feature.name for feature in features], name="feature")
     copyable = Copyable(space, row)
     changeable, with_time = copyable.changeable(), copyable.passing_with_time()
@@ -78,7 +78,7 @@ def feature_table(
     return pd.DataFrame(table, index)
 
 
-def _features(space: ActionSpace, computed: ComputedColumns, n_raw: int) -> Sequence[Feature]:
+def ledger_features(space: ActionSpace, computed: ComputedColumns, n_raw: int) -> Sequence[Feature]:
     own = [one.feature(place) for place, one in enumerate(computed.columns, n_raw)]
     return [*space.features[:n_raw], *own] if own else space.features
 

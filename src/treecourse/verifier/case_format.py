@@ -192,6 +192,8 @@ class SavedLedger:
     other_library_rounding: float
     by_feature: list[FeatureEntry]
     by_tree: list[TreeEntry]
+    # The columns that the decision works out, each with the raw ones that it is made of.
+    computed: dict[str, list[str]] = field(default_factory=dict)
     # With cutoffs by segment. For a hidden row it is the lowest of them.
     other_cutoff: float | Literal["inf", "-inf"] | None = None
 

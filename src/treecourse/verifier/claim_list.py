@@ -92,7 +92,8 @@ def _check_rows(case: Case) -> None:
     for name in (*case.actions.features, *case.reference):
         require(name in columns, f"{name!r} is described, but is not a column")
     for entry in case.ledger.by_feature:
-        label = columns.named(entry.feature).declared.label or entry.feature
+        is_computed = entry.feature in case.ledger.computed
+        label = (not is_computed and columns.named(entry.feature).declared.label) or entry.feature
         require(entry.label == label, f"{entry.feature!r} has another label in the actions")
 
 
@@ -100,6 +101,7 @@ def needing_the_model(case: Case) -> Iterator[Claim]:
     """The model's own claim comes first: the others mean nothing if it fails."""
     model = _within("model", "fingerprint desired_position threshold n_columns n_scores")
     model += _within("ledger", "score_index score_name unit cutoff cutoff_tolerance bias")
+    model += _within("ledger", "computed") if case.ledger.computed else []
     model += " ledger.other_cutoff policy.n_columns policy.lower_is_better" * bool(case.policy)
     booking = _within("ledger.by_tree", "tree other_leaf other_leaf_value feature split")
     claims = [

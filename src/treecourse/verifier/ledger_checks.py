@@ -41,7 +41,11 @@ def check_features(case: Case) -> None:
     ledger, other = case.ledger, case.other.values
     names = [column.name for column in case.columns[: case.model.n_columns]]
     listed = [entry.feature for entry in ledger.by_feature]
-    require(sorted(listed) == sorted(names), "the features listed are not the model's columns")
+    is_complete = sorted(listed) == sorted([*names, *ledger.computed])
+    require(is_complete, "the features listed are not the model's columns")
+    for name, sources in ledger.computed.items():
+        is_sound = name not in names and set(sources) <= set(names)
+        require(is_sound, f"{name!r} is not computed from the model's columns")
     booked = defaultdict(list)
     for tree in ledger.by_tree:
         if tree.feature is not None:
@@ -50,7 +54,8 @@ def check_features(case: Case) -> None:
         name, amounts = entry.feature, booked.pop(entry.feature, [])
         _same(f"the contribution of {name!r}", entry.contribution, math.fsum(amounts))
         _same(f"the number of trees of {name!r}", entry.trees, len(amounts))
-        if other is not None and case.row.get(name) == other.get(name):
+        sources = ledger.computed.get(name, [name])
+        if other is not None and all(case.row.get(one) == other.get(one) for one in sources):
             is_idle = not amounts and not entry.effect_if_changed_alone
             require(is_idle, f"{name!r} counts, though both rows have the same value of it")
     require(not booked, f"trees are booked to unknown features: {sorted(booked)!r}")
