@@ -16,6 +16,7 @@ from treecourse.actions.file import Actions, as_actions
 from treecourse.actions.left_out import with_derived_columns
 from treecourse.advice.advisor import Advisor
 from treecourse.advice.options import SearchOptions
+from treecourse.advice.refitting import exact_on_plans, with_exact_tables
 from treecourse.arrays import Floats
 from treecourse.checks import checked_count
 from treecourse.errors import DataError, OptionError
@@ -23,11 +24,14 @@ from treecourse.ledger.reasons import Against
 from treecourse.models.given_formulas import formulas_wanted
 from treecourse.models.loading import feature_names, import_models, load_decision
 from treecourse.models.options import ModelOptions
+from treecourse.models.pipelines.probe import probed_steps
+from treecourse.models.pipelines.steps import Cells
 from treecourse.models.policy.binding import bind_with_policy
 from treecourse.models.policy.file import Policy, as_policy
 from treecourse.models.reference import check_live, read_reference
 from treecourse.models.replicas import load_replicas
 from treecourse.notes import collected
+from treecourse.report.plan_text import probed_note
 from treecourse.results.batch import Plans
 from treecourse.results.ledger import Ledger
 from treecourse.results.plan import Plan
@@ -71,13 +75,10 @@ class Explainer:
         with collected() as notes:
             actions, policy = as_actions(actions), as_policy(policy)
             self._advisor = _advisor_for(
-                model, actions, reference, desired, threshold, model_options, policy
+                model, actions, reference, desired, threshold, model_options, policy, replicas
             )
-            if replicas is not None:
-                own = self._advisor
-                own.replicas = load_replicas(
-                    replicas, own.decision, own.space, own.table, model_options
-                )
+        if steps := probed_steps(self._advisor.decision.columns):
+            notes.append(probed_note(steps))
         self._notes = tuple(notes)
 
     @property
@@ -91,7 +92,7 @@ class Explainer:
 
     def probability(self, X: Any) -> Floats:
         """The probability of the desired class for each row; a regressor's prediction."""
-        return self._advisor.decision.probability(self._encode(X))
+        return self._exactly(lambda own: own.decision.probability(_encoded(own, X)))
 
     def points(self, X: Any) -> Floats:
         """Each row's score on the policy's scale; infinite at a probability of 0 or 1."""
@@ -101,7 +102,7 @@ class Explainer:
 
     def accepts(self, X: Any) -> np.ndarray:
         """Whether each row is accepted."""
-        return self._advisor.decision.accepts(self._encode(X))
+        return self._exactly(lambda own: own.decision.accepts(_encoded(own, X)))
 
     def recourse(
         self,
@@ -226,7 +227,7 @@ class Explainer:
         options = SearchOptions(
             cost, budget, max_changes, time_limit, margin, steady=steady, survival=survival
         )
-        return advice_runs.realism_tradeoff(self._advisor, row, options, distances)
+        return self._exactly(lambda own: advice_runs.realism_tradeoff(own, row, options, distances))
 
     def contrast(
         self, row: Any, other: Any = None, *, score: int | None = None, reveal: bool = False
@@ -249,7 +250,7 @@ class Explainer:
 
     def leaf_vectors(self, X: Any, *, score: int = 0) -> pd.DataFrame:
         """For each row, the bias and the value of its leaf in every tree: its score, unsummed."""
-        return advice_runs.leaf_vectors(self._advisor, self._encode(X), X, score)
+        return self._exactly(lambda own: advice_runs.leaf_vectors(own, _encoded(own, X), X, score))
 
     def audit(
         self,
@@ -372,19 +373,23 @@ class Explainer:
         """The result of `run`, with the notes of building the explainer and those of this call."""
         with collected() as notes:
             notes += dict.fromkeys([*self._notes, *also])
-            result: Any = run(*arguments)
+            result: Any = with_exact_tables(self._advisor, run, *arguments)
         return replace(result, notes=tuple(notes)) if notes else result
 
-    def _encode(self, X: Any) -> Floats:
-        if is_row(X):
-            values = self.schema.encode_row(X)[None]
-        else:
-            values, errors = self.schema.encode(X, what="the table")
-            if errors:
-                raise DataError(f"Row {min(errors) + 1} of the table: {errors[min(errors)]}")
-        check_derived(self._advisor.space, values, what="the table")
-        check_filled(self._advisor.space, values, what="the table")
-        return values
+    def _exactly(self, run: Callable[[Advisor], Result]) -> Result:
+        return with_exact_tables(self._advisor, run, self._advisor)
+
+
+def _encoded(advisor: Advisor, X: Any) -> Floats:
+    if is_row(X):
+        values = advisor.space.schema.encode_row(X)[None]
+    else:
+        values, errors = advisor.space.schema.encode(X, what="the table")
+        if errors:
+            raise DataError(f"Row {min(errors) + 1} of the table: {errors[min(errors)]}")
+    check_derived(advisor.space, values, what="the table")
+    check_filled(advisor.space, values, what="the table")
+    return values
 
 
 def advisor_of(explainer: Explainer) -> Advisor:
@@ -400,6 +405,7 @@ def _advisor_for(
     threshold: float | None,
     options: ModelOptions | None,
     policy: Policy | None,
+    replicas: Any,
 ) -> Advisor:
     model = import_models(model, options)
     if policy is not None:
@@ -407,21 +413,33 @@ def _advisor_for(
         threshold = policy.threshold(threshold)
     if is_file := isinstance(reference, str | os.PathLike):
         reference = read_reference(reference, model, actions, options, policy)
-    table = as_frame(reference, "the reference").copy(deep=False)
+    given = as_frame(reference, "the reference").copy(deep=False)
     if (names := feature_names(model, options)) is not None:
-        table = with_derived_columns(table, actions, names)
-    decision = load_decision(model, table, desired, threshold, options or ModelOptions())
-    if table.columns.tolist() == list(range(len(decision.columns))):  # it has no names
-        table = table.set_axis([column.name for column in decision.columns], axis=1)
-    read = formulas_wanted(decision, actions)
-    read += [name for _, name in policy.names_read()] if policy else []
-    table = with_derived_columns(table, actions, read)
-    if policy is None:
-        space = bind(actions, decision.columns, table)
-    else:
-        space, decision = bind_with_policy(actions, decision, table, policy)
-    if not is_file:
-        check_filled(space, space.reference, what="the reference")
-    if decision.is_live:
-        check_live(decision, space, table)
-    return Advisor(space, decision, table)
+        given = with_derived_columns(given, actions, names)
+
+    def build(actions: Actions, also: Mapping[str, Cells]) -> Advisor:
+        table = given
+        decision = load_decision(
+            model, table, desired, threshold, options or ModelOptions(), also=also
+        )
+        if table.columns.tolist() == list(range(len(decision.columns))):  # it has no names
+            table = table.set_axis([column.name for column in decision.columns], axis=1)
+        read = formulas_wanted(decision, actions)
+        read += [name for _, name in policy.names_read()] if policy else []
+        table = with_derived_columns(table, actions, read)
+        if policy is None:
+            space = bind(actions, decision.columns, table)
+        else:
+            space, decision = bind_with_policy(actions, decision, table, policy)
+        if not is_file:
+            check_filled(space, space.reference, what="the reference")
+        if decision.is_live:
+            check_live(decision, space, table)
+        advisor = Advisor(space, decision, table)
+        if replicas is not None:
+            advisor.replicas = load_replicas(
+                replicas, advisor.decision, advisor.space, table, options
+            )
+        return advisor
+
+    return exact_on_plans(build, actions, {})

@@ -1,14 +1,21 @@
 """Steps that are known only by what they give, against enumeration through `predict`."""
 
+import copy
+import json
+import pickle
+
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn import preprocessing as pre
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline, make_union
+from xgboost import XGBClassifier
 
-from tests.models.probed_world import NUMBERS, assert_exact, fitted
+import treecourse as tc
+from tests.models.probed_world import ACTIONS, NUMBERS, X, Y, assert_exact, fitted
 
 Apply = pre.FunctionTransformer
 RATES = {"clerk": 0.3, "nurse": 0.1, "driver": 0.7, "judge": 0.9}
@@ -78,3 +85,176 @@ OWN_STEPS = {
 @pytest.mark.parametrize("kind", OWN_STEPS)
 def test_a_users_own_steps(kind):
     assert_exact(fitted(*OWN_STEPS[kind]()))
+
+
+@pytest.mark.parametrize("kind", ["class", "numbers as text"])
+def test_a_case_file_names_the_steps_and_is_replayed_without_the_reference(kind, tmp_path):
+    model = fitted(*OWN_STEPS[kind]())
+    plan = tc.Explainer(model, ACTIONS, X, 1).recourse(X[model.predict(X.copy()) == 0].iloc[0])
+    plan.save(tmp_path / "case.json")
+    assert json.loads((tmp_path / "case.json").read_text())["probed"]["steps"]
+    assert tc.verify(tmp_path / "case.json", model=model).ok
+    assert not tc.verify(tmp_path / "case.json", model=fitted(*OWN_STEPS["clip"]())).ok
+
+
+def test_results_name_the_probed_steps_and_only_those():
+    ex = pickle.loads(
+        pickle.dumps(tc.Explainer(fitted(Tidy(), pre.StandardScaler()), ACTIONS, X, 1))
+    )
+    plan, audit = (
+        ex.recourse(X[~ex.accepts(X)].iloc[0]),
+        ex.audit(X.head(20), budget=None, decide_only=True),
+    )
+    assert plan.to_dict()["probed"] == audit.to_dict()["model"]["probed"] == ["Tidy"]
+    assert str(plan).endswith("when probed: Tidy.")
+    assert "Tidy" in ex.reasons(X[~ex.accepts(X)].iloc[0]).notes[0]
+    parsed = tc.Explainer(fitted(by_type(pre.StandardScaler())), ACTIONS, X, 1).recourse(X.iloc[0])
+    assert "probed" not in parsed.to_dict()
+
+
+def singling_out(value):
+    """Trained as if it did nothing. No trial value hints at the one that it treats as 8.9."""
+    key = repr(value)
+    step = Apply(lambda x: x.assign(income=x.income.mask(x.income == float(key), 8.9)))
+    return fitted(step, by_type("passthrough"))
+
+
+def test_a_value_singled_out_on_the_grid_is_found(tmp_path):
+    model, row = singling_out(1.00037), pd.Series([1.0, 20, 10, "clerk"], X.columns)
+    actions = {"default": "fixed", "features": {"income": {"change": "increase", "step": 1e-5}}}
+    plan = tc.Explainer(model, actions, X, 1).recourse(row, "mad")
+    assert (plan.status, plan.row.income) == ("optimal", 1.00037)
+    plan.save(tmp_path / "case.json")
+    assert tc.verify(tmp_path / "case.json", model=model).ok
+
+
+def test_a_lifted_step_is_probed_too():
+    model, row = singling_out(1.00037), pd.Series([1.0, 20, 10, "clerk"], X.columns)
+    income = {"change": "increase", "min": 1, "max": 1.5, "step": 0.25}
+    plan = tc.Explainer(model, {"default": "fixed", "features": {"income": income}}, X, 1).recourse(
+        row
+    )
+    assert plan.status == "impossible"
+    assert "steps of 1e-05 were tried" in str(plan.why_not)
+
+
+def test_an_applicants_own_value_is_held_to_the_live_step():
+    model = singling_out(0.123456)
+    people = pd.DataFrame(
+        [[0.123456, 20, 10, "clerk"], [0.123457, 20, 10, "clerk"]], columns=X.columns
+    )
+    assert model.predict(people).tolist() == [1, 0]
+    ex = assert_exact(model, people=people)
+    assert ex.accepts(people).tolist() == [True, False]
+    with pytest.raises(tc.DataError, match=r"0\.123456 in 'income'.*reference"):
+        copy.deepcopy(ex).accepts(people)  # a copy cannot probe again, and says so
+
+
+def test_a_cycle_is_right_far_beyond_the_reference():
+    model = fitted(Tidy())
+    assert_exact(model, people=X.head(12).assign(months=5000 + np.arange(12)))
+
+
+def test_unseen_labels_that_a_step_tells_apart(tmp_path):
+    initial = Apply(lambda x: (x.fillna("").map(lambda label: label[:1] == "n")).astype(int))
+    model = fitted(by_type("passthrough", text=initial))
+    people = pd.DataFrame([[5.5, 5, 10, job] for job in ("notary", "baker")], columns=X.columns)
+    assert len(set(model.predict_proba(people)[:, 1])) == 2
+    ex = assert_exact(model, people=people)
+    assert ex.probability(people) == pytest.approx(model.predict_proba(people)[:, 1])
+    plans = ex.recourse_many(people)
+    assert plans[1].row.job != "notary"
+    plans[0].save(tmp_path / "case.json")
+    assert tc.verify(tmp_path / "case.json", model=model).ok
+
+
+def test_a_level_that_only_the_step_knows():
+    assert "judge" in tc.Explainer(fitted(Tidy()), ACTIONS, X, 1).schema.columns[3].levels
+
+
+def test_infinities_that_a_step_turns_into_gaps():
+    table = X.assign(income=X.income.mask((Y == 1) & (X.index % 4 == 0), np.inf))
+    model = fitted(by_type(Apply(lambda x: x.replace(np.inf, np.nan))), table=table)
+    found = tc.Explainer(model, ACTIONS, table, 1).probability(table)
+    assert found == pytest.approx(model.predict_proba(table)[:, 1], abs=1e-6)
+
+
+def test_the_inputs_are_found_among_other_columns():
+    ex = tc.Explainer(fitted(Tidy()), ACTIONS, X.assign(id=range(len(X)), bad=Y).iloc[:, ::-1], 1)
+    assert ex.schema.names == tuple(X)
+
+
+@pytest.mark.parametrize(
+    ("types", "step"),
+    [
+        ({"income": "float32", "months": "int16", "region": "int8"}, pre.StandardScaler()),
+        ({"income": "float32", "months": "float32", "region": "float32"}, pre.MinMaxScaler()),
+        ({"months": "int8", "region": "int8"}, Apply(np.cbrt)),
+    ],
+)
+def test_narrow_types_are_exact(types, step, tmp_path):
+    table = X.astype(types)
+    model = fitted(by_type(step), table=table)
+    ex = assert_exact(model, table)
+    plans = ex.recourse_many(table.head(40))
+    assert {plan.status for plan in plans} <= {"optimal", "accepted", "impossible"}
+    plans[0].save(tmp_path / "case.json")
+    assert tc.verify(tmp_path / "case.json", model=model).ok
+
+
+def test_a_plan_in_float32_stays_float32():
+    values = np.random.default_rng(0).integers(0, 30, (300, 3)) / 10
+    table = pd.DataFrame(values, columns=list("abc"), dtype="float32")
+    model = make_pipeline(pre.StandardScaler(), XGBClassifier(n_estimators=10, n_jobs=1))
+    model.fit(table, values.sum(axis=1) > 4.4)
+    actions = {"features": {name: {"change": "any", "step": 0.1} for name in "abc"}}
+    plans = tc.Explainer(model, actions, table, True).recourse_many(
+        table[model.predict(table) == 0]
+    )
+    after = pd.DataFrame([plan.row for plan in plans])
+    assert {plan.status for plan in plans} == {"optimal"}
+    assert set(after.dtypes) == {np.dtype("float32")}
+    assert model.predict(after).all()
+
+
+@pytest.mark.parametrize(
+    ("function", "fault"),
+    [
+        (lambda x: x + np.random.default_rng().normal(size=x.shape), "is random"),
+        (lambda x: x + np.random.default_rng(0).normal(size=x.shape), "reads other rows"),
+        (lambda x: x.rank(), "reads other rows"),
+        (lambda x: x.fillna(x.mean()), "reads other rows"),
+        (lambda x: x.shift(), "reads other rows"),
+        (lambda x: x.clip(upper=x.quantile(0.99), axis=1), "reads other rows"),
+        (
+            lambda x: x.assign(months=x.groupby("region").months.transform("max")),
+            "reads other rows",
+        ),
+    ],
+)
+def test_a_step_that_is_random_or_reads_other_rows_is_refused(function, fault):
+    with pytest.raises(tc.ModelError, match=rf"FunctionTransformer\(<lambda>\) {fault}"):
+        tc.Explainer(fitted(by_type(Apply(function))), ACTIONS, X, 1)
+
+
+def test_dummies_made_from_the_batch_are_refused():
+    model = fitted(Apply(pd.get_dummies))
+    with pytest.raises(tc.ModelError, match=r"get_dummies\) reads other rows.*OneHotEncoder"):
+        tc.Explainer(model, ACTIONS, X, 1)
+
+
+def test_the_remedy_for_noise_works():
+    class Noise(TransformerMixin, BaseEstimator):
+        def fit(self, X, y=None):
+            return self
+
+        def fit_transform(self, X, y=None):
+            return X + np.random.default_rng(0).normal(0, 0.1, X.shape)
+
+        def transform(self, X):
+            return X
+
+        def __sklearn_is_fitted__(self):
+            return True
+
+    assert_exact(fitted(by_type(Noise())))

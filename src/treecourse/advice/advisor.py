@@ -1,7 +1,7 @@
 """A model, its actions and its reference together, with all that is worked out from them once."""
 
 import time
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -16,20 +16,27 @@ from treecourse.actions.space import ActionSpace
 from treecourse.advice.neighbours import Neighbours
 from treecourse.advice.options import SearchOptions
 from treecourse.advice.steady import Steadiness
+from treecourse.errors import ActionsError
 from treecourse.ledger.comparators import Comparators
 from treecourse.models.decision import Decision
 from treecourse.models.given_formulas import with_given_formulas
+from treecourse.models.pipelines.steps import Cells
+from treecourse.models.plan_values import CELLS_FOR_OTHER_LIMITS, values_to_probe
 from treecourse.models.replicas import Replicas
 from treecourse.notes import muted
 from treecourse.pickles import stamped, unstamped
 from treecourse.search.computed_variables import unscorable_forests
 from treecourse.search.engine import Engine, thread_count
+from treecourse.tables.names import listing
 
 _MOST_MARGINS = 8
 
 
 class Advisor:
     """The owner of every cache: engines, lifted limits, comparators and neighbours."""
+
+    # Gives an advisor whose probed steps were tried on further values. A pickle loses it.
+    rebuilt: "Callable[[Mapping[str, Cells]], Advisor] | None" = None
 
     def __init__(self, space: ActionSpace, decision: Decision, table: pd.DataFrame) -> None:
         self.decision = with_given_formulas(decision, space)
@@ -55,7 +62,16 @@ class Advisor:
 
     def with_space(self, space: ActionSpace) -> "Advisor":
         """The same model and reference under other actions, sharing what those leave alone."""
-        other = Advisor(space, self.decision, self.table)
+        decision = self.decision
+        if wanted := values_to_probe(space, CELLS_FOR_OTHER_LIMITS):
+            if self.rebuilt is None:
+                raise ActionsError(
+                    f"The pipeline was not probed on the values that these limits give "
+                    f"{listing([*wanted])}. Build the explainer again from the model."
+                )
+            with muted():
+                decision = replace(self.rebuilt(wanted).decision, policy=decision.policy)
+        other = Advisor(space, decision, self.table)
         other._original = self
         return other
 

@@ -12,6 +12,7 @@ from treecourse.advice.advisor import Advisor
 from treecourse.advice.options import SearchOptions
 from treecourse.audit.policy_figures import policy_facts
 from treecourse.audit.record import Action, Declared, ModelFacts
+from treecourse.models.pipelines.probe import probed_steps
 
 _VERBS = {"any": "may change", "increase": "may rise", "decrease": "may fall", "fixed": "is fixed"}
 
@@ -27,6 +28,7 @@ def model_facts(advisor: Advisor) -> ModelFacts:
         confirmed_by_library=decision.is_live,
         reference_rows=len(advisor.space.reference),
         policy=policy_facts(decision),
+        probed=probed_steps(decision.columns),
     )
 
 

@@ -176,6 +176,7 @@ class ModelFacts(Part):
     confirmed_by_library: bool
     reference_rows: Count
     policy: PolicyFacts | None = None
+    probed: list[str] = []  # the steps that are known only by what they gave
 
 
 class Action(Part):

@@ -16,6 +16,7 @@ from treecourse.actions.moves import Choice, Move, Quantity
 from treecourse.actions.space import ActionSpace
 from treecourse.advice.advisor import Advisor
 from treecourse.arrays import floats
+from treecourse.cases.probed_inputs import with_probed_inputs
 from treecourse.columns import INFINITIES, Column
 from treecourse.errors import OptionError
 from treecourse.models.decision import Decision
@@ -36,7 +37,8 @@ def restore_decision(case: layout.Case, model: Any, options: ModelOptions | None
     cells = {column.name: _levels(column) or [math.nan] for column in columns}
     table = _frame(cells, {column.name for column in columns if column.is_category})
     listed = {column.name: _levels(column) for column in columns if column.levels}
-    load = partial(load_decision, model, table, options=options, listed=listed)
+    table, also = with_probed_inputs(table, case.probed.inputs if case.probed else [])
+    load = partial(load_decision, model, table, options=options, also=also, listed=listed)
     with muted():
         try:
             return load(saved.desired, saved.threshold)

@@ -10,11 +10,13 @@ from treecourse.actions.computed import ComputedColumns
 from treecourse.actions.space import ActionSpace
 from treecourse.advice.advisor import Advisor
 from treecourse.arrays import Floats
+from treecourse.cases.probed_inputs import probed_inputs
 from treecourse.cases.snapshot import actions_of, columns_of, reference_of
 from treecourse.files import FilePath, replacing
 from treecourse.ledger.contrast import Contrast
 from treecourse.ledger.tables import contrast_table, tree_table
 from treecourse.models.decision import Decision
+from treecourse.models.pipelines.probe import probed_steps
 from treecourse.tables.json_values import Data, records, strict
 
 FORMAT_VERSION = 2  # version 1 lacks the policy, and what came with it
@@ -58,6 +60,8 @@ def write_case(
     }
     if decision.policy is not None:
         content["policy"] = policy_part(decision, row)
+    if inputs := probed_inputs(decision):
+        content["probed"] = {"steps": probed_steps(decision.columns), "inputs": inputs}
     content = strict(content)
     values = json.loads(json.dumps(content), parse_int=float)
     digest = hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()

@@ -98,6 +98,7 @@ def model_options(given: ModelFlags) -> "ModelOptions":
         categories=categories or None,
         classes=split_list(given.classes) if given.classes else None,
         allow_pickle=given.allow_pickle,
+        steps=given.steps,
     )
 
 
@@ -134,4 +135,4 @@ def check_outputs(
     if [*tables, setup.reference].count("-") > 1:
         raise OptionError("Only one table can come from standard input.")
     inputs = setup.model, setup.actions, setup.policy, setup.reference
-    check_writable(outputs, *inputs, *tables, *others)
+    check_writable(outputs, *inputs, *(setup.steps or ()), *tables, *others)

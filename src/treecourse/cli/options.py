@@ -125,6 +125,9 @@ class ModelFlags:
         "A feature's labels in code order, for a model saved without them. Repeatable.",
     )
     classes: str | None = option("A,B,...", "The class labels, in the model's order.")
+    steps: list[Path] | None = option(
+        "FILE", "A scaler or encoder that was saved apart from the model. Repeatable, in order."
+    )
     allow_pickle: bool = switch(
         "--allow-pickle", "Load a pickle or joblib model. This runs any code in it."
     )

@@ -23,7 +23,6 @@ from treecourse.models.policy.forests import knock_out_forest, with_segments, wi
 from treecourse.models.policy.scale import PointsScale
 from treecourse.models.raw_rows import RawRows
 from treecourse.models.sums import Sums
-from treecourse.notes import warn
 from treecourse.pickles import former_names, renaming_fields
 
 _PROBABILITY_TOLERANCE = 1e-5
@@ -89,18 +88,6 @@ class ModelDecision:
                 f"The model ({self.description}) decides {apart.sum()} of {len(rows)} rows "
                 f"otherwise than its own trees do. {_NOT_AS_READ} If it applies a cutoff of its "
                 "own, give that as the threshold."
-            )
-
-    def check_precision(self, live: LiveModel, raw: RawRows) -> None:
-        """A scaler rounds in its input's type, which can carry a value across a split."""
-        wide, narrow = (self._live_probability(live, own) for own in (raw.widened(), raw))
-        size = float(np.abs(wide).max()) if isinstance(self.rule, Regression) else 1.0
-        if apart := int((np.abs(wide - narrow) > _PROBABILITY_TOLERANCE * size).sum()):
-            warn(
-                f"The model ({self.description}) scores {apart} of {len(raw)} reference rows "
-                f"otherwise as {' and '.join(raw.narrow_types)} than as "
-                "float64, because its preprocessing rounds. Plans and proofs hold for float64, and "
-                "may fail in those types: convert the numbers to float64 wherever it predicts."
             )
 
     def _live_probability(self, live: LiveModel, raw: RawRows) -> Floats:
@@ -272,13 +259,6 @@ class Decision:
         """Raise ModelError unless the live models score the user's rows as the forests score X."""
         for member, live, raw in self._consulted(given):
             member.check_against(live, raw.widened(), self._rows(X))
-
-    def check_precision(self, given: pd.DataFrame | RawRows) -> None:
-        """Warn if a live model scores these rows otherwise in the types that the user holds."""
-        for member, live, raw in self._consulted(given):
-            if raw.narrow_types:
-                with suppress(ModelError):  # it takes no such types, so it is never given them
-                    member.check_precision(live, raw)
 
     def _consulted(
         self, given: pd.DataFrame | RawRows

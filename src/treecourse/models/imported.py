@@ -76,6 +76,7 @@ class ImportedModel:
     tree_word: str = "tree"  # what its owner calls each of the trees
     weights: Floats | None = None  # [outputs, features] of a linear model, which has no trees yet
     in_points: "ImportedModel | None" = None  # a scorecard, as judged by its own points
+    has_saved_steps: bool = False  # those of the options are in place
     pending: PendingSteps | None = None
     probing: Probing | None = None
 

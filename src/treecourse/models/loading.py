@@ -111,6 +111,10 @@ def import_models(model: Any, options: ModelOptions | None = None) -> list[Impor
     if not given:
         raise ModelError("The list of models is empty.")
     models = [import_model(one, options) for one in given]
+    if options.steps:
+        from treecourse.models.pipelines.saved_steps import with_saved_steps
+
+        models = [one if one.has_saved_steps else with_saved_steps(one, options) for one in models]
     if options.rounds is not None and not any(one.takes_rounds for one in models):
         raise OptionError("rounds applies to XGBoost, LightGBM and CatBoost models only.")
     if options.missing is not None and not any(one.library in BOOSTERS for one in models):
@@ -164,7 +168,7 @@ def _columns(matches: Sequence[MatchedModel]) -> tuple[Column, ...]:
                 found.setdefault(name, (cells, []))[1].extend(chains)
     probes = [matched.probe for matched in matches if matched.probe]
     columns = (
-        replace(raw_column(name, *own), probes=tuple(p for p in probes if name in p.columns))
+        replace(raw_column(name, *own), probes=tuple(p for p in probes if name in p.names))
         for name, own in found.items()
     )
     offset = matches[0].model.sums.offset

@@ -35,7 +35,6 @@ def check_live(decision: Decision, space: ActionSpace, table: pd.DataFrame) -> N
         for index in listed:
             varied[:, index] = np.resize(decision.columns[index].codes, len(rows))
         decision.check_against_live(raw.edited(rows, varied), varied)
-    decision.check_precision(raw)
     _warn_of_special_codes(decision, space)
 
 

@@ -22,7 +22,12 @@ def plan_text(plan: Data) -> str:
     body = why_not_lines(why_not, plan) if why_not else _plan_lines(plan)
     if best := plan.get("most_durable"):
         body = chain(["The most durable plan found, which is accepted today:"], _plan_lines(best))
-    return printable("\n".join([_heading(plan), *body]))
+    probed = [probed_note(plan["probed"])] if plan.get("probed") else []
+    return printable("\n".join([_heading(plan), *body, *probed]))
+
+
+def probed_note(steps: list[str]) -> str:
+    return f"Assumed to behave as they did when probed: {'; '.join(steps)}."
 
 
 def alternative_text(plan: Data, number: int) -> str:

@@ -22,6 +22,7 @@ from treecourse.cases.writing import write_case
 from treecourse.errors import OptionError
 from treecourse.files import FilePath
 from treecourse.ledger.contrast import Contrast
+from treecourse.models.pipelines.probe import probed_steps
 from treecourse.models.policy.standing import Decline, declines_of, points_of, standing
 from treecourse.models.raw_rows import RawRows
 from treecourse.report.plan_text import cutoffs_of, measure_of, plan_text, why_not_lines
@@ -265,6 +266,8 @@ class Plan:
             "method": case.method,
             "options": case.options.to_dict(),
         }
+        if steps := probed_steps(decision.columns):
+            fields["probed"] = steps
         if decision.policy is not None:
             fields |= {"points_before": self.points_before, "points": self.points}
             fields["policy"] = self._standings()

@@ -48,11 +48,10 @@ def _read_for_model(
     path: FilePath, model: FilePath, options: ModelOptions, hints: dict[str, Any]
 ) -> tuple[pd.DataFrame, dict[str, Column]]:
     """The table, and the model's columns under the table's names for them."""
-    from treecourse.models.importers.dispatch import import_model
-    from treecourse.models.loading import raw_trees
+    from treecourse.models.loading import import_models, raw_trees
     from treecourse.models.reference import read_reference
 
-    imported = import_model(model, options)
+    imported = import_models(model, options)
     table = read_reference(path, imported, None, options, **hints)
     columns = raw_trees(imported, table, options)[0]
     places = locate_columns([column.name for column in columns], list(table), str(path))

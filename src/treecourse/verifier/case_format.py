@@ -256,6 +256,25 @@ class SavedPlan:
 
 
 @dataclass(frozen=True)
+class ProbedInput:
+    """What stands in for one column of the reference when the steps are probed again."""
+
+    name: str
+    type: str
+    is_category: bool
+    gap_is_none: bool
+    infinite_signs: list[Annotated[int, NumberRange(-1, 1)]]
+    values: list[Level]
+    also: list[Level]
+
+
+@dataclass(frozen=True)
+class SavedProbing:
+    steps: list[str]
+    inputs: list[ProbedInput]
+
+
+@dataclass(frozen=True)
 class Case:
     format: str
     version: int
@@ -269,3 +288,4 @@ class Case:
     columns: list[SavedColumn]
     reference: dict[str, Measured]
     policy: SavedPolicy | None = None
+    probed: SavedProbing | None = None

@@ -166,6 +166,9 @@ def beyond_any_file(case: Case) -> Iterator[Claim]:
         "reference columns",
         "needs the reference table",
     )
+    if case.probed is not None and case.probed.steps:
+        text = f"these steps behave as they did when probed: {'; '.join(case.probed.steps)}"
+        yield _claim("probed", text, "probed", "read their code")
     if case.plan is not None and case.plan.options.max_distance is not None:
         text = "the planned row is within max_distance of an accepted row"
         yield _claim("distance", text, "plan.options.max_distance", "needs the reference table")

@@ -138,18 +138,18 @@ def with_tables(matched: MatchedModel, also: Mapping[str, Cells]) -> MatchedMode
     }
     given = model.names or [None] * len(runs.types)
     inputs = tuple(str(ours or own) for ours, own in zip(matched.names, given, strict=False))
-    probe = Probe(probing.steps, runs, inputs, trials, also, columns)
+    sources = [one.source for one in descended(matched.chains) if one.source is not None]
+    steps = {
+        "traced": [one.step for one in sources if not one.untraced],
+        "probed": [*probing.steps, *(one.step for one in sources if one.untraced)],
+    }
+    probe = Probe(tuple(steps["probed"]), runs, inputs, trials, also, columns)
     _check_apart(probe, trials)
     guards = (
         Chain(place, (_guard(trials[place]),))
         for place in sorted(probing.touched - outlets.keys())
         if matched.names[place] is not None
     )
-    sources = [one.source for one in descended(matched.chains) if one.source is not None]
-    steps = {
-        "traced": [one.step for one in sources if not one.untraced],
-        "probed": [*probing.steps, *(one.step for one in sources if one.untraced)],
-    }
     named = (f"{how}: {'; '.join(dict.fromkeys(own))}" for how, own in steps.items() if own)
     notes = (*model.notes, *named)
     model = replace(model, unread=(*model.unread, *guards), notes=notes)

@@ -114,6 +114,7 @@ def tabulate(
     names: Mapping[int, str],
 ) -> dict[int, tuple[list[Step], Cells]]:
     """By input, a step for each outlet, and the values for which those are known to be right."""
+    also = {p: np.rint(own) if preprocessing.types[p].is_whole else own for p, own in also.items()}
     points = {place: _first_points(trials[place], also.get(place)) for place in outlets}
     found = outputs_at(preprocessing, outlets, points)
     tables, searches = {}, {}

@@ -70,6 +70,21 @@ def with_steps_before(
     if options.rounds is not None and not isinstance(owner, Pipeline):
         raise OptionError(f"rounds cannot be changed inside a {type(owner).__name__}.")
     steps = [step for step in steps if not _is_skipped(step)]
+    whole = with_steps(steps, inner)
+    return replace(
+        whole,
+        predictor=replace(
+            inner.predictor,
+            model=owner,
+            labels=whole.names if steps else inner.predictor.labels,
+            arguments={} if options.rounds is None else inner.predictor.arguments,
+        ),
+        notes=(*inner.notes, *["in a pipeline"] * isinstance(owner, Pipeline)),
+    )
+
+
+def with_steps(steps: Sequence[Any], inner: ImportedModel) -> ImportedModel:
+    """The chains are left empty if a step must be probed."""
     core = PendingSteps((), True, inner.names, inner.width, inner.chains, inner.unread)
     pending = inner.pending or core
     pending = pending._replace(steps=(*steps, *pending.steps))
@@ -94,13 +109,6 @@ def with_steps_before(
         chains=chains,
         unread=unread,
         pending=pending if pending.steps else None,
-        predictor=replace(
-            inner.predictor,
-            model=owner,
-            labels=names if steps else inner.predictor.labels,
-            arguments={} if options.rounds is None else inner.predictor.arguments,
-        ),
-        notes=(*inner.notes, *["in a pipeline"] * isinstance(owner, Pipeline)),
     )
 
 

@@ -1,0 +1,77 @@
+"""Probing a pipeline again when a plan or an applicant can have a value that its tables miss."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+from treecourse.actions.file import Actions
+from treecourse.actions.space import ActionSpace
+from treecourse.advice.advisor import Advisor
+from treecourse.errors import DataError, ModelError
+from treecourse.models.pipelines.probe import disputes_collected, joined, probes_of
+from treecourse.models.pipelines.steps import Cells
+from treecourse.models.plan_values import values_to_probe
+from treecourse.notes import muted
+from treecourse.tables.names import listing
+
+Result = TypeVar("Result")
+Build = Callable[[Actions, Mapping[str, Cells]], Advisor]  # from the further values to probe
+
+
+def exact_on_plans(build: Build, actions: Actions, also: Mapping[str, Cells]) -> Advisor:
+    """An advisor whose tables hold for every value that a plan can take."""
+    advisor = build(actions, also)
+    if not probes_of(advisor.decision.columns):
+        return advisor
+    if wanted := values_to_probe(advisor.space):
+        also = joined(also, wanted)
+        with muted():
+            advisor = build(actions, also)
+        if wanted := values_to_probe(advisor.space):
+            raise ModelError(
+                f"The pipeline's steps cannot be followed on every value that {listing([*wanted])} "
+                "may take: they raise on some, or take only whole numbers. Give `min`, `max`, "
+                "`step` or `allowed` in the action file."
+            )
+    space = advisor.space
+
+    def rebuilt(more: Mapping[str, Cells]) -> Advisor:
+        return exact_on_plans(build, _without_new_levels(space, more), joined(also, more))
+
+    advisor.rebuilt = rebuilt
+    return advisor
+
+
+def _without_new_levels(space: ActionSpace, more: Mapping[str, Cells]) -> Actions:
+    """One applicant's label must not become advice to another."""
+    file, specs = space.actions.spec, {}
+    for feature in space.features:
+        spec, column = feature.spec, feature.column
+        is_open = feature.change != "fixed" and spec.allowed is None and spec.levels is None
+        if feature.name in more and column.levels and is_open:
+            known = zip(column.levels, feature.is_known(column.codes), strict=True)
+            spec = spec.model_copy(update={"allowed": [level for level, kept in known if kept]})
+        specs[feature.name] = spec
+    return Actions(file.model_copy(update={"features": specs}), space.actions.source)
+
+
+def with_exact_tables(advisor: Advisor, run: Callable[..., Result], *arguments: Any) -> Result:
+    """Call `run`, and if it met such values, once more with an advisor that knows them."""
+    if advisor.rebuilt is None:
+        return run(*arguments)
+    with disputes_collected() as missed:
+        try:
+            result = run(*arguments)
+            if not missed:
+                return result
+        except DataError:
+            if not missed:
+                raise
+    with muted():
+        other = advisor.rebuilt(missed)
+
+    def swapped(argument: Any) -> Any:
+        if type(argument) is tuple:
+            return tuple(other if one is advisor else one for one in argument)
+        return other if argument is advisor else argument
+
+    return run(*map(swapped, arguments))
