@@ -101,7 +101,7 @@ def needing_the_model(case: Case) -> Iterator[Claim]:
     """The model's own claim comes first: the others mean nothing if it fails."""
     model = _within("model", "fingerprint desired_position threshold n_columns n_scores")
     model += _within("ledger", "score_index score_name unit cutoff cutoff_tolerance bias")
-    model += _within("ledger", "computed") if case.ledger.computed else []
+    model += _within("ledger", "computed") if case.ledger.computed else ""
     model += " ledger.other_cutoff policy.n_columns policy.lower_is_better" * bool(case.policy)
     booking = _within("ledger.by_tree", "tree other_leaf other_leaf_value feature split")
     claims = [
