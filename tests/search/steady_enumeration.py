@@ -18,7 +18,6 @@ def noisy_world(seed, kind, rules=()):
     for name, unit in UNITS.items():
         X[name] = X[name] if name == "cards" else (X[name] / unit).round() * unit
         world.actions["features"][name]["step"] = unit * int(rng.choice([1, 1, 2]))
-        world.actions["features"][name].pop("min_change", None)
     X["ratio"] = X.debt * 100 / X.income
     world.y = np.where(rng.random(len(X)) < 0.3, 1 - world.y, world.y)
     world.models.clear()

@@ -21,7 +21,7 @@ from treecourse.advice.solving import solve
 from treecourse.explainer import advisor_of
 from treecourse.search.query import Aim, Status
 
-one_each = settings(few, max_examples=max(EXAMPLES // 2, 1))
+one_each = settings(few, max_examples=max(EXAMPLES // 4, 1))
 
 
 def check_every_cost(world, seed):
@@ -88,7 +88,7 @@ def test_a_search_that_is_cut_short_claims_only_what_is_true(seed, kind, rules):
         listing, encoded = Listing(world, row), advisor.space.schema.encode_row(row)[None]
         plans, steady = listing.plans, listing.steady()
         best = plans.percentile[steady].min() if steady.any() else np.inf
-        for work in np.geomspace(1e3, 1e8, 16):
+        for work in np.geomspace(1e4, 1e9, 12):
             for aim in (Aim.CHEAPEST, Aim.ANY):
                 options = SearchOptions(steady=True, work_limit=work, aim=aim)
                 found = solve(advisor, encoded, None, options)

@@ -5,6 +5,7 @@ Every plan has passed the action checker, and a model object's own `predict` on 
 
 import time
 from dataclasses import replace
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -14,6 +15,7 @@ from treecourse.advice.advisor import Advisor
 from treecourse.advice.coach.planner import copy_plans
 from treecourse.advice.options import COACH_METHODS, SearchOptions
 from treecourse.advice.realism import solve_near
+from treecourse.advice.steady_search import solve_steady
 from treecourse.advice.survival import SurvivalSearch, first_options
 from treecourse.arrays import Bools, Floats
 from treecourse.models.raw_rows import RawRows
@@ -141,15 +143,16 @@ def _search(
     progress: Progress | None,
 ) -> Answers:
     engine = advisor.engine(options.margin)
+    search = partial(solve_steady, engine, options.reach) if query.referee else engine.solve
     if not options.margin and options.max_distance is None:
-        return engine.solve(rows, query, n_jobs=n_jobs, progress=progress)
+        return search(rows, query, n_jobs=n_jobs, progress=progress)
     # A margin or a distance is asked of plans, not of those who are accepted already.
     answers = Answers.accepted(rows)
     pending = np.flatnonzero((query.aim == Aim.HIGHEST) | ~advisor.decision.accepts(rows))
     if progress:
         progress(len(rows) - len(pending))
     if options.max_distance is None:
-        answers.put(pending, engine.solve(rows[pending], query, n_jobs=n_jobs, progress=progress))
+        answers.put(pending, search(rows[pending], query, n_jobs=n_jobs, progress=progress))
         return answers
     for row in pending:
         near = advisor.neighbours, options.max_distance

@@ -1,0 +1,86 @@
+"""A steady search in two passes: first a quick one for any steady plan, then the exact one.
+
+Take a steady plan, and lengthen to its limit each step that no rule reads. The new plan is legal,
+and whatever lies beyond it lay beyond the old one, so it is steady too. Hence the first pass looks
+only at such plans once it has met a rejected row. They are few. The best of them stands in if the
+second pass runs out of time, and without a budget or a reach, none means no steady plan at all.
+"""
+
+import time
+from dataclasses import replace
+
+import numpy as np
+
+from treecourse.advice.further import longest_steps
+from treecourse.arrays import Floats
+from treecourse.search.engine import Engine, Progress, thread_count
+from treecourse.search.exclusions import Referee, Ruling, whole_boxes
+from treecourse.search.query import Aim, Answers, Query, Status
+
+_FIRST_SHARE = 0.75  # of the time, at most
+
+
+def solve_steady(
+    engine: Engine,
+    reach: float,
+    rows: Floats,
+    query: Query,
+    *,
+    n_jobs: int | None,
+    progress: Progress | None,
+) -> Answers:
+    """What `engine.solve` would answer to a query whose referee asks for steady plans."""
+    engine.compile(query.cost)
+    began, limit = time.monotonic(), query.time_limit
+    referee = _ToTheLimits(engine, query.referee)
+    quick = replace(query, referee=referee, time_limit=limit and _FIRST_SHARE * limit)
+    answers = engine.solve(rows, quick, n_jobs=n_jobs)
+
+    is_narrowed = np.array([row.tobytes() in referee.narrowed for row in rows], bool)
+    is_settled = ~is_narrowed & ~np.isin(answers.status, (Status.FEASIBLE, Status.UNKNOWN))
+    is_settled |= answers.has_plan & (query.aim == Aim.ANY)
+    if query.budget is None and reach == np.inf:
+        is_settled |= answers.status == Status.IMPOSSIBLE
+    answers.lower_bound[is_narrowed & (answers.has_plan | ~is_settled)] = 0.0
+    if progress:
+        progress(int(is_settled.sum()))
+    if is_settled.all():
+        return answers
+
+    each = (time.monotonic() - began) / -(-len(rows) // thread_count(n_jobs))
+    exact = replace(query, time_limit=limit and max(limit - each, (1 - _FIRST_SHARE) * limit))
+    first = answers.take(~is_settled)
+    second = engine.solve(rows[~is_settled], exact, n_jobs=n_jobs, progress=progress)
+    is_open = np.isin(second.status, (Status.FEASIBLE, Status.UNKNOWN))
+    stands_in = is_open & first.has_plan & ~(second.cost <= first.cost)
+    second.status[stands_in], second.rows[stands_in] = Status.FEASIBLE, first.rows[stands_in]
+    second.cost[stands_in] = first.cost[stands_in]
+    bound = np.fmin(np.maximum(first.lower_bound, second.lower_bound), second.cost)
+    second.lower_bound[is_open] = bound[is_open]
+    answers.put(~is_settled, second._replace(work=first.work + second.work))
+    return answers
+
+
+class _ToTheLimits:
+    """A referee who, on turning a plan down, also excludes the steps that stop short of a limit."""
+
+    def __init__(self, engine: Engine, referee: Referee) -> None:
+        self.narrowed: set[bytes] = set()  # the rows for which it has
+        self._space, self._referee = engine.space, referee
+        self._in_rules = engine.layout.problem("percentile").variables.table["in_rules"]
+
+    def __call__(self, before: Floats, after: Floats, deadline: float, work: float) -> Ruling:
+        ruling = self._referee(before, after, deadline, work)
+        if not len(ruling.boxes):
+            return ruling
+        steps = [one for one in longest_steps(self._space, before) if not self._in_rules[one.place]]
+        boxes = whole_boxes(len(steps), len(self._space.moves))
+        stops_short = False
+        for box, step in zip(boxes, steps, strict=True):
+            low, high = sorted((step.own, step.end))
+            box[step.place] = np.nextafter(low, np.inf), np.nextafter(high, -np.inf), False
+            stops_short |= low < after[self._space.moves[step.place].columns[0]] < high
+        if not stops_short:  # as with every plan after the first
+            return ruling
+        self.narrowed.add(before.tobytes())
+        return ruling._replace(boxes=np.concatenate([ruling.boxes, boxes], dtype=boxes.dtype))
