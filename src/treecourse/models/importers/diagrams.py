@@ -5,6 +5,7 @@ have several parents. Copying them instead would multiply a tree's size at every
 """
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -49,27 +50,38 @@ def diagram_of(axes: Sequence[Axis], cells: Longs, others_go_right: bool) -> Dia
         if len(groups) == 1:
             return groups[0][0]
         low, high = groups[: len(groups) // 2], groups[len(groups) // 2 :]
-        codes = {code for _, own in high for code in own}
-        ends = sorted({code - 0.5 for code in codes} ^ {code + 0.5 for code in codes})
-        return split(axis, among(axis, low), among(axis, high), tuple(ends))
+        cuts = _cuts_around(np.sort([code for _, own in high for code in own]))
+        return split(axis, among(axis, low), among(axis, high), cuts)
 
-    def below(depth: int, own: list[list[int]]) -> int:
-        axis, by_code = axes[depth], dict[int, list[list[int]]]()
-        for cell in own:
-            by_code.setdefault(cell[depth], []).append(cell)
-        is_last = depth == len(axes) - 1
-        child = {code: listed if is_last else below(depth + 1, c) for code, c in by_code.items()}
+    def below(depth: int, own: Longs) -> int:
+        """`own` holds some of the cells, sorted, that agree on the earlier axes."""
+        if depth == len(axes) or not len(own):
+            return listed if len(own) else usual
+        axis, codes = axes[depth], own[:, depth]
+        if depth == len(axes) - 1 and axis.cuts is None:  # most of the cells, so not one by one
+            return split(axis, usual, listed, _cuts_around(codes))
+        ends = [0, *(np.flatnonzero(codes[1:] != codes[:-1]) + 1).tolist(), len(own)]
+        child = {int(codes[a]): below(depth + 1, own[a:b]) for a, b in pairwise(ends)}
         if axis.cuts is not None:
             return split(axis, child.get(0, usual), child.get(1, usual), axis.cuts)
         groups: dict[int, list[int]] = {usual: []}
-        for code in sorted(child):
+        for code in child:
             groups.setdefault(child[code], []).append(code)
         return among(axis, list(groups.items()))
 
-    if (root := below(0, sorted(cells.tolist()))) < 0:
+    if (root := below(0, cells[np.lexsort(cells.T[::-1])])) < 0:
         return [DiagramNode(axes[-1].feature, root, LEFT_EXIT + RIGHT_EXIT - root, True, ())]
     place = [*range(len(made) - 1, -1, -1), RIGHT_EXIT, LEFT_EXIT]
     return [node._replace(left=place[node.left], right=place[node.right]) for node in made][::-1]
+
+
+def _cuts_around(codes: Longs) -> tuple[float, ...]:
+    """The cuts that send just these ascending codes right."""
+    ends = np.repeat(codes, 2) - 0.5
+    ends[1::2] += 1
+    kept = np.ones(len(ends), bool)
+    kept[1:-1:2] = kept[2::2] = codes[1:] - codes[:-1] > 1
+    return tuple(ends[kept].tolist())
 
 
 def with_diagrams(trees: Trees, first: int, diagrams: Sequence[Diagram]) -> tuple[Trees, Longs]:
