@@ -120,6 +120,23 @@ def test_a_cutoff_at_a_plans_own_probability_and_just_above_it():
             assert_cheapest(ex.recourse(row), plans, chance >= cutoff, "percentile")
 
 
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("method", ["sigmoid", "isotonic"])
+def test_noisy_folds_on_a_grid_too_large_for_a_weak_bound_to_go_unnoticed(method, seed):
+    rng = np.random.default_rng(seed)
+    grid = pd.DataFrame(np.indices([5] * 6).reshape(6, -1).T, columns=list("abcdef"), dtype=float)
+    X = grid.sample(600, random_state=seed)
+    y = (X - 2) @ rng.normal(size=6) + (X.a - 2) * (X.b - 2) + 3 * rng.normal(size=600) > 0
+    model = folds(make_model("lightgbm", seed).set_params(n_estimators=30), method, 4).fit(X, y)
+    chance = model.predict_proba(grid)[:, 1]
+    for cutoff in np.quantile(chance, [0.6, 0.98]) - 1e-9:
+        ex, rows = tc.Explainer(model, {"default": "any"}, grid, True, cutoff), X[:15]
+        steps = np.abs(rows.to_numpy()[:, None] - grid[chance >= cutoff].to_numpy()).sum(axis=2)
+        plans = ex.recourse_many(rows)
+        assert {plan.status for plan in plans} <= {"optimal", "accepted"}
+        assert [plan.cost for plan in plans] == pytest.approx(steps.min(axis=1) / 5)
+
+
 def two_votes():
     """One member wants a of 3 and the other b of 6. One vote of two is a tie, and loses."""
     model = soft(tree_for(GRID, GRID.a >= 3), tree_for(GRID, GRID.b >= 6)).fit(GRID, GRID.a >= 3)
@@ -204,8 +221,8 @@ def test_audits_copied_plans_and_alternatives_agree_with_plans_after_pickling():
     plans = ex.recourse_many(world.X[:40], max_changes=1)
     statuses = [plan.status for plan in plans]
     assert set(statuses) == {"accepted", "optimal", "impossible"}
-    overall = ex.audit(world.X[:40], budget=None, max_changes=1).overall
-    assert overall["with_recourse"] == statuses.count("optimal")
+    summary = ex.audit(world.X[:40], budget=None, max_changes=1).summary
+    assert summary["with_recourse"] == statuses.count("optimal")
     row = world.X.astype(object).iloc[statuses.index("optimal")]
     listed = every_plan(world, row)
     for plan in [*ex.alternatives(row, 2), ex.recourse(row, method="coach")]:
@@ -237,3 +254,10 @@ def test_refusals():
     for name in ("rounds", "offset", "missing"):
         with pytest.raises(tc.OptionError, match=name):
             tc.Explainer(model, {}, GRID, 1, model_options=tc.ModelOptions(**{name: 1}))
+
+
+def test_a_skops_file_of_a_vote_needs_no_flag(tmp_path):
+    world = world_of("nested")
+    pytest.importorskip("skops.io").dump(world.models[0], tmp_path / "model.skops")
+    ex = tc.Explainer(tmp_path / "model.skops", world.actions, world.X, world.desired)
+    assert (ex.accepts(world.X) == (world.models[0].predict(world.X) == world.desired)).all()

@@ -53,6 +53,7 @@ _NAMES_BY_MODULE = {
     ),
     "sklearn.neighbors._kd_tree": "KDTree",
     "sklearn.tree._tree": "Tree",
+    "sklearn.utils._bunch": "Bunch",
     "sklearn.utils.validation": "check_array",
     "xgboost.callback": "EarlyStopping EvaluationMonitor",
     "xgboost.collective": "communicator_print",

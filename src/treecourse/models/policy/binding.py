@@ -11,7 +11,6 @@ from treecourse.actions.grammar import ExpressionError
 from treecourse.actions.space import ActionSpace
 from treecourse.columns import INFINITIES, Column
 from treecourse.errors import suggestion
-from treecourse.forest import Forest
 from treecourse.models.decision import Decision
 from treecourse.models.policy import protection
 from treecourse.models.policy.bound import BoundPolicy, KnockOut, Segment
@@ -43,8 +42,7 @@ def bind_with_policy(
     protection.check_unmoved(policy, space, protected)
     protection.warn_if_read(policy, space, protected, scored)
     read = scored.union(*(condition.columns for condition in bound.conditions))
-    is_plain = all(type(forest) is Forest for forest in decision.forests)
-    if timeless := protection.without_waiting(policy, space, protected, read, is_plain):
+    if timeless := protection.without_waiting(policy, space, protected, read):
         with muted():
             space = bind(timeless, space.schema.columns, table)
         bound = replace(bound, protected_clocks=())

@@ -81,23 +81,21 @@ def check_unmoved(policy: Policy, space: ActionSpace, protected: Iterable[int]) 
 
 
 def without_waiting(
-    policy: Policy, space: ActionSpace, protected: Iterable[int], read: set[int], is_plain: bool
+    policy: Policy, space: ActionSpace, protected: Iterable[int], read: set[int]
 ) -> Actions | None:
     """The actions without waiting, if a plan could count on ageing and the search could not tell.
 
-    It can tell where `read` holds the protected clock itself, and the forests are plain ones.
+    It can tell where `read` holds the protected clock itself.
     """
     clocks = set(space.waiting.columns if space.waiting else ())
-    hidden = with_sources(
-        space, read & {d.feature.index for d in space.derived} if is_plain else read
-    )
+    hidden = with_sources(space, read & {d.feature.index for d in space.derived})
     moved = [c for c in protected if c in hidden and clocks & with_sources(space, [c])]
     if not moved:
         return None
     actions, name = space.actions, space.features[moved[0]].name
     warn(
         f"Waiting is never advised: it would move {name!r}, which {policy.source} protects, and "
-        "the decision reads that in a derived feature or an average of models. To advise waiting "
+        "the decision reads that in a derived feature. To advise waiting "
         f"as if {name!r} stood still, take it out of [time] in {actions.source}."
     )
     timeless = Actions(actions.spec.model_copy(update={"time": None}), actions.source)
