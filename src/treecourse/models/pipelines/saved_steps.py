@@ -85,6 +85,10 @@ def with_saved_steps(model: ImportedModel, options: ModelOptions) -> ImportedMod
     steps = [_loaded(one, options) for one in options.steps or ()]
     if any(isinstance(one, Mapping) for one in steps) or not _feed_whole_model(steps, model):
         steps = [_by_name(steps, model)]
+    return _behind(steps, model)
+
+
+def _behind(steps: Sequence[Any], model: ImportedModel) -> ImportedModel:
     whole, inner = with_steps(steps, model), model.predictor
     predictor = inner and _AfterSteps(inner, whole.names, steps=tuple(steps))
     return replace(
@@ -93,6 +97,7 @@ def with_saved_steps(model: ImportedModel, options: ModelOptions) -> ImportedMod
         notes=(*model.notes, "after steps saved apart"),
         takes_offset=model.takes_offset and inner is None,
         has_saved_steps=True,
+        parts=tuple(_behind(steps, part) for part in model.parts),
     )
 
 
