@@ -1,0 +1,80 @@
+"""Steady plans under policies, pipelines and averages, by each model's own `predict_proba`."""
+
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier, VotingClassifier
+from sklearn.model_selection import KFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, QuantileTransformer
+
+import treecourse as tc
+from tests.search.enumeration import percentile
+
+X = pd.DataFrame(itertools.product(range(1, 9), repeat=3), columns=["a", "b", "c"], dtype=float)
+Y = (X.a - X.b + X.c / 2 + np.random.default_rng(0).normal(0, 6, len(X)) > 3).astype(int)
+ACTIONS = {"features": {"a": "increase", "b": "decrease", "c": "any"}}
+POLICY = {
+    "cutoff": 0.5,
+    "cutoffs": [{"when": "a > 6", "cutoff": 0.65}],
+    "declines": [{"when": "a / b > 7.5", "code": "K1", "text": "Out of proportion"}],
+}
+
+
+def booster():
+    return GradientBoostingClassifier(n_estimators=15, learning_rate=0.8, random_state=0)
+
+
+def with_ratio(table):
+    return table.assign(ratio=table.a / table.b)
+
+
+MODELS = {
+    "policy": booster,
+    "probed": lambda: make_pipeline(QuantileTransformer(n_quantiles=8), booster()),
+    "traced": lambda: make_pipeline(FunctionTransformer(with_ratio), booster()),
+    "calibrated": lambda: CalibratedClassifierCV(
+        booster(), cv=KFold(2, shuffle=True, random_state=0)
+    ),
+    "voting": lambda: VotingClassifier(
+        [("boost", booster()), ("bag", RandomForestClassifier(4, max_depth=5, random_state=0))],
+        voting="soft",
+    ),
+}
+
+
+def cheapest_steady(own, accepted, reach):
+    """X holds every row that a plan can end at."""
+    rows = X.to_numpy()
+    shares = np.array([percentile(X.a, value) for value in range(9)])[rows.astype(int)]
+    ways = np.sign(rows - rows[own])
+    further = (shares[None] - shares[:, None]) * ways[:, None]  # [plan, other row, feature]
+    beyond = ((ways[None] == ways[:, None]) & (further >= 0) & (further <= reach + 1e-9)).all(2)
+    steady = (ways[:, 0] >= 0) & (ways[:, 1] <= 0) & ~(beyond & ~accepted).any(axis=1)
+    return np.abs(shares - shares[own]).sum(axis=1)[steady].min(initial=np.inf)
+
+
+@pytest.mark.filterwarnings("ignore::treecourse.TreecourseWarning")
+@pytest.mark.parametrize("kind", MODELS)
+def test_against_every_row(kind, tmp_path):
+    model = MODELS[kind]().fit(X, Y)
+    good = model.predict_proba(X)[:, 1]
+    if kind == "policy":
+        ex = tc.Explainer(model, ACTIONS, X, 1, policy=POLICY)
+        accepted = ((good >= np.where(X.a > 6, 0.65, 0.5)) & (X.a / X.b <= 7.5)).to_numpy()
+    else:
+        ex, accepted = tc.Explainer(model, ACTIONS, X, 1, 0.5), good >= 0.5
+    people = np.flatnonzero(~accepted)[::25]
+    plain = ex.recourse_many(X.iloc[people], n_jobs=1).to_frame().lower_bound
+    for steady, reach in ((True, np.inf), (0.25, 0.25)):
+        plans = ex.recourse_many(X.iloc[people], steady=steady, n_jobs=1)
+        expected = [cheapest_steady(own, accepted, reach) for own in people]
+        assert {plan.status for plan in plans} <= {"optimal", "impossible"}
+        assert [plan.lower_bound for plan in plans] == pytest.approx(expected)
+        dearer = np.flatnonzero(plain + 1e-9 < expected)
+        plans[dearer[0]].save(tmp_path / "case.json")
+        result = tc.verify(tmp_path / "case.json", model)
+        assert result.ok and "proof" not in {claim.name for claim in result.unchecked}, result
