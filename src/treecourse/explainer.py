@@ -22,6 +22,7 @@ from treecourse.checks import checked_count
 from treecourse.errors import DataError, OptionError
 from treecourse.ledger.reasons import Against
 from treecourse.models.given_formulas import formulas_wanted
+from treecourse.models.desired_outcome import as_desired
 from treecourse.models.loading import feature_names, import_models, load_decision
 from treecourse.models.options import ModelOptions
 from treecourse.models.pipelines.probe import probed_steps
@@ -409,7 +410,7 @@ def _advisor_for(
 ) -> Advisor:
     model = import_models(model, options)
     if policy is not None:
-        policy.check_fits(is_regression=model[0].classes is None)
+        policy.check_fits(is_regression=as_desired(model[0], desired).classes is None)
         threshold = policy.threshold(threshold)
     if is_file := isinstance(reference, str | os.PathLike):
         reference = read_reference(reference, model, actions, options, policy)

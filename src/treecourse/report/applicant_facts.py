@@ -117,6 +117,8 @@ def _standing(plan: Data, threshold: float | None) -> str:
         cutoff += ", so the score itself passes" * bool(own["score_passes"] and own["declines"])
         if own["points"] is not None:
             return f"The score is {points_text(own['points'], [own['cutoff']])}{cutoff}."
+    if plan["measure"] == "score":
+        return f"The score is {now} points{cutoff}."
     if plan["measure"] == "prediction":
         return f"{subject} predicts {now}{cutoff}."
     return f"{subject} gives the desired outcome a probability of {now}{cutoff}."

@@ -123,6 +123,8 @@ def cutoffs_of(decision: Decision, margin: float) -> tuple[float, ...]:
 
 
 def measure_of(decision: Decision) -> str:
+    if decision.score_unit == "points":  # a scorecard's own
+        return "score"
     return "prediction" if decision.is_regression else "probability"
 
 
