@@ -97,6 +97,15 @@ def test_a_case_file_names_the_steps_and_is_replayed_without_the_reference(kind,
     assert not tc.verify(tmp_path / "case.json", model=fitted(*OWN_STEPS["clip"]())).ok
 
 
+def test_an_identifier_that_a_step_drops_stays_out_of_the_case_file(tmp_path):
+    table = X.assign(ref=[f"AB{number}" for number in range(len(X))])
+    step = Apply(lambda x: x[x.columns[:3]].assign(months=x.months.abs()))
+    model = fitted(step, table=table)
+    tc.Explainer(model, ACTIONS, table, 1).recourse(table.iloc[0]).save(tmp_path / "case.json")
+    assert "AB0" not in (tmp_path / "case.json").read_text()
+    assert tc.verify(tmp_path / "case.json", model=model).ok
+
+
 def test_results_name_the_probed_steps_and_only_those():
     ex = pickle.loads(
         pickle.dumps(tc.Explainer(fitted(Tidy(), pre.StandardScaler()), ACTIONS, X, 1))

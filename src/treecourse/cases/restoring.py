@@ -37,8 +37,11 @@ def restore_decision(case: layout.Case, model: Any, options: ModelOptions | None
     cells = {column.name: _levels(column) or [math.nan] for column in columns}
     table = _frame(cells, {column.name for column in columns if column.is_category})
     listed = {column.name: _levels(column) for column in columns if column.levels}
-    table, also = with_probed_inputs(table, case.probed.inputs if case.probed else [])
-    load = partial(load_decision, model, table, options=options, also=also, listed=listed)
+    inputs, also = with_probed_inputs(table, case.probed.inputs if case.probed else [])
+    table = inputs[[name for name in inputs if name in cells]]  # the steps drop the others
+    load = partial(
+        load_decision, model, table, options=options, also=also, step_inputs=inputs, listed=listed
+    )
     with muted():
         try:
             return load(saved.desired, saved.threshold)

@@ -39,10 +39,12 @@ def load_decision(
     *,
     also: Mapping[str, Cells] | None = None,
     listed: Mapping[str, Sequence[Level]] | None = None,
+    step_inputs: pd.DataFrame | None = None,
 ) -> Decision:
     """`model` is a fitted object, a path, or a list of these that must all accept a row.
 
     `also` holds values of some columns on which probed steps are tried, beside the usual ones.
+    `step_inputs` is what they are run on, if it is not the reference.
     `listed` holds all the values of some columns, for a model that is linear in them.
     """
     options = _checked(options)
@@ -50,7 +52,7 @@ def load_decision(
     goals = [read_goal(one, desired, threshold, options) for one in models]
     if len({one.classes is None for one in models}) > 1:
         raise ModelError("The models must all be classifiers, or all be regressors.")
-    matches = _match_all(models, reference, options, also, listed)
+    matches = _match_all(models, reference, options, also, listed, step_inputs)
     columns = _columns(matches)
     _check_categories(columns, options)
     own_goals = [
@@ -128,12 +130,14 @@ def _match_all(
     options: ModelOptions,
     also: Mapping[str, Cells] | None = None,
     listed: Mapping[str, Sequence[Level]] | None = None,
+    step_inputs: pd.DataFrame | None = None,
 ) -> list[MatchedModel]:
     models = [part for one in models for part in one.parts or [one]]
     if any(one.pending for one in models):  # only then is scikit-learn loaded
         from treecourse.models.pipelines.probing import follow, with_tables
 
-        models = [follow(one, reference, options) for one in models]
+        inputs = reference if step_inputs is None else step_inputs
+        models = [follow(one, inputs, options) for one in models]
     matches = _same_spelling([match_with_offset(one, reference, options) for one in models])
     matches = [with_tables(one, also or {}) if one.model.probing else one for one in matches]
     matches = with_linear_terms(matches, options, listed or {})
