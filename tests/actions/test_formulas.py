@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 import treecourse as tc
 from tests.search.support import GRID, tree_for, verified
@@ -229,3 +231,25 @@ def test_learners_tell_people_apart_by_what_a_rule_reads_before_the_plan():
     (group,) = reach_of(space, space.reference[:2], 1.0).groups
     states = [group.states[group.start[kind] : group.start[kind + 1]] for kind in group.kind]
     assert [one.max() for one in states] == [1, 3]
+
+
+def test_a_feature_that_carries_on_from_its_own_value_cannot_be_left_out():
+    rule = {"derive": "age", "formula": "before(age) + tenure - before(tenure)"}
+    actions = {"default": "fixed", "features": {"tenure": "increase"}, "rules": [rule]}
+    model = tree_for(JOBS, JOBS.tenure >= 5)
+    with pytest.raises(tc.TreecourseError, match="age"):
+        tc.Explainer(model, actions, JOBS, True).recourse({"job": 0, "tenure": 2})
+    with pytest.raises(tc.TreecourseError, match="age"):
+        tc.Explainer(model, actions, JOBS.drop(columns="age"), True)
+
+
+def test_a_cut_at_exactly_numpys_value_is_followed():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"a": rng.integers(1, 40, 6000), "b": rng.integers(4, 30, 6000)}, dtype=float)
+    kinds = pd.factorize(X.a / X.b)[0]
+    step = FunctionTransformer(lambda frame: pd.DataFrame({"r": np.log1p(frame.a / frame.b)}))
+    model = make_pipeline(step, HistGradientBoostingClassifier(max_iter=30))
+    model.fit(X, (rng.random(len(X)) < 0.5)[kinds])
+    rows = X.drop_duplicates()
+    plans = tc.Explainer(model, {"default": "fixed"}, X, True).recourse_many(rows)
+    assert [plan.status == "accepted" for plan in plans] == model.predict(rows).tolist()

@@ -267,7 +267,9 @@ class _Binder:
                         raise ExpressionError(f"{feature.name!r} holds text, not numbers")
                     node = expressions[position, "formula"]
                     formula = compiler.formula(feature.index, node, rule.decimals)
-                    derived[feature.index] = Derived(feature, formula, str(rule.formula))
+                    carries_on = feature.name in map(self._resolve, node.names())
+                    text = str(rule.formula)
+                    derived[feature.index] = Derived(feature, formula, text, carries_on)
                 elif rule.require is not None:
                     text = rule.require + (f" when {rule.when}" if rule.when else "")
                     require, when = (expressions.get((position, k)) for k in ("require", "when"))

@@ -9,7 +9,6 @@ import pandas as pd
 
 from treecourse.actions import programs
 from treecourse.actions.computed import ComputedColumns
-from treecourse.actions.features import is_known
 from treecourse.actions.moves import Derived
 from treecourse.actions.space import ActionSpace
 from treecourse.arrays import Floats
@@ -33,8 +32,9 @@ class CompletingSchema(Schema):
         computed: Sequence[ComputedColumns] = (),
     ) -> None:
         super().__init__(columns)
-        self._derived, self._special, self._computed = tuple(derived), special, tuple(computed)
-        self.optional = frozenset(one.feature.name for one in derived)
+        self._derived = tuple(one for one in derived if not one.carries_on)
+        self._special, self._computed = special, tuple(computed)
+        self.optional = frozenset(one.feature.name for one in self._derived)
         self._left_out: dict[tuple[Hashable, ...], list[Derived]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -97,8 +97,7 @@ class CompletingSchema(Schema):
         values = np.full((len(given), len(self)), np.nan)
         values[:, np.delete(np.arange(len(self)), [one.feature.index for one in absent])] = given
         for one in absent:
-            needed = programs.columns_of(one.formula, quantities_only=True)
-            applies = is_known(values[:, needed], self._special[:, needed]).all(axis=1)
+            applies = programs.applies(one.formula, values, self._special)
             found = programs.run(one.formula, values, special=self._special)
             values[:, one.feature.index] = np.where(applies, found, np.nan)
         return values

@@ -47,7 +47,8 @@ def with_derived_columns(
         space = bind(only_formulas, [], blank)
     schema = CompletingSchema(space.schema.columns, space.derived, space.limits.special)
     completed = schema.frame(reference, "the reference")
-    return reference.assign(**{name: completed[name].to_numpy() for name in added})
+    filled = (name for name in added if name in completed)
+    return reference.assign(**{name: completed[name].to_numpy() for name in filled})
 
 
 def names_in_expressions(actions: Actions) -> list[str]:

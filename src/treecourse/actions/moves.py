@@ -158,6 +158,7 @@ class Derived:
     feature: Feature
     formula: Program
     text: str
+    carries_on: bool = False  # from its own earlier value, which a row must therefore give
 
     @cached_property
     def inputs(self) -> list[int]:

@@ -106,13 +106,6 @@ class Expression:
     def holds(self, row: Row) -> bool:
         return self._truth(self._root, row)
 
-    def decides(self, row: Row) -> bool | None:
-        """With no allowance for rounding, as `if` does; None where a gap leaves it open."""
-        try:
-            return self._truth(self._root, row, exact=True, lazy=True)
-        except NotAQuantity:
-            return None
-
     def breaches(self, row: Row) -> Iterator[tuple[float, float]]:
         """For each part that `and` joins: the least and the most that the row fails it by."""
         for part in self._parts(self._root):

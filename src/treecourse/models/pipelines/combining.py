@@ -10,9 +10,10 @@ import numpy as np
 from treecourse.actions import programs
 from treecourse.actions.computed import Computed, ComputedColumns, Untraced, with_reads
 from treecourse.actions.programs import Op, Program, apply, constant
-from treecourse.arrays import LARGEST, Floats, floats
+from treecourse.arrays import LARGEST, Bools, Floats, floats
 from treecourse.columns import Column
 from treecourse.errors import ModelError
+from treecourse.models.float_boundaries import above, last_holding
 from treecourse.models.pipelines.folding import Pieces, pieces_between, pieces_of
 from treecourse.models.pipelines.raw_columns import combined_column
 from treecourse.models.pipelines.steps import Blank, Chain, Combined, Curve, Fill, Step, descended
@@ -41,8 +42,37 @@ def computed_columns(
             known.append(replace(one.column, name=_unused(source.name, known)))
             kept[source] = replace(one, column=known[-1])
     places = {source: place for place, source in enumerate(kept, len(columns))}
-    placed = [Chain(places[one.source], one.steps) if one.source else one for one in chains]
+    placed = [
+        Chain(places[one.source], (*_as_in_numpy(kept[one.source]), *one.steps))
+        if one.source
+        else one
+        for one in chains
+    ]
     return ComputedColumns(len(columns), tuple(kept.values())), placed
+
+
+def _as_in_numpy(computed: Computed) -> tuple[Step, ...]:
+    """A step from a program's last logarithm or exponential to NumPy's, for trees in float64.
+
+    The two can differ in the last digit, and such trees may cut at exactly a value of their data.
+    """
+    op = computed.program[-1].op if computed.program else Op.CONSTANT
+    if not Op.LOG <= op <= Op.EXPM1 or computed.column.high < LARGEST:
+        return ()
+    return (Curve(partial(_numpy_value, op)),)
+
+
+def _numpy_value(op: Op, values: Floats) -> Floats:
+    """NumPy's result for the least operand that gives each of our own."""
+    program = apply(op, programs.value(0))
+
+    def is_short(operands: Floats) -> Bools:
+        ours = programs.run(program, operands.reshape(-1, 1)).reshape(operands.shape)
+        return ~(ours >= values[:, None])
+
+    ends = (np.full(len(values), end) for end in (-LARGEST, LARGEST))
+    theirs = getattr(np, op.name.lower())(above(last_holding(is_short, *ends)))
+    return np.where(np.isclose(theirs, values, rtol=1e-9, atol=0), theirs, values)
 
 
 def _end_of(
