@@ -3,7 +3,7 @@
 python, sh    Are run.
 text          Is all that the block before it prints. With "text xgboost=3.2", its numbers come from
               a model that this release trained, and under another only its words are compared.
-toml          Is an action file. If its first line is "# NAME.toml", it is saved under that name.
+toml          Is an action file or a policy. If its first line is "# NAME.toml", it is saved under that name.
 console       Holds commands that install or test the project, and no output.
 """
 
@@ -23,6 +23,7 @@ import pytest
 
 import treecourse as tc
 from treecourse.demo.files import write_demo_files
+from treecourse.models.policy.file import read_policy
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -140,7 +141,8 @@ def test_action_files_load(tmp_path):
     assert shown and kept
     for text in [*shown, *(path.read_text(encoding="utf-8") for path in kept)]:
         (tmp_path / "actions.toml").write_text(text, encoding="utf-8")
-        tc.Actions.load(tmp_path / "actions.toml")
+        load = read_policy if text.startswith("# policy") else tc.Actions.load
+        load(tmp_path / "actions.toml")
 
 
 def anchors_of(page):

@@ -133,7 +133,8 @@ class DurabilitySearch:
         leads = np.array([replica.lead(rows) for replica in self.replicas.choosing])
         room = leads.mean(axis=0) - self.deviations * leads.std(axis=0, ddof=int(len(leads) > 1))
         room = np.minimum(room, lead_of(self.decision, rows) / self.replicas.model_spread)
-        share = np.where(self.decision.accepts(rows), (leads >= 0).mean(axis=0), -1.0)
+        is_accepted = self.decision.accepts_plans(self.row[None], rows)
+        share = np.where(is_accepted, (leads >= 0).mean(axis=0), -1.0)
         return Tried(rows, effort, room, share), fits[legal]
 
     def _most_promising(self) -> Floats | None:

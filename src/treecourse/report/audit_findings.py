@@ -50,20 +50,20 @@ def interval_of(figures: Figures, measure: str = "rejected_with_recourse") -> st
 
 
 def finding(record: Record) -> str:
-    summary = record.summary
+    summary, judge = record.summary, "policy" if record.model.policy else "model"
     if not summary.rejected:
         if not summary.accepted:
             return "None of the rows could be scored."
-        return f"The model rejects none of {counted(summary.accepted, 'applicant')}."
+        return f"The {judge} rejects none of {counted(summary.accepted, 'applicant')}."
     people = f"{summary.rejected:,} " + ("person" if summary.rejected == 1 else "people")
     way = "steady way" if record.settings.steady else "way"
     way = f"lasting {way}" if record.settings.survival else way
     helped = f"{percent(summary.rejected_with_recourse)} have a {way} to be accepted"
     stuck = f"{percent(summary.without_recourse / summary.rejected)} have none"
     if not summary.unknown:
-        return f"Of the {people} this model rejects, {helped}, and {stuck}."
+        return f"Of the {people} this {judge} rejects, {helped}, and {stuck}."
     unknown = f"{percent(summary.unknown / summary.rejected)} are undecided"
-    return f"Of the {people} this model rejects, {helped}, {stuck}, and {unknown}."
+    return f"Of the {people} this {judge} rejects, {helped}, {stuck}, and {unknown}."
 
 
 def conditions(settings: Settings | SearchOptions) -> str:
