@@ -3,6 +3,7 @@
 import itertools
 import json
 import pickle
+import warnings
 from functools import cache
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 import pytest
 from lightgbm import LGBMClassifier
 from sklearn import preprocessing as pre
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.ensemble import RandomForestClassifier
@@ -60,9 +62,12 @@ def raw_ratio(X):
     return X[NUMBERS].assign(burden=X.debt / X.income.fillna(2) / X.term).fillna(-1)
 
 
+def band_of(X):
+    return pd.cut(X.debt / (X.income + 1), [-1, 0.5, 1, 2, 99], labels=list("dcba"))
+
+
 def bands(X):
-    burden = X.debt / (X.income + 1)
-    return X.assign(band=pd.cut(burden, [-1, 0.5, 1, 2, 99], labels=list("abcd")).astype(object))
+    return X.assign(band=band_of(X).astype(object))
 
 
 def capped(X):
@@ -108,6 +113,7 @@ BUILDS = {
         xgboost(),
     ],
     "bands": lambda: [Apply(bands), one_hot(), xgboost()],
+    "category": lambda: [Apply(lambda X: X[NUMBERS].assign(band=band_of(X))), lightgbm()],
     "own steps around": lambda: [
         numbers(
             Apply(lambda X: X.fillna(2).to_numpy()), Apply(on_arrays), Apply(capped), Apply(binned)
@@ -165,6 +171,30 @@ def assert_cheapest(ex, pipeline, applicants, choices=CHOICES, is_scorable=None,
 @pytest.mark.parametrize("name", BUILDS)
 def test_plans_are_the_cheapest_through_the_pipeline(name):
     assert_cheapest(explainer(name), fitted(name), X[:28])
+
+
+def test_the_folds_of_a_calibration_share_their_lines_in_a_ledger(tmp_path):
+    step = Apply(lambda X: X.assign(burden=X.debt / (X.income + 1)))
+    imputer = SimpleImputer().set_output(transform="pandas")
+    pipeline = make_pipeline(numbers(imputer, step), lightgbm())
+    model = CalibratedClassifierCV(pipeline, cv=2).fit(X, Y)
+    ex = explainer_of(model)
+    assert_cheapest(ex, model, X[:12])
+    ledger = ex.contrast(X[model.predict(X) == 1].iloc[1])
+    assert sorted(ledger.by_feature.index) == sorted([*X, "burden"])
+    ledger.save(tmp_path / "case.json")
+    assert tc.verify(tmp_path / "case.json", model).ok
+
+
+def test_float32_columns_are_rounded_as_the_step_rounds_them():
+    table = X.astype(dict.fromkeys(NUMBERS, "float32"))
+    pipeline = make_pipeline(Apply(ratios), lightgbm()).fit(table, Y)
+    with warnings.catch_warnings():  # NumPy's float32 power is exact on some processors only
+        warnings.filterwarnings("ignore", ".*computes in float32")
+        ex = explainer_of(pipeline, table=table)
+    plans = ex.recourse_many(table[:30], n_jobs=1)
+    planned = pd.DataFrame([plan.row for plan in plans if plan.has_plan]).astype(table.dtypes)
+    assert len(planned) > 5 and not pipeline.predict(planned).any()
 
 
 def test_a_label_that_only_the_step_names_is_scored():

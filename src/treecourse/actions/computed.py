@@ -6,6 +6,8 @@ given. Unlike an action file's derived feature, each is always just its program'
 
 import hashlib
 import json
+import math
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -16,7 +18,7 @@ from treecourse.actions import programs
 from treecourse.actions.features import Feature
 from treecourse.actions.programs import Op, Program
 from treecourse.actions.spec import FeatureSpec
-from treecourse.arrays import LARGEST, Bools, Floats, Ints
+from treecourse.arrays import LARGEST, Bools, Floats, Ints, ints
 from treecourse.columns import INFINITIES, Column
 
 
@@ -42,6 +44,9 @@ class Computed:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "_infinities", self.column.infinities)
+        # Tuples take NaN to be equal only to the very same object.
+        steps = (s._replace(number=math.nan) if math.isnan(s.number) else s for s in self.program)
+        object.__setattr__(self, "program", tuple(steps))
 
     def run(self, rows: Floats) -> Floats:
         if self.program or self.untraced is None:
@@ -113,6 +118,31 @@ class ComputedColumns:
     def sources(self) -> tuple[list[int], ...]:
         """The raw columns that each is made of."""
         return tuple(one.reads for one in self.over_raw)
+
+    @cached_property
+    def line_of(self) -> Ints:
+        """Each one's line in a ledger. The members of an average may each have their version."""
+        keys = [(one.column.name, *one.reads) for one in self.over_raw]
+        lines = {key: line for line, key in enumerate(dict.fromkeys(keys))}
+        return ints([lines[key] for key in keys])
+
+    @cached_property
+    def lines(self) -> "ComputedColumns":
+        """The first column of each line, under a name of its own."""
+        firsts, counts = list[Computed](), Counter[str]()
+        for place in np.unique(self.line_of, return_index=True)[1]:
+            one = self.over_raw[place]
+            counts[name := one.column.name] += 1
+            name += f" ({counts[name]})" * (counts[name] > 1)
+            firsts.append(replace(one, column=replace(one.column, name=name)))
+        return ComputedColumns(self.first, tuple(firsts))
+
+    def as_lines(self, columns: Ints, first: int) -> Ints:
+        """Column numbers in which `lines` take the place of the computed ones, from `first`."""
+        if not self.columns:
+            return columns
+        lines = first + self.line_of[np.maximum(columns - self.first, 0)]
+        return np.where(columns >= self.first, lines, columns)
 
     def values(self, rows: Floats) -> Floats:
         """[rows, computed columns]"""

@@ -212,7 +212,7 @@ class Replay:
         """Several splits can lead to a hidden row's leaf. Take the one stated, if it is one."""
         trees, entries = score.forest.trees, self._case.ledger.by_tree
         sides, splits = sides_of(trees, score.forest.inputs(row[None])[0]), leaves[0].copy()
-        features = ledger_features(self._advisor.space, score.forest.computed, score.n_raw)
+        features = ledger_features(self._advisor.space, score.forest.computed.lines, score.n_raw)
         for tree in np.flatnonzero(leaves[0] != leaves[1]).tolist():
             for node in turnings_to(trees, sides, tree, int(leaves[1, tree])):
                 splits[tree] = node

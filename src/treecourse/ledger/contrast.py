@@ -33,7 +33,7 @@ class Contrast:
 
     @property
     def computed(self) -> ComputedColumns:
-        return self.score.forest.computed
+        return self.score.forest.computed.lines
 
     @cached_property
     def totals(self) -> tuple[float, float]:
@@ -64,14 +64,14 @@ class Contrast:
         if self.stated_splits is not None:
             return self.stated_splits
         if self.score.shares_nodes:
-            inputs = self.computed.inputs(self.rows)
+            inputs = self.score.forest.inputs(self.rows)
             return last_shared(self.score.forest.trees, inputs[:1], inputs[1:])[0]
         return self.score.partings(*self.leaves)
 
     def goes_left(self, trees: Longs) -> Bools:
         """Whether the applicant goes left where the two rows part in these trees."""
         if self.score.shares_nodes:
-            return sides_of(self.score.forest.trees, self.computed.inputs(self.rows)[0])[
+            return sides_of(self.score.forest.trees, self.score.forest.inputs(self.rows)[0])[
                 self.splits[trees]
             ]
         return self.score.lies_left(self.splits[trees], self.leaves[0, trees])
@@ -95,7 +95,15 @@ class Contrast:
         raw = self._gains(self.rows, forest.inputs)
         if not self.computed:
             return raw
-        computed = self._gains(forest.inputs(self.rows), floats)[self.computed.first :]
+        first, line_of = forest.computed.first, forest.computed.line_of
+        own, other = forest.inputs(self.rows)
+
+        def with_lines(taken: Floats) -> Floats:
+            edited = np.tile(own, (len(taken), 1))
+            edited[:, first:] = np.where(taken[:, line_of], other[first:], own[first:])
+            return edited
+
+        computed = self._gains(np.repeat([[0.0], [1.0]], len(self.computed), axis=1), with_lines)
         return np.append(raw[: self.score.n_raw], computed)
 
     def _gains(self, rows: Floats, as_inputs: Callable[[Floats], Floats]) -> Floats:

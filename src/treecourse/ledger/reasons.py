@@ -39,7 +39,7 @@ def mean_ledger(pool: Comparators, row: Floats, score: Score, against: Against) 
     if score.rates is not None:
         scores = forest.score(np.vstack([row, pool.space.reference[group]]))
         figures = float(scores[0]), float(scores[1:].mean()), len(group)
-        return MeanLedger(_row_by_row(pool, row, score, group), *figures, forest.computed)
+        return MeanLedger(_row_by_row(pool, row, score, group), *figures, forest.computed.lines)
     leaves, own = ints(np.flatnonzero(counts)), score.leaves(row[None])[0]
     beside = own[np.searchsorted(forest.trees.start, leaves, side="right") - 1]
     shares = counts[leaves] / len(group)
@@ -47,13 +47,15 @@ def mean_ledger(pool: Comparators, row: Floats, score: Score, against: Against) 
     if score.shares_nodes:
         by_column = _row_by_row(pool, row, score, group)
     else:
-        n_columns = pool.n_columns + len(forest.computed)
+        n_columns = pool.n_columns + len(forest.computed.lines)
         by_column = exact_sums(score.booked_to(beside, leaves), amounts, n_columns)
     mean = math.fsum([forest.bias, mean_offset, *(shares * forest.value[leaves]).tolist()])
     own_offset = float(np.mean(forest.offsets(row[None])))
     if forest.offset is not None:
         by_column[forest.offset.column] += mean_offset - own_offset
-    return MeanLedger(by_column, score.total(own) + own_offset, mean, len(group), forest.computed)
+    return MeanLedger(
+        by_column, score.total(own) + own_offset, mean, len(group), forest.computed.lines
+    )
 
 
 def _group(pool: Comparators, score: Score, against: Against, cutoff: float) -> Longs:
@@ -70,7 +72,7 @@ def _group(pool: Comparators, score: Score, against: Against, cutoff: float) -> 
 
 def _row_by_row(pool: Comparators, row: Floats, score: Score, group: Longs) -> Floats:
     """In an average, or where trees share nodes, a tree's entry depends on the whole row."""
-    total = np.zeros(len(row) + len(score.forest.computed))
+    total = np.zeros(len(row) + len(score.forest.computed.lines))
     for first in range(0, len(group), ROWS_AT_A_TIME):
         others = pool.space.reference[group[first : first + ROWS_AT_A_TIME]]
         total += score.by_column(np.tile(row, (len(others), 1)), others).sum(axis=0)

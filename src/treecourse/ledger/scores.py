@@ -136,7 +136,7 @@ class Score:
 
         The computed columns come after all of the rows' own.
         """
-        forest, width = self.forest, rows.shape[1] + len(self.forest.computed)
+        forest, width = self.forest, rows.shape[1] + len(self.forest.computed.lines)
         leaves, theirs = self.leaves(rows), self.leaves(others)
         which, tree = np.nonzero(leaves != theirs)
         gains = self.gains(leaves, theirs)[which, tree]
@@ -147,16 +147,14 @@ class Score:
             ]
         else:
             splits = self.partings(leaves, theirs)
-        cells = which * width + forest.computed.renumbered(
-            forest.trees.column[splits], rows.shape[1]
-        )
+        cells = which * width + forest.computed.as_lines(forest.trees.column[splits], rows.shape[1])
         amounts = np.bincount(cells, gains, len(rows) * width)
         return floats(amounts).reshape(len(rows), width)
 
     def by_raw_column(self, rows: Floats, others: Floats) -> Floats:
         """A computed column's entry is shared by those that it is made of and that differ."""
         ledger, n_raw = self.by_column(rows, others), rows.shape[1]
-        for place, sources in enumerate(self.forest.computed.sources, n_raw):
+        for place, sources in enumerate(self.forest.computed.lines.sources, n_raw):
             apart = differs(rows[:, sources], others[:, sources])
             share = ledger[:, place] / np.maximum(apart.sum(axis=1), 1)
             ledger[:, sources] += apart * share[:, None]
@@ -181,7 +179,7 @@ class Score:
         return self.columns_at(self.partings(leaves, others))
 
     def columns_at(self, nodes: Ints) -> Ints:
-        return self.forest.computed.renumbered(self.forest.trees.column[nodes], self.n_raw)
+        return self.forest.computed.as_lines(self.forest.trees.column[nodes], self.n_raw)
 
     def lies_left(self, splits: Ints, leaves: Ints) -> np.ndarray:
         """Whether each leaf is under the left child of a split above it."""

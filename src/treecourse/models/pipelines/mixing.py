@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import cycle, product
 from typing import Any
 
 import numpy as np
@@ -178,7 +179,7 @@ class TracedStep:
                 return self._mixer.resolved(self._chains[one])
         if term is not None:
             chain = self._combined(term, self._name_of(place, term))
-            self._mixer.check(self, chain, self._expected[place], term)
+            self._mixer.check(self, chain, self._expected[place], term, self._blur(term))
             return chain
         if len(reads) == 1 and (table := self._table(place, reads[0])) is not None:
             return self._mixer.resolved(self._chains[reads[0]]).then(table)
@@ -211,23 +212,45 @@ class TracedStep:
         """Each output's formula if it gives the step's own values, and else why there is none."""
         if self._formulas is None:
             return [(None, self._why)] * len(self._expected)
-        rows = np.column_stack(
-            [
-                self._lookup(place)(cells) if place in self._labels else cells
-                for place, cells in enumerate(self._cells)
-            ]
-        )
         checked: list[tuple[Symbol | None, str]] = []
         for term, expected in zip(self._formulas.outputs, self._expected, strict=True):
             if term.lost:
                 checked.append((None, term.lost))
             elif _agrees(
-                _decoded(term, programs.run(term.program, rows)), expected, _rounding(term)
+                _decoded(term, programs.run(term.program, self._rows)),
+                expected,
+                _rounding(term),
+                self._blur(term),
             ):
                 checked.append((term, ""))
             else:
                 checked.append((None, "the formula that was found does not give its numbers"))
         return checked
+
+    @cached_property
+    def _rows(self) -> Floats:
+        """The step's inputs as its formulas read them."""
+        cells = enumerate(self._cells)
+        return np.column_stack([self._lookup(i)(c) if i in self._labels else c for i, c in cells])
+
+    def _blur(self, term: Symbol) -> Floats:
+        """How far each row's value moves with the last digits of its powers and logarithms.
+
+        Libraries differ in those, and a subtraction such as an annuity's can magnify them.
+        """
+        blur, values = np.zeros(len(self._rows)), programs.run(term.program, self._rows)
+        unit = 2.0**-22 if _rounding(term) > ROUNDING else 2.0**-51
+        for signs in product((1, -1), repeat=2) if programs.is_approximate(term.program) else ():
+            turns, nudged = cycle(signs), list[programs.Instruction]()
+            for one in term.program:
+                nudged.append(one)
+                if programs.is_approximate((one,)):
+                    nudged += programs.apply(Op.MULTIPLY, programs.constant(1 + next(turns) * unit))
+            moved = programs.run(tuple(nudged), self._rows)
+            with np.errstate(invalid="ignore"):
+                shift = np.where(differ(moved, values), np.abs(moved - values), 0.0)
+            blur = np.maximum(blur, np.where(np.isnan(shift), np.inf, shift))
+        return blur
 
     def _lookup(self, place: int, *, takes_unseen: bool = True) -> Lookup:
         *known, _ = self._labels[place]
@@ -332,12 +355,15 @@ class Mixer:
             return f"({chain.source.name})" if " " in chain.source.name else chain.source.name
         return self._names[chain.column] if self._names else f"x{chain.column}"
 
-    def check(self, traced: TracedStep, chain: Chain, expected: Cells, term: Symbol) -> None:
+    def check(
+        self, traced: TracedStep, chain: Chain, expected: Cells, term: Symbol, blur: Floats
+    ) -> None:
         """From the raw columns on: the steps before may round otherwise than their formulas."""
         found = self._values(chain)
-        if _agrees(found, expected, ROUNDING):
+        is_narrow = self._is_narrow or _rounding(term) > ROUNDING
+        if _agrees(found, expected, ROUNDING, np.zeros_like(blur) if is_narrow else blur):
             return
-        if not ((self._is_narrow or _rounding(term) > ROUNDING) and _agrees(found, expected, 1e-3)):
+        if not (is_narrow and _agrees(found, expected, 1e-3, blur)):
             raise ModelError(
                 f"The formula traced through the pipeline step {traced.name} does not give its "
                 f"{terms.plain_text(term)!r} from the raw columns. Compute that as a column of the "
@@ -372,7 +398,9 @@ def _rounding(term: Symbol) -> float:
     return _FLOAT32_ROUNDING if any(one.op == Op.FLOAT32 for one in term.program) else ROUNDING
 
 
-def _agrees(ours: Cells, theirs: Cells, rounding: float) -> bool:
+def _agrees(ours: Cells, theirs: Cells, rounding: float, blur: Floats) -> bool:
     if object in (ours.dtype, theirs.dtype):
-        return not differ(ours, theirs).any()
-    return bool(is_near(ours, theirs, rounding).all())
+        return not (differ(ours, theirs) & (blur == 0)).any()
+    with np.errstate(invalid="ignore"):
+        is_blurred = (np.abs(ours - theirs) <= 2 * blur) | np.isinf(blur)
+    return bool((is_near(ours, theirs, rounding) | is_blurred).all())
