@@ -21,8 +21,8 @@ from treecourse.arrays import Floats
 from treecourse.checks import checked_count
 from treecourse.errors import DataError, OptionError
 from treecourse.ledger.reasons import Against
-from treecourse.models.given_formulas import formulas_wanted
 from treecourse.models.desired_outcome import as_desired
+from treecourse.models.given_formulas import formulas_wanted
 from treecourse.models.loading import feature_names, import_models, load_decision
 from treecourse.models.options import ModelOptions
 from treecourse.models.pipelines.probe import probed_steps

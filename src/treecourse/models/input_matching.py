@@ -18,6 +18,7 @@ from treecourse.models.pipelines.steps import (
     Chain,
     Fill,
     Flag,
+    Labelled,
     Lookup,
     raw_chains,
     with_first_steps,
@@ -170,7 +171,8 @@ def _evidence(
     chain: Chain, names: list[str], cells: Sequence[pd.Series | None], options: ModelOptions
 ) -> KnownLabels:
     if chain.source is not None:
-        return KnownLabels(chain.source.name, None, None)
+        is_as_given = all(step.is_identity or isinstance(step, Labelled) for step in chain.steps)
+        return KnownLabels(chain.source.name, chain.source.cells if is_as_given else None, None)
     name, own = names[chain.column], cells[chain.column]
     if chain.steps and isinstance(output := chain.steps[0], Output):
         return KnownLabels(name, output.cells, None)

@@ -40,6 +40,7 @@ from treecourse.models.pipelines.steps import (
     Chain,
     Combined,
     Domain,
+    Labelled,
     Lookup,
     Step,
     as_numbers,
@@ -53,21 +54,6 @@ from treecourse.notes import warn
 
 _FLOAT32_ROUNDING = 1e-5
 _LONGEST_NAME = 60
-
-
-@dataclass(frozen=True, eq=False)
-class Labelled(Step):
-    """From places among the labels to the labels."""
-
-    labels: tuple[Any, ...]
-
-    def __call__(self, cells: Cells) -> Cells:
-        places = np.where(np.isnan(cells), -1, np.clip(cells, 0, len(self.labels) - 1))
-        return np.array([*self.labels, math.nan], object)[places.astype(int)]
-
-    @property
-    def edges(self) -> Floats:
-        return floats(np.nextafter(np.arange(1.0, len(self.labels)), 0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -178,7 +164,7 @@ class TracedStep:
             if is_copy and not differ(self._cells[one], self._expected[place]).any():
                 return self._mixer.resolved(self._chains[one])
         if term is not None:
-            chain = self._combined(term, self._name_of(place, term))
+            chain = self._combined(term, self._name_of(place, term), series_of(self._output)(place))
             self._mixer.check(self, chain, self._expected[place], term, self._blur(term))
             return chain
         if len(reads) == 1 and (table := self._table(place, reads[0])) is not None:
@@ -263,7 +249,7 @@ class TracedStep:
         sees_labels |= self._formulas is None or self._formulas.reads_any_label
         return chain.then(self._lookup(place, takes_unseen=not sees_labels))
 
-    def _combined(self, term: Symbol, name: str) -> Chain:
+    def _combined(self, term: Symbol, name: str, cells: pd.Series | None = None) -> Chain:
         reads = programs.columns_of(term.program) or [0]
 
         def read(place: int) -> programs.Program:
@@ -272,7 +258,7 @@ class TracedStep:
             return programs.apply(Op.FLOAT32, cell) if is_narrow else cell
 
         inputs = tuple(map(self._input, reads))
-        chain = Combined(name, inputs, with_reads(term.program, read), self.name).chain
+        chain = Combined(name, inputs, with_reads(term.program, read), self.name, cells=cells).chain
         return chain.then(Labelled(tuple(map(as_level, term.labels)))) if term.labels else chain
 
     def _name_of(self, place: int, term: Symbol | None) -> str:

@@ -225,6 +225,21 @@ class Lookup(Step):
         return _around(self.places)
 
 
+@dataclass(frozen=True, eq=False)
+class Labelled(Step):
+    """From places among the labels to the labels."""
+
+    labels: tuple[Any, ...]
+
+    def __call__(self, cells: Cells) -> Cells:
+        places = np.where(np.isnan(cells), -1, np.clip(cells, 0, len(self.labels) - 1))
+        return np.array([*self.labels, math.nan], object)[places.astype(int)]
+
+    @property
+    def edges(self) -> Floats:
+        return floats(np.nextafter(np.arange(1.0, len(self.labels)), 0))
+
+
 @dataclass(frozen=True)
 class Chain:
     """One raw column and the steps that its values have taken so far."""
@@ -263,6 +278,7 @@ class Combined:
     step: str = ""
     # Without a program: why it has none, and its values for [rows, inputs].
     untraced: tuple[str, Callable[[Floats], Floats]] | None = None
+    cells: pd.Series | None = None  # some of its values, in the step's own type
 
     @property
     def chain(self) -> Chain:
