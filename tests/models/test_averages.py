@@ -43,6 +43,12 @@ def folds(model, method="sigmoid", cv=3, **options):
     return CalibratedClassifierCV(model, method=method, cv=cv, **options)
 
 
+def catboost():
+    quiet = {"verbose": False, "allow_writing_files": False, "thread_count": 1}
+    library = pytest.importorskip("catboost")
+    return library.CatBoostClassifier(15, 0.3, depth=3, cat_features=("grade",), **quiet)
+
+
 BUILDS = {
     "default": lambda m: CalibratedClassifierCV(m("xgboost")),
     "isotonic": lambda m: folds(m("lightgbm"), "isotonic", 5),
@@ -59,6 +65,8 @@ BUILDS = {
     ),
     "fixed": lambda m: FixedThresholdClassifier(folds(m("lightgbm")), threshold=0.35, pos_label=0),
     "tuned": lambda m: TunedThresholdClassifierCV(soft(m("xgboost"), m("lightgbm")), cv=2),
+    "catboost first": lambda m: soft(catboost(), m("lightgbm")),
+    "catboost folds": lambda m: folds(catboost(), cv=2),
     "calibrated once": lambda m: folds(soft(m("xgboost"), m("lightgbm")), ensemble=False),
 }
 

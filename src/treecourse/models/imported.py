@@ -94,7 +94,8 @@ class ImportedModel:
     def description(self) -> str:
         if self.parts:
             libraries = " and ".join(dict.fromkeys(part.library for part in self.parts))
-            return ", ".join([f"average of {len(self.parts)} models", libraries, *self.notes])
+            size = f"average of {len(self.parts)} model{'s' * (len(self.parts) > 1)}"
+            return ", ".join([size, libraries, *self.notes])
         n_trees = self.sums.n_trees
         size = f"{n_trees:,} {self.tree_word}{'' if n_trees == 1 else 's'}"
         return ", ".join([self.library, *[size] * (self.weights is None), *self.notes])

@@ -95,7 +95,7 @@ class LiveModel:
     def shared(cls, predictor: Predictor, members: Sequence["LiveModel"]) -> "LiveModel":
         """An object that hands its inputs to all these members. The most particular one decides."""
         formats = (
-            max(own, key=lambda f: (bool(f.held), bool(f.lookup), f.missing_is_none, bool(f.name)))
+            max(own, key=_particularity)
             for own in zip(*(member.formats for member in members), strict=True)
         )
         held = {name: kind for member in members for name, kind in member.held or ()}
@@ -193,6 +193,13 @@ class LiveModel:
             if place in own and not _same_labels(own[place].categories, read.categories):
                 own[place] = read
         return own
+
+
+def _particularity(wanted: InputFormat) -> tuple[bool, ...]:
+    """A pandas category serves a member that reads labels, but not the other way round."""
+    is_category = wanted.lookup is not None and wanted.lookup.form == "category"
+    asks = wanted.held, is_category, wanted.lookup, wanted.missing_is_none, wanted.name
+    return tuple(map(bool, asks))
 
 
 def _same_labels(one: pd.Index, other: pd.Index) -> bool:

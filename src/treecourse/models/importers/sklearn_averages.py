@@ -90,7 +90,9 @@ def _averaged(
     ]
     limits.within(len(parts), _MOST_MEMBERS, "models in one average")
     limits.within(sum(part.sums.n_trees for part in parts), limits.MAX_TREES, "trees")
-    labels = getattr(model, "feature_names_in_", None)
+    # An average takes its names from its first member, which need not tell them.
+    wanted = (member.predictor.labels for member in members if member.predictor)
+    labels = getattr(model, "feature_names_in_", next(filter(None, wanted), None))
     return replace(
         parts[0],
         parts=tuple(parts),
