@@ -1,4 +1,4 @@
-"""What a policy adds to the time of a search, and whether the lender's own code accepts the plans."""
+"""What a policy adds to the time of a search, and whether the lender's code accepts the plans."""
 
 import time
 import warnings
@@ -64,13 +64,10 @@ def main() -> None:
         plans = ex.recourse_many(rows, n_jobs=1, progress=False)
         seconds[name] = time.process_time() - start
         planned = plans.rows[[plan.has_plan for plan in plans]]
-        failed, ratio = (
-            (~lender_accepts(model, planned, policy)).sum(),
-            seconds[name] / seconds["Cutoff"],
-        )
-        print(
-            f"| {name} | {count_proved(plans)} of {len(rows)} | {len(planned)} | {failed} | {ratio:.2f} |"
-        )
+        failed = (~lender_accepts(model, planned, policy)).sum()
+        ratio = seconds[name] / seconds["Cutoff"]
+        proved = f"{count_proved(plans)} of {len(rows)}"
+        print(f"| {name} | {proved} | {len(planned)} | {failed} | {ratio:.2f} |")
     is_met = max(seconds.values()) <= MOST_TIMES_AS_LONG * seconds["Cutoff"]
     print(f"At most {MOST_TIMES_AS_LONG} times as long: {verdict(is_met)}")
 

@@ -3,7 +3,7 @@
 python, sh    Are run.
 text          Is all that the block before it prints. With "text xgboost=3.2", its numbers come from
               a model that this release trained, and under another only its words are compared.
-toml          Is an action file or a policy. If its first line is "# NAME.toml", it is saved under that name.
+toml          Is an action file or a policy. One that starts "# NAME.toml" is saved under that name.
 console       Holds commands that install or test the project, and no output.
 """
 

@@ -233,7 +233,9 @@ def test_the_command(demo, tmp_path, capsys, monkeypatch):
         assert run(["verify", str(first), *wrong]) == 2
 
 
-@pytest.mark.parametrize("name", ["case-v1-plan.json", "case-v1-ledger.json", "case-v2-policy.json"])
+@pytest.mark.parametrize(
+    "name", ["case-v1-plan.json", "case-v1-ledger.json", "case-v2-policy.json"]
+)
 def test_saved_samples_still_verify(name, tmp_path):
     model = tmp_path / "model.json"
     model.write_bytes(gzip.decompress((SAMPLES / "case-v1-model.json.gz").read_bytes()))

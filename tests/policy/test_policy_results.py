@@ -238,3 +238,5 @@ def test_the_commands_take_a_policy(booster, plans, tmp_path, monkeypatch, capsy
     assert run(f"audit {setup} --decide-only --baseline-policy other.toml -o audit.html") == 0
     assert "Declined by policy" in capsys.readouterr().out
     assert "Declined when bankrupt == 1 (K1)." in (tmp_path / "audit.html").read_text()
+    assert run("init book.csv --model model.json") == 0
+    assert set(tc.Actions.load("actions.toml").spec.features) == {*FEATURES, "price", "bankrupt"}

@@ -10,6 +10,8 @@ GRID = pd.DataFrame(
     dtype=float,
 )
 GRID["age_band"] = GRID.age / 5
+GRID["age_over_25"] = GRID.age > 25
+pytestmark = pytest.mark.filterwarnings("ignore::treecourse.TreecourseWarning")
 ROW = {"age": 24.0, "job": 0.0, "pay": 0.0, "age_band": 4.8}
 TIME = {"max_months": 36, "cost_per_month": 0.01, "per_month": {"job": 1}, "per_year": {"age": 1}}
 BAND = [{"derive": "age_band", "formula": "age / 5"}]
@@ -40,6 +42,10 @@ def test_it_is_no_limit_to_lift():
 
 def test_reading_it_through_a_derived_feature_is_said():
     explainer(["age_band"], GRID.age >= 25, "reads 'age' through 'age_band'", rules=BAND)
+
+
+def test_its_dummies_are_pointed_out():
+    explainer(["age_over_25"], GRID.age > 25, "'age' does not cover 'age_over_25'")
 
 
 def test_a_name_that_protects_nothing_is_said():

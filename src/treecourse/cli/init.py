@@ -24,6 +24,7 @@ def command(
         "FILE", "Where to write it; - for stdout.", "--out", "-o", default="actions.toml"
     ),
     model: Path | None = option("FILE", "List only the features that this model reads."),
+    policy: Path | None = option("FILE", "With --model: also list those that this policy reads."),
     force: bool = switch("--force", "Replace the file if it exists."),
 ) -> None:
     """Draft an action file from a table, for you to edit."""
@@ -31,12 +32,12 @@ def command(
     from treecourse.runs.drafting_runs import draft_action_file
     from treecourse.tables.names import listing
 
-    refuse_overwriting(out, table, model)
+    refuse_overwriting(out, table, model, policy)
     if out != "-" and os.path.isfile(out) and not force:
         raise OptionError(f"{out} exists already. Give --force to replace it, or another --out.")
-    if model is None and facts.any_given():
+    if model is None and (facts.any_given() or policy):
         raise OptionError("The options that describe a model go with --model.")
-    draft = draft_action_file(table, model, model_options(facts), **vars(reading))
+    draft = draft_action_file(table, model, model_options(facts), policy, **vars(reading))
     if out == "-":
         sys.stdout.buffer.write(draft.text.encode())  # TOML is UTF-8, whatever the locale
         return

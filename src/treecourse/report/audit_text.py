@@ -96,7 +96,7 @@ def declined_rows(record: Record) -> list[list[str]]:
     own = [one for one in record.declines if one.column is None and one.when]
     together = [one for one in record.declines if not one.when][: _MOST_GROUPS + 1]
     for one in (*own, *together):
-        name = "Any knock-out" if one.column is None else f"  {one.column}: {one.group}"
+        name = "Any knock-out" if one.column is None else f"  any, {one.column} {one.group}"
         if one.when:
             name = f"{one.code}: " * bool(one.code) + (one.text or one.when)
         counts = one.people, one.score_passes, one.with_recourse, one.without_recourse

@@ -73,7 +73,8 @@ def best_text(why_not: Data, plan: Data | None = None) -> str:
         measure, figure = "score", points_text(value, [own and own["cutoff"]])
     else:
         measure, figure = why_not["measure"], probability_text(value, why_not["cutoffs"])
-    aside = ", but no score outweighs a knock-out" if own and own["declines"] else ""
+    is_declined_alone = bool(own and own["declines"] and own["score_passes"])
+    aside = ", but no score outweighs a knock-out" * is_declined_alone
     return f"{best} {measure} within reach is {figure}{aside}."
 
 

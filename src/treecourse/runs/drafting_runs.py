@@ -25,13 +25,17 @@ class ActionFileDraft(NamedTuple):
 
 
 def draft_action_file(
-    path: FilePath, model: FilePath | None = None, options: ModelOptions | None = None, **hints: Any
+    path: FilePath,
+    model: FilePath | None = None,
+    options: ModelOptions | None = None,
+    policy: FilePath | None = None,
+    **hints: Any,
 ) -> ActionFileDraft:
-    """With a `model`, only its features are listed. `hints` are those of `read_table`."""
+    """With a `model`, only what it and the `policy` read is listed. `hints` go to `read_table`."""
     if model is None:
         table, columns = read_table(path, **hints), None
     else:
-        table, columns = _read_for_model(path, model, options or ModelOptions(), hints)
+        table, columns = _read_for_model(path, model, options or ModelOptions(), policy, hints)
     if not len(table):
         raise DataError(f"{display_name(path)} has no rows below its header.")
     profiles = profile_columns(table, columns)
@@ -45,14 +49,23 @@ def draft_action_file(
 
 
 def _read_for_model(
-    path: FilePath, model: FilePath, options: ModelOptions, hints: dict[str, Any]
+    path: FilePath,
+    model: FilePath,
+    options: ModelOptions,
+    policy: FilePath | None,
+    hints: dict[str, Any],
 ) -> tuple[pd.DataFrame, dict[str, Column]]:
     """The table, and the model's columns under the table's names for them."""
     from treecourse.models.loading import import_models, raw_trees
+    from treecourse.models.policy.file import as_policy
     from treecourse.models.reference import read_reference
 
-    imported = import_models(model, options)
-    table = read_reference(path, imported, None, options, **hints)
+    imported, rules = import_models(model, options), as_policy(policy)
+    table = read_reference(path, imported, None, options, rules, **hints)
     columns = raw_trees(imported, table, options)[0]
     places = locate_columns([column.name for column in columns], list(table), str(path))
-    return table, dict(zip(table.columns[places], columns, strict=True))
+    found = dict(zip(table.columns[places], columns, strict=True))
+    for _, name in rules.names_read() if rules else ():
+        [label] = table.columns[locate_columns([name], list(table), str(path))]
+        found.setdefault(label, Column(label))
+    return table, found

@@ -40,6 +40,7 @@ def bind_with_policy(
     protected = [feature.index for feature in space.features if feature.name in names]
     scored = {column for forest in decision.forests for column in forest.columns_read}
     protection.check_unmoved(policy, space, protected)
+    protection.warn_of_dummies(policy, space, names)
     protection.warn_if_read(policy, space, protected, scored)
     read = scored.union(*(condition.columns for condition in bound.conditions))
     if timeless := protection.without_waiting(policy, space, protected, read):

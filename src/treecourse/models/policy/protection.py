@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Iterable
 
+import numpy as np
+
 from treecourse.actions.file import Actions
 from treecourse.actions.grammar import ExpressionError
 from treecourse.actions.space import ActionSpace
@@ -9,7 +11,7 @@ from treecourse.actions.spec import FeatureSpec
 from treecourse.errors import suggestion
 from treecourse.models.policy.file import Policy
 from treecourse.notes import warn
-from treecourse.tables.names import match_name
+from treecourse.tables.names import listing, loose, match_name
 
 
 def protected_names(policy: Policy, columns: Iterable[str], labels: Iterable[str]) -> list[str]:
@@ -64,6 +66,23 @@ def warn_if_read(
             warn(
                 f"The model reads {feature.name!r}{how}, which {policy.source} protects. It is "
                 "never advised, but it counts in the score and can be among the reasons."
+            )
+
+
+def warn_of_dummies(policy: Policy, space: ActionSpace, protected: Collection[str]) -> None:
+    """`sex` does not protect `sex_male`, since only its name says what that stands for."""
+    for name in policy.spec.protected:
+        dummies = [
+            feature.name
+            for feature in space.features
+            if feature.name not in protected
+            and loose(feature.name).startswith((f"{loose(name)}_", f"{loose(name)}="))
+            and np.isin(feature.known, (0, 1)).all()
+        ]
+        if dummies:
+            warn(
+                f"In {policy.source}, protected: {name!r} does not cover {listing(dummies)}. "
+                "List each dummy that stands for it."
             )
 
 
