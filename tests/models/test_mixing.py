@@ -17,6 +17,7 @@ from sklearn.decomposition import PCA
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
+from sklearn.utils import check_array
 from xgboost import XGBClassifier
 
 import treecourse as tc
@@ -82,6 +83,10 @@ def binned(X):
 def looped(X):
     pairs = zip(X.debt.tolist(), X.income.tolist(), strict=True)
     return X[NUMBERS].assign(burden=[debt / (income + 1) for debt, income in pairs])
+
+
+def finite_only(X):
+    return check_array(X, ensure_all_finite="allow-nan")
 
 
 def numbers(*steps):
@@ -214,6 +219,18 @@ def test_a_value_that_the_model_refuses_is_an_error_and_never_advised():
     for plan in ex.recourse_many(X[known][:25], n_jobs=1):
         if plan.has_plan:
             assert plan.row["income"] != 0 or plan.row["debt"] == 0
+
+
+@pytest.mark.parametrize("after", [pre.StandardScaler(), Apply(finite_only)])
+def test_a_ratio_that_is_refused_does_not_limit_its_parts(after):
+    table = X[X.income > 0]
+    steps = numbers(Apply(lambda X: X.assign(burden=X.debt / X.income)), after)
+    pipeline = make_pipeline(steps, lightgbm()).fit(table, Y[table.index])
+    rows = table[:3].assign(income=[0.0, -2.0, 0.0], debt=[0.0, 3.0, 3.0])
+    ex = explainer_of(pipeline, table=table)
+    np.testing.assert_allclose(ex.probability(rows[:2]), pipeline.predict_proba(rows[:2])[:, 0])
+    with pytest.raises(tc.DataError, match="'burden' comes to inf"):
+        ex.probability(rows)
 
 
 def test_feature_engine_raises_on_zero_and_so_no_plan_has_one():

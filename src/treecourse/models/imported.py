@@ -49,6 +49,7 @@ class Probing(NamedTuple):
     preprocessing: Preprocessing
     trials: Sequence[Trials]  # by input
     touched: frozenset[int]  # the inputs that reach such a step
+    unlimited: frozenset[int] = frozenset()  # those refused, if at all, only in a combination
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

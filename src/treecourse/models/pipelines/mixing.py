@@ -19,7 +19,7 @@ from treecourse.actions import programs
 from treecourse.actions.computed import with_reads
 from treecourse.actions.programs import Op
 from treecourse.arrays import Floats, floats
-from treecourse.columns import as_level
+from treecourse.columns import INFINITIES, as_level
 from treecourse.errors import ModelError
 from treecourse.models.given_formulas import ROUNDING, is_near
 from treecourse.models.pipelines.dependence import columns_of, differ
@@ -171,9 +171,29 @@ class TracedStep:
             return self._mixer.resolved(self._chains[reads[0]]).then(table)
         return self._untraced(place, reads or (0,))
 
+    def limited_inputs(self) -> list[Chain]:
+        """Those in which the step itself refuses some number, other than by its traced checks."""
+        probes = np.outer([-1, 1], [1e-6, 1, 1e3, 1e9]).ravel()
+        probes = probes if self._formulas and self._formulas.refusals else np.append(probes, 0)
+        trials = {
+            place: np.clip(
+                np.rint(probes[abs(probes) != 1e-6]) if held.is_whole else probes, *held.range
+            )
+            for place, held in enumerate(self._alone.types)
+            if place not in self._labels
+        }
+        refused = dict(zip(trials, self._alone.refused(list(trials.items())), strict=True))
+        return [chain for place, chain in enumerate(self._chains) if refused.get(place, True)]
+
     def refusals(self) -> list[Chain]:
         """Chains that reject the rows on which the step's own checks raise."""
         chains = []
+        for place, chain in enumerate(self._chains):
+            if chain.source is not None and place not in self._labels:
+                tried = [(place, floats([odd])) for odd in (math.nan, *INFINITIES)]
+                refuses_gaps, *refuses = self._alone.refused(tried)
+                ends = tuple(end for end, out in zip(INFINITIES, refuses, strict=True) if not out)
+                chains.append(chain.then(Domain(not refuses_gaps, infinities=ends)))
         for term in self._formulas.refusals if self._formulas else ():
             if term.lost or not (reads := programs.columns_of(term.program)):
                 continue

@@ -100,7 +100,11 @@ def _traced(
         unread=tuple(chain for chain in unread if not is_probed(chain)),
         pending=None,
         probing=Probing(
-            tuple(dict.fromkeys(steps)), runs, trials, frozenset(tracer.touched | narrow)
+            tuple(dict.fromkeys(steps)),
+            runs,
+            trials,
+            frozenset(tracer.touched | narrow),
+            frozenset(tracer.touched - tracer.limited),
         ),
     )
 
@@ -146,7 +150,7 @@ def with_tables(matched: MatchedModel, also: Mapping[str, Cells]) -> MatchedMode
     probe = Probe(tuple(steps["probed"]), runs, inputs, trials, also, columns)
     _check_apart(probe, trials)
     guards = (
-        Chain(place, (_guard(trials[place]),))
+        Chain(place, (_guard(_own_limits(probing, place)),))
         for place in sorted(probing.touched - outlets.keys())
         if matched.names[place] is not None
     )
@@ -154,6 +158,13 @@ def with_tables(matched: MatchedModel, also: Mapping[str, Cells]) -> MatchedMode
     notes = (*model.notes, *named)
     model = replace(model, unread=(*model.unread, *guards), notes=notes)
     return replace(matched, model=model, chains=tuple(chains), probe=probe)
+
+
+def _own_limits(probing: Probing, place: int) -> Trials:
+    trials, held = probing.trials[place], probing.preprocessing.types[place]
+    if place not in probing.unlimited or held.dtype.kind not in "iuf":
+        return trials
+    return replace(trials, is_listed=False, low=held.range[0], high=held.range[1])
 
 
 def _guard(trials: Trials) -> Step:

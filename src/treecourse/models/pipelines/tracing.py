@@ -146,6 +146,9 @@ class Tracer:
     def __init__(self) -> None:
         self.unread: list[Chain] = []
         self.probed: list[str] = []  # the names of such steps
+        # Of the columns that reach one, those that it may refuse by their own size. A later step
+        # can refuse a ratio of the others, which is no limit on each of them.
+        self.limited: set[int] = set()
         self.touched: set[int] = set()  # the raw columns that reach one
 
     def through_all(self, steps: Sequence[Any], flow: StepOutput, depth: int = 0) -> StepOutput:
@@ -205,6 +208,9 @@ class Tracer:
         traced = TracedStep(step, flow.chains, flow.sample, output, inputs, self._mixer)
         chains, refusals = self._mixer.outputs(traced, probed)
         self.unread += refusals
+        mixes = any(chain.source for chain in chains)
+        limited = traced.limited_inputs() if mixes else flow.chains
+        self.limited |= {chain.column for chain in raw_chains(limited)}
         self.probed += [step_name(step)] * any(map(is_probed, chains))
         self.touched |= {chain.column for chain in raw_chains(flow.chains)}
         return StepOutput(chains, hasattr(output, "tocsr"), sample=output)
