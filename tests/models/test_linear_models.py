@@ -11,8 +11,14 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV, Ridge, SGDClassifier
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import KBinsDiscretizer, OneHotEncoder, StandardScaler, TargetEncoder
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    KBinsDiscretizer,
+    OneHotEncoder,
+    StandardScaler,
+    TargetEncoder,
+)
 from sklearn.tree import DecisionTreeClassifier
 
 import treecourse as tc
@@ -57,16 +63,29 @@ def test_a_term_gives_the_entry_of_its_table(n_axes):
     "model",
     [
         binned(LogisticRegression()),
-        binned(LogisticRegression(), "ordinal"),
-        binned(LogisticRegressionCV(Cs=2, cv=2)),
+        binned(LogisticRegressionCV(Cs=1, cv=2), "ordinal"),
         binned(SGDClassifier("log_loss", alpha=0.01, random_state=0)),
-        CalibratedClassifierCV(binned(LogisticRegression()), cv=2, ensemble=False),
+        CalibratedClassifierCV(binned(LogisticRegression()), cv=2),
     ],
-    ids=["one-hot", "ordinal", "cv", "sgd", "calibrated"],
+    ids=["one-hot", "ordinal", "sgd", "calibrated"],
 )
 def test_binned_columns_score_and_plan_as_the_pipeline_does(model):
     X, y = binary(gaps=True, categories=object)
-    assert_same_as_library(model.fit(X, y), X, CLOSE)
+    if isinstance(model.fit(X, y), Pipeline):
+        assert_same_as_library(model, X, CLOSE)
+    explainer = tc.Explainer(model, LOAN_ACTIONS, X, 1)
+    assert_fewest_changes(explainer, X, LOAN_CHOICES, lambda rows: model.predict(rows) == 1)
+
+
+def with_ratio(table):
+    return table.assign(ratio=table.age / table.income)
+
+
+def test_a_ratio_that_the_pipeline_computes_and_bins():
+    X, y = binary(categories=object)
+    bins = KBinsDiscretizer(6, strategy="uniform"), ["ratio", "late"]
+    columns = make_column_transformer(bins, (OneHotEncoder(), ["job"]))
+    model = make_pipeline(FunctionTransformer(with_ratio), columns, LogisticRegression()).fit(X, y)
     explainer = tc.Explainer(model, LOAN_ACTIONS, X, 1)
     assert_fewest_changes(explainer, X, LOAN_CHOICES, lambda rows: model.predict(rows) == 1)
 

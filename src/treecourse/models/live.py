@@ -34,7 +34,8 @@ class Predictor:
     model: Any
     labels: tuple[Any, ...] | None  # the column labels that it wants; None if it takes arrays
     arguments: dict[str, Any] = field(default_factory=dict)
-    special: tuple[tuple[str, tuple[float, ...]], ...] = ()  # a scorecard's codes, by column
+    # A scorecard's special codes, by column.
+    special: tuple[tuple[str, tuple[float, ...]], ...] = field(default=(), kw_only=True)
 
     def own_names(self) -> Any:
         """The names of its columns as the object itself gives them, or None."""

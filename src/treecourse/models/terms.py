@@ -26,7 +26,7 @@ class StepTable(NamedTuple):
 
 
 def cuts_between_codes(n_codes: int) -> Floats:
-    return np.arange(n_codes - 1) + 0.5
+    return floats(np.arange(n_codes - 1) + 0.5)
 
 
 def sums_of_terms(terms: Sequence[StepTable], start: ArrayLike) -> Sums:
