@@ -6,6 +6,8 @@ python -m benchmarks.lasting --data FOLDER
 
 import time
 import warnings
+from bisect import bisect_left
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -21,15 +23,15 @@ ASKED, JUDGES = 0.8, 20
 MOST_MS = {"survival": 250, "steady": 30}
 
 
-def timed(ex: tc.Explainer, rows: pd.DataFrame, **options: Any) -> tuple[list[tc.Plan], float]:
-    """The plans, and the median milliseconds of CPU time a row."""
+def timed(ex: tc.Explainer, rows: pd.DataFrame, **options: Any) -> tuple[list[tc.Plan], np.ndarray]:
+    """The plans, and each one's milliseconds of CPU time."""
     ex.recourse(rows.iloc[[0]], **options)
     plans, seconds = [], []
     for place in range(len(rows)):
         row, start = rows.iloc[place], time.process_time()
         plans.append(ex.recourse(row, **options))
         seconds.append(time.process_time() - start)
-    return plans, 1e3 * float(np.median(seconds))
+    return plans, 1e3 * np.array(seconds)
 
 
 class Study:
@@ -50,33 +52,33 @@ class Study:
         edited = edited.astype(self.X.dtypes[self.X.dtypes == "category"].to_dict())
         return float(np.mean([judge.predict(edited) == 0 for judge in self.judges]))
 
-    def line(self, plans: list[tc.Plan], ms: float = np.nan) -> dict[str, float]:
+    def line(self, plans: list[tc.Plan], ms: Any = np.nan) -> dict[str, float]:
         found = [plan for plan in plans if plan.has_plan]
         return {
             "plans": len(found),
             "survive": self.survival(pd.DataFrame([plan.row for plan in found])) if found else 1.0,
             "plan.survival": np.mean([plan.survival for plan in found] or np.nan),
             "mean cost": np.mean([plan.cost for plan in found] or np.nan),
-            "median ms": ms,
+            "median ms": np.median(ms),
         }
 
     def matching_margin(self, share: float) -> tuple[float, list[tc.Plan]]:
-        """The least margin, in hundredths, whose plans survive as often. The judges pick it."""
-        for margin in np.arange(10, 50) / 100:
-            plans = list(self.ex.recourse_many(self.rows, margin=margin, n_jobs=1, progress=False))
-            if self.line(plans)["survive"] >= share:
-                break
-        return margin, plans
+        """The margin whose plans survive as often, by bisection. The judges pick it."""
+
+        @cache
+        def plans_at(hundredths: int) -> list[tc.Plan]:
+            options = {"margin": hundredths / 100, "n_jobs": 1, "progress": False}
+            return list(self.ex.recourse_many(self.rows, **options))
+
+        least = bisect_left(range(49), share, key=lambda at: self.line(plans_at(at))["survive"])
+        return least / 100, plans_at(least)
 
 
 def compare(study: Study) -> dict[str, bool]:
     ex, rows, name = study.ex, study.rows, study.data.name
-    asked = {
-        "cheapest": {},
-        "steady": {"steady": True, "time_limit": 2},
-        f"survival={ASKED}": {"survival": ASKED},
-        "both": {"survival": ASKED, "steady": True, "time_limit": 2},
-    }
+    asked: dict[str, dict[str, Any]] = {"cheapest": {}, f"survival={ASKED}": {"survival": ASKED}}
+    if name != "fico":  # whose actions set no limit on how much further a person might go
+        asked |= {"steady": {"steady": True}, "both": {"survival": ASKED, "steady": True}}
     runs = {label: timed(ex, rows, **options) for label, options in asked.items()}
     lines = {label: study.line(*run) for label, run in runs.items()}
     lasting, ours = runs[f"survival={ASKED}"][0], lines[f"survival={ASKED}"]
@@ -124,8 +126,10 @@ def steady_times(data: datasets.Dataset, count: int) -> dict[str, bool]:
     X, X_test, y, _ = data.split()
     ex = tc.Explainer(booster(X, y, 300, 6), data.actions, X, desired=0)
     rows = rejected(ex, X_test, count)
-    (cheapest, plain), (plans, ms) = timed(ex, rows), timed(ex, rows, steady=True, time_limit=2)
-    found, proved = [plan for plan in cheapest if plan.has_plan], count_proved(plans)
+    (cheapest, plain), (plans, each) = timed(ex, rows), timed(ex, rows, steady=True)
+    plain, ms = np.median(plain), np.median(each)
+    found = [plan for plan in cheapest if plan.has_plan]
+    proved = count_proved([plan for plan, own in zip(plans, each, strict=True) if own <= 2000])
     print(
         f"\n{data.name}, XGBoost 300 x 6, {len(rows)} rejected rows: of {len(found)} cheapest "
         f"plans, {sum(bool(plan.steady) for plan in found)} are steady. "

@@ -147,3 +147,12 @@ def test_doubtful_replicas_get_a_note():
     notes = " ".join(explainer(replicas=unlike).recourse(ROW, survival=0.8).notes)
     assert "1 of the 3 replicas are the same" in notes
     assert "Check that they were fitted as it was" in notes and "With only 3" in notes
+
+
+def test_on_dask():
+    dask = pytest.importorskip("dask.dataframe")
+    ex, rows = explainer(most=5), GRID[::20]
+    lazy = ex.recourse_many(dask.from_pandas(rows, 2), survival=0.8)
+    expected = ex.recourse_many(rows, survival=0.8).to_frame()
+    assert expected.most_durable_survival.notna().any()
+    pd.testing.assert_frame_equal(lazy.compute(scheduler="sync"), expected)
