@@ -36,6 +36,7 @@ def test_it_is_measured_on_replicas_that_did_not_choose():
     assert (cheapest.row["a"], cheapest.survival) == (3, 0)
     assert (lasting.status, lasting.row["a"], lasting.survival) == ("feasible", 6, 3 / 4)
     assert lasting.lower_bound == cheapest.cost
+    assert lasting.safe_ranges == {"a": (6, 10)}
     assert "3 of 4 replicas" in str(lasting) and "0 of 8 replicas" in str(cheapest)
     assert ex.recourse(ROW, margin=0.1).to_dict()["survival"] == 0
     assert explainer(replicas=None).recourse(ROW).survival is None

@@ -42,14 +42,18 @@ class _End:
 
 
 def safe_ranges(
-    advisor: Advisor, before: Floats, after: Floats, time_limit: float | None
+    advisor: Advisor,
+    before: Floats,
+    after: Floats,
+    time_limit: float | None,
+    only_beyond: bool = False,
 ) -> dict[int, SafeRange]:
     """By move, a range of values. Every row in their box is accepted and keeps to the rules.
 
     The ends take turns to widen, those beyond the plan before those short of it, until none can or
-    the time is up.
+    the time is up. With `only_beyond`, no range falls short of the plan.
     """
-    return _Widening(advisor, before, after).ranges(time_limit)
+    return _Widening(advisor, before, after).ranges(time_limit, only_beyond)
 
 
 class _Widening:
@@ -72,13 +76,14 @@ class _Widening:
             self.moves[place], self.plan[place] = move, (value, value)
         self.box = dict(self.plan)
 
-    def ranges(self, time_limit: float | None) -> dict[int, SafeRange]:
+    def ranges(self, time_limit: float | None, only_beyond: bool) -> dict[int, SafeRange]:
         if not self.box:
             return {}
         self._keeps_to_rules(self.box)  # compiles, which the clock does not count
         if time_limit is not None:
             self.query = replace(_REFUTE, deadline=time.monotonic() + time_limit)
-        for ends in zip(*map(self._ends, self.box), strict=True):
+        beyond, short = zip(*map(self._ends, self.box), strict=True)
+        for ends in [beyond] if only_beyond else [beyond, short]:
             self._widen([end for end in ends if len(end.stops)])
         return {
             place: SafeRange(low, high, low == high and self._is_exact(place))

@@ -370,7 +370,11 @@ class Plan:
     @cached_property
     def _ranges(self) -> dict[int, SafeRange]:
         case = self._case
-        return safe_ranges(case.advisor, case.before, case.after, case.options.time_limit)
+        # Doing less would be accepted today, but would give up the room that makes the plan last.
+        only_beyond = bool(case.options.survival)
+        return safe_ranges(
+            case.advisor, case.before, case.after, case.options.time_limit, only_beyond
+        )
 
 
 def inputs_of(plan: Plan) -> PlanInputs:
