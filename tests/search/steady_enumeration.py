@@ -19,7 +19,7 @@ def noisy_world(seed, kind, rules=()):
         X[name] = X[name] if name == "cards" else (X[name] / unit).round() * unit
         world.actions["features"][name]["step"] = unit * int(rng.choice([1, 1, 2]))
     X["ratio"] = X.debt * 100 / X.income
-    world.y = np.where(rng.random(len(X)) < 0.3, 1 - world.y, world.y)
+    world.y = np.where(rng.random(len(X)) < 0.4, 1 - world.y, world.y)
     world.models.clear()
     world.fit(seed)
     return world

@@ -24,9 +24,17 @@ from treecourse.search.query import Aim, Status
 one_each = settings(few, max_examples=max(EXAMPLES // 4, 1))
 
 
+def awkward_rows(ex, world, count):
+    """Rejected rows, those with an unsteady cheapest plan of the most steps first."""
+    rows = rejected_rows(world, 25)
+    plans = ex.recourse_many(world.X.loc[[row.name for row in rows]], n_jobs=1)
+    ranks = [(plan.steady is not False, -plan.n_changes) for plan in plans]
+    return [rows[at] for at in sorted(range(len(rows)), key=ranks.__getitem__)[:count]]
+
+
 def check_every_cost(world, seed):
     ex, rng = explainer_for(world), np.random.default_rng(seed)
-    for row in rejected_rows(world, 2):
+    for row in awkward_rows(ex, world, 2):
         listing, reach = Listing(world, row), float(rng.choice([0.1, 0.2, 0.4]))
         plans, fully = listing.plans, listing.steady()
         for asked, steady in ((True, fully), (reach, listing.steady(reach))):
@@ -62,7 +70,7 @@ def test_alternatives_distances_and_margins(seed, kind, rules):
     world = noisy_world(seed, kind, rules)
     world.threshold = 0.5
     ex = explainer_for(world)
-    for row in rejected_rows(world, 1):
+    for row in awkward_rows(ex, world, 1):
         listing = Listing(world, row)
         plans, steady = listing.plans, listing.steady()
         listed = [plan for plan in ex.alternatives(row, steady=True) if plan.has_plan]
@@ -83,8 +91,9 @@ def test_alternatives_distances_and_margins(seed, kind, rules):
 @given(seed=seeds, kind=kinds, rules=some_rules)
 def test_a_search_that_is_cut_short_claims_only_what_is_true(seed, kind, rules):
     world = noisy_world(seed, kind, rules)
-    advisor = advisor_of(explainer_for(world))
-    for row in rejected_rows(world, 1):
+    ex = explainer_for(world)
+    advisor = advisor_of(ex)
+    for row in awkward_rows(ex, world, 1):
         listing, encoded = Listing(world, row), advisor.space.schema.encode_row(row)[None]
         plans, steady = listing.plans, listing.steady()
         best = plans.percentile[steady].min() if steady.any() else np.inf

@@ -1,4 +1,4 @@
-"""Steady plans under policies, pipelines and averages, by each model's own `predict_proba`."""
+"""Steady plans under rules, policies, pipelines and averages, by each model's own `predict_proba`."""
 
 import itertools
 
@@ -13,9 +13,11 @@ from sklearn.preprocessing import FunctionTransformer, QuantileTransformer
 
 import treecourse as tc
 from tests.search.enumeration import percentile
+from tests.search.support import tree_for
 
 X = pd.DataFrame(itertools.product(range(1, 9), repeat=3), columns=["a", "b", "c"], dtype=float)
 Y = (X.a - X.b + X.c / 2 + np.random.default_rng(0).normal(0, 6, len(X)) > 3).astype(int)
+SHARES = np.array([percentile(X.a, value) for value in range(9)])
 ACTIONS = {"features": {"a": "increase", "b": "decrease", "c": "any"}}
 POLICY = {
     "cutoff": 0.5,
@@ -46,15 +48,30 @@ MODELS = {
 }
 
 
-def cheapest_steady(own, accepted, reach):
+def cheapest_steady(own, accepted, reach, legal=True):
     """X holds every row that a plan can end at."""
-    rows = X.to_numpy()
-    shares = np.array([percentile(X.a, value) for value in range(9)])[rows.astype(int)]
-    ways = np.sign(rows - rows[own])
-    further = (shares[None] - shares[:, None]) * ways[:, None]  # [plan, other row, feature]
-    beyond = ((ways[None] == ways[:, None]) & (further >= 0) & (further <= reach + 1e-9)).all(2)
-    steady = (ways[:, 0] >= 0) & (ways[:, 1] <= 0) & ~(beyond & ~accepted).any(axis=1)
-    return np.abs(shares - shares[own]).sum(axis=1)[steady].min(initial=np.inf)
+    shares = SHARES[X.to_numpy(int)]
+    ways = np.sign(shares - shares[own])
+    legal = legal & (ways[:, 0] >= 0) & (ways[:, 1] <= 0)
+    plans, rejected = legal & accepted, legal & ~accepted
+    further = (shares[rejected] - shares[plans, None]) * ways[plans, None]  # [plan, row, feature]
+    beyond = (ways[rejected] == ways[plans, None]) & (further >= 0) & (further <= reach + 1e-9)
+    steady = ~beyond.all(axis=2).any(axis=1)
+    return np.abs(shares[plans] - shares[own]).sum(axis=1)[steady].min(initial=np.inf)
+
+
+@pytest.mark.parametrize("rule", [None, "a + c <= 12", "abs(a - b) != 3"])
+@pytest.mark.parametrize(("steady", "budget"), [(True, None), (True, 0.7), (0.25, None)])
+def test_where_most_cheap_plans_are_not_steady(rule, steady, budget):
+    accepted = np.random.default_rng(1).random(len(X)) < 0.35
+    legal = X.eval(rule).to_numpy() if rule else True
+    actions = ACTIONS | {"rules": [{"require": rule}] if rule else []}
+    ex = tc.Explainer(tree_for(X, accepted), actions, X, True)
+    people = np.flatnonzero(~accepted & legal)[::9]
+    plans = ex.recourse_many(X.iloc[people], budget=budget, steady=steady, n_jobs=1)
+    expected = np.array([cheapest_steady(own, accepted, float(steady), legal) for own in people])
+    expected[expected > (budget or np.inf)] = np.inf
+    assert plans.to_frame().lower_bound.tolist() == pytest.approx(expected)
 
 
 @pytest.mark.filterwarnings("ignore::treecourse.TreecourseWarning")
@@ -69,7 +86,7 @@ def test_against_every_row(kind, tmp_path):
         ex, accepted = tc.Explainer(model, ACTIONS, X, 1, 0.5), good >= 0.5
     people = np.flatnonzero(~accepted)[::25]
     plain = ex.recourse_many(X.iloc[people], n_jobs=1).to_frame().lower_bound
-    for steady, reach in ((True, np.inf), (0.25, 0.25)):
+    for steady, reach in ((True, 1), (0.25, 0.25)):
         plans = ex.recourse_many(X.iloc[people], steady=steady, n_jobs=1)
         expected = [cheapest_steady(own, accepted, reach) for own in people]
         assert {plan.status for plan in plans} <= {"optimal", "impossible"}
