@@ -1,4 +1,4 @@
-"""Steady plans under rules, policies, pipelines and averages, by each model's own `predict_proba`."""
+"""Steady plans under rules, policies, pipelines and averages, by each model's own probabilities."""
 
 import itertools
 
