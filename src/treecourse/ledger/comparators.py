@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -27,7 +28,8 @@ class Comparators:
     def __init__(self, space: ActionSpace, decision: Decision) -> None:
         self.space, self.decision, self.n_columns = space, decision, len(decision.columns)
         self.scores = scores_of(decision)
-        self.baselines: dict[Hashable, tuple[Longs, Longs, float]] = {}  # filled by `reasons`
+        self.baselines: dict[Hashable, Any] = {}  # filled by `reasons`
+        self.reason_groups: dict[int, Any] = {}  # by score, filled by `reason_groups`
         self._values: dict[Move, tuple[Floats, Longs]] = {}
         self._leaves: dict[int, np.ndarray] = {}
 

@@ -137,19 +137,20 @@ class Score:
         The computed columns come after all of the rows' own.
         """
         forest, width = self.forest, rows.shape[1] + len(self.forest.computed.lines)
-        leaves, theirs = self.leaves(rows), self.leaves(others)
-        which, tree = np.nonzero(leaves != theirs)
-        gains = self.gains(leaves, theirs)[which, tree]
-        leaves, theirs = leaves[which, tree], theirs[which, tree]
-        if self.shares_nodes:
-            splits = last_shared(forest.trees, forest.inputs(rows), forest.inputs(others))[
-                which, tree
-            ]
-        else:
-            splits = self.partings(leaves, theirs)
+        which, _, splits, gains = self.bookings(rows, others)
         cells = which * width + forest.computed.as_lines(forest.trees.column[splits], rows.shape[1])
         amounts = np.bincount(cells, gains, len(rows) * width)
         return floats(amounts).reshape(len(rows), width)
+
+    def bookings(self, rows: Floats, others: Floats) -> tuple[Longs, Longs, Ints, Floats]:
+        """Wherever a row and the other beside it part: the row, the tree, the split, the gain."""
+        forest, leaves, theirs = self.forest, self.leaves(rows), self.leaves(others)
+        which, tree = apart = np.nonzero(leaves != theirs)
+        if self.shares_nodes:
+            splits = last_shared(forest.trees, forest.inputs(rows), forest.inputs(others))[apart]
+        else:
+            splits = self.partings(leaves[apart], theirs[apart])
+        return which, tree, splits, self.gains(leaves, theirs)[apart]
 
     def by_raw_column(self, rows: Floats, others: Floats) -> Floats:
         """A computed column's entry is shared by those that it is made of and that differ."""
@@ -174,9 +175,14 @@ class Score:
             apart = apart[stays != climbs]
         return low.reshape(np.broadcast_shapes(leaves.shape, others.shape))
 
-    def booked_to(self, leaves: Ints, others: Ints) -> Ints:
-        """The column that each pair of leaves is booked to; LEAF where they are the same."""
-        return self.columns_at(self.partings(leaves, others))
+    def climbing(self, leaves: Ints) -> Iterator[tuple[Longs, Ints, Ints]]:
+        """Step by step to the roots: the places in `leaves`, the nodes reached, their parents."""
+        places, nodes = np.arange(len(leaves)), leaves
+        while len(places):
+            if not (goes_on := (splits := self._parent[nodes]) >= 0).all():
+                places, nodes, splits = places[goes_on], nodes[goes_on], splits[goes_on]
+            yield places, nodes, splits
+            nodes = splits
 
     def columns_at(self, nodes: Ints) -> Ints:
         return self.forest.computed.as_lines(self.forest.trees.column[nodes], self.n_raw)

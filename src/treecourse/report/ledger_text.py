@@ -11,6 +11,11 @@ from treecourse.report.policy_text import decline_lines
 from treecourse.tables.json_values import Data
 
 _FEATURES_PRINTED = 15
+_GROUPS = {
+    "cutoff": "accepted applicants just above the cutoff",
+    "all": "accepted applicants",
+    "everyone": "applicants, accepted or not",
+}
 _OFF_SCALE = "This is not in points, since this model's points are no sum over its trees."
 
 
@@ -24,10 +29,10 @@ def reasons_text(reasons: Data) -> str:
     declines = [*decline_lines(reasons.get("declines", ()))]
     if reasons.get("is_declined_alone"):
         return printable("\n".join(["The score passes, but the policy declines:", *declines]))
-    gap, group = reasons["gap"], " just above the cutoff" * (reasons["against"] == "cutoff")
+    gap, group = reasons["gap"], _GROUPS[reasons["against"]]
     heading = [
         *["Declined by policy, whatever the score:", *declines] * bool(declines),
-        f"Principal reasons, against {reasons['n_compared']:,} accepted applicants{group}",
+        f"Principal reasons, against {reasons['n_compared']:,} {group}",
         f"The mean gap in {reasons['score_name']} is {_signed(gap, gap)} ({reasons['unit']}).",
         *[_OFF_SCALE] * reasons.get("is_off_scale", False),
     ]
