@@ -83,7 +83,7 @@ def test_a_plan_is_found_beside_an_outlier_and_its_case_verifies(tmp_path):
 
 def test_a_case_keeps_the_default_step_that_it_was_made_with(tmp_path, monkeypatch):
     with monkeypatch.context() as earlier_release:
-        earlier_release.setattr("treecourse.actions.move_builder.default_step", lambda _: 10.0)
+        earlier_release.setattr("treecourse.actions.features.default_step", lambda _: 10.0)
         ex, model = explainer(17441)
     plan = ex.recourse({"ratio": 0.8})
     plan.save(tmp_path / "case.json")

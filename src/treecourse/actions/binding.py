@@ -27,6 +27,7 @@ from treecourse.printing import percent
 from treecourse.tables.schema import Schema, describe_column, match_name
 
 _MOST_LABELS_SHOWN = 12
+_NO_KEYS = FeatureSpec()
 
 
 def bind(actions: Actions, columns: Sequence[Column], reference: pd.DataFrame) -> ActionSpace:
@@ -37,7 +38,7 @@ def bind(actions: Actions, columns: Sequence[Column], reference: pd.DataFrame) -
 
 
 def rebind(space: ActionSpace, actions: Actions, reference: pd.DataFrame) -> ActionSpace:
-    """Other actions over the same columns and reference, without measuring the reference again."""
+    """Other [features] or [time] over the same rules and reference, sharing what they leave."""
     return _Binder(actions, space.schema.columns, reference, space).space()
 
 
@@ -63,17 +64,31 @@ class _Binder:
         reference = self.earlier.reference if self.earlier else self._encode_reference(schema)
         self._make_features(reference)
         limits = Limits.closed(list(self.features.values()))
-        moves = self._moves(MoveBuilder(limits, self._feature))
-        derived, requirements = self._compile_rules(expressions)
+        moves = self._moves(limits)
+        derived, requirements = self._earlier_rules() or self._compile_rules(expressions)
         features = tuple(self.features.values())
         space = ActionSpace(
             self.actions, schema, reference, features, moves, limits, derived, requirements
         )
         for one in () if self.earlier else derived:
             _warn_if_formula_disagrees(space, one)
-        for name, key, why in () if self.earlier else self._idle_keys():
-            warn(f"In {self.actions.source}, features.{name}: `{key}` has no effect, since {why}.")
+        for name, key, why in self._idle_keys():
+            if not self._is_as_earlier(self.features[name]):
+                place = f"In {self.actions.source}, features.{name}"
+                warn(f"{place}: `{key}` has no effect, since {why}.")
         return space
+
+    def _is_as_earlier(self, feature: Feature) -> bool:
+        return self.earlier is not None and self.earlier.features[feature.index] is feature
+
+    def _earlier_rules(self) -> tuple[tuple[Derived, ...], tuple[Requirement, ...]] | None:
+        """Unless a column that follows others has changed, or what a column's values mean."""
+        if self.earlier is None:
+            return None
+        for new, old in zip(self.features.values(), self.earlier.features, strict=True):
+            if new is not old and (new.name in self.owner or not _means_same(new, old)):
+                return None
+        return self.earlier.derived, self.earlier.requirements
 
     def _idle_keys(self) -> Iterator[tuple[str, str, str]]:
         """Each feature and key that is given but can mean nothing, and why."""
@@ -98,7 +113,7 @@ class _Binder:
             raise ActionsError(message + "." * (message[-1] not in ".?")) from None
 
     def _resolve(self, name: str) -> str:
-        found = match_name(name, list(self.columns))
+        found = name if name in self.columns else match_name(name, list(self.columns))
         found = match_name(name, list(self.labels)) if found is None else found
         if found is None:
             hint = suggestion(name, [*self.columns, *self.labels])
@@ -193,24 +208,21 @@ class _Binder:
     def _make_features(self, reference: Floats) -> None:
         undeclared = []
         for index, (name, column) in enumerate(self.columns.items()):
-            spec = self.named.get(name, FeatureSpec())
+            spec = self.named.get(name, _NO_KEYS)
             follows = self.owner.get(name) in ("derived", "a clock")
             change = "fixed" if follows else spec.change or self.spec.default
             if change is None:
                 undeclared.append(name)
+            old = self.earlier.features[index] if self.earlier else None
+            if old is None or spec is not old.spec:
+                spec = self._without_unknown_levels(column, spec)
+            if old is not None and (spec, change) == (old.spec, old.change):
+                self.features[name] = old
+                continue
             special = self.spec.special if spec.special is None else spec.special
-            self.features[name] = Feature(
-                index,
-                column,
-                self._without_unknown_levels(column, spec),
-                change or "fixed",
-                special,
-                reference[:, index],
-            )
-            if self.earlier:
-                new, old = self.features[name], self.earlier.features[index]
-                if (new.spec, new.change) == (old.spec, old.change):
-                    self.features[name] = old
+            new = Feature(index, column, spec, change or "fixed", special, reference[:, index])
+            is_measured = old is not None and _means_same(new, old)
+            self.features[name] = old.with_spec(spec, new.change) if old and is_measured else new
         if undeclared:
             more = f" and {len(undeclared) - 8} more" if len(undeclared) > 8 else ""
             raise ActionsError(
@@ -237,17 +249,31 @@ class _Binder:
         }
         return spec.model_copy(update=kept)
 
-    def _moves(self, builder: MoveBuilder) -> tuple[Move, ...]:
-        moves: list[Move | None] = []
+    def _moves(self, limits: Limits) -> tuple[Move, ...]:
+        builder, moves, kept = MoveBuilder(limits, self._feature), list[Move | None](), []
+
+        def keeps(members: list[Feature]) -> bool:
+            if self.earlier is None or not all(map(self._is_as_earlier, members)):
+                return False
+            if (place := self.earlier.move_of_column.get(members[0].index)) is not None:
+                moves.append(self.earlier.moves[place])
+                kept.extend(member.index for member in members)
+            return True
+
         for name, feature in self.features.items():
-            with self._at(f"features.{name}"):
-                builder.check(feature)
-                if feature.change != "fixed" and name not in self.owner:
-                    moves.append(builder.single(feature))
+            if name in self.owner or not keeps([feature]):
+                with self._at(f"features.{name}"):
+                    if not self._is_as_earlier(feature):
+                        builder.check(feature)
+                    if feature.change != "fixed" and name not in self.owner:
+                        moves.append(builder.single(feature))
         for position, rule in enumerate(self.spec.rules):
-            if rule.one_hot or rule.thermometer:
+            names = rule.one_hot or rule.thermometer
+            if names and not keeps([*map(self._feature, names)]):
                 with self._at(f"rule {position + 1}"):
                     moves.append(builder.group(rule))
+        if self.earlier:
+            limits.take_from(self.earlier.limits, kept)
         if self.spec.time:
             with self._at("[time]"):
                 moves.append(builder.waiting(self.spec.time))
@@ -283,6 +309,10 @@ class _Binder:
                 requirements += requirements_of(feature, link, compiler.traces.get(feature.index))
         with self._at("[[rules]]"):
             return _in_order(derived), tuple(requirements)
+
+
+def _means_same(new: Feature, old: Feature) -> bool:
+    return (new.special_levels, new.spec.levels) == (old.special_levels, old.spec.levels)
 
 
 def _in_order(derived: dict[int, Derived]) -> tuple[Derived, ...]:

@@ -1,7 +1,6 @@
 """Changing the keys of a few features in a bound space, and sharing all the rest with it."""
 
 from collections.abc import Sequence
-from copy import copy
 from dataclasses import fields, replace
 from typing import Any
 
@@ -42,15 +41,13 @@ def with_keys(
 
 
 def _edited(space: ActionSpace, feature: Feature, keys: dict[str, Any]) -> Feature:
-    """A copy, since that keeps what has been measured of the reference."""
     kept: dict[str, Any] = {"change": feature.change}
     if feature.index in space.move_of_column:
         move = space.moves[space.move_of_column[feature.index]]
         if isinstance(move, Quantity) and move.grid.listed is None:
             kept["step"] = move.grid.step
-    edited, spec = copy(feature), feature.spec.model_copy(update=kept | keys)
-    vars(edited).update(spec=spec, change=spec.change)
-    return edited
+    spec = feature.spec.model_copy(update=kept | keys)
+    return feature.with_spec(spec, spec.change or feature.change)
 
 
 def _closed_again(limits: Limits, features: list[Feature]) -> Limits:

@@ -1,5 +1,6 @@
 """One column together with what the action file and the reference say about it."""
 
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from treecourse.actions.costs import Scale
 from treecourse.actions.grammar import ExpressionError
+from treecourse.actions.grid import default_step
 from treecourse.actions.spec import Direction, FeatureSpec
 from treecourse.arrays import Bools, Floats, floats
 from treecourse.columns import Column, Level
@@ -78,6 +80,18 @@ class Feature:
         """What every value of the reference is a multiple of, such as 1 or 0.01; else 0."""
         with np.errstate(over="ignore"):
             return common_unit(self.scale.knots)
+
+    @cached_property
+    def default_step(self) -> float:
+        return default_step(self.known)
+
+    def with_spec(self, spec: FeatureSpec, change: Direction) -> "Feature":
+        """For a spec with the same `special` and `levels`, so the reference is measured once."""
+        if change != "fixed" and len(self.known):
+            _ = self.scale, self.default_step, self.recording_unit
+        edited = copy(self)
+        vars(edited).update(spec=spec, change=change)
+        return edited
 
     def is_known(self, values: Floats) -> Bools:
         return is_known(values, self.special)

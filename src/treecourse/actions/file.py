@@ -73,6 +73,11 @@ def as_actions(actions: object) -> Actions:
     )
 
 
+def read_entries(entries: Mapping[Any, Any], source: str) -> dict[str, FeatureSpec]:
+    """Entries as under [features]. Each knows which keys were given, even as None."""
+    return _validated({"features": dict(entries)}, source).features
+
+
 def _validated(data: object, source: str) -> FileSpec:
     if not isinstance(data, Mapping):
         raise ActionsError(f"{source} must be a dictionary, not {type(data).__name__}.")

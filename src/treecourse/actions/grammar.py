@@ -16,6 +16,7 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 
 from treecourse.errors import suggestion
 
@@ -69,6 +70,7 @@ class Node:
         return {self.kind}.union(*map(Node.kinds, self.operands))
 
 
+@lru_cache(1024)  # a call's limits bind the same rules again
 def parse(expression: str) -> Node:
     if len(expression) > MAX_LENGTH:
         raise ExpressionError(f"it is longer than the limit of {MAX_LENGTH:,} characters")

@@ -1,7 +1,7 @@
 """The range in which each column's new value must lie, person by person."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -46,6 +46,10 @@ class Limits:
             fillable=np.array([feature.spec.fillable for feature in features], bool),
             special=special,
         )
+
+    def take_from(self, other: "Limits", columns: list[int]) -> None:
+        for name in (one.name for one in fields(self) if one.name != "special"):
+            getattr(self, name)[columns] = getattr(other, name)[columns]
 
     def is_known(self, rows: Floats) -> Bools:
         return is_known(rows, self.special)

@@ -7,7 +7,7 @@ import numpy as np
 from treecourse.actions.costs import Scale
 from treecourse.actions.features import Feature
 from treecourse.actions.grammar import ExpressionError
-from treecourse.actions.grid import MAX_STEPS, Grid, default_step, finest_step
+from treecourse.actions.grid import MAX_STEPS, Grid, finest_step
 from treecourse.actions.limits import Limits
 from treecourse.actions.moves import Choice, Clock, Move, Quantity, Waiting
 from treecourse.actions.spec import RuleSpec, TimeSpec, Transitions
@@ -60,14 +60,8 @@ class MoveBuilder:
         for member in members:
             if member.column.is_text or not np.isin(member.known, (0, 1)).all():
                 raise ExpressionError(f"{member.name!r} holds values other than 0 and 1")
-        names, count = [member.name for member in members], len(members)
-        _check_level_count(count)
-        if rule.thermometer:
-            states, names = np.tri(count + 1, count, -1), [_NO_DUMMY, *names]
-        elif rule.optional:
-            states, names = np.eye(count + 1, count), [*names, _NO_DUMMY]
-        else:
-            states = np.eye(count)
+        _check_level_count(len(members))
+        states, names = group_states(rule, members)
         ranks = _ranks_in_reference(members, states, rule)
         allowed = _transitions(rule.transitions, len(states), lambda name: _place_of(name, names))
         movable = [member for member in members if member.change != "fixed"]
@@ -76,7 +70,7 @@ class MoveBuilder:
             self._direct(member)
         if not movable:
             return None
-        name = _group_name(members)
+        name = group_name(members)
         costs = [member.spec.cost for member in members if member.spec.cost is not None]
         return Choice(
             name=name,
@@ -106,7 +100,7 @@ class MoveBuilder:
             raise ExpressionError("the reference has no usable value of it, to measure costs by")
         if spec.cost is not None and not spec.fillable:
             raise ExpressionError("`cost` is for categories; scale a number's cost with `weight`")
-        grid = Grid.of_step(spec.step or default_step(known))
+        grid = Grid.of_step(spec.step or feature.default_step)
         least, most = float(known.min()), float(known.max())
         if spec.allowed is not None or feature.column.levels is not None:
             listed = self._targets(feature)
@@ -246,7 +240,17 @@ def _ranks_in_reference(members: Sequence[Feature], states: Floats, rule: RuleSp
     return ones[legal]
 
 
-def _group_name(members: Sequence[Feature]) -> str:
+def group_states(rule: RuleSpec, members: Sequence[Feature]) -> tuple[Floats, list[str]]:
+    """[states, dummies] and the name of each state."""
+    names, count = [member.name for member in members], len(members)
+    if rule.thermometer:
+        return np.tri(count + 1, count, -1), [_NO_DUMMY, *names]
+    if rule.optional:
+        return np.eye(count + 1, count), [*names, _NO_DUMMY]
+    return np.eye(count), names
+
+
+def group_name(members: Sequence[Feature]) -> str:
     """What the dummies' names share up to a separator, as in housing_own and housing_rent."""
     names = [member.name for member in members]
     first, last = min(names), max(names)

@@ -1,10 +1,11 @@
 """A model, its actions and its reference together, with all that is worked out from them once."""
 
+import threading
 import time
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -20,8 +21,14 @@ from treecourse.errors import ActionsError
 from treecourse.ledger.comparators import Comparators
 from treecourse.models.decision import Decision
 from treecourse.models.given_formulas import with_given_formulas
+from treecourse.models.pipelines.probe import probes_of
 from treecourse.models.pipelines.steps import Cells
-from treecourse.models.plan_values import CELLS_FOR_OTHER_LIMITS, values_to_probe
+from treecourse.models.plan_values import (
+    CELLS_FOR_OTHER_LIMITS,
+    GridRun,
+    runs_to_probe,
+    values_to_probe,
+)
 from treecourse.models.replicas import Replicas
 from treecourse.notes import muted
 from treecourse.pickles import stamped, unstamped
@@ -29,7 +36,10 @@ from treecourse.search.computed_variables import unscorable_forests
 from treecourse.search.engine import Engine, thread_count
 from treecourse.tables.names import listing
 
+Kept = TypeVar("Kept")
+
 _MOST_MARGINS = 8
+_MOST_KEPT = 8
 
 
 class Advisor:
@@ -44,6 +54,9 @@ class Advisor:
         self.table = table  # the reference as it was given
         self.replicas: Replicas | None = None  # loaded afterwards, since they need the space
         self.lifted: dict[Hashable, Advisor] = {}  # by the limit that each is without
+        self.limits: dict[str, dict[str, Any]] = {}  # of one call, already laid over the actions
+        self._kept: dict[Hashable, Any] = {}  # the last used comes last
+        self._keeping = threading.Lock()
         self._engines: dict[float, Engine] = {}
         self._steadiness: dict[float, Steadiness] = {}
         self._original: Advisor | None = None
@@ -52,25 +65,54 @@ class Advisor:
         """Only what it was made from: everything else is worked out again."""
         actions = self.space.actions
         inputs = {"actions": actions.to_dict(), "source": actions.source, "reference": self.table}
-        return stamped(inputs | {"decision": self.decision, "replicas": self.replicas})
+        inputs |= {"decision": self.decision, "replicas": self.replicas, "limits": self.limits}
+        return stamped(inputs)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = unstamped(state)
         actions = Actions(Actions.from_dict(state["actions"]).spec, state["source"])
         vars(self).update(vars(_bound(actions, state["decision"], state["reference"])))
-        self.replicas = state.get("replicas")
+        self.replicas, self.limits = state.get("replicas"), state.get("limits", {})
+
+    def kept(self, key: Hashable, make: Callable[[], Kept]) -> Kept:
+        """A variant of this advisor. The last few are kept; two threads may each make one."""
+        with self._keeping:
+            found = self._kept.get(key)
+        found = make() if found is None else found
+        with self._keeping:
+            self._kept.pop(key, None)
+            self._kept[key] = found
+            if len(self._kept) > _MOST_KEPT:
+                del self._kept[next(iter(self._kept))]
+        return found
+
+    def exact_on(self, runs: Iterable[GridRun]) -> "Advisor":
+        """This advisor, or one whose probed steps were tried on these values too."""
+        probes = probes_of(self.decision.columns)
+        runs = list(runs) if probes else []
+        if not (keys := tuple(run.key for probe in probes for run in runs_to_probe(probe, runs))):
+            return self
+
+        def make() -> Advisor:
+            wanted = values_to_probe(self.space, only=runs)
+            return self._probed_on(wanted) if wanted else self
+
+        return self.kept(keys, make)
+
+    def _probed_on(self, wanted: Mapping[str, Cells]) -> "Advisor":
+        if self.rebuilt is None:
+            raise ActionsError(
+                f"The pipeline was not probed on the values that {listing([*wanted])} would take "
+                "here. Build the explainer again from the model."
+            )
+        with muted():
+            return self.rebuilt(wanted)
 
     def with_space(self, space: ActionSpace) -> "Advisor":
         """The same model and reference under other actions, sharing what those leave alone."""
         decision = self.decision
         if wanted := values_to_probe(space, CELLS_FOR_OTHER_LIMITS):
-            if self.rebuilt is None:
-                raise ActionsError(
-                    f"The pipeline was not probed on the values that these limits give "
-                    f"{listing([*wanted])}. Build the explainer again from the model."
-                )
-            with muted():
-                decision = replace(self.rebuilt(wanted).decision, policy=decision.policy)
+            decision = replace(self._probed_on(wanted).decision, policy=decision.policy)
         other = Advisor(space, decision, self.table)
         other._original = self
         return other
@@ -112,6 +154,9 @@ class Advisor:
     @cached_property
     def refuters(self) -> list[Engine]:
         """Searches for a rejected row, one per forest, and for a row that cannot be scored."""
+        if original := self._with_same_trees:
+            like = original.refuters
+            return [Engine(self.space, one.forests, any_value=True, like=one) for one in like]
         forests = self.decision.forests
         failing = [*(forest.flipped() for forest in forests), *unscorable_forests(forests)]
         return [Engine(self.space, [forest], any_value=True) for forest in failing]

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from treecourse.actions.computed import Computed
 from treecourse.arrays import Bools, Floats, floats
 from treecourse.blend import Blend
 from treecourse.checks import checked_number
@@ -119,15 +120,29 @@ class Decision:
     def forests(self) -> tuple[Forest, ...]:
         """All that a plan must pass. Time moves a protected clock, but no plan may count on it."""
         if (policy := self.policy) is None:
-            return self._deciding
-        ageing = (f for f in self._deciding if f.columns_read.intersection(policy.protected_clocks))
-        return *self._deciding, *(without_ageing(policy, forest) for forest in ageing)
+            return self.deciding
+        ageing = (f for f in self.deciding if f.columns_read.intersection(policy.protected_clocks))
+        return *self.deciding, *(without_ageing(policy, forest) for forest in ageing)
 
     @cached_property
-    def _deciding(self) -> tuple[Forest, ...]:
+    def deciding(self) -> tuple[Forest, ...]:
+        """All that a row must pass as it stands."""
         if self.policy is None or not self.policy.knock_outs:
             return self.score_forests
         return *self.score_forests, knock_out_forest(self.policy)
+
+    @cached_property
+    def cuts(self) -> dict[int | Computed, Floats]:
+        """By raw or computed column, the values at which any deciding tree splits it, ascending."""
+        found: dict[int | Computed, Floats] = {}
+        for forest in self.deciding:
+            trees, computed = forest.trees, forest.computed
+            columns = np.repeat(trees.column, np.diff(trees.cut_start))
+            keys = dict(enumerate(computed.over_raw, computed.first))
+            for column in {*np.unique(columns).tolist(), *keys}:
+                key = keys.get(column, column)
+                found[key] = np.union1d(found.get(key, ()), trees.cuts[columns == column])
+        return found
 
     @cached_property
     def score_forests(self) -> tuple[Forest, ...]:
@@ -206,7 +221,7 @@ class Decision:
         return digest.hexdigest()
 
     def accepts(self, X: Floats) -> Bools:
-        return _passes_all(self._deciding, self._rows(X))
+        return _passes_all(self.deciding, self._rows(X))
 
     def accepts_plans(self, before: Floats, after: Floats) -> Bools:
         """What `forests` ask of a plan, for plans that are made without the search."""

@@ -1,7 +1,7 @@
 """Running probed steps on the values that plans can take, which only the actions can say."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from treecourse.actions.grid import Grid
 from treecourse.actions.moves import Choice, Quantity, Waiting
 from treecourse.actions.space import ActionSpace
 from treecourse.arrays import Floats
+from treecourse.errors import ModelError
 from treecourse.models.pipelines.probe import Probe, disputes_collected, probes_of
 from treecourse.notes import warn
 from treecourse.tables.names import listing
@@ -18,9 +19,11 @@ CELLS_AT_FIRST = 2**25  # rows times columns handed to the steps
 CELLS_FOR_OTHER_LIMITS = 2**22
 
 _ROWS_PER_ROUND = 2**16
+_MOST_RUNS_KEPT = 4096  # since each request to a server may bring limits of its own
+_MOST_GRIDS_KEPT = 8  # a column
 
 
-class _Run(NamedTuple):
+class GridRun(NamedTuple):
     """The values of a grid from `low` to `high`."""
 
     name: str
@@ -48,11 +51,29 @@ class _Run(NamedTuple):
         return self.name, self.grid.step, listed, self.low, self.high
 
 
-def values_to_probe(space: ActionSpace, most_cells: int = CELLS_AT_FIRST) -> dict[str, Floats]:
+def runs_to_probe(probe: Probe, runs: Iterable[GridRun]) -> list[GridRun]:
+    """Those on which the tables have not been tried yet, even as part of a longer run."""
+
+    def is_within(run: GridRun, grid: Grid, low: float, high: float) -> bool:
+        has_step = grid.listed is None and run.grid.listed is None and grid.step == run.grid.step
+        return has_step and low <= run.low and run.high <= high
+
+    return [
+        run
+        for run in runs
+        if run.name in probe.columns
+        and run.key not in probe.runs_done
+        and not any(is_within(run, *done) for done in probe.grids.get(run.name, ()))
+    ]
+
+
+def values_to_probe(
+    space: ActionSpace, most_cells: int = CELLS_AT_FIRST, only: list[GridRun] | None = None
+) -> dict[str, Floats]:
     """All that plans can take in each column where the tables get any such value wrong."""
     wanted: dict[str, Floats] = {}
     for probe in probes_of(space.schema.columns):
-        runs = [r for r in _runs(space) if r.name in probe.columns and r.key not in probe.runs_done]
+        runs = runs_to_probe(probe, plan_runs(space) if only is None else only)
         most = max(_ROWS_PER_ROUND, most_cells // probe.preprocessing.widest)
         with disputes_collected():  # apart from those of applicants
             wrong = _disputed(probe, runs, most)
@@ -60,9 +81,10 @@ def values_to_probe(space: ActionSpace, most_cells: int = CELLS_AT_FIRST) -> dic
             if run.name in wrong:
                 wanted[run.name] = np.union1d(wanted.get(run.name, ()), run.values(most))
                 continue
-            probe.runs_done.add(run.key)
-            if run.size <= most:
-                probe.grids.setdefault(run.name, []).append((run.grid, run.low, run.high))
+            if len(probe.runs_done) < _MOST_RUNS_KEPT:
+                probe.runs_done.add(run.key)
+            if run.size <= most and len(probe.grids.setdefault(run.name, [])) < _MOST_GRIDS_KEPT:
+                probe.grids[run.name].append((run.grid, run.low, run.high))
         thinned = [run.name for run in runs if run.size > most]
         if thinned and most_cells == CELLS_AT_FIRST:
             warn(
@@ -73,7 +95,17 @@ def values_to_probe(space: ActionSpace, most_cells: int = CELLS_AT_FIRST) -> dic
     return wanted
 
 
-def _disputed(probe: Probe, runs: list[_Run], most: int) -> set[str]:
+def check_followed(space: ActionSpace) -> None:
+    """For a space whose steps were probed again on the values that were wanted."""
+    if wanted := values_to_probe(space):
+        raise ModelError(
+            f"The pipeline's steps cannot be followed on every value that {listing([*wanted])} "
+            "may take: they raise on some, or take only whole numbers. Give `min`, `max`, "
+            "`step` or `allowed` in the action file."
+        )
+
+
+def _disputed(probe: Probe, runs: list[GridRun], most: int) -> set[str]:
     wrong: set[str] = set()
     for first in range(0, min(most, max((run.size for run in runs), default=0)), _ROWS_PER_ROUND):
         part = slice(first, first + _ROWS_PER_ROUND)
@@ -82,7 +114,7 @@ def _disputed(probe: Probe, runs: list[_Run], most: int) -> set[str]:
     return wrong
 
 
-def _runs(space: ActionSpace) -> Iterator[_Run]:
+def plan_runs(space: ActionSpace) -> Iterator[GridRun]:
     for move in space.moves:
         if isinstance(move, Quantity):
             index = move.feature.index
@@ -92,7 +124,7 @@ def _runs(space: ActionSpace) -> Iterator[_Run]:
         elif isinstance(move, Choice):
             for index, states in zip(move.columns, move.states.T, strict=True):
                 if not (feature := space.features[index]).column.is_text:
-                    yield _Run(feature.name, Grid(listed=np.unique(states)), -math.inf, math.inf)
+                    yield GridRun(feature.name, Grid(listed=np.unique(states)), -math.inf, math.inf)
         elif isinstance(move, Waiting):
             for clock in (
                 clock for clock in move.clocks if len(clock.feature.known) and clock.rate
@@ -102,6 +134,6 @@ def _runs(space: ActionSpace) -> Iterator[_Run]:
                 yield from _between(clock.feature.name, Grid.of_step(abs(clock.rate)), low, high)
 
 
-def _between(name: str, grid: Grid, low: float, high: float) -> Iterator[_Run]:
+def _between(name: str, grid: Grid, low: float, high: float) -> Iterator[GridRun]:
     if low <= high:
-        yield _Run(name, grid, float(grid.at_least(low)), float(grid.at_most(high)))
+        yield GridRun(name, grid, float(grid.at_least(low)), float(grid.at_most(high)))

@@ -95,7 +95,7 @@ class Layout:
         if grid is not None and grid.listed is not None:
             low = high = grid.listed
         else:
-            low, high = _ranges_between(cuts[cut_column == feature.index], feature.special, grid)
+            low, high = ranges_between(cuts[cut_column == feature.index], feature.special, grid)
             usable = self._any_value | ~np.isin(low, feature.special)
             low, high = low[usable], high[usable]
         cells = np.zeros(len(low), tables.CELL)
@@ -252,7 +252,7 @@ def _columns(part: Move | Derived) -> list[int]:
     return [part.feature.index] if isinstance(part, Derived) else part.columns
 
 
-def _ranges_between(cuts: Floats, special: Floats, grid: Grid | None) -> tuple[Floats, Floats]:
+def ranges_between(cuts: Floats, special: Floats, grid: Grid | None) -> tuple[Floats, Floats]:
     """The ends of each cell that holds a value of the grid. A special code is a cell of its own."""
     cuts = np.unique(np.concatenate([cuts, special, np.nextafter(special, -np.inf)]))
     cuts = cuts[np.abs(cuts) < LARGEST]

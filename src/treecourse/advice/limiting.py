@@ -1,0 +1,118 @@
+"""Limits for one call: entries as under [features], laid over the action file's key by key."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from treecourse.actions.binding import rebind
+from treecourse.actions.file import Actions, read_entries
+from treecourse.actions.space import ActionSpace
+from treecourse.advice.advisor import Advisor
+from treecourse.errors import ActionsError, OptionError, suggestion
+from treecourse.models.decision import Decision
+from treecourse.models.plan_values import check_followed, plan_runs
+from treecourse.models.policy.binding import bind_with_policy
+from treecourse.models.policy.protection import check_unmoved
+from treecourse.notes import collected, muted, warn
+from treecourse.tables.names import match_name
+
+Entries = dict[str, dict[str, Any]]
+
+# These say what a column's values mean, so costs, realism and the policy's conditions follow them.
+_MEANINGS = {"special", "levels"}
+
+
+def limited(advisor: Advisor, limits: Any) -> Advisor:
+    """The advisor that the action file would give if it were rewritten with these entries."""
+    if limits is None or not (entries := _entries(advisor, limits)):
+        return advisor
+
+    def build() -> tuple[Advisor, list[str]]:
+        with collected() as notes:
+            return _under(advisor, entries), notes
+
+    key = json.dumps(entries, sort_keys=True)
+    with collected() as said:
+        other, notes = advisor.kept(key, build)
+    for note in (note for note in notes if note not in said):
+        warn(note)
+    return other
+
+
+def _entries(advisor: Advisor, limits: Any) -> Entries:
+    """Under the columns' own names, in JSON's types. A key set to None takes the file's away."""
+    if not isinstance(limits, Mapping):
+        raise OptionError(
+            'limits must be a dictionary, such as {"income": "fixed", "amount": {"min": 5000}}, '
+            f"not {limits!r:.40}."
+        )
+    names, entries = advisor.space.schema.names, Entries()
+    for spelling, spec in read_entries(limits, "the limits").items():
+        if (name := match_name(spelling, names)) is None:
+            hint = suggestion(spelling, names)
+            raise ActionsError(f"In the limits, there is no feature {spelling!r:.60}.{hint}")
+        if name in entries:
+            raise ActionsError(f"In the limits, {name!r} is named twice.")
+        entries[name] = spec.model_dump(mode="json", exclude_unset=True)
+    return {name: entry for name, entry in entries.items() if entry}
+
+
+def _under(advisor: Advisor, entries: Entries) -> Advisor:
+    policy, actions = advisor.decision.policy, _laid_over(advisor.space.actions, entries)
+    for name in policy.protected & entries.keys() if policy else ():
+        if entries[name].get("change", "fixed") != "fixed":
+            raise ActionsError(f"The limits cannot free {name!r}, which the policy protects.")
+    space = rebind(advisor.space, actions, advisor.table)
+    _warn_of_loose_followers(space, entries)
+    if policy is not None:
+        check_unmoved(policy.file, space, map(space.schema.index, policy.protected))
+    if (base := advisor.exact_on(plan_runs(space))) is not advisor:
+        with muted():
+            space = rebind(base.space, _laid_over(base.space.actions, entries), base.table)
+        check_followed(space)
+    replicas = base.replicas
+    if any(_MEANINGS & entry.keys() for entry in entries.values()):
+        other = Advisor(space, _read_again(base.decision, space, base), base.table)
+        if replicas is not None:
+            every = (
+                replace(r, decision=_read_again(r.decision, space, base)) for r in replicas.every
+            )
+            replicas = replace(replicas, every=tuple(every))
+    else:
+        other = base.with_space(space)
+    other.replicas, other.limits = replicas, entries
+    if (rebuilt := base.rebuilt) is not None:
+        other.rebuilt = lambda more: _under(rebuilt(more), entries)
+    return other
+
+
+def _laid_over(actions: Actions, entries: Entries) -> Actions:
+    features = dict(actions.spec.features)
+    spellings = {match_name(key, entries): key for key in features if key not in entries}
+    merged = {}
+    for name, entry in entries.items():
+        key = name if name in features else spellings.get(name, name)
+        own = features[key].model_dump(exclude_defaults=True) if key in features else {}
+        merged[key] = own | entry
+    source = f"{actions.source} with the limits"
+    features |= read_entries(merged, source)
+    return Actions(actions.spec.model_copy(update={"features": features}), source)
+
+
+def _read_again(decision: Decision, space: ActionSpace, advisor: Advisor) -> Decision:
+    if decision.policy is None:
+        return decision
+    with muted():
+        bare, policy = replace(decision, policy=None), decision.policy.file
+        return bind_with_policy(space.actions, bare, advisor.table, policy)[1]
+
+
+def _warn_of_loose_followers(space: ActionSpace, entries: Entries) -> None:
+    """In a file, "fixed" is the ordinary state of a clock. Here it is surely meant to hold it."""
+    followers = {derived.feature.index: "follows its formula" for derived in space.derived}
+    followers |= dict.fromkeys(space.waiting.columns if space.waiting else (), "moves with time")
+    for name, entry in entries.items():
+        how = followers.get(space.schema.index(name))
+        if how and entry.get("change") == "fixed" and entry.get("max_change") != 0:
+            warn(f'{name!r} {how}, also when it is "fixed". To hold it, give it max_change = 0.')
