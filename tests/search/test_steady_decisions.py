@@ -95,3 +95,13 @@ def test_against_every_row(kind, tmp_path):
         plans[dearer[0]].save(tmp_path / "case.json")
         result = tc.verify(tmp_path / "case.json", model)
         assert result.ok and "proof" not in {claim.name for claim in result.unchecked}, result
+
+
+@pytest.mark.parametrize(("least", "status"), [(0, "impossible"), (1, "optimal")])
+def test_going_further_must_not_make_the_pipeline_raise(least, status):
+    model = make_pipeline(FunctionTransformer(with_ratio), tree_for([[0]], [0]))
+    model.fit(X, X.a / X.b >= 2)  # at b = 0 the ratio is infinite, which a tree refuses
+    actions = {"default": "fixed", "features": {"b": {"change": "decrease", "min": least}}}
+    ex, row = tc.Explainer(model, actions, X, True), {"a": 6.0, "b": 5.0, "c": 1.0}
+    assert ex.recourse(row).steady == bool(least)
+    assert ex.recourse(row, steady=True).status == status

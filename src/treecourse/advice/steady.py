@@ -2,7 +2,8 @@
 
 A row lies *beyond* a plan when it is legal, moves exactly what the plan moves, and has each step at
 the plan's position or further the same way, within the reach. A plan is steady when no rejected
-row lies beyond it. The search for the cheapest plan puts each plan that it would keep to a referee:
+row lies beyond it; one on which a pipeline raises counts as rejected. The search for the cheapest
+plan puts each plan that it would keep to a referee:
 
 1. A second search, on the flipped forests, looks for a rejected row beyond the plan. If it proves
    that there is none, the plan is approved.
@@ -35,6 +36,7 @@ from treecourse.advice.further import (
     stretches,
 )
 from treecourse.arrays import Bools, Floats, floats
+from treecourse.search.computed_variables import unscorable_forests
 from treecourse.search.engine import Engine
 from treecourse.search.exclusions import Referee, Ruling, whole_boxes
 from treecourse.search.kernel.problem import Records
@@ -63,11 +65,12 @@ class Steadiness:
             for move in engine.space.moves
         }
         self._space = replace(engine.space, moves=tuple(self._recorded.values()))
-        self._refuters: list[Engine] = (
-            [Engine(self._space, one.forests, like=one) for one in like._refuters]
-            if like
-            else [Engine(self._space, [forest.flipped()]) for forest in engine.forests]
-        )
+        self._refuters: list[Engine]
+        if like:
+            self._refuters = [Engine(self._space, one.forests, like=one) for one in like._refuters]
+        else:
+            failing = [*(f.flipped() for f in engine.forests), *unscorable_forests(engine.forests)]
+            self._refuters = [Engine(self._space, [forest]) for forest in failing]
         for refuter in self._refuters:
             refuter.compile("percentile")
 
