@@ -71,6 +71,17 @@ def test_replicas_face_the_policy():
     assert ex.recourse(ROW, survival=0.8).row["a"] == 7
 
 
+@pytest.mark.filterwarnings("ignore:.*reads 'a'")
+def test_no_plan_lasts_by_counting_on_ageing():
+    model = tree_for(GRID, (GRID.b >= 1) | (GRID.a >= 10))
+    replicas = [tree_for(GRID, (GRID.b >= 8) | (GRID.a >= 3))] * 4
+    time = {"max_months": 9, "per_month": {"a": 1, "b": 1}}
+    setup = model, {"default": "fixed", "time": time}, GRID, True
+    for policy, months in ((None, 3), ({"protected": ["a"]}, 8)):
+        ex = tc.Explainer(*setup, policy=policy, replicas=replicas)
+        assert ex.recourse(ROW, survival=0.8).wait_months == months
+
+
 def test_a_replica_may_know_other_levels():
     X = GRID.assign(job=np.resize(["a", "b", "c", "d"], len(GRID)))
 

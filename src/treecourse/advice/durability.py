@@ -130,12 +130,19 @@ class DurabilitySearch:
         for rules in self.decision.forests[len(self.decision.score_forests) :]:
             legal &= rules.passes(rows)
         rows, effort = rows[legal], effort[legal]
-        leads = np.array([replica.lead(rows) for replica in self.replicas.choosing])
+        leads = self._leads(rows)
+        if self.decision.policy and (clocks := list(self.decision.policy.protected_clocks)):
+            younger = rows.copy()  # no plan may count on ageing, not even for its room
+            younger[:, clocks] = self.row[clocks]
+            leads = np.minimum(leads, self._leads(younger))
         room = leads.mean(axis=0) - self.deviations * leads.std(axis=0, ddof=int(len(leads) > 1))
         room = np.minimum(room, lead_of(self.decision, rows) / self.replicas.model_spread)
         is_accepted = self.decision.accepts_plans(self.row[None], rows)
         share = np.where(is_accepted, (leads >= 0).mean(axis=0), -1.0)
         return Tried(rows, effort, room, share), fits[legal]
+
+    def _leads(self, rows: Floats) -> Floats:
+        return np.array([replica.lead(rows) for replica in self.replicas.choosing])
 
     def _most_promising(self) -> Floats | None:
         """The most durable plan that is unexplored; once one lasts, the best for its cost."""
