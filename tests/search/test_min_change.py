@@ -92,4 +92,5 @@ def test_coach_goes_past_a_comparator_who_is_too_near():
 
 def test_init_suggests_a_round_size_for_amounts_only():
     table = GRID.assign(a=GRID.a * 500 + GRID.b * 5)
-    assert [one.min_change for one in profile_columns(table)] == [200, None]
+    table["mostly_none"] = table.a.where(GRID.b > 8, 0)
+    assert [one.min_change for one in profile_columns(table)] == [200, None, 200]

@@ -79,6 +79,8 @@ class ColumnProfile:
     def min_change(self) -> float | None:
         """A round size of several steps, within a tenth of the interquartile range, if any is."""
         low, high = np.nanquantile(self.values, [0.25, 0.75], method="nearest")
+        if low == high and len(self.distinct) > 1:  # as with savings, where most people have none
+            low, high = np.nanquantile(self.values[self.values != low], [0.25, 0.75])
         power = math.floor(math.log10(self.step) + 1e-12)
         sizes = np.array([float(f"{digit}e{power + n}") for n in range(9) for digit in (1, 2, 5)])
         sizes = sizes[Grid.of_step(self.step).holds(sizes) & (sizes > self.step)]
