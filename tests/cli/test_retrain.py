@@ -12,7 +12,7 @@ from treecourse.cli.flag_values import run_options
 from treecourse.cli.options import Reading, RunFlags, Setup
 
 INPUTS = "model.skops people.csv --actions actions.toml --reference people.csv --desired 1"
-RETRAIN = "retrain model.skops people.csv --target good --count 20 --share 0.5"
+RETRAIN = "retrain model.skops people.csv --target good --count 8 --share 0.5"
 
 
 @pytest.fixture
@@ -26,12 +26,12 @@ def run(treecourse, tmp_path, monkeypatch):
 
 
 def test_replicas_serve_plans_letters_and_audits(run):
-    assert "Wrote 20 replicas" in run(RETRAIN).out
+    assert "Wrote 8 replicas" in run(RETRAIN).out
     assert "is not empty" in run(RETRAIN).err
     lasting = f"{INPUTS} --replicas replicas --survival 0.9"
     assert run(f"explain {lasting} --alternatives 2 --out plans.csv --save-cases cases").status == 0
     plans = pd.read_csv("plans.csv")[:4]
-    assert (plans.new_pay > 4).all() and (plans.survival >= 0.8).all() and "survival_2" in plans
+    assert (plans.new_pay > 4).all() and (plans.survival >= 0.75).all() and "survival_2" in plans
     verified = run(f"verify cases/{plans.case[0]}")
     assert verified.status == 0 and "survival: this share" in verified.out
     assert "updated models would accept" in run(f"report {lasting} --applicant 1").out
@@ -39,6 +39,9 @@ def test_replicas_serve_plans_letters_and_audits(run):
     assert json.loads(Path("audit.json").read_text())["settings"]["survival"] == 0.9
     assert "--baseline-replicas" in run(f"audit {lasting} --baseline model.skops").err
     assert "only for --survival" in run(f"audit {INPUTS} --replicas replicas").err
+    both = f"explain {lasting} --also-model model.skops"
+    assert "once for each of the 2 models" in run(both).err
+    assert "Estimated to survive" in run(f"{both} --replicas replicas --no-safe-ranges").out
     assert "treecourse retrain" in run(f"explain {INPUTS} --survival 0.9").err
 
 

@@ -41,6 +41,8 @@ def build_explainer(
     known = vars(replace(reading, sheet=setup.reference_sheet))
     reference = read_reference(setup.reference, models, actions, options, policy, **known)
     goal = setup.desired, setup.threshold
+    if also and replicas:
+        replicas = _side_by_side(replicas, len(models))
     return Explainer(
         models,
         actions,
@@ -50,6 +52,19 @@ def build_explainer(
         policy=policy,
         replicas=replicas or None,
     )
+
+
+def _side_by_side(folders: Sequence[Path], n_models: int) -> list[Any]:
+    """Each replica is then one file for each of the models."""
+    from treecourse.models.replicas import listed_replicas
+
+    files = [listed_replicas(folder) for folder in folders]
+    if len(files) != n_models or len(set(map(len, files))) > 1:
+        raise OptionError(
+            f"With --also-model, give --replicas once for each of the {n_models} models, in their "
+            "order, and as many files in each folder."
+        )
+    return list(zip(*files, strict=True))
 
 
 def search_options(flags: SearchFlags) -> "SearchOptions":
