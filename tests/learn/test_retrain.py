@@ -9,7 +9,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassif
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 import treecourse as tc
@@ -86,6 +86,8 @@ def test_what_cannot_be_refitted_is_refused():
         tc.retrain(frozen, X, y)
     with pytest.raises(tc.ModelError, match="A dict cannot be refitted"):
         tc.retrain({}, X, y)
+    with pytest.raises(tc.OptionError, match="as an argument of fit"):
+        tc.retrain(fitted, X, y, model_options=tc.ModelOptions(offset=0.5))
     with pytest.raises(tc.DataError, match="X lacks 'a'"):
         tc.retrain(fitted, X[["b"]], y)
     with pytest.raises(tc.ModelError, match=r"Replica 1 could not be fitted: .*depht"):
@@ -137,3 +139,33 @@ def test_catboost(tmp_path):
     model.fit(table, y, cat_features=["job"]).save_model(str(tmp_path / "model.cbm"))
     for given in (model, tmp_path / "model.cbm"):
         assert_same_on_all_rows(given, table, params={"random_state": 0})
+
+
+@pytest.mark.filterwarnings("ignore::treecourse.TreecourseWarning")
+@pytest.mark.parametrize("kind", ["scaler", "one column", "encoder", "categories", "missing"])
+@pytest.mark.parametrize("library", ["sklearn", "xgboost", "lightgbm"])
+def test_what_the_options_say_of_the_model_holds_for_refits(library, kind):
+    model = HistGradientBoostingClassifier(max_iter=3)
+    if library != "sklearn":
+        name = {"xgboost": "XGBClassifier", "lightgbm": "LGBMClassifier"}[library]
+        model = getattr(pytest.importorskip(library), name)(n_estimators=3, n_jobs=1, verbosity=0)
+    table, order = X[["a", "b"]], ["z", "rare", "x", "y"]
+    if kind == "scaler":
+        scaler = StandardScaler().fit(table)
+        fed, options = scaler.transform(table), {"steps": scaler}
+    elif kind == "one column":
+        scaler = StandardScaler().fit(table[["a"]])
+        fed, options = table.assign(a=scaler.transform(table[["a"]])), {"steps": scaler}
+    elif kind == "encoder":
+        table = X.astype({"job": str})
+        encoder = encoded(None)[0].fit(table)
+        fed, options = encoder.transform(table), {"steps": encoder}
+    elif kind == "categories":
+        table = X.astype({"job": str})
+        fed, options = table.assign(job=table.job.map(order.index)), {"categories": {"job": order}}
+    else:
+        table = table.assign(b=table.b.mask(table.b > 0.8, -9))
+        fed, options = table.replace(-9, np.nan), {"missing": -9}
+    options = tc.ModelOptions(**options)
+    [again] = tc.retrain(model.fit(fed, y), table, y, 1, share=1, model_options=options)
+    assert again.predict_proba(fed) == pytest.approx(model.predict_proba(fed))

@@ -8,19 +8,18 @@ import numpy as np
 import pandas as pd
 
 from treecourse.checks import checked_count, checked_number
-from treecourse.errors import DataError, ModelError, OptionError
+from treecourse.errors import DataError, OptionError
 from treecourse.files import file_errors, replacing
 from treecourse.learn import inputs
 from treecourse.learn.retraining.recipes import opened, recipe_for
 from treecourse.learn.retraining.resampling import Resampler
+from treecourse.learn.retraining.training_rows import as_trained_on
 from treecourse.models.live import library_errors
-from treecourse.models.loading import feature_names
 from treecourse.models.options import ModelOptions
 from treecourse.models.replicas import MOST_REPLICAS
 from treecourse.notes import muted
 from treecourse.runs.progress import progress_bar
 from treecourse.tables.frames import in_pandas, named_frame
-from treecourse.tables.names import find_columns, listing
 
 _FOLDED_IN = ("eval", "callbacks", "cat", "feature", "text")  # such arguments are not by row
 
@@ -53,14 +52,14 @@ def retrain(
     options, is_list = model_options or ModelOptions(), isinstance(model, list | tuple)
     table, is_named = inputs.as_table(X), named_frame(X) is not None
     labels = inputs.read_labels(in_pandas(y), len(table))
-    if isinstance(options.offset, str) and options.offset in table.columns:
+    if options.offset is not None:
         raise OptionError(
             f"Give the offset {options.offset!r} as an argument of fit, such as base_margin= or "
             "init_score=, and leave it out of model_options here."
         )
     models = [opened(one, params, options) for one in (model if is_list else [model])]
     recipes = [recipe_for(one, params, options) for one in models]
-    tables = [_own_columns(one, table, options) if is_named else table for one in models]
+    tables = [as_trained_on(one, table, is_named, options) for one in models]
     if options.classes is not None and set(labels.tolist()) <= set(options.classes):
         labels = pd.Index(options.classes).get_indexer(labels)
     resampler, replicas = Resampler(table, labels, share), []
@@ -68,7 +67,7 @@ def retrain(
         for number, rng in enumerate(np.random.default_rng(seed).spawn(count), 1):
             rows, own_seed = resampler.draw(rng), int(rng.integers(2**31 - 1))
             given = {key: _drawn(key, one, rows, len(table)) for key, one in fit_params.items()}
-            parts = [own.iloc[rows] if is_named else own.to_numpy()[rows] for own in tables]
+            parts = [own.iloc[rows] if hasattr(own, "iloc") else own[rows] for own in tables]
             with library_errors(f"Replica {number} could not be fitted"), muted():
                 fitted = [
                     fit(part, labels[rows], own_seed, dict(given))
@@ -78,27 +77,6 @@ def retrain(
             if advance:
                 advance(1)
     return replicas
-
-
-def _own_columns(model: Any, table: pd.DataFrame, options: ModelOptions) -> pd.DataFrame:
-    """Those that a fitted model was trained on, so that an id or the target is left out."""
-    names = getattr(model, "feature_names_in_", None)
-    is_lightgbm = "lightgbm" in type(model).__module__
-    if names is None:
-        try:
-            with muted():
-                names = feature_names(model, options)
-        except ModelError:  # it is not fitted
-            return table
-    if names is None or names[0] == "Column_0":  # LightGBM's name for a nameless column
-        return table
-    names, labels = list(names), table.columns.tolist()
-    if is_lightgbm:  # it saves spaces as underscores
-        labels = [str(label).replace(" ", "_") for label in labels]
-    places = find_columns(names, labels, "X")
-    if missing := [name for name, place in zip(names, places, strict=True) if place is None]:
-        raise DataError(f"X lacks {listing(missing)}, which the model was trained on.")
-    return table.iloc[:, places]
 
 
 def _drawn(key: str, value: Any, rows: np.ndarray, n_rows: int) -> Any:

@@ -36,11 +36,7 @@ class _AfterSteps(Predictor):
         return self.model.predictions(self._prepared(data))
 
     def _prepared(self, data: Any) -> Any:
-        for step in self.steps:
-            data = transformed(step, data)
-        if self.model.labels is None or hasattr(data, "tocsr"):
-            return data
-        return pd.DataFrame(data).set_axis(self.model.labels, axis=1)
+        return _run(self.steps, data, self.model.labels)
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,10 +78,27 @@ class _ByName:
 
 def with_saved_steps(model: ImportedModel, options: ModelOptions) -> ImportedModel:
     """The model as it looks from before `options.steps`."""
+    return _behind(_steps_before(model, options), model)
+
+
+def after_saved_steps(model: ImportedModel, options: ModelOptions, table: pd.DataFrame) -> Any:
+    """What the model gets for these raw rows."""
+    return _run(_steps_before(model, options), table, model.names)
+
+
+def _steps_before(model: ImportedModel, options: ModelOptions) -> list[Any]:
     steps = [_loaded(one, options) for one in options.steps or ()]
     if any(isinstance(one, Mapping) for one in steps) or not _feed_whole_model(steps, model):
-        steps = [_by_name(steps, model)]
-    return _behind(steps, model)
+        return [_by_name(steps, model)]
+    return steps
+
+
+def _run(steps: Sequence[Any], data: Any, labels: Any) -> Any:
+    for step in steps:
+        data = transformed(step, data)
+    if labels is None or hasattr(data, "tocsr"):
+        return data
+    return pd.DataFrame(data).set_axis(labels, axis=1)
 
 
 def _behind(steps: Sequence[Any], model: ImportedModel) -> ImportedModel:
