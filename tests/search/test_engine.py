@@ -146,10 +146,9 @@ def cramped(problem):
     stacks = {name: stack[:3].copy() for name, stack in roomy.stacks._asdict().items()}
     size = len(roomy.scratch.child_options)
     stacks |= {name: getattr(roomy.stacks, name)[:size].copy() for name in ("options", "gain")}
-    runs = roomy.scratch.runs[: len(roomy.person.domains) + 1].copy()
-    return roomy._replace(
-        stacks=workspace.Stacks(**stacks), scratch=roomy.scratch._replace(runs=runs)
-    )
+    n_runs = len(roomy.person.domains) + 1
+    walk = {name: getattr(roomy.scratch, name)[:n_runs].copy() for name in allocation._BY_WALK}
+    return roomy._replace(stacks=workspace.Stacks(**stacks), scratch=roomy.scratch._replace(**walk))
 
 
 def test_running_out_of_room_changes_no_answer(forest, table, monkeypatch):

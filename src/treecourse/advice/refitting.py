@@ -1,7 +1,9 @@
 """Probing a pipeline again when a plan or an applicant can have a value that its tables miss."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
+
+import pandas as pd
 
 from treecourse.actions.file import Actions
 from treecourse.actions.space import ActionSpace
@@ -49,9 +51,20 @@ def _without_new_levels(space: ActionSpace, more: Mapping[str, Cells]) -> Action
         is_open = feature.change != "fixed" and spec.allowed is None and spec.levels is None
         if feature.name in more and column.levels and is_open:
             known = zip(column.levels, feature.is_known(column.codes), strict=True)
-            spec = spec.model_copy(update={"allowed": [level for level, kept in known if kept]})
+            spec = spec.model_copy(update={"allowed": tuple(one for one, kept in known if kept)})
         specs[feature.name] = spec
     return Actions(file.model_copy(update={"features": specs}), space.actions.source)
+
+
+def exact_on_rows(advisor: Advisor, chunks: Iterable[pd.DataFrame]) -> Advisor:
+    """An advisor whose tables hold for these applicants too, wherever it is sent."""
+    if advisor.rebuilt is None:
+        return advisor
+    with disputes_collected() as missed:
+        for rows in chunks:
+            advisor.space.schema.encode(rows)
+    with muted():
+        return advisor.rebuilt(missed) if missed else advisor
 
 
 def with_exact_tables(advisor: Advisor, run: Callable[..., Result], *arguments: Any) -> Result:

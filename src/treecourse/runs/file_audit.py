@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from treecourse.advice.advisor import Advisor
+from treecourse.advice.refitting import exact_on_rows
 from treecourse.audit.assembling import assemble
 from treecourse.audit.findings import RowAuditor
 from treecourse.audit.group_columns import named_columns
@@ -61,6 +62,7 @@ def audit_file(
         for name in files[1:]:  # the first is locked with its checkpoint
             stack.enter_context(locked(name))
         stack.enter_context(checked_as_a_whole(advisors[0].space, table, run.chunk_rows))
+        advisors = tuple(exact_on_rows(one, table.chunks(run.chunk_rows)) for one in advisors)
         chunks = table.chunks(run.chunk_rows) if groups else ()
         censuses = (take_census(named_columns(chunk, groups)) for chunk in chunks)
         auditor = auditor_for(advisors, scope, censuses, bands=bands, cross=cross, n_jobs=run.jobs)

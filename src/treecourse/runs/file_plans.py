@@ -12,6 +12,7 @@ import pandas as pd
 
 from treecourse.advice.advisor import Advisor
 from treecourse.advice.options import SearchOptions
+from treecourse.advice.refitting import exact_on_rows
 from treecourse.errors import OptionError
 from treecourse.files import FilePath, file_errors
 from treecourse.report.plan_text import alternative_text
@@ -54,6 +55,7 @@ def plan_file(
     in_full = output is None and table.n_rows <= _MOST_TOLD_IN_FULL
     asked = {"safe_ranges": safe_ranges, "why_not": why_not}
     shown = {name: in_full if given is None else given for name, given in asked.items()}
+    advisor = exact_on_rows(advisor, table.chunks(run.chunk_rows))
     planner = _PiecePlanner(
         advisor, options, run.jobs_a_chunk, id, alternatives, shown, save_cases, table.n_rows
     )

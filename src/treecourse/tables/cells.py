@@ -2,6 +2,7 @@
 
 import math
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Real
@@ -9,7 +10,7 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
-from treecourse.columns import UNSEEN, Column, as_level
+from treecourse.columns import UNSEEN, Column, Level, as_level
 from treecourse.errors import suggestion
 from treecourse.tables.names import fold, quoted, tidy
 from treecourse.tables.spelling import INFINITE
@@ -96,6 +97,14 @@ class CellCoder:
         if not near and isinstance(value, bytes):  # as Arrow and NumPy may hold text
             return self.level_code(value.decode(errors="backslashreplace"))
         return float(near[0]) if near else UNSEEN
+
+    def new_label(self, value: object) -> Level:
+        """The label of a cell that is none of the column's levels. Otherwise NaN."""
+        is_label = pd.api.types.is_scalar(value) and not is_missing(value)
+        with suppress(BadCell):
+            if is_label and self.level_code(value) == UNSEEN:
+                return as_level(value)
+        return math.nan
 
     def _number(self, value: object) -> float:
         if isinstance(value, str):

@@ -87,32 +87,42 @@ class Schema:
         for index, (_, cells) in enumerate(table.items()):
             values[:, index] = self._encode_column(index, cells, errors)
         if self._probes:
-            errors = self._disputes(values, lambda index: table.iloc[:, index].to_numpy()) | errors
+            errors |= self._disputes(values, lambda index: table.iloc[:, index].to_numpy(object))
         return Encoded(values, dict(sorted(errors.items())))
 
     def encode_row(self, row: Any, what: str = "the row") -> Floats:
         """Encode any single row: by name, or an array by position. Raises DataError."""
         cells = self._cells_of(row, what)
-        values = self._encode_cells(cells)
-        if self._probes and (errors := self._disputes(values[None], lambda at: cells[at, None])):
-            raise DataError(errors[0])
+        values = np.full(len(self), math.nan)
+        try:
+            values = self._encode_cells(cells)
+        finally:  # a label that is refused here may be one that the steps take
+            if self._probes and (found := self._disputes(values[None], lambda i: cells[i, None])):
+                raise DataError(found[0]) from None
         return values
 
     def _disputes(self, values: Floats, given: Callable[[int], np.ndarray]) -> dict[int, str]:
         """The rows with a value that a probed step treats otherwise than our table of it does."""
         cells = {name: values[:, index] for index, name in enumerate(self.names)}
+        unknown = {}
         for index in self._text:
-            labels, unseen = np.full(len(values), math.nan, object), values[:, index] == UNSEEN
-            if unseen.any():
-                labels[unseen] = [as_level(cell) for cell in given(index)[unseen]]
+            labels, unlisted = np.full(len(values), math.nan, object), ~(values[:, index] >= 0)
+            if unlisted.any():
+                labels[unlisted] = list(map(self._coders[index].new_label, given(index)[unlisted]))
             cells[self.names[index]] = labels
+            if self._coders[index].only_known:
+                unknown[self.names[index]] = cells.pop(self.names[index])
         errors: dict[int, str] = {}
         for probe in self._probes:
-            for name, wrong in probe.disputed(cells).items():
-                for row in np.flatnonzero(pd.Series(cells[name]).isin(wrong)).tolist():
+            for name, wrong, is_taken in probe.misjudged(cells, unknown):
+                own = (cells | unknown)[name]
+                for row in np.flatnonzero(pd.Series(own).isin(wrong)).tolist():
+                    cell = f"{builtin(own[row])!r} in {name!r}"
                     errors[row] = (
-                        f"The pipeline treats {builtin(cells[name][row])!r} in {name!r} unlike "
-                        "the values on which it was probed. Add a row with it to the reference."
+                        f"The pipeline treats {cell} unlike the values on which it was probed. "
+                        "Add a row with it to the reference."
+                        if is_taken
+                        else f"The pipeline raises an error on {cell}."
                     )
         return errors
 

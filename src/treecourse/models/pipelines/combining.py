@@ -34,7 +34,7 @@ def computed_columns(
             users.setdefault(chain.source, []).append(chain)
     made: dict[Combined, Computed] = {}
     for source, own in users.items():  # each after those that it reads
-        inputs = tuple(_end_of(one, made, columns, source.name) for one in source.inputs)
+        inputs = tuple(_end_of(one, made, columns, source) for one in source.inputs)
         made[source] = _combined(source, combined_column(source.name, own), inputs)
     read, known, kept = {chain.source for chain in chains}, list(columns), {}
     for source, one in made.items():
@@ -76,14 +76,21 @@ def _numpy_value(op: Op, values: Floats) -> Floats:
 
 
 def _end_of(
-    chain: Chain, made: dict[Combined, Computed], columns: Sequence[Column], name: str
+    chain: Chain, made: dict[Combined, Computed], columns: Sequence[Column], source: Combined
 ) -> Computed:
     if chain.source is None:
         start = Computed(columns[chain.column], programs.value(chain.column))
     else:
         start = made[chain.source]
-    program = _program_of(chain, start.column, name)
-    return _combined(Combined(name, (), program), start.column, (start,))
+    if program := _program_of(chain, start.column):
+        return _combined(Combined(source.name, (), program), start.column, (start,))
+    why = f"it reads {start.column.name!r} after a step without a formula, as a quantile transform"
+    function = partial(_of_one, chain, start.column)
+    return Computed(start.column, (), source.step, Untraced(why, function, (start,)))
+
+
+def _of_one(chain: Chain, column: Column, inputs: Floats) -> Floats:
+    return (pieces_of(chain, column).function if column.is_text else chain)(inputs[:, 0])
 
 
 def _combined(source: Combined, column: Column, inputs: tuple[Computed, ...]) -> Computed:
@@ -109,8 +116,8 @@ def _unused(name: str, columns: Sequence[Column]) -> str:
     return next(one for one in (name, *later) if one not in taken)
 
 
-def _program_of(chain: Chain, column: Column, name: str) -> Program:
-    """What the chain's steps make of column 0."""
+def _program_of(chain: Chain, column: Column) -> Program:
+    """What the chain's steps make of column 0. Empty if one of them has no formula."""
     program = programs.value(0)
     if chain.is_plain:
         return program
@@ -121,10 +128,7 @@ def _program_of(chain: Chain, column: Column, name: str) -> Program:
         return table
     for step in chain.steps:
         if (after := _after(step, program)) is None:
-            raise ModelError(
-                f"{name!r} is computed from {column.name!r} after a step that has no formula, such "
-                "as a quantile or power transform. Put that step after the one that mixes columns."
-            )
+            return ()
         program = after
     return program
 

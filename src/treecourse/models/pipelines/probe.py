@@ -63,6 +63,27 @@ class Probe:
     grids: dict[str, list[tuple[Grid, float, float]]] = field(default_factory=dict)
     runs_done: set[object] = field(default_factory=set)  # those, and grids tried in part
 
+    def misjudged(
+        self, values: Mapping[str, Cells], unknown: Mapping[str, Cells]
+    ) -> Iterator[tuple[str, Cells, bool]]:
+        """Applicants' values that the tables get wrong, and whether the steps take them at all.
+
+        `unknown` holds labels that their columns lack. The steps may take them, as with dates.
+        """
+        new = {
+            name: own
+            for name, cells in unknown.items()
+            if name in self.names and len(own := self._untried(name, cells))
+        }
+        for name, cells in (self.disputed(values) | new).items():
+            cells, place = pd.unique(cells), self.names.index(name)
+            raises = np.array(self.preprocessing.refused([(place, one) for one in cells[:, None]]))
+            if name not in unknown:
+                yield name, cells[raises], False
+            yield name, cells[~raises], True
+            if not raises.all() and (collected := _DISPUTES.get()) is not None:
+                collected |= joined(collected, {name: cells[~raises]})
+
     def disputed(self, values: Mapping[str, Cells]) -> dict[str, Cells]:
         """Of these values, those for which the steps give something else than the tables."""
         untried = {
@@ -71,10 +92,7 @@ class Probe:
             if name in self.columns and len(own := self._untried(name, cells))
         }
         wrong = {name: untried[name][~right] for name, right in self.agreeing(untried).items()}
-        wrong = {name: cells for name, cells in wrong.items() if len(cells)}
-        if (collected := _DISPUTES.get()) is not None:
-            collected |= joined(collected, wrong)
-        return wrong
+        return {name: cells for name, cells in wrong.items() if len(cells)}
 
     def agreeing(self, values: Mapping[str, Cells]) -> dict[str, Bools]:
         columns = {name: self.columns[name] for name in values}
@@ -107,7 +125,8 @@ class Probe:
     def _untried(self, name: str, cells: Cells) -> Cells:
         if cells.dtype == object:
             labels = dict.fromkeys(cells[~pd.isna(cells)].tolist())
-            known = set(self.columns[name].tried.tolist()) if labels else ()
+            own = self.trials[self.names.index(name)]
+            known = {*own.seen.tolist(), *own.others.tolist()} if labels else ()
             return np.array([label for label in labels if label not in known], object)
         tried, cells = self.columns[name].tried, cells[np.isfinite(cells)]
         if len(tried):

@@ -5,7 +5,8 @@ when it is known what the model does with them. Both run all the steps together,
 so each step gets the types and the rounding that it really gets.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -20,7 +21,7 @@ from treecourse.models.pipelines.feeding import inputs_in, preprocessing_for, wi
 from treecourse.models.pipelines.held_types import is_narrow
 from treecourse.models.pipelines.markers import Output, is_probed
 from treecourse.models.pipelines.probe import Probe, ProbedColumn
-from treecourse.models.pipelines.running import Preprocessing, series_of
+from treecourse.models.pipelines.running import Preprocessing, StepFailure, series_of
 from treecourse.models.pipelines.steps import (
     Bins,
     Cells,
@@ -36,12 +37,17 @@ from treecourse.models.pipelines.tables import Outlet, tabulate
 from treecourse.models.pipelines.tracing import Tracer, behind, sparse_steps
 from treecourse.models.pipelines.transformers import StepOutput
 from treecourse.models.pipelines.trials import Trials, mixed_rows, trials_for
-from treecourse.tables.names import listing, locate_columns
+from treecourse.tables.names import listing, locate_columns, match_name
 
 _MOST_ROWS_OF_EVIDENCE = 20_000
 
 
-def follow(model: ImportedModel, reference: pd.DataFrame, options: ModelOptions) -> ImportedModel:
+def follow(
+    model: ImportedModel,
+    reference: pd.DataFrame,
+    options: ModelOptions,
+    also: Mapping[str, Cells] | None = None,
+) -> ImportedModel:
     """The model with a chain for every feature, in which an `Output` marks each to be probed."""
     pending = model.pending
     if pending is None or not len(reference):
@@ -65,7 +71,25 @@ def follow(model: ImportedModel, reference: pd.DataFrame, options: ModelOptions)
     narrow = {place for place in narrow if is_narrow(runs.types[place].dtype)}
     if pending.is_parsed and not narrow:
         return model
-    return _traced(model, runs, cells, narrow)
+    trials = trials_for(runs, cells)
+    for place, own in enumerate(inputs):
+        if runs.types[place].is_text and (name := match_name(str(own.name), also or ())):
+            trials[place] = trials[place].with_labels(also[name])
+    with _on_made_up_rows():
+        return _traced(model, runs, cells, trials, narrow)
+
+
+@contextmanager
+def _on_made_up_rows() -> Iterator[None]:
+    try:
+        yield
+    except StepFailure as failure:
+        raise ModelError(
+            f"{str(failure).rstrip('.')}. It takes the reference's rows, but not every value "
+            "between theirs or every combination, so it cannot be probed. Have the steps give "
+            "a number or a gap there, which needs no retraining, and keep plans away with a "
+            "`require` rule in the action file."
+        ) from failure
 
 
 def _computes(chain: Chain) -> bool:
@@ -73,9 +97,13 @@ def _computes(chain: Chain) -> bool:
 
 
 def _traced(
-    model: ImportedModel, runs: Preprocessing, reference: list[Cells], narrow: set[int]
+    model: ImportedModel,
+    runs: Preprocessing,
+    reference: list[Cells],
+    trials: list[Trials],
+    narrow: set[int],
 ) -> ImportedModel:
-    pending, trials = model.pending, trials_for(runs, reference)
+    pending = model.pending
     assert pending is not None
     rows = mixed_rows(runs, trials)
     sample = runs.table(rows if runs.takes(rows) else {})
@@ -132,7 +160,8 @@ def with_tables(matched: MatchedModel, also: Mapping[str, Cells]) -> MatchedMode
             outlets.setdefault(chain.column, []).append(outlet)
     names = {place: str(matched.names[place]) for place in outlets}
     wanted = {place: also[name] for place, name in names.items() if name in also}
-    tables = tabulate(runs, outlets, trials, wanted, names)
+    with _on_made_up_rows():
+        tables = tabulate(runs, outlets, trials, wanted, names)
     chains = list(matched.chains)
     for place, own in features.items():
         for feature, table in zip(own, tables[place][0], strict=True):

@@ -1,7 +1,6 @@
 """Running a pipeline's own steps on rows that we make up."""
 
 import math
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,6 +14,7 @@ from treecourse.columns import as_level
 from treecourse.errors import ModelError
 from treecourse.models.pipelines.held_types import HeldType
 from treecourse.models.pipelines.steps import Cells
+from treecourse.notes import silenced
 
 _NUMBERS = ("floating", "integer", "mixed-integer-float", "boolean", "decimal", "empty")
 
@@ -34,7 +34,7 @@ def step_name(step: Any) -> str:
 def transformed(step: Any, table: Any) -> Any:
     """The step gets a copy, since it may write into its input."""
     try:
-        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        with silenced(), np.errstate(all="ignore"):
             output = step.transform(table.clone() if hasattr(table, "clone") else table.copy())
         if not hasattr(output, "shape"):
             output = np.asarray(output)

@@ -5,7 +5,6 @@ Scalers repeat the library's arithmetic operation by operation. Curves and encod
 
 import copy
 import math
-import warnings
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -34,7 +33,7 @@ from treecourse.models.pipelines.steps import (
     Step,
     float32_domain,
 )
-from treecourse.notes import warn
+from treecourse.notes import silenced, warn
 
 INSTEAD = (
     "Compute its outputs as columns of the table before the pipeline, and tie them to their "
@@ -115,7 +114,11 @@ def _altered(transformer: Any, **fitted: Any) -> Any:
 
 def _asked(transformer: Any, low: float = -LARGEST, **fitted: Any) -> list[Step]:
     twin = _altered(transformer, n_features_in_=1, **fitted)
-    return [Domain(low=low), Curve(lambda x: twin.transform(np.maximum(x, low)[:, None])[:, 0])]
+    return [Domain(low=low), Curve(partial(_answer, twin, low))]
+
+
+def _answer(transformer: Any, low: float, x: Floats) -> Floats:
+    return transformer.transform(np.maximum(x, low)[:, None])[:, 0]
 
 
 def _quantile(transformer: Any, flow: StepOutput) -> StepOutput:
@@ -235,7 +238,7 @@ def _encoded(encoder: Any, columns: list[Any]) -> Floats:
     table = pd.DataFrame(
         {place: pd.Series(own, dtype=own.dtype) for place, own in enumerate(columns)}
     )
-    with warnings.catch_warnings(action="ignore"):  # of the unknown category
+    with silenced():  # of the unknown category
         output = _altered(encoder).transform(table)
     return floats(output.toarray() if hasattr(output, "toarray") else output)
 

@@ -20,6 +20,7 @@ _SPREAD = 4_000  # even values across a column's range, and as many round ones
 _MOST_CONSTANTS = 2_000
 _MOST_LEVELS_TRIED = 2_000  # one by one; a column with more is an identifier
 _HALVINGS = 20
+_NUMBERS_TRIED_ALONE = 5
 _SAMPLE_ROWS = 600
 _POWERS = 10.0 ** np.arange(16)
 _CODES = np.concatenate([np.outer([1, 2, 5], _POWERS).ravel(), *(_POWERS - k for k in (1, 2, 3))])
@@ -41,6 +42,11 @@ class Trials:
     high: float = math.inf
     constants: Floats = field(default_factory=lambda: np.empty(0))
 
+    def with_labels(self, labels: Cells) -> "Trials":
+        known = {*self.seen.tolist(), *self.others.tolist()}
+        new = [label for label in dict.fromkeys(labels.tolist()) if label not in known]
+        return replace(self, others=np.append(self.others, np.array(new, object)))
+
 
 def trials_for(preprocessing: Preprocessing, reference: Sequence[Cells]) -> list[Trials]:
     constants = constants_in(preprocessing.steps)
@@ -55,7 +61,7 @@ def trials_for(preprocessing: Preprocessing, reference: Sequence[Cells]) -> list
     refuses_gaps, refuses_others = preprocessing.refused(gaps), preprocessing.refused(inner)
     for place, own in enumerate(trials):
         own = replace(own, takes_gaps=not refuses_gaps[place])
-        if refuses_others[place]:
+        if refuses_others[place] and (own.is_listed or _is_category(preprocessing, place, own)):
             own = replace(own, is_listed=True, stranger=None)
         trials[place] = _with_levels(preprocessing, place, own, constants) if own.is_listed else own
     wide = [(place, own.others) for place, own in enumerate(trials) if not own.is_listed]
@@ -108,6 +114,13 @@ def _among(trials: Trials) -> Cells:
         return np.array([trials.stranger], seen.dtype)
     inside = others[(others >= seen[0]) & (others <= seen[-1])] if len(seen) else others[:0]
     return inside[:: len(inside) // 200 + 1] if len(inside) else floats([math.nan])
+
+
+def _is_category(preprocessing: Preprocessing, place: int, trials: Trials) -> bool:
+    """Whether the steps refuse new numbers as such, and not just a few or in some rows."""
+    new = np.setdiff1d(_among(trials), trials.seen)
+    some = new[:: len(new) // _NUMBERS_TRIED_ALONE + 1, None]
+    return all(preprocessing.refused([(place, one) for one in some]))
 
 
 def _with_levels(

@@ -1,6 +1,5 @@
 """The formulas of a step's outputs, from running it on stand-ins."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from typing import Any, NamedTuple
@@ -14,6 +13,7 @@ from treecourse.models.pipelines.symbolic.recording import Recording, recorded, 
 from treecourse.models.pipelines.symbolic.redirecting import Redirector
 from treecourse.models.pipelines.symbolic.stand_ins import plain, stand_in
 from treecourse.models.pipelines.symbolic.terms import Symbol, Untraceable
+from treecourse.notes import silenced
 
 _MOST_CHECKS = 200
 
@@ -64,7 +64,7 @@ def traced(function: Callable[[Any], Any], term: Symbol) -> Symbol:
 def _recorded_run(
     transform: Callable[[Any], Any], recording: Recording, inputs: Sequence[Symbol], names: Any
 ) -> list[Symbol]:
-    with recorded(recording), warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+    with recorded(recording), silenced(), np.errstate(all="ignore"):
         table = np.column_stack([recording.token(term) for term in inputs])
         if isinstance(names, pd.Index):
             table = pd.DataFrame(table, columns=names)
