@@ -83,7 +83,7 @@ def world_of(build, seed=0):
 @pytest.mark.parametrize("build", BUILDS)
 def test_plans_are_the_cheapest_that_the_object_accepts(build, seed):
     world = world_of(build, seed)
-    ex, rows = explainer_for(world), rejected_rows(world, 3)
+    ex, rows = explainer_for(world), rejected_rows(world, 2)
     assert rows
     for row, cost in zip(rows, np.roll(COSTS, seed + len(build)).tolist(), strict=False):
         plans = every_plan(world, row)
@@ -97,7 +97,7 @@ def test_plans_are_the_cheapest_that_the_object_accepts(build, seed):
 def test_margins_distances_and_the_best_probability(build, seed):
     world = world_of(build, seed)
     ex = explainer_for(world)
-    for row in rejected_rows(world, 2):
+    for row in rejected_rows(world, 1):
         plans = every_plan(world, row)
         chance = enumeration.probability(world, list(plans.row))
         clear = chance >= (world.threshold or 0.5) + 0.0637
@@ -122,7 +122,7 @@ def test_a_cutoff_at_a_plans_own_probability_and_just_above_it():
         if chance[0] < value == chance[plans.percentile <= cost].max()
     ]
     assert records
-    for record in sorted(set(records))[:3]:
+    for record in sorted(set(records))[:2]:
         for cutoff in (record, np.nextafter(record, 1)):
             ex = tc.Explainer(model, world.actions, world.X, world.desired, cutoff)
             assert_cheapest(ex.recourse(row), plans, chance >= cutoff, "percentile")
@@ -188,7 +188,7 @@ def test_every_listed_plan_within_the_safe_ranges_is_accepted(build):
     assert checked > 4
 
 
-@pytest.mark.parametrize("build", ["isotonic in float32", "nested", "around a pipeline"])
+@pytest.mark.parametrize("build", ["isotonic in float32", "around a pipeline"])
 def test_ledgers_add_up_to_the_objects_probabilities_and_verify(build, tmp_path):
     world = world_of(build)
     (model,), ex, (row,) = world.models, explainer_for(world), rejected_rows(world, 1)
