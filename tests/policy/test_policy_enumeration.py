@@ -111,6 +111,8 @@ class Lender:
             "declines": [{"when": text} for text, _ in self.declines],
             "cutoffs": [{"when": text, "cutoff": cutoff} for text, _, cutoff in self.segments],
         } | ({"scale": SCALE} if self.has_scale else {})
+        self.protects_time = "time" in world.actions and bool(rng.integers(2))
+        policy["protected"] = ["months"] * self.protects_time
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", tc.TreecourseWarning)
             self.ex = tc.Explainer(
@@ -140,9 +142,13 @@ class Lender:
         assert (self.ex.accepts(self.world.X) == accepted).all()
         return [pd.Series(rows[place], dtype=object) for place in np.flatnonzero(~accepted)[:count]]
 
+    def works(self, row, rows, margin=0.0):
+        unaged = [after | {"months": row["months"]} for after in rows * self.protects_time]
+        return self.accepted(rows, margin) & (not unaged or self.accepted(unaged, margin))
+
     def every_plan(self, row):
         plans = enumeration.every_plan(self.world, row)
-        return plans.assign(accepted=self.accepted(list(plans.row)))
+        return plans.assign(accepted=self.works(row, list(plans.row)))
 
 
 @few
@@ -160,7 +166,7 @@ def test_plans_and_their_case_files(seed, kind, rules, tmp_path_factory):
         assert plan.to_dict()["policy"]["before"]["cutoff"] == lender.cutoff_for(row)
         plan.save(path)
         assert (result := tc.verify(path, lender.models)).ok, result
-        clear = lender.accepted(list(plans.row), margin=0.0837)
+        clear = lender.works(row, list(plans.row), margin=0.0837)
         assert_cheapest(lender.ex.recourse(row, cost=cost, margin=0.0837), plans, clear, cost)
         copied = lender.ex.recourse(row, method="coach")
         assert not copied.has_plan or line_of(plans, copied.row).accepted

@@ -63,10 +63,14 @@ def test_a_knock_out_that_blocks_is_named(ex):
 
 
 def test_a_plan_does_not_trigger_a_knock_out(booster, plans):
-    row = next(PEOPLE.iloc[n] for n, plan in enumerate(plans) if set(plan.changes) == {"amount"})
+    by_amount = (set(plan.changes) == {"amount"} and not plan.declines for plan in plans)
+    row = PEOPLE[list(by_amount)].iloc[0]
     floor = [{"when": f"amount < {row.amount}"}]
     plan = explainer(booster, POLICY | {"declines": floor}).recourse(row)
-    assert not plan.declines and "amount" not in plan.changes
+    assert plan.status != "accepted" and not plan.declines and "amount" not in plan.changes
+    only = ACTIONS | {"features": {"amount": ACTIONS["features"]["amount"]}}
+    plan = explainer(booster, POLICY | {"declines": floor}, only).recourse(row)
+    assert "if the policy's conditions are left aside" in str(plan.why_not)
 
 
 @pytest.mark.parametrize(
@@ -185,6 +189,12 @@ def test_an_audit_counts_who_is_declined(ex, booster, plans, tmp_path):
     assert again.declines_by_group.equals(audit.declines_by_group)
 
 
+def test_a_saved_audit_keeps_its_policy():
+    audit = tc.Audit.load(POLICY_FILE.with_name("audit-2-policy.json"))
+    assert audit.declines.people["any"] == lender.is_declined(BOOK.head(20)).sum()
+    assert "K2: The deposit is too small" in str(audit)
+
+
 def test_an_explainer_keeps_its_policy_in_a_pickle(ex):
     plan = pickle.loads(pickle.dumps(ex)).recourse(NO_DEPOSIT)
     assert plan.to_dict() == ex.recourse(NO_DEPOSIT).to_dict()
@@ -203,6 +213,8 @@ def test_reasons_are_known_by_feature(ex):
         ('"price": 7000', '"price": 6000', "policy"),
         ('"protected": ["age"]', '"protected": ["amount"]', "protected"),
         ('"cutoff": 520.0', '"cutoff": 900.0', "points"),
+        ('"cutoff": 520.0', '"cutoff": 400.0', "cutoffs"),
+        ('"amount > 12000"', '"amount > 5900"', "cutoffs"),
         ('"odds": 50.0', '"odds": 40.0', "points"),
     ],
 )

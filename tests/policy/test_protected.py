@@ -76,6 +76,19 @@ def test_nobody_is_told_to_outgrow_a_knock_out():
     ex = explainer(["job"], GRID.job >= 20, "has 'sex'", policy, time=TIME)
     assert ex.recourse(ROW).status == "impossible"
     assert ex.recourse(ROW | {"age": 26.0}).wait_months == 19
+    people = pd.DataFrame([ROW, ROW | {"age": 26.0}])
+    verdicts = ex.judge(people, people.assign(age=people.age + 2, job=24.0)).to_frame()
+    assert verdicts.valid.all() and verdicts.legal.tolist() == [False, True]
+    assert verdicts.broken[0] == "time counts on a protected feature"
+
+
+def test_a_case_that_outgrows_a_knock_out_fails(tmp_path, monkeypatch):
+    policy = {"declines": [{"when": "age < 25"}], "protected": ["age", "sex"]}
+    with monkeypatch.context() as patch:  # a search that has lost the protection
+        patch.setattr("treecourse.models.decision.without_ageing", lambda _, forest: forest)
+        ex = explainer(["job"], GRID.job >= 20, "has 'sex'", policy, time=TIME)
+        ex.recourse(ROW).save(tmp_path / "case.json")
+    assert [claim.name for claim in tc.verify(tmp_path / "case.json").failed] == ["protected"]
 
 
 def test_waiting_is_withheld_where_a_derived_feature_carries_the_age():

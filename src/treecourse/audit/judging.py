@@ -96,7 +96,7 @@ def judge(
     used = np.flatnonzero(edits.readable & ~edits.blank & rejected[owners])
     before = people.values[owners[used]]
     after = _without_rounding(advisor.space, before, edits.values[used])
-    broken = violations(advisor.space, before, after)
+    broken = violations(advisor.space, before, after) + _ageing(advisor, before, after)
     own = JudgedTable(edits.given.iloc[used], edits.values[used], {})
     lines = _lines(advisor, before, after, own, broken, options)
     lines = lines.assign(owner=owners[used], optimal_cost=np.nan).set_axis(used)
@@ -136,6 +136,15 @@ def _without_rounding(space: ActionSpace, before: Floats, after: Floats) -> Floa
         after = np.where(after == before.astype(np.float32), before, after)
         expected = space.with_derived(before, after)
         return np.where(after == expected.astype(np.float32), expected, after)
+
+
+def _ageing(advisor: Advisor, before: Floats, after: Floats) -> list[Violation]:
+    """Advice that is accepted only because waiting has moved a protected feature."""
+    decision, waiting = advisor.decision, advisor.space.waiting
+    if waiting is None or decision.policy is None or not decision.policy.protected_clocks:
+        return []
+    rows = decision.accepts(after) & ~decision.accepts_plans(before, after)
+    return [Violation(waiting.name, "counts on a protected feature", rows)] if rows.any() else []
 
 
 def _lines(

@@ -92,7 +92,8 @@ class Replay:
                 stricter = decision.with_margin(plan.options.margin)
             except OptionError as error:
                 raise Wrong(str(error)) from None
-            require(stricter.accepts(self._rows[1:])[0], "it rejects the planned row")
+            works = stricter.accepts_plans(self._rows[:1], self._rows[1:])[0]
+            require(works, "it rejects the planned row")
         stated = plan.probability_before, plan.probability
         for given, found in zip(stated, decision.probability(self._rows).tolist(), strict=True):
             is_close = math.isclose(given, found, rel_tol=1e-6)  # a float32 link may vary by a bit

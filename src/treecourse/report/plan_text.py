@@ -73,8 +73,10 @@ def best_text(why_not: Data, plan: Data | None = None) -> str:
         measure, figure = "score", points_text(value, [own and own["cutoff"]])
     else:
         measure, figure = why_not["measure"], probability_text(value, why_not["cutoffs"])
-    is_declined_alone = bool(own and own["declines"] and own["score_passes"])
-    aside = ", but no score outweighs a knock-out" * is_declined_alone
+    keys = {limit["key"] for limit in why_not["blocking"]}
+    aside = ", if the policy's conditions are left aside" * bool(keys & {"declines", "cutoffs"})
+    if own and own["declines"] and own["score_passes"]:
+        aside = ", but no score outweighs a knock-out"
     return f"{best} {measure} within reach is {figure}{aside}."
 
 

@@ -57,6 +57,8 @@ def checked_alone(case: Case, digest: str) -> Iterator[Claim]:
 def _policy_claims(checks: PolicyChecks) -> Iterator[Claim]:
     text = "the knock-outs decline the row as stated, and no accepted one"
     yield tested(_claim("policy", text, "policy"), checks.knock_outs)
+    text = "the threshold, and a ledger's cutoff in points, are the policy's"
+    yield tested(_claim("cutoffs", text, "policy.file"), checks.cutoffs)
     if checks.case.plan is not None:
         text, fields = "no step changes a protected feature", "plan.steps"
         yield tested(_claim("protected", text, fields), checks.protected)

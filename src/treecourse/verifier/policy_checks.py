@@ -11,6 +11,7 @@ from treecourse.verifier.facts import Columns
 from treecourse.verifier.validation import without_defaults
 
 _ROUNDING = 1e-9
+_FLOAT32_ROUNDING = 1e-6
 _WITH_PLAN = ("optimal", "feasible")
 
 
@@ -31,9 +32,20 @@ class PolicyChecks:
                 when = self.file.declines[number - 1].when
                 raise Wrong(f"a row that is said to be accepted does not clear {when!r}")
 
+    def cutoffs(self) -> None:
+        """Compared as probabilities, since float32 blurs the points of a very high cutoff."""
+        cutoff, stated = self.file.cutoff, self.case.model.threshold
+        is_same = cutoff is None or _is_close(stated, self._threshold(cutoff), _ROUNDING)
+        require(is_same, f"the threshold {stated!r} is not the policy's cutoff")
+        if self.file.scale is not None and self.case.ledger.unit == "points":
+            leads = self._leads(self.case.row, self._threshold(float(self.case.ledger.cutoff)))
+            is_same = None in leads or abs(min(lead or 0.0 for lead in leads)) < _FLOAT32_ROUNDING
+            require(is_same, "the ledger's cutoff is not the one in force for this row")
+
     def protected(self) -> None:
-        """Time may move a protected clock that nothing reads, but no step is about one."""
+        """Time may move a protected clock, but no step is about one, nor outgrows a knock-out."""
         columns, plan = Columns(self.case), self.case.plan
+        unaged = dict(self.case.other.values or {})
         asked = {n for step in plan.steps if not step.months for n in step.features} if plan else ()
         for name in self.file.protected:
             try:
@@ -41,6 +53,9 @@ class PolicyChecks:
             except Wrong:  # neither the model nor a rule reads it
                 continue
             require(name not in asked, f"a step changes {name!r}, which is protected")
+            unaged[name] = self.case.row[name]
+        if plan is not None and plan.status in _WITH_PLAN and self.case.other.values != unaged:
+            require(not self._declining(unaged), "it counts on waiting to move a protected feature")
 
     def scores(self) -> None:
         """The plan's probabilities against the cutoffs in force. The model vouches for those."""
@@ -104,5 +119,5 @@ class PolicyChecks:
         return scale.points + scale.double * doublings
 
 
-def _is_close(stated: float | str | None, found: float) -> bool:
-    return stated is not None and math.isclose(float(stated), found, rel_tol=1e-9, abs_tol=1e-6)
+def _is_close(stated: float | str | None, found: float, within: float = 1e-6) -> bool:
+    return stated is not None and math.isclose(float(stated), found, rel_tol=1e-9, abs_tol=within)
