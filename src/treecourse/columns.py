@@ -40,6 +40,8 @@ class Column:
     is_offset: bool = field(default=False, compare=False)  # it is added to the score
     # Of the probed steps that read it. Each can say which values its tables would get wrong.
     probes: tuple[Any, ...] = field(default=(), compare=False, repr=False)
+    # The last of `levels`, which only a policy names. They score as unseen, and are never advised.
+    named_levels: tuple[str, ...] = field(default=(), compare=False)
 
     def identity(self) -> dict[str, Any]:
         """The fields that fingerprints and case files record."""

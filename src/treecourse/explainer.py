@@ -420,9 +420,8 @@ def _advisor_for(
 
     def build(actions: Actions, also: Mapping[str, Cells]) -> Advisor:
         table = given
-        decision = load_decision(
-            model, table, desired, threshold, options or ModelOptions(), also=also
-        )
+        goal = desired, threshold
+        decision = load_decision(model, table, *goal, options, also=also, policy=policy)
         if table.columns.tolist() == list(range(len(decision.columns))):  # it has no names
             table = table.set_axis([column.name for column in decision.columns], axis=1)
         read = formulas_wanted(decision, actions)

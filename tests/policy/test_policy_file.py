@@ -27,7 +27,7 @@ REASON = POLICY["reasons"][0]
         ({"declines": [{"when": "agee < 1"}]}, "declines 1, .*'agee'. Did you mean 'age'"),
         ({"declines": [{"when": "bankrupt"}]}, "declines 1, .*a comparison is needed"),
         ({"declines": [{"when": "1 < 2"}]}, "it reads no column"),
-        ({"declines": [{"when": "region == 'nort'"}]}, "no level 'nort' .* Did you mean 'north'"),
+        ({"declines": [{"when": "age == 'old'"}]}, "'age' holds numbers"),
         ({"declines": [{"when": "region > 'north'"}]}, "needs `levels` in the action file"),
         ({"declines": [{"when": "age < 1"}] * 201}, "the limit is 200"),
         ({"cutoffs": [{"when": "age < 30", "cutoff": 2}]}, "cutoffs 1, cutoff: without a"),

@@ -164,6 +164,7 @@ class MoveBuilder:
             codes = column.codes if otherwise is None else otherwise
         if column.levels is not None and not column.allows_unseen:
             codes = codes[np.isin(codes, column.codes)]
+        codes = codes[~np.isin(codes, [feature.code(level) for level in column.named_levels])]
         return np.unique(codes[feature.is_known(codes)])
 
     def _open(self, feature: Feature, low: float, high: float) -> None:

@@ -39,9 +39,9 @@ def restore_decision(case: layout.Case, model: Any, options: ModelOptions | None
     listed = {column.name: _levels(column) for column in columns if column.levels}
     inputs, also = with_probed_inputs(table, case.probed.inputs if case.probed else [])
     table = inputs[[name for name in inputs if name in cells]]  # the steps drop the others
-    load = partial(
-        load_decision, model, table, options=options, also=also, step_inputs=inputs, listed=listed
-    )
+    policy = case.policy and read_policy(without_defaults(case.policy.file))
+    known = {"also": also, "step_inputs": inputs, "listed": listed, "policy": policy}
+    load = partial(load_decision, model, table, options=options, **known)
     with muted():
         try:
             return load(saved.desired, saved.threshold)
@@ -72,17 +72,18 @@ def restore_advisor(case: layout.Case, decision: Decision) -> Advisor:
 def column_of(saved: layout.SavedColumn) -> Column:
     return Column(
         saved.name,
-        None if saved.levels is None else tuple(_levels(saved)),
+        None if saved.levels is None else tuple(saved.levels),
         saved.allows_missing,
         saved.allows_unseen,
         -math.inf if saved.low is None else saved.low,
         math.inf if saved.high is None else saved.high,
         INFINITIES,  # the model has its own say on the columns that it reads
+        named_levels=tuple(saved.named_levels),
     )
 
 
 def _levels(column: layout.SavedColumn) -> list[Any]:
-    return list(column.levels or ())
+    return [level for level in column.levels or () if level not in column.named_levels]
 
 
 def _frame(cells: dict[str, list[Any]], categories: set[str]) -> pd.DataFrame:

@@ -25,6 +25,7 @@ from treecourse.models.pipelines.combining import computed_columns
 from treecourse.models.pipelines.folding import fold
 from treecourse.models.pipelines.raw_columns import input_format, raw_column
 from treecourse.models.pipelines.steps import Cells, Chain, raw_chains, rebased
+from treecourse.models.policy.file import Policy
 from treecourse.models.sums import Sums
 from treecourse.tables import names as spelling
 from treecourse.trees import Trees
@@ -40,12 +41,14 @@ def load_decision(
     also: Mapping[str, Cells] | None = None,
     listed: Mapping[str, Sequence[Level]] | None = None,
     step_inputs: pd.DataFrame | None = None,
+    policy: Policy | None = None,
 ) -> Decision:
     """`model` is a fitted object, a path, or a list of these that must all accept a row.
 
     `also` holds values of some columns on which probed steps are tried, beside the usual ones.
     `step_inputs` is what they are run on, if it is not the reference.
     `listed` holds all the values of some columns, for a model that is linear in them.
+    The columns gain the categories that `policy` names. It is bound to them later.
     """
     options = _checked(options)
     models = [as_desired(one, desired) for one in import_models(model, options)]
@@ -54,6 +57,7 @@ def load_decision(
         raise ModelError("The models must all be classifiers, or all be regressors.")
     matches = _match_all(models, reference, options, also, listed, step_inputs)
     columns = _columns(matches)
+    columns = columns if policy is None else tuple(map(policy.with_named_levels, columns))
     _check_categories(columns, options)
     own_goals = [
         Goal(1, None) if one.parts else goal

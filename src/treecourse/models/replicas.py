@@ -175,7 +175,8 @@ def _decision_like(
     table: pd.DataFrame,
     options: ModelOptions | None,
 ) -> Decision:
-    own = load_decision(model, table, decision.desired, decision.threshold, options)
+    goal, policy = (decision.desired, decision.threshold), decision.policy and decision.policy.file
+    own = load_decision(model, table, *goal, options, policy=policy)
     if decision.policy is None or own.columns == decision.columns:
         return replace(own, policy=decision.policy)
     return bind_with_policy(space.actions, own, table, decision.policy.file)[1]

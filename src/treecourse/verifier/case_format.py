@@ -34,6 +34,7 @@ class SavedColumn:
     allows_unseen: bool = True
     low: float | None = None
     high: float | None = None
+    named_levels: list[str] = field(default_factory=list)  # those that only the policy knows
 
 
 @dataclass(frozen=True)

@@ -31,8 +31,7 @@ def bind_with_policy(
         with policy.at(place):
             name = _resolve(spelling, [*columns], [*labels])
         if name not in columns:
-            column = describe_column(name, table[labels[name]])
-            columns[name] = replace(column, infinities=INFINITIES)
+            columns[name] = _own_column(policy, name, table[labels[name]])
     names = protection.protected_names(policy, columns, labels)
     space = bind(protection.with_fixed(actions, names, policy.source), [*columns.values()], table)
     bound = bound_policy(policy, space, len(columns))
@@ -48,6 +47,7 @@ def bind_with_policy(
             space = bind(timeless, space.schema.columns, table)
         bound = replace(bound, protected_clocks=())
     _warn_of_open_conditions(bound, space)
+    _warn_of_new_levels(policy, space)
     decision = replace(decision, policy=bound)
     _ = decision.forests  # made here, so that what cannot be searched is refused now
     return space, decision
@@ -81,6 +81,14 @@ def bound_policy(policy: Policy, space: ActionSpace, n_columns: int) -> BoundPol
     return BoundPolicy(policy, columns, knock_outs, segments, protected, clocks, {})
 
 
+def _own_column(policy: Policy, name: str, cells: pd.Series) -> Column:
+    """One that no model reads. If it is empty, only the policy tells that it holds text."""
+    column, named = describe_column(name, cells), tuple(dict.fromkeys(policy.levels_named(name)))
+    if named and cells.isna().all():
+        return Column(name, named, named_levels=named)
+    return replace(policy.with_named_levels(column), infinities=INFINITIES)
+
+
 def _resolve(name: str, columns: list[str], labels: list[str]) -> str:
     found = match_name(name, columns) or match_name(name, labels)
     if found is None:
@@ -102,6 +110,19 @@ def _reason_of(policy: Policy, space: ActionSpace, labels: list[str]) -> dict[st
         if len(shared) == 1 and (only := shared.pop()):
             reasons.setdefault(derived.feature.name, only)
     return reasons
+
+
+def _warn_of_new_levels(policy: Policy, space: ActionSpace) -> None:
+    for feature in space.features:
+        named = feature.column.named_levels
+        known = [level for level in feature.column.levels or () if level not in named]
+        for level in named:
+            if feature.code(level) not in feature.reference:
+                warn(
+                    f"In {policy.source}, neither the model nor the reference has {level!r} in "
+                    f"{feature.name!r}, so it is taken as a further category."
+                    + suggestion(level, known)
+                )
 
 
 def _warn_of_open_conditions(policy: BoundPolicy, space: ActionSpace) -> None:

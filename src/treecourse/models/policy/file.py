@@ -5,7 +5,9 @@ import json
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import product
 from typing import Annotated, Any, Self
 
 from pydantic import (
@@ -19,8 +21,11 @@ from pydantic import (
 from treecourse.actions.grammar import ExpressionError, Node, parse
 from treecourse.actions.spec import Number
 from treecourse.actions.toml_files import fault_of, read_toml
+from treecourse.columns import Column
 from treecourse.errors import OptionError, PolicyError
 from treecourse.models.policy.scale import PointsScale
+from treecourse.tables.cells import meaning
+from treecourse.tables.names import match_name
 
 FORMAT_VERSION = 1
 MAX_ENTRIES = 200  # of each kind
@@ -132,6 +137,24 @@ class Policy:
             for place, node in self.conditions(key):
                 yield from ((place, name) for name in node.names())
 
+    def with_named_levels(self, column: Column) -> Column:
+        """People whom a knock-out declines are never booked, so its category is often a new one."""
+        if not (column.is_text and column.allows_unseen):
+            return column
+        known = {meaning(level) for level in column.levels or ()}
+        new = {meaning(one): one for one in self.levels_named(column.name)}
+        named = tuple(level for key, level in new.items() if key not in known and key != "")
+        return replace(column, levels=(*(column.levels or ()), *named), named_levels=named)
+
+    def levels_named(self, name: str) -> list[str]:
+        """The texts that the conditions test this column for."""
+        return [level for own, level in self._level_tests if match_name(own, [name])]
+
+    @cached_property
+    def _level_tests(self) -> list[tuple[str, str]]:
+        keys = "cutoffs", "declines"
+        return [t for key in keys for _, node in self.conditions(key) for t in _level_tests(node)]
+
     def threshold_for(self, cutoff: float) -> float:
         return cutoff if self.spec.scale is None else self.spec.scale.probability_for(cutoff)
 
@@ -168,6 +191,14 @@ class Policy:
                         f"with a [scale] it is in points, and {cutoff:g} points would be odds of "
                         "under 1 to 1,000. For a probability, give the threshold instead"
                     )
+
+
+def _level_tests(node: Node) -> Iterator[tuple[str, str]]:
+    if node.kind in ("==", "!=", "in"):
+        names = [one.text for one in node.operands if one.kind == "name"]
+        yield from product(names, [one.text for one in node.operands if one.kind == "text"])
+    for operand in node.operands:
+        yield from _level_tests(operand)
 
 
 def _is_off(scale: PointsScale, cutoff: float) -> bool:
