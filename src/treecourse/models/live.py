@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -100,6 +100,9 @@ class LiveModel:
             for own in zip(*(member.formats for member in members), strict=True)
         )
         held = {name: kind for member in members for name, kind in member.held or ()}
+        if predictor.labels is None:  # a first step that records no names has since been run
+            wanted = (member.predictor.labels for member in members)
+            predictor = replace(predictor, labels=next(filter(None, wanted), None))
         return cls(predictor, tuple(formats), tuple(held.items()))
 
     def restore(self, rows: RawRows) -> Any:

@@ -44,6 +44,7 @@ from treecourse.models.pipelines.steps import (
     Lookup,
     Step,
     as_numbers,
+    raw_chains,
 )
 from treecourse.models.pipelines.symbolic import terms
 from treecourse.models.pipelines.symbolic.formulas import Formulas, formulas_of
@@ -94,11 +95,10 @@ class TracedStep:
         self._cells, self._expected = columns_of(given), columns_of(output)
         self._made: dict[int, Chain] = {}
         self._labels = {
-            place: (*sorted(pd.unique(cells[~pd.isna(cells)]), key=str), UNSEEN_CELL)
+            place: (*sorted(set(cells[~pd.isna(cells)]) - {UNSEEN_CELL}, key=str), UNSEEN_CELL)
             for place, cells in enumerate(self._cells)
             if cells.dtype == object
         }
-        self._labels = {place: tuple(dict.fromkeys(own)) for place, own in self._labels.items()}
         self._why = "it works on its columns in a way that cannot be watched"
         self._formulas = self._traced()
 
@@ -128,7 +128,8 @@ class TracedStep:
             dtype = (
                 np.dtype(object) if place in self._labels else kind if is_plain else np.dtype(float)
             )
-            inputs.append(Symbol(programs.value(place), dtype, text, self._labels.get(place)))
+            term = Symbol(programs.value(place), dtype, text, self._labels.get(place))
+            inputs.append(terms.held_as(term, kind))
         if not isinstance(given, pd.DataFrame | pd.Series | np.ndarray):
             raise Untraceable("it is given neither a pandas frame nor a dense array")
         names = given.name if isinstance(given, pd.Series) else getattr(given, "columns", None)
@@ -365,7 +366,11 @@ class Mixer:
         self, traced: TracedStep, chain: Chain, expected: Cells, term: Symbol, blur: Floats
     ) -> None:
         """From the raw columns on: the steps before may round otherwise than their formulas."""
-        found = self._values(chain)
+        is_scored = np.ones(len(expected), bool)
+        for one in raw_chains([chain]):
+            if (cells := self._raw[one.column]).dtype == object:
+                is_scored &= ~((cells == np.array(UNSEEN_CELL, object)) & one.rejects(cells))
+        found, expected, blur = self._values(chain)[is_scored], expected[is_scored], blur[is_scored]
         is_narrow = self._is_narrow or _rounding(term) > ROUNDING
         if _agrees(found, expected, ROUNDING, np.zeros_like(blur) if is_narrow else blur):
             return

@@ -50,7 +50,7 @@ def formulas_of(step: Any, inputs: Sequence[Symbol], names: Any) -> Formulas:
         for place in programs.columns_of(term.program):
             words.setdefault(place, set()).update(own)
     refusals = [one for turn in sorted(raising) for one in recording.questions[turn]]
-    return Formulas(outputs, refusals, words, recording.reads_any_label)
+    return Formulas(outputs, refusals + recording.failures, words, recording.reads_any_label)
 
 
 def traced(function: Callable[[Any], Any], term: Symbol) -> Symbol:

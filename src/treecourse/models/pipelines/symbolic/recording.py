@@ -8,6 +8,7 @@ left to the libraries. An operation looks up the terms of its operands, and give
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,7 @@ class Recording:
         self._raising = raising  # the questions on whose "yes" the step raises, by their turn
         self._path: _Path | None = None
         self.questions: list[list[Symbol]] = []  # the step asked whether any row meets one
+        self.failures: list[Symbol] = []  # the conditions under which a function of a row raises
         self.words: dict[Symbol, set[str]] = {}  # the labels that it names, by the term tested
         self.reads_any_label = False  # so nothing is known of a label that it was not shown
 
@@ -58,6 +60,18 @@ class Recording:
             raise Untraceable("it branches on a whole column")
         return self._path.decide(condition)
 
+    def choose_label(self, term: Symbol) -> None:
+        """Branch on each label of a cell, for code that needs the label itself."""
+        if self._path is None or term.labels is None:
+            raise TypeError("only a label in one row can be a key")
+        if term not in self._path.labels:
+            self.reads_any_label = True
+            is_label = (self.holds(terms.is_among(term, [one])) for one in term.labels)
+            self._path.labels[term] = next(compress(term.labels, is_label), np.nan)
+
+    def chosen_label(self, term: Symbol) -> Any:
+        return self._path.labels.get(term) if self._path else None
+
     def along_every_path(self, function: Callable[[], Symbol]) -> Symbol:
         """What a function of one row gives, whichever way its `if`s go."""
         outer, n_paths = self._path, 0
@@ -67,7 +81,13 @@ class Recording:
             if (n_paths := n_paths + 1) > _MOST_PATHS:
                 raise Untraceable(f"it branches in more than {_MOST_PATHS} ways")
             path = self._path = _Path(list(choices))
-            result = function()
+            try:
+                result = function()
+            except KeyError:
+                if outer or not path.labels:
+                    raise
+                self.failures.append(path.condition)
+                result = terms.term_of(np.nan)
             for turn in reversed(range(len(choices), len(path.choices))):
                 otherwise = after([*path.choices[:turn], False])
                 result = terms.where(path.conditions[turn], result, otherwise)
@@ -84,6 +104,14 @@ class _Path:
 
     def __init__(self, choices: list[bool]) -> None:
         self.choices, self.conditions = choices, list[Symbol]()
+        self.labels: dict[Symbol, Any] = {}
+
+    @property
+    def condition(self) -> Symbol:
+        """Whether a row comes this way."""
+        turns = zip(self.conditions, self.choices, strict=True)
+        met = [one if holds else terms.operation(np.logical_not, one) for one, holds in turns]
+        return terms.across("all", met, skips_gaps=False)
 
     def decide(self, condition: Symbol) -> bool:
         if len(self.conditions) > _MOST_PATHS:

@@ -81,8 +81,10 @@ def _naming(function: Callable[..., Symbol], words: Any) -> Callable[..., Symbol
 
     def noting(*operands: Any) -> Symbol:
         named = {one for one in (*words, *operands) if isinstance(one, str)}
-        for term in (one for one in operands if isinstance(one, Symbol) and one.labels):
+        texts = [one for one in operands if isinstance(one, Symbol) and one.labels]
+        for term in texts:
             current().words.setdefault(term, set()).update(named)
+        current().reads_any_label |= len(texts) > 1 and function is not terms.filled
         return function(*operands)
 
     return noting
@@ -404,6 +406,23 @@ class StandInSeries(_Pandas, pd.Series):  # type: ignore[misc]
     @property
     def _term(self) -> Symbol:
         return terms_in(plain(self)).item()
+
+    def __hash__(self) -> int:
+        """A cell is looked up in a dictionary or a set."""
+        current().choose_label(self._term)
+        return hash(current().chosen_label(self._term))
+
+    def __eq__(self, other: Any) -> Any:
+        label = current().chosen_label(self._term) if isinstance(other, str) else None
+        return super().__eq__(other) if label is None else label == other
+
+    def __int__(self) -> int:
+        if self._term.dtype != bool:
+            raise TypeError("only a condition can be made a Python number")
+        return int(bool(self))
+
+    def __float__(self) -> float:
+        return float(int(self))
 
     def map(self, func: Any, na_action: Any = None) -> Any:
         if self._term.labels is not None:

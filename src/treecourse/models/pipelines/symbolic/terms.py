@@ -18,6 +18,7 @@ from treecourse.arrays import LARGEST, builtin, floats
 
 MAX_INSTRUCTIONS = 5000
 _LONGEST_TEXT = 200
+_MOST_PAIRS = 10_000
 _BOOL, _FLOAT = np.dtype(bool), np.dtype(float)
 
 
@@ -33,6 +34,13 @@ class Symbol:
     labels: tuple[Any, ...] | None = None  # if given, the program's value is a place among them
     scalar: Any = None  # a constant as it was written, since Python's numbers have no precision
     lost: str = ""  # why there is no formula
+    text_type: Any = object  # of the labels; under pandas' `str`, a test of a gap is False, not NaN
+    sign_bit: Program = ()  # given if it can be -0.0, which a program would divide by as by 0.0
+
+
+def held_as(term: Symbol, dtype: Any) -> Symbol:
+    dtype = dtype.categories.dtype if isinstance(dtype, pd.CategoricalDtype) else dtype
+    return replace(term, text_type=dtype) if isinstance(dtype, pd.StringDtype) else term
 
 
 def lost(why: str) -> Symbol:
@@ -145,11 +153,29 @@ def operation(ufunc: np.ufunc, *values: Any) -> Symbol:
     if np.float32 in (dtype, np.result_type(*examples)):
         terms = [cast(term, np.float32) for term in terms]
     program = _FORMULAS[name](*(term.program for term in terms))
+    if name == "divide" and terms[1].sign_bit:
+        size = apply(Op.DIVIDE, terms[0].program, apply(Op.ABS, terms[1].program))
+        sign = apply(Op.WHERE, terms[1].sign_bit, constant(-1), constant(1))
+        program = apply(Op.MULTIPLY, size, sign)
     texts = [term.text for term in terms]
     text = f"({f' {_SIGNS[name]} '.join(texts)})" if name in _SIGNS else _call_text(name, *terms)
-    return _made(
-        apply(Op.FLOAT32, program) if dtype == np.float32 else program, dtype, text, *terms
-    )
+    program = apply(Op.FLOAT32, program) if dtype == np.float32 else program
+    result = _made(program, dtype, text, *terms)
+    has_sign = dtype.kind == "f" and not result.lost
+    return replace(result, sign_bit=_sign_bit(name, terms)) if has_sign else result
+
+
+def _sign_bit(name: str, terms: Sequence[Symbol]) -> Program:
+    """Only for an operation that can give -0.0."""
+    signed = [term for term in terms if term.scalar is None or not term.scalar > 0]
+    if name in ("multiply", "divide") and len(signed) < 2:
+        if not any(term.sign_bit or term.scalar is not None for term in signed):
+            return ()
+    elif name not in ("multiply", "divide", "negative", "rint", "ceil", "trunc"):
+        return ()
+    bits = [term.sign_bit or apply(Op.LESS, term.program, constant(0)) for term in signed]
+    bits += [constant(1)] * (name == "negative")
+    return reduce(lambda a, b: negation(apply(Op.SAME, a, b)), bits) if bits else ()
 
 
 def _is_whole(term: Symbol) -> bool:
@@ -166,8 +192,10 @@ def plain_text(term: Symbol) -> str:
 
 def _on_labels(ufunc: np.ufunc, terms: Sequence[Symbol]) -> Symbol:
     varying = [term for term in terms if term.scalar is None]
-    if len(varying) != 1 or varying[0].labels is None:
-        return lost(f"it calls {ufunc.__name__} on text and another column")
+    if not varying or any(term.labels is None for term in varying):
+        return lost(f"it calls {ufunc.__name__} on text and numbers")
+    if len(varying) == 2:
+        return _on_pairs(ufunc, *varying)
 
     def function(labels: pd.Series) -> Any:
         return ufunc(*(labels if term.scalar is None else term.scalar for term in terms))
@@ -175,27 +203,45 @@ def _on_labels(ufunc: np.ufunc, terms: Sequence[Symbol]) -> Symbol:
     return by_label(varying[0], function, _call_text(ufunc.__name__, *terms))
 
 
+def _on_pairs(ufunc: np.ufunc, a: Symbol, b: Symbol) -> Symbol:
+    """As where two categories are joined into one: run on every pair of their labels and gaps."""
+    firsts, seconds = _with_gap(a), _with_gap(b)
+    if (count := len(firsts) * len(seconds)) > _MOST_PAIRS:
+        return lost(f"it joins categories into more than {_MOST_PAIRS:,} pairs")
+    first, second = (
+        filled(replace(term, dtype=_FLOAT, labels=None), len(term.labels or ())) for term in (a, b)
+    )
+    pair = operation(np.add, operation(np.multiply, first, len(seconds)), second)
+    rows, columns = np.divmod(np.arange(count), len(seconds))
+    results = ufunc(firsts[rows].reset_index(drop=True), seconds[columns].reset_index(drop=True))
+    results = results.iloc[[*range(count), -1]]
+    return _table(pair, np.arange(count - 1) + 0.5, results, _call_text(ufunc.__name__, a, b))
+
+
+def _with_gap(term: Symbol) -> pd.Series:
+    return pd.Series([*(term.labels or ()), math.nan], dtype=term.text_type)
+
+
 def by_label(term: Symbol, function: Callable[[pd.Series], Any], text: str | None = None) -> Symbol:
     """Any function of one category, found by running it on all of its labels and on a gap."""
-    labels = pd.Series([*(term.labels or ()), math.nan], dtype=object)
+    labels = _with_gap(term)
     try:
         results = pd.Series(function(labels))
-    except (AttributeError, TypeError):  # it takes no gaps
+    except (AttributeError, LookupError, TypeError, ValueError):  # it takes no gaps
         results = pd.Series(function(labels[:-1])).reindex(labels.index)
     return _table(term, np.arange(len(labels) - 2) + 0.5, results, text or term.text)
 
 
 def _table(term: Symbol, edges: Any, results: pd.Series, text: str) -> Symbol:
     """`results` holds one value for each band, and then one for a gap."""
-    results, labels = results.astype(object).infer_objects(), None
+    held, results, labels = results.dtype, results.astype(object).infer_objects(), None
     dtype = results.dtype if results.dtype.kind in "biuf" else np.dtype(object)
     if dtype.kind == "O":
         codes, found = pd.factorize(results)
         results, labels = pd.Series(np.where(codes < 0, np.nan, codes)), tuple(found)
     *values, at_gap = floats(results)
-    return _made(
-        programs.bands(term.program, edges, values, at_gap), dtype, text, term, labels=labels
-    )
+    program = programs.bands(term.program, edges, values, at_gap)
+    return held_as(_made(program, dtype, text, term, labels=labels), held)
 
 
 def cast(value: Any, dtype: Any) -> Symbol:
@@ -215,7 +261,7 @@ def cast(value: Any, dtype: Any) -> Symbol:
         program = _towards_zero(program) if term.dtype.kind == "f" else program
     elif dtype != _FLOAT:
         return lost(f"it casts numbers to {dtype}")
-    return Symbol(program, dtype, term.text)
+    return Symbol(program, dtype, term.text, sign_bit=term.sign_bit if dtype.kind == "f" else ())
 
 
 def is_missing(term: Symbol) -> Symbol:
