@@ -67,7 +67,7 @@ def rounded_text(
 ) -> str:
     """A row's value of one feature, or of one of its `computed` columns, rounded for reading."""
     if computed and name in computed:
-        return _amount_text(computed[name], "", rounded=True)
+        return amount_text(computed[name], "", rounded=True)
     feature = space.features[space.schema.index(name)]
     return value_text(space, feature, row[feature.index], rounded=True)
 
@@ -98,10 +98,10 @@ def value_text(space: ActionSpace, feature: Feature, value: float, rounded: bool
         return str(level)
     if value in feature.special:
         return f"the code {number_text(value)}"
-    return _amount_text(value, feature.spec.unit or "", rounded)
+    return amount_text(value, feature.spec.unit or "", rounded)
 
 
-def _amount_text(value: float, unit: str, rounded: bool) -> str:
+def amount_text(value: float, unit: str, rounded: bool) -> str:
     if math.isnan(value):
         return "missing"
     if math.isinf(value):

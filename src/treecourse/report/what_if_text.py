@@ -1,10 +1,9 @@
 """Offers, single-feature values and one call's limits, in words."""
 
-import math
 from collections.abc import Iterator
 from typing import Any
 
-from treecourse.report.step_text import number_text
+from treecourse.report.step_text import amount_text
 from treecourse.tables.json_values import Data
 
 _MOST_LEVELS_TOLD = 5
@@ -69,6 +68,4 @@ def _keys(entry: Data) -> Iterator[str]:
 def _value(value: Any, unit: str | None = None) -> str:
     if isinstance(value, str | bool):
         return f'"{value}"'
-    if value is None or math.isnan(value):
-        return "missing"
-    return number_text(value) + ("" if not unit else unit if unit == "%" else f" {unit}")
+    return amount_text(value, unit or "", rounded=False)

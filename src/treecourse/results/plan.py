@@ -266,6 +266,8 @@ class Plan:
             "method": case.method,
             "options": case.options.to_dict(),
         }
+        if case.advisor.limits:
+            fields["limits"] = case.advisor.limits
         if steps := probed_steps(decision.columns):
             fields["probed"] = steps
         if decision.policy is not None:
