@@ -8,12 +8,11 @@ import pandas as pd
 from treecourse.actions.file import Actions
 from treecourse.actions.space import ActionSpace
 from treecourse.advice.advisor import Advisor
-from treecourse.errors import DataError, ModelError
+from treecourse.errors import DataError
 from treecourse.models.pipelines.probe import disputes_collected, joined, probes_of
 from treecourse.models.pipelines.steps import Cells
-from treecourse.models.plan_values import values_to_probe
+from treecourse.models.plan_values import check_followed, values_to_probe
 from treecourse.notes import muted
-from treecourse.tables.names import listing
 
 Result = TypeVar("Result")
 Build = Callable[[Actions, Mapping[str, Cells]], Advisor]  # from the further values to probe
@@ -28,12 +27,7 @@ def exact_on_plans(build: Build, actions: Actions, also: Mapping[str, Cells]) ->
         also = joined(also, wanted)
         with muted():
             advisor = build(actions, also)
-        if wanted := values_to_probe(advisor.space):
-            raise ModelError(
-                f"The pipeline's steps cannot be followed on every value that {listing([*wanted])} "
-                "may take: they raise on some, or take only whole numbers. Give `min`, `max`, "
-                "`step` or `allowed` in the action file."
-            )
+        check_followed(advisor.space)
     space = advisor.space
 
     def rebuilt(more: Mapping[str, Cells]) -> Advisor:

@@ -14,6 +14,7 @@ from treecourse.actions.space import ActionSpace, differs
 from treecourse.advice.advisor import Advisor
 from treecourse.advice.each_alone import each_alone
 from treecourse.advice.offers import offers
+from treecourse.advice.refitting import with_exact_tables
 from treecourse.arrays import Floats, floats
 from treecourse.errors import DataError, OptionError
 from treecourse.models.raw_rows import RawRows
@@ -24,12 +25,16 @@ from treecourse.tables.cells import BadCell, CellCoder
 from treecourse.tables.names import match_name
 
 
-def row_after(advisor: Advisor, row: Any, edits: Any) -> pd.Series:
+def changed_row(advisor: Advisor, row: Any, edits: Any) -> pd.Series:
     """The row with the edits, and with the derived features and dummies that follow from them."""
     if not isinstance(edits, Mapping | pd.Series):
         raise OptionError(
             f'The changes must be a dictionary, such as {{"amount": 6000}}, not {edits!r:.40}.'
         )
+    return with_exact_tables(advisor, _changed_row, advisor, row, edits)
+
+
+def _changed_row(advisor: Advisor, row: Any, edits: Mapping[Any, Any]) -> pd.Series:
     space, row = advisor.space, advisor.space.schema.row(row)
     before, cells = checked_row(space, row), {}
     after = before.copy()
