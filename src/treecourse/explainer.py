@@ -30,7 +30,7 @@ from treecourse.models.pipelines.steps import Cells
 from treecourse.models.policy.binding import bind_with_policy
 from treecourse.models.policy.file import Policy, as_policy
 from treecourse.models.reference import check_live, read_reference
-from treecourse.models.replicas import load_replicas
+from treecourse.models.replicas import listed_replicas, load_replicas
 from treecourse.notes import collected
 from treecourse.report.plan_text import probed_note
 from treecourse.results.batch import Plans
@@ -417,6 +417,7 @@ def _advisor_for(
     given = as_frame(reference, "the reference").copy(deep=False)
     if (names := feature_names(model, options)) is not None:
         given = with_derived_columns(given, actions, names)
+    replicas = None if replicas is None else listed_replicas(replicas)
 
     def build(actions: Actions, also: Mapping[str, Cells]) -> Advisor:
         table = given
@@ -438,7 +439,7 @@ def _advisor_for(
         advisor = Advisor(space, decision, table)
         if replicas is not None:
             advisor.replicas = load_replicas(
-                replicas, advisor.decision, advisor.space, table, options
+                replicas, advisor.decision, advisor.space, table, options, also
             )
         return advisor
 

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 import treecourse as tc
 from tests.search.enumeration import COSTS, accepted, distance, every_plan, line_of
@@ -38,6 +38,7 @@ def test_it_is_measured_on_replicas_that_did_not_choose():
     assert lasting.lower_bound == cheapest.cost
     assert lasting.safe_ranges == {"a": (6, 10)}
     assert "3 of 4 replicas" in str(lasting) and "0 of 8 replicas" in str(cheapest)
+    assert "about 75% of retr" in str(lasting) and "hardly any retrainings" in str(cheapest)
     assert ex.recourse(ROW, margin=0.1).to_dict()["survival"] == 0
     assert explainer(replicas=None).recourse(ROW).survival is None
 
@@ -56,6 +57,9 @@ def test_without_a_lasting_plan_the_most_durable_stands_apart(tmp_path):
     assert "most durable" in plan.describe() and "most durable" in str(best)
     table = explainer(most=5).recourse_many(pd.DataFrame([ROW]), survival=0.8).to_frame()
     assert table.most_durable_plan[0] == best.steps[0] and table.plan.isna().all()
+    split = [tree_for(GRID, GRID.a >= least) for least in (3, 9, 1, 8)]
+    doubted = str(explainer(most=5, replicas=split).recourse(ROW, survival=0.8))
+    assert "nearly all retrainings" in doubted and "too little room" in doubted
     stuck = explainer(most=2).recourse(ROW, survival=0.8)
     assert (stuck.status, stuck.most_durable) == ("impossible", None)
     assert [limit.key for limit in stuck.why_not.blocking] == ["max"]
@@ -80,6 +84,20 @@ def test_no_plan_lasts_by_counting_on_ageing():
     for policy, months in ((None, 3), ({"protected": ["a"]}, 8)):
         ex = tc.Explainer(*setup, policy=policy, replicas=replicas)
         assert ex.recourse(ROW, survival=0.8).wait_months == months
+
+
+def with_one_value_apart(table):
+    return table.assign(a=np.where(table.a * 7 == 43_197, 1e6, table.a))
+
+
+@pytest.mark.filterwarnings("ignore:.*probed")
+def test_replicas_are_probed_on_the_values_that_plans_take():
+    X = pd.DataFrame({"a": [0.0, 100, 5000, 9000, 30_000]})
+    first = FunctionTransformer(with_one_value_apart)
+    model = make_pipeline(first, tree_for([[0]], [0])).fit(X, X.a > 9000)
+    actions = {"features": {"a": {"change": "increase", "step": 1}}}
+    plan = tc.Explainer(model, actions, X, True, replicas=iter([model])).recourse({"a": 0.0})
+    assert (plan.row["a"], plan.survival) == (6171, 1)
 
 
 def test_a_replica_may_know_other_levels():

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -19,6 +19,7 @@ from treecourse.files import file_errors
 from treecourse.models.decision import Decision
 from treecourse.models.loading import load_decision
 from treecourse.models.options import ModelOptions
+from treecourse.models.pipelines.steps import Cells
 from treecourse.models.policy.binding import bind_with_policy
 from treecourse.notes import muted, warn
 from treecourse.tables.names import match_name
@@ -125,20 +126,21 @@ def _is_collection(path: Path) -> bool:
 
 
 def load_replicas(
-    given: Any,
+    models: Sequence[Any],
     decision: Decision,
     space: ActionSpace,
     table: pd.DataFrame,
     options: ModelOptions | None,
+    also: Mapping[str, Cells],
 ) -> Replicas:
-    """Each faces the same cutoff and policy as the model."""
+    """Each faces the same cutoff and policy as the model, and is probed on the same values."""
     sample = np.unique(np.linspace(0, len(table) - 1, _ROWS_SAMPLED).astype(int))
     rows, given_rows = space.reference[sample], table.iloc[sample]
     replicas, seen = [], {decision.fingerprint}
-    for number, model in enumerate(listed_replicas(given), 1):
+    for number, model in enumerate(models, 1):
         try:
             with muted():  # its notes would repeat the model's
-                own = _decision_like(model, decision, space, table, options)
+                own = _decision_like(model, decision, space, table, options, also)
             replicas.append(_replica(own, decision, space, rows, given_rows))
         except TreecourseError as error:
             name = f" ({os.fspath(model)})" if isinstance(model, str | os.PathLike) else ""
@@ -174,9 +176,10 @@ def _decision_like(
     space: ActionSpace,
     table: pd.DataFrame,
     options: ModelOptions | None,
+    also: Mapping[str, Cells],
 ) -> Decision:
     goal, policy = (decision.desired, decision.threshold), decision.policy and decision.policy.file
-    own = load_decision(model, table, *goal, options, policy=policy)
+    own = load_decision(model, table, *goal, options, also=also, policy=policy)
     if decision.policy is None or own.columns == decision.columns:
         return replace(own, policy=decision.policy)
     return bind_with_policy(space.actions, own, table, decision.policy.file)[1]
