@@ -90,13 +90,18 @@ def test_plans_by_class_and_by_rounded_points(fitted, tmp_path):
     assert tc.verify(tmp_path / "case.json", card).ok
 
 
-def test_a_policy_may_give_its_cutoff_in_the_cards_own_points(fitted):
+def test_a_policy_may_give_its_cutoff_in_the_cards_own_points(fitted, tmp_path):
     X, card = fitted
     cutoff = float(np.median(card.score(X)))
     explainer = tc.Explainer(card, LOAN_ACTIONS, X, "high", policy={"cutoff": cutoff})
     assert_fewest_changes(explainer, X, LOAN_CHOICES, lambda rows: card.score(rows) >= cutoff)
     row = X[card.score(X) < cutoff][:1]
-    assert f"(score {card.score(row)[0]:.0f}" in str(explainer.recourse(row))
+    plan, points = explainer.recourse(row, margin=2), card.score(row)[0]
+    assert f"({points:.1f} points" in str(plan) and plan.points_before == points
+    plan.save(tmp_path / "case.json")
+    assert (result := tc.verify(tmp_path / "case.json", card)).ok, result
+    bare = tc.Explainer(card, LOAN_ACTIONS, X, "high", cutoff)
+    assert bare.points(row) == points == bare.recourse_many(row).to_frame().points_before.iloc[0]
 
 
 def test_a_ledger_gives_each_characteristic_its_points(fitted):

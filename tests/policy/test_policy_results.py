@@ -131,6 +131,10 @@ def test_a_ledger_that_cannot_be_in_points_says_so(is_calibrated):
     assert "points" in str(ex.recourse(row))
     for result in (ex.contrast(row), ex.reasons(row)):
         assert "share of votes" in result.unit and "This is not in points" in str(result)
+    ledger = ex.contrast(row, reveal=True)
+    both = lender.points(model, BOOK.loc[[row.name, ledger.comparator]])
+    assert [ledger.to_dict()[key] for key in ("points", "other_points")] == pytest.approx(both)
+    assert f"that is {both[0]:.1f} points and {both[1]:.1f} points" in str(ledger)
 
 
 @pytest.mark.parametrize("library", ["xgboost", "lightgbm"])

@@ -21,7 +21,7 @@ from treecourse.models.decision_rules import DecisionRule, Goal, Regression
 from treecourse.models.live import LiveModel, library_errors
 from treecourse.models.policy.bound import BoundPolicy
 from treecourse.models.policy.forests import knock_out_forest, with_segments, without_ageing
-from treecourse.models.policy.scale import PointsScale
+from treecourse.models.policy.scale import POINTS, OwnPoints, PointsScale
 from treecourse.models.raw_rows import RawRows
 from treecourse.models.sums import Sums
 from treecourse.pickles import former_names, renaming_fields
@@ -170,7 +170,9 @@ class Decision:
         return self.columns if self.policy is None else self.policy.columns
 
     @property
-    def scale(self) -> PointsScale | None:
+    def scale(self) -> PointsScale | OwnPoints | None:
+        if self.score_unit == POINTS:
+            return OwnPoints()
         return None if self.policy is None else self.policy.scale
 
     @property
@@ -247,7 +249,7 @@ class Decision:
         margin = checked_number("margin", margin)
         if margin == self.margin:
             return self
-        if self.scale is not None and margin >= 1:
+        if isinstance(self.scale, PointsScale) and margin >= 1:
             raise OptionError(f"margin is a probability, also with a points scale, not {margin:g}.")
         members = (replace(one, goal=replace(one.goal, margin=margin)) for one in self.members)
         return replace(self, members=tuple(members))

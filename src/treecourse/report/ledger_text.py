@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from treecourse.ledger.tables import ALONE
 from treecourse.models.policy.scale import POINTS
 from treecourse.printing import decimals_apart, printable
-from treecourse.report.policy_text import decline_lines
+from treecourse.report.policy_text import decline_lines, points_text
 from treecourse.tables.json_values import Data
 
 _FEATURES_PRINTED = 15
@@ -50,6 +50,13 @@ def reasons_text(reasons: Data) -> str:
     return printable("\n".join([*heading, *_aligned(lines, [2])]))
 
 
+def _points_lines(ledger: Data) -> list[str]:
+    if "points" not in ledger:
+        return []
+    own, theirs = ledger["points"], ledger["other_points"]
+    return [f"On the scale, that is {points_text(own, [theirs])} and {points_text(theirs, [own])}."]
+
+
 def _heading(ledger: Data) -> list[str]:
     other = "an accepted comparator" if ledger["is_comparator"] else "the other row"
     if ledger["comparator"] is not None:
@@ -68,6 +75,7 @@ def _heading(ledger: Data) -> list[str]:
         f"Ledger of {ledger['score_name']} ({ledger['unit']}; cutoff {cutoff})",
         *[_OFF_SCALE] * ledger.get("is_off_scale", False),
         f"This row scores {own} and {other} {theirs}{elsewhere}.",
+        *_points_lines(ledger),
         *["Whatever its score, the policy declines this row:", *declines] * bool(declines),
         f"The gap of {gap} lies in {apart:,} of {ledger['n_trees']:,} trees.",
     ]

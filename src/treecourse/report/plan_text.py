@@ -70,7 +70,7 @@ def best_text(why_not: Data, plan: Data | None = None) -> str:
     own = plan and standing_of(plan)
     value = why_not.get("best_points", why_not["best_probability"])
     if "best_points" in why_not:
-        measure, figure = "score", points_text(value, [own and own["cutoff"]])
+        measure, figure = "score", points_text(value, [own and own["cutoff"], *why_not["cutoffs"]])
     else:
         measure, figure = why_not["measure"], probability_text(value, why_not["cutoffs"])
     keys = {limit["key"] for limit in why_not["blocking"]}

@@ -164,6 +164,9 @@ class Ledger:
             data["other_cutoff"] = self._contrast.cutoffs[1]
         if decision.scale is not None and self.unit != POINTS:
             data["is_off_scale"] = True
+            if len(decision.score_forests) == 1:
+                both = decision.scale.points_for(decision.probability(self._contrast.rows))
+                data["points"], data["other_points"] = both.tolist()
         return data
 
 

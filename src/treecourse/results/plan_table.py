@@ -44,14 +44,12 @@ def policy_columns(
 ) -> Columns:
     """Only those that the policy gives a meaning. `probabilities` is [rows, 2] before and after."""
     policy, readable, columns = decision.policy, answers.status != Status.ERROR, {}
-    if policy is None:
-        return {}
-    if policy.scale is not None:
-        columns["points_before"], columns["points"] = policy.scale.points_for(probabilities).T
-    if policy.segments:
+    if decision.scale is not None:
+        columns["points_before"], columns["points"] = decision.scale.points_for(probabilities).T
+    if policy and policy.segments:
         for name, own in (("cutoff_before", rows), ("cutoff", answers.rows)):
             columns[name] = np.where(readable, cutoffs_for(decision, own), np.nan)
-    if policy.knock_outs:
+    if policy and policy.knock_outs:
         names = policy.names_of(policy.declined(rows[readable]))
         columns["declined_by"] = column(names, "string", readable)
     return columns

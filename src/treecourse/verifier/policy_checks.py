@@ -111,8 +111,8 @@ class PolicyChecks:
         return scale.odds / (scale.odds + 2**halvings)
 
     def _points(self, probability: float) -> float | None:
-        if (scale := self.file.scale) is None:
-            return None
+        if (scale := self.file.scale) is None:  # a scorecard has its own
+            return probability if self.case.ledger.unit == "points" else None
         if not 0 < probability < 1:
             return math.inf if probability > 0 else -math.inf
         doublings = math.log2(probability) - math.log2(1 - probability) - math.log2(scale.odds)

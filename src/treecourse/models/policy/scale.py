@@ -16,6 +16,13 @@ POINTS = "points"  # as a ledger's unit
 _log = np.vectorize(lambda odds: math.log(odds) if odds else -math.inf, otypes=[float])
 
 
+class OwnPoints:
+    """The scale of a scorecard that is read in its own points."""
+
+    def points_for(self, scores: ArrayLike) -> Floats:
+        return floats(scores)
+
+
 class PointsScale(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
