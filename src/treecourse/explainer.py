@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -15,6 +16,7 @@ from treecourse.actions.empty_columns import check_filled
 from treecourse.actions.file import Actions, as_actions
 from treecourse.actions.left_out import with_derived_columns
 from treecourse.advice.advisor import Advisor
+from treecourse.advice.limiting import limited
 from treecourse.advice.options import SearchOptions
 from treecourse.advice.refitting import exact_on_plans, with_exact_tables
 from treecourse.arrays import Floats
@@ -37,7 +39,7 @@ from treecourse.results.batch import Plans
 from treecourse.results.ledger import Ledger
 from treecourse.results.plan import Plan
 from treecourse.results.reasons import Reasons
-from treecourse.runs import advice_runs, dask_tasks
+from treecourse.runs import advice_runs, dask_tasks, what_if_runs
 from treecourse.tables.frames import as_frame, is_row
 from treecourse.tables.schema import Schema
 
@@ -47,6 +49,7 @@ if TYPE_CHECKING:
     from treecourse.results.judgement import Judgement
 
 Result = TypeVar("Result")
+Entries = Mapping[str, str | Mapping[str, Any]]  # as under [features]
 
 
 class Explainer:
@@ -115,6 +118,7 @@ class Explainer:
         *,
         steady: bool | float = False,
         survival: float | None = None,
+        limits: Entries | None = None,
         margin: float = 0.0,
         max_distance: float | None = None,
         method: str = "exact",
@@ -126,7 +130,9 @@ class Explainer:
         stays accepted if the person goes further in its steps: to their limits, or by so many
         percentiles.
         `survival` asks for a cheap plan that this share of retrained models should accept too.
+        `limits` holds entries as under [features], laid over the action file's for this call.
         """
+        ex = with_limits(self, limits)
         options = SearchOptions(
             cost,
             budget,
@@ -138,7 +144,7 @@ class Explainer:
             steady=steady,
             survival=survival,
         )
-        return self._noted(advice_runs.plan_one, self._advisor, row, options)
+        return ex._noted(advice_runs.plan_one, ex._advisor, row, options)
 
     def recourse_many(
         self,
@@ -150,6 +156,7 @@ class Explainer:
         *,
         steady: bool | float = False,
         survival: float | None = None,
+        limits: Entries | None = None,
         margin: float = 0.0,
         max_distance: float | None = None,
         method: str = "exact",
@@ -161,6 +168,7 @@ class Explainer:
         With `progress`, a long batch shows a bar in a terminal or a notebook. A Dask frame gives a
         lazy Dask frame, with the columns of `Plans.to_frame`.
         """
+        ex = with_limits(self, limits)
         options = SearchOptions(
             cost,
             budget,
@@ -173,8 +181,8 @@ class Explainer:
             survival=survival,
         )
         if dask_tasks.is_dask(X):
-            return dask_tasks.plan_partitions(self._advisor, X, options)
-        return self._noted(advice_runs.plan_many, self._advisor, X, options, n_jobs, progress)
+            return dask_tasks.plan_partitions(ex._advisor, X, options)
+        return ex._noted(advice_runs.plan_many, ex._advisor, X, options, n_jobs, progress)
 
     def alternatives(
         self,
@@ -187,6 +195,7 @@ class Explainer:
         *,
         steady: bool | float = False,
         survival: float | None = None,
+        limits: Entries | None = None,
         margin: float = 0.0,
         max_distance: float | None = None,
     ) -> Plans:
@@ -194,6 +203,7 @@ class Explainer:
 
         Fewer come back when no more exist. Without any plan, the one entry says why.
         """
+        ex = with_limits(self, limits)
         options = SearchOptions(
             cost,
             budget,
@@ -204,8 +214,8 @@ class Explainer:
             steady=steady,
             survival=survival,
         )
-        return self._noted(
-            advice_runs.plan_alternatives, self._advisor, row, options, checked_count("k", k, 1)
+        return ex._noted(
+            advice_runs.plan_alternatives, ex._advisor, row, options, checked_count("k", k, 1)
         )
 
     def realism_tradeoff(
@@ -219,16 +229,45 @@ class Explainer:
         *,
         steady: bool | float = False,
         survival: float | None = None,
+        limits: Entries | None = None,
         margin: float = 0.0,
     ) -> pd.DataFrame:
         """The cheapest plan without `max_distance` and then under each of `distances`.
 
         By default they fall in tenths from the first plan's own distance.
         """
+        ex = with_limits(self, limits)
         options = SearchOptions(
             cost, budget, max_changes, time_limit, margin, steady=steady, survival=survival
         )
-        return self._exactly(lambda own: advice_runs.realism_tradeoff(own, row, options, distances))
+        return ex._exactly(lambda own: advice_runs.realism_tradeoff(own, row, options, distances))
+
+    def what_if(self, row: Any, changes: Mapping[str, Any], *args: Any, **options: Any) -> Plan:
+        """`recourse` for the row with these changes, and with its derived features following.
+
+        Any feature may be changed. The plan starts from the changed row, as do its limits.
+        """
+        return self.recourse(
+            what_if_runs.changed_row(self._advisor, row, changes), *args, **options
+        )
+
+    def offers(
+        self, row: Any, amount: str, by: str | None = None, *, limits: Entries | None = None
+    ) -> pd.DataFrame:
+        """The largest accepted `amount` for each allowed value of `by`; NaN where there is none.
+
+        Nothing else about the person changes, and the action file's limits and rules hold.
+        `smaller_accepted` says whether every smaller allowed amount is accepted too.
+        """
+        ex = with_limits(self, limits)
+        return ex._exactly(lambda own: what_if_runs.offer_table(own, row, amount, by))
+
+    def each_alone(self, row: Any) -> pd.DataFrame:
+        """For each feature, the nearest value at which it alone would have changed the decision.
+
+        This explains and does not advise: fixed features count, and the actions set no limits.
+        """
+        return self._exactly(lambda own: what_if_runs.each_alone_table(own, row))
 
     def contrast(
         self, row: Any, other: Any = None, *, score: int | None = None, reveal: bool = False
@@ -264,6 +303,7 @@ class Explainer:
         *,
         steady: bool | float = False,
         survival: float | None = None,
+        limits: Entries | None = None,
         margin: float = 0.0,
         max_distance: float | None = None,
         bands: Mapping[str, Sequence[float]] | None = None,
@@ -288,6 +328,7 @@ class Explainer:
 
         if not isinstance(baseline, Explainer | None):
             raise OptionError(f"baseline must be an Explainer, not a {type(baseline).__name__}.")
+        ex = with_limits(self, limits)
         options = SearchOptions(
             cost,
             budget,
@@ -299,9 +340,11 @@ class Explainer:
             survival=survival,
         )
         scope = Scope(options, bool(decide_only), confidence, small_group, sample, seed)
-        advisors = tuple(one._advisor for one in (self, baseline) if one is not None)
+        advisors = tuple(
+            one._advisor for one in (ex, baseline and with_limits(baseline, limits)) if one
+        )
         arguments = advisors, scope, X, groups, bands, cross, n_jobs, progress
-        return self._noted(run_audit, *arguments, also=baseline._notes if baseline else ())
+        return ex._noted(run_audit, *arguments, also=baseline._notes if baseline else ())
 
     def judge(
         self,
@@ -312,6 +355,7 @@ class Explainer:
         *,
         on: str | None = None,
         steady: bool | float = False,
+        limits: Entries | None = None,
         n_jobs: int | None = -1,
     ) -> "Judgement":
         """How another tool's `edited` rows fare: valid, allowed, cheap and realistic?
@@ -321,8 +365,9 @@ class Explainer:
         """
         from treecourse.runs.judgement_runs import run_judge
 
+        ex = with_limits(self, limits)
         options = SearchOptions(cost, time_limit=time_limit, steady=steady)
-        return self._noted(run_judge, self._advisor, X, edited, on, options, n_jobs)
+        return ex._noted(run_judge, ex._advisor, X, edited, on, options, n_jobs)
 
     def report(
         self,
@@ -334,6 +379,7 @@ class Explainer:
         *,
         steady: bool | float = False,
         survival: float | None = None,
+        limits: Entries | None = None,
         margin: float = 0.0,
         max_distance: float | None = None,
         name: str | None = None,
@@ -343,6 +389,7 @@ class Explainer:
         """One applicant's page and letter, with at most so many `plans` and `reasons`."""
         from treecourse.results.applicant_report import ApplicantReport
 
+        ex = with_limits(self, limits)
         options = SearchOptions(
             cost,
             budget,
@@ -356,8 +403,8 @@ class Explainer:
         count = checked_count("plans", plans, 1)
         return ApplicantReport(
             None if pd.isna(name) is True else str(name),
-            self.reasons(row, checked_count("reasons", reasons, 1)),
-            self._noted(advice_runs.plan_alternatives, self._advisor, row, options, count),
+            ex.reasons(row, checked_count("reasons", reasons, 1)),
+            ex._noted(advice_runs.plan_alternatives, ex._advisor, row, options, count),
         )
 
     def __repr__(self) -> str:
@@ -391,6 +438,17 @@ def _encoded(advisor: Advisor, X: Any) -> Floats:
     check_derived(advisor.space, values, what="the table")
     check_filled(advisor.space, values, what="the table")
     return values
+
+
+def with_limits(explainer: Explainer, limits: Entries | None) -> Explainer:
+    """For the package's own use: the explainer that a rewritten action file would give."""
+    if limits is None:
+        return explainer
+    other = copy(explainer)
+    with collected() as notes:
+        other._advisor = limited(explainer._advisor, limits)
+    other._notes = (*explainer._notes, *notes)
+    return other
 
 
 def advisor_of(explainer: Explainer) -> Advisor:

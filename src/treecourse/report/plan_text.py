@@ -11,6 +11,7 @@ from treecourse.models.decision import Decision
 from treecourse.printing import beside, cost_text, in_full, printable
 from treecourse.report.policy_text import against_cutoff, decline_lines, points_text
 from treecourse.report.survival_text import asked_share, survival_text
+from treecourse.report.what_if_text import limits_text
 from treecourse.tables.json_values import Data
 
 WITH_PLAN = ("optimal", "feasible")
@@ -22,8 +23,9 @@ def plan_text(plan: Data) -> str:
     body = why_not_lines(why_not, plan) if why_not else _plan_lines(plan)
     if best := plan.get("most_durable"):
         body = chain(["The most durable plan found, which is accepted today:"], _plan_lines(best))
+    limits = [limits_text(plan["limits"])] if plan.get("limits") else []
     probed = [probed_note(plan["probed"])] if plan.get("probed") else []
-    return printable("\n".join([_heading(plan), *body, *probed]))
+    return printable("\n".join([_heading(plan), *body, *limits, *probed]))
 
 
 def probed_note(steps: list[str]) -> str:
