@@ -50,3 +50,8 @@ def test_a_run_resumes_only_with_the_same_files_in_the_folder(tmp_path):
     setup = Setup(model=Path("m"), actions=Path("a"), reference="r", desired="0")
     settings = run_options(RunFlags(), setup, Reading(), replicas=[tmp_path]).settings
     assert settings["--replicas"] == [tmp_path / "one.json"]
+
+
+def test_a_cell_that_cannot_be_read_is_named(run):
+    Path("people.csv").write_text(Path("people.csv").read_text().replace("\n7,", "\nseven,"))
+    assert "line 9" in run(RETRAIN).err and not Path("replicas").exists()

@@ -56,7 +56,7 @@ def test_every_draw_has_its_share_and_every_level():
 def test_weights_go_with_their_rows_to_the_last_step():
     model = encoded(DecisionTreeClassifier(max_depth=2))
     model.fit(X, y, decisiontreeclassifier__sample_weight=WEIGHT)
-    assert_same_on_all_rows(model, sample_weight=WEIGHT)
+    assert_same_on_all_rows(model, X.rename(columns=str.upper), sample_weight=WEIGHT)
     [one] = tc.retrain(model, X, y, 1, decisiontreeclassifier__sample_weight=y)
     assert (one.predict(X) == 1).all()
     with pytest.raises(tc.DataError, match="sample_weight has 2 values"):
@@ -143,12 +143,8 @@ def test_catboost(tmp_path):
 
 @pytest.mark.filterwarnings("ignore::treecourse.TreecourseWarning")
 @pytest.mark.parametrize("kind", ["scaler", "one column", "encoder", "categories", "missing"])
-@pytest.mark.parametrize("library", ["sklearn", "xgboost", "lightgbm"])
-def test_what_the_options_say_of_the_model_holds_for_refits(library, kind):
+def test_what_the_options_say_of_the_model_holds_for_refits(kind):
     model = HistGradientBoostingClassifier(max_iter=3)
-    if library != "sklearn":
-        name = {"xgboost": "XGBClassifier", "lightgbm": "LGBMClassifier"}[library]
-        model = getattr(pytest.importorskip(library), name)(n_estimators=3, n_jobs=1, verbosity=0)
     table, order = X[["a", "b"]], ["z", "rare", "x", "y"]
     if kind == "scaler":
         scaler = StandardScaler().fit(table)

@@ -86,6 +86,8 @@ def _drawn(key: str, value: Any, rows: np.ndarray, n_rows: int) -> Any:
         return value
     if len(value) != n_rows:
         raise DataError(f"The table has {n_rows:,} rows, but {key} has {len(value):,} values.")
+    if name == "sample_weight":
+        inputs.read_weights(value, n_rows)  # for its errors, which name the row
     return np.asarray(value)[rows]
 
 

@@ -12,12 +12,16 @@ from treecourse.models.loading import feature_names, import_models
 from treecourse.models.options import ModelOptions
 from treecourse.models.pipelines.saved_steps import after_saved_steps
 from treecourse.notes import muted
+from treecourse.tables.cells import Unreadable
 from treecourse.tables.names import find_columns, listing, match_name
 
 
 def as_trained_on(model: Any, table: pd.DataFrame, is_named: bool, options: ModelOptions) -> Any:
     """An explainer reads the replicas through the same `options`, so they must apply here too."""
     rows: Any = _own_columns(model, table, options) if is_named else table
+    for cell in rows.select_dtypes(exclude=["number", "bool"]).to_numpy().flat:
+        if isinstance(cell, Unreadable):
+            raise DataError(cell.reason)
     for name, labels in (options.categories or {}).items():
         if (column := match_name(name, rows.columns)) is not None:
             rows = rows.copy(deep=False)
@@ -59,4 +63,4 @@ def _own_columns(model: Any, table: pd.DataFrame, options: ModelOptions) -> pd.D
     places = find_columns(names, labels, "X")
     if missing := [name for name, place in zip(names, places, strict=True) if place is None]:
         raise DataError(f"X lacks {listing(missing)}, which the model was trained on.")
-    return table.iloc[:, places]
+    return table.iloc[:, places].set_axis(names, axis=1)
