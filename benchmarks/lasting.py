@@ -20,6 +20,7 @@ from benchmarks.peers import deviations, run_dice, run_treecf
 from benchmarks.timing import booster, count_proved, rejected, verdict
 
 ASKED, JUDGES = 0.8, 20
+SET_ASIDE = 100  # the first rejected rows are for tuning the search, so no figure uses them
 MOST_MS = {"survival": 250, "steady": 30}
 
 
@@ -46,7 +47,7 @@ class Study:
         replicas = tc.retrain(self.model, self.X, self.y, seed=1)
         self.judges = tc.retrain(self.model, self.X, self.y, JUDGES, seed=2)
         self.ex = tc.Explainer(self.model, data.actions, self.X, desired=0, replicas=replicas)
-        self.rows = rejected(self.ex, X_test, count)
+        self.rows = rejected(self.ex, X_test, SET_ASIDE + count)[SET_ASIDE:]
 
     def survival(self, edited: pd.DataFrame) -> float:
         edited = edited.astype(self.X.dtypes[self.X.dtypes == "category"].to_dict())
@@ -60,6 +61,7 @@ class Study:
             "plan.survival": np.mean([plan.survival for plan in found] or np.nan),
             "mean cost": np.mean([plan.cost for plan in found] or np.nan),
             "median ms": np.median(ms),
+            "slowest ms": np.max(ms),
         }
 
     def matching_margin(self, share: float) -> tuple[float, list[tc.Plan]]:
@@ -125,7 +127,7 @@ def beside_peers(study: Study, count: int) -> None:
 def steady_times(data: datasets.Dataset, count: int) -> dict[str, bool]:
     X, X_test, y, _ = data.split()
     ex = tc.Explainer(booster(X, y, 300, 6), data.actions, X, desired=0)
-    rows = rejected(ex, X_test, count)
+    rows = rejected(ex, X_test, SET_ASIDE + count)[SET_ASIDE:]
     (cheapest, plain), (plans, each) = timed(ex, rows), timed(ex, rows, steady=True)
     plain, ms = np.median(plain), np.median(each)
     found = [plan for plan in cheapest if plan.has_plan]
@@ -146,7 +148,7 @@ def main() -> int:
     parser = datasets.argument_parser(__doc__)
     parser.add_argument("--tables", nargs="*", default=["fico", "heloc", "hmeq"])
     parser.add_argument("--rows", type=int, default=100)
-    parser.add_argument("--peer-rows", type=int, default=10)
+    parser.add_argument("--peer-rows", type=int, default=20)
     options, checks = parser.parse_args(), {}
     warnings.simplefilter("ignore")
     for name in options.tables:

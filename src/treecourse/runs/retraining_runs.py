@@ -87,7 +87,7 @@ def _drawn(key: str, value: Any, rows: np.ndarray, n_rows: int) -> Any:
     if len(value) != n_rows:
         raise DataError(f"The table has {n_rows:,} rows, but {key} has {len(value):,} values.")
     if name == "sample_weight":
-        inputs.read_weights(value, n_rows)  # for its errors, which name the row
+        inputs.read_weights(value, n_rows)  # only for its errors
     return np.asarray(value)[rows]
 
 
