@@ -46,6 +46,11 @@ class Forest(DesiresFirstClass, tc.RecourseForestClassifier):
         (Tree(ANY), {"check_sample_weight_equivalence_on_dense_data"}),
         # A bootstrap draws rows, not units of weight, as in scikit-learn's own forests.
         (Forest(ANY, n_estimators=5), {"check_sample_weight_equivalence_on_dense_data"}),
+        (Tree(ANY, recourse_weight=0, scores="refined"), set()),
+        (
+            Forest(ANY, n_estimators=5, scores="refined"),
+            {"check_sample_weight_equivalence_on_dense_data"},
+        ),
     ],
 )
 def test_estimator_checks(estimator, exceptions):
@@ -73,13 +78,17 @@ def test_the_weight_buys_recourse(estimator, loans):
     assert after.acceptance_rate < 0.98
 
 
-def test_the_saved_file_and_a_pickle_decide_as_the_estimator_does(estimator, loans, tmp_path):
+@pytest.mark.parametrize("scores", ["votes", "refined"])
+def test_the_saved_file_and_a_pickle_decide_as_the_estimator_does(
+    estimator, scores, loans, tmp_path
+):
     X, y, X_test, _ = loans
     X = X.assign(cards=X.cards.astype("category"), housing=X.housing.mask(X.age < 25))
     X_test = X_test.assign(region=X_test.region.mask(X_test.age > 50, "abroad"))
     X_test.loc[X_test.index[::7], ["income", "savings"]] = None
     X_test.loc[X_test.index[::9], "cards"] = 40
-    estimator.set_params(split_ties=True).fit(X, y).save(tmp_path / "model.json")
+    estimator.set_params(split_ties=scores == "votes", scores=scores)
+    estimator.fit(X, y).save(tmp_path / "model.json")
     decision = load_decision(tmp_path / "model.json", X, 0)
     rows = Schema(decision.columns).encode(X_test).values
     assert (decision.accepts(rows) == (estimator.predict(X_test) == 0)).all()
@@ -183,6 +192,7 @@ def test_the_pac_bound_says_when_it_is_vacuous(loans, loan_actions):
         {"max_features": "half"},
         {"max_bins": 10**6},
         {"percentiles": "kde"},
+        {"scores": "fine"},
         {"desired": "good"},
         {"random_state": "seed"},
     ],

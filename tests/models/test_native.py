@@ -10,7 +10,7 @@ from sklearn.tree import DecisionTreeClassifier
 from tests.models.support import binary, encoded
 from treecourse import ModelError
 from treecourse.columns import Column
-from treecourse.models.importers.native import VotingForest, save_voting_forest
+from treecourse.models.importers.native import Refinement, VotingForest, save_voting_forest
 from treecourse.models.loading import load_decision
 from treecourse.trees import make_trees
 
@@ -54,6 +54,29 @@ def test_the_sample_of_version_1_opens():
     assert decision.fingerprint == load_decision(two_stumps(), ROWS, "good").fingerprint
 
 
+def test_the_sample_of_version_2_has_refined_scores(tmp_path):
+    sample, forest = SAMPLE.with_name("model-v2.json"), two_stumps()
+    refined = Refinement(forest.trees, np.array([0, 0.3, 0.8, 0, 0.4, 0.6]))
+    save_voting_forest(replace(forest, refined=refined), tmp_path / "model.json")
+    assert (tmp_path / "model.json").read_text() == sample.read_text()
+    decision = load_decision(sample, ROWS, "good")
+    # The fourth row's mean share is 0.6, but its tied vote is lost.
+    wanted = [0.45, 0.35, 0.7, 0.4986, 0.35]
+    assert decision.probability(encoded(decision, ROWS)) == pytest.approx(wanted)
+    assert decision.description == "treecourse, 2 trees, refined scores"
+
+
+@pytest.mark.parametrize(
+    "damage", [{"share": [0.5] * 5}, {"share": [2] * 6}, {"share": None}, {"left": [9] * 6}]
+)
+def test_damaged_refined_scores_are_refused(tmp_path, damage):
+    document = json.loads(SAMPLE.with_name("model-v2.json").read_text())
+    document["refined"] |= damage
+    (tmp_path / "model.json").write_text(json.dumps(document))
+    with pytest.raises(ModelError, match="damaged"):
+        load_decision(tmp_path / "model.json", ROWS, "good")
+
+
 def test_a_single_tree_with_probabilities():
     trees = make_trees([0, 3], [0, -1, -1], [1, 0, 0], [2, 0, 0], [True] * 3, [0, 1, 1, 1], [20])
     forest = replace(
@@ -87,7 +110,7 @@ def test_the_hook_makes_its_owner_live_or_stands_aside():
 
 def test_a_newer_version_is_refused(tmp_path):
     (tmp_path / "model.json").write_text(
-        json.dumps(json.loads(SAMPLE.read_text()) | {"version": 2})
+        json.dumps(json.loads(SAMPLE.read_text()) | {"version": 3})
     )
     with pytest.raises(ModelError, match="Upgrade"):
         load_decision(tmp_path / "model.json", ROWS, "good")

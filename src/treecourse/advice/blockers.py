@@ -65,7 +65,9 @@ def obstacles(
     highest = replace(options, aim=Aim.HIGHEST, margin=0.0, time_limit=half)
     best = solve(advisor.without_conditions, rows, None, highest, n_jobs=n_jobs)
     # Under several forests the search raises the worst score, which is not quite the probability.
+    # Nor is a vote, if other trees give the probability.
     is_proved = (best.status == Status.OPTIMAL) & (len(decision.forests) == 1)
+    is_proved &= decision.members[0].rule.layers == 1
     statuses = lift_each(advisor, rows, options, deadline, n_jobs)
 
     def limits(row: int, status: Status) -> tuple[Limit, ...]:

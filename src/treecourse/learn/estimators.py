@@ -11,18 +11,19 @@ import numpy as np
 from treecourse.actions.unaffordable import warn_of_unaffordable
 from treecourse.arrays import Floats, Ints, floats, ints, offsets
 from treecourse.checks import checked_count, checked_flag, checked_number
-from treecourse.errors import ActionsError, OptionError
+from treecourse.errors import ActionsError, OptionError, suggestion
 from treecourse.files import FilePath
 from treecourse.learn import inputs
 from treecourse.learn.binned_rows import BinnedRows, fit_binnings, make_problem
 from treecourse.learn.bins import MISSING, MOST_BINS, Binning
-from treecourse.learn.growing import grow
+from treecourse.learn.growing import grow, refine
 from treecourse.learn.nodes import Nodes
 from treecourse.learn.outline import as_text, outline
 from treecourse.learn.pac import PacBound, log_hypotheses
 from treecourse.learn.relabelling import relabel, risk, with_recourse
 from treecourse.learn.splitting import GrowthSettings
-from treecourse.models.importers.native import VotingForest, save_voting_forest
+from treecourse.models.decision_rules import on_side
+from treecourse.models.importers.native import Refinement, VotingForest, save_voting_forest
 from treecourse.notes import warn
 from treecourse.search.engine import thread_count
 from treecourse.tables.names import listing
@@ -32,6 +33,9 @@ from treecourse.trees import LEAF, Trees, make_trees, sum_leaves
 MOST_TREES = 100_000
 _DEEPEST = 2**30
 _EDGE = 1e-6
+SCORES = ("votes", "refined")
+# A lone tree needs large leaves for its shares to mean anything; a forest averages the noise away.
+_TREE_LEAF, _FOREST_LEAF, _LEAST_REFINED_LEAF = 1.0, 0.25, 10
 
 
 class _GrowthInputs(NamedTuple):
@@ -43,22 +47,32 @@ class _GrowthInputs(NamedTuple):
     settings: GrowthSettings
     binnings: list[Binning]
 
+    def refined(self, tree: Nodes, weight: Floats, seed: int, leaf_size: float) -> Nodes:
+        """`leaf_size` is in square roots of the number of rows."""
+        least = math.ceil(leaf_size * math.sqrt(len(weight)))
+        least = max(least, self.settings.min_samples_leaf, _LEAST_REFINED_LEAF)
+        settings = self.settings._replace(min_samples_leaf=least)
+        return refine(self.problem, weight, self.columns, settings, seed, tree)
+
 
 class _RecourseTrees(inputs.BinaryClassifier):
     """What a tree and a forest share."""
 
+    scores = "votes"  # for pickles from before there was a choice
+
     def predict(self, X: Any) -> np.ndarray:
         """The class that most trees vote for; on a tie, the first of `classes_`."""
-        second = self.predict_proba(X)[:, 1]
+        second = self._vote(self._rows(X))
         return self.classes_[(second > 0.5).astype(int)]
 
     def predict_proba(self, X: Any) -> Floats:
         """One column for each of `classes_`."""
-        inputs.check_fitted(self)
-        rows, model = inputs.read_rows(self, self._schema, X), self._model
-        values = floats(model.vote) if model.share is None else model.share
-        second = sum_leaves(model.trees, rows, values, 0) / (len(model.trees.start) - 1)
-        return np.column_stack([1 - second, second])
+        rows = self._rows(X)
+        second, refined = self._vote(rows), self._model.refined
+        if refined is None:
+            return np.column_stack([1 - second, second])
+        means = [_mean(refined.trees, rows, share) for share in (1 - refined.share, refined.share)]
+        return on_side(np.column_stack(means), np.column_stack([second <= 0.5, second > 0.5]))
 
     def save(self, path: FilePath) -> None:
         """Write the model as versioned JSON, which `Explainer` and the commands read."""
@@ -68,7 +82,19 @@ class _RecourseTrees(inputs.BinaryClassifier):
         inputs.check_fitted(self)
         return self._model
 
+    def _rows(self, X: Any) -> Floats:
+        inputs.check_fitted(self)
+        return inputs.read_rows(self, self._schema, X)
+
+    def _vote(self, rows: Floats) -> Floats:
+        """The second class's share of the votes, or of a lone tree's leaf."""
+        model = self._model
+        return _mean(model.trees, rows, floats(model.vote) if model.share is None else model.share)
+
     def _prepare(self, training: inputs.Training, needs_reach: bool) -> _GrowthInputs:
+        if not (isinstance(self.scores, str) and self.scores in SCORES):
+            hint = suggestion(self.scores, SCORES)
+            raise OptionError(f"scores must be 'votes' or 'refined', not {self.scores!r}.{hint}")
         budget = checked_number("budget", self.budget)
         max_bins = checked_count("max_bins", self.max_bins, 2, MOST_BINS)
         rows = inputs.encode(Schema(training.columns), training.frame, "the training table")
@@ -146,6 +172,9 @@ class RecourseTreeClassifier(_RecourseTrees):
         Split only on features that a plan can alter.
     percentiles : "empirical" or "smoothed"
         The search's percentiles, or the kernel-smoothed ones of the RACT paper.
+    scores : "votes" or "refined"
+        "refined" grows on inside each finished leaf by impurity, for `predict_proba` alone. That
+        then ranks within the accepted and within the rejected, and `predict` is unchanged.
 
     Attributes
     ----------
@@ -172,6 +201,7 @@ class RecourseTreeClassifier(_RecourseTrees):
         max_bins: int = 1024,
         changeable_only: bool = False,
         percentiles: str = "empirical",
+        scores: str = "votes",
     ) -> None:
         self.actions = actions
         self.desired = desired
@@ -186,19 +216,21 @@ class RecourseTreeClassifier(_RecourseTrees):
         self.max_bins = max_bins
         self.changeable_only = changeable_only
         self.percentiles = percentiles
+        self.scores = scores
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         max_risk = 1.0 if self.max_risk is None else checked_number("max_risk", self.max_risk, 0, 1)
         training = inputs.read_training(X, y, sample_weight, self.desired)
         given = self._prepare(training, needs_reach=True)
         problem, weight = given.problem, given.weight
-        nodes = grow(
-            problem, weight, given.columns, given.settings, *inputs.seeds(self.random_state, 1)
-        )
+        (seed,) = inputs.seeds(self.random_state, 1)
+        nodes = grow(problem, weight, given.columns, given.settings, seed)
         if max_risk < 1:
             nodes = relabel(problem, nodes, weight, max_risk)
-        self._keep(training, given, [nodes])
-        share = _second_share(nodes, training.desired_place)
+        is_refined = self.scores == "refined"
+        scored = given.refined(nodes, weight, seed, _TREE_LEAF) if is_refined else nodes
+        self._keep(training, given, [scored])
+        share = _leaf_scores(scored, training.desired_place, is_refined)
         self._model, self._nodes = replace(self._model, share=share), nodes
         self._has_gaps = (problem.bin == MISSING).any(axis=1)
         self._n_tests = 2 * int(problem.n_bins[given.columns].sum())
@@ -228,7 +260,7 @@ class RecourseForestClassifier(_RecourseTrees):
 
     The parameters are those of `RecourseTreeClassifier`, with `n_estimators` trees grown on
     `n_jobs` threads. The number of threads never changes the result. `predict_proba` gives the
-    share of the votes.
+    share of the votes or, with refined scores, the finer leaves' mean on the vote's side of a half.
     """
 
     def __init__(
@@ -248,6 +280,7 @@ class RecourseForestClassifier(_RecourseTrees):
         max_bins: int = 1024,
         changeable_only: bool = False,
         percentiles: str = "empirical",
+        scores: str = "votes",
     ) -> None:
         self.actions = actions
         self.desired = desired
@@ -263,6 +296,7 @@ class RecourseForestClassifier(_RecourseTrees):
         self.max_bins = max_bins
         self.changeable_only = changeable_only
         self.percentiles = percentiles
+        self.scores = scores
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         seeds = inputs.seeds(
@@ -272,17 +306,29 @@ class RecourseForestClassifier(_RecourseTrees):
         training = inputs.read_training(X, y, sample_weight, self.desired)
         given = self._prepare(training, needs_reach=bool(self.recourse_weight))
 
-        def grow_one(seed: int) -> Nodes:
+        def grow_one(seed: int) -> list[Nodes]:
             count = len(given.weight)
             drawn = np.random.default_rng(seed).integers(count, size=count)
             weight = given.weight * np.bincount(drawn, minlength=count)
-            return grow(given.problem, weight, given.columns, given.settings, seed)
+            tree = grow(given.problem, weight, given.columns, given.settings, seed)
+            if self.scores == "refined":
+                return [tree, given.refined(tree, weight, seed, _FOREST_LEAF)]
+            return [tree]
 
         grown = [grow_one(seeds[0])]  # compiles here, where Ctrl-C can reach
         with ThreadPoolExecutor(threads) as pool:
             grown += pool.map(grow_one, seeds[1:])
-        self._keep(training, given, grown)
+        self._keep(training, given, [each[0] for each in grown])
+        if self.scores == "refined":
+            trees, nodes = _flatten([each[1] for each in grown], given.binnings)
+            second = nodes.good if training.desired_place else nodes.bad
+            refined = Refinement(trees, second / (nodes.good + nodes.bad))
+            self._model = replace(self._model, refined=refined)
         return self
+
+
+def _mean(trees: Trees, rows: Floats, values: Floats) -> Floats:
+    return sum_leaves(trees, rows, values, 0) / (len(trees.start) - 1)
 
 
 def _flatten(grown: list[Nodes], binnings: list[Binning]) -> tuple[Trees, Nodes]:
@@ -305,9 +351,11 @@ def _flatten(grown: list[Nodes], binnings: list[Binning]) -> tuple[Trees, Nodes]
     return trees, nodes
 
 
-def _second_share(nodes: Nodes, desired_place: int) -> Floats:
+def _leaf_scores(nodes: Nodes, desired_place: int, keeps_order: bool) -> Floats:
     """Each leaf's share of the second class, held on its label's side of a half."""
     share = nodes.good / (nodes.good + nodes.bad)
+    if keeps_order:
+        share = on_side(share, nodes.accepts)
     share = np.where(nodes.accepts, np.maximum(share, 0.5 + _EDGE), np.minimum(share, 0.5 - _EDGE))
     return share if desired_place else 1 - share
 

@@ -49,9 +49,42 @@ def grow(
     problem: BinnedRows, weight: Floats, columns: Ints, settings: GrowthSettings, seed: int
 ) -> Nodes:
     """The tree for rows with these weights. `seed` is above 0 and below SEEDS."""
+    count = np.count_nonzero(weight)
+    size = min(2 * count, 2 ** min(settings.max_depth + 1, 40))
+    nodes, work = Nodes.empty(size), _new_work(problem, weight, columns, size)
+    work.n_reaching[0] = count if settings.recourse_weight else 0
+    region = Region.empty(len(problem.n_bins))
+    count = _grow(problem, settings, nodes, region, work, _TIE * float(weight.sum()), int(seed))
+    return Nodes._make(array[:count].copy() for array in nodes)
+
+
+def refine(
+    problem: BinnedRows,
+    weight: Floats,
+    columns: Ints,
+    settings: GrowthSettings,
+    seed: int,
+    tree: Nodes,
+) -> Nodes:
+    """The tree grown on inside its leaves by Gini impurity alone.
+
+    Its own nodes keep their numbers, and a new node has the label of the leaf that it lies in.
+    """
+    grown = len(tree.column)
+    size = grown + 2 * (np.count_nonzero(weight) // settings.min_samples_leaf)
+    nodes, work = Nodes.empty(size), _new_work(problem, weight, columns, size)
+    nodes.column[:] = LEAF
+    for array, own in zip(nodes, tree, strict=True):
+        array[:grown] = own
+    settings, region = settings._replace(split_ties=True), Region.empty(len(problem.n_bins))
+    tie = _TIE * float(weight.sum())
+    count = _refine(problem, settings, nodes, region, work, tie, int(seed), grown)
+    return Nodes._make(array[:count].copy() for array in nodes)
+
+
+def _new_work(problem: BinnedRows, weight: Floats, columns: Ints, size: int) -> _Work:
+    """With every row that has a weight at the root."""
     members = ints(np.flatnonzero(weight))
-    size = min(2 * len(members), 2 ** min(settings.max_depth + 1, 40))
-    nodes = Nodes.empty(size)
     work = _Work(
         floats(weight),
         members,
@@ -62,10 +95,8 @@ def grow(
         np.zeros((problem.n_bins.max() + 2, HISTOGRAM_WIDTH)),
         *np.zeros((6, size), np.int32),
     )
-    work.end[0], work.n_reaching[0] = len(members), len(members) if settings.recourse_weight else 0
-    region = Region.empty(len(problem.n_bins))
-    count = _grow(problem, settings, nodes, region, work, _TIE * float(weight.sum()), int(seed))
-    return Nodes._make(array[:count].copy() for array in nodes)
+    work.end[0] = len(members)
+    return work
 
 
 @kernel
@@ -108,6 +139,45 @@ def _grow(
     return count
 
 
+@kernel
+def _refine(
+    problem: BinnedRows,
+    settings: GrowthSettings,
+    nodes: Nodes,
+    region: Region,
+    work: _Work,
+    tie: float,
+    seed: int,
+    count: int,
+) -> int:
+    """Children follow their parents, so one pass sends the rows down old nodes and new."""
+    index = wide(0)
+    while index < count:
+        column, left = wide(nodes.column[index]), wide(nodes.left[index])
+        split = Split(
+            0.0, 0.0, column, wide(nodes.last_left[index]), nodes.missing_left[index], False
+        )
+        if column == LEAF:
+            members = work.members[work.first[index] : work.end[index]]
+            good, bad = _weigh(problem, work, members)
+            nodes.good[index], nodes.bad[index] = good, bad
+            split = Split(0.0, gini(good, bad), LEAF, 0, False, False)
+            has_room = len(members) >= 2 * settings.min_samples_leaf
+            if has_room and work.depth[index] < settings.max_depth and split.impurity > tie:
+                if settings.max_features < len(work.columns):
+                    seed = _shuffle(work.columns, seed)
+                # No cut can beat an objective of 0, so all of them tie and impurity decides.
+                node = NodeSums(members, members[:0], good, bad, 0.0, 0.0, tie)
+                split = _best_split(problem, settings, region, work, node, split)
+            if split.column != LEAF:
+                left, count = count, count + 2
+                nodes.accepts[left] = nodes.accepts[left + 1] = nodes.accepts[index]
+        if split.column != LEAF:
+            _divide(problem, nodes, work, index, split, left)
+        index += 1
+    return count
+
+
 @helper
 def _arrive(
     problem: BinnedRows, nodes: Nodes, region: Region, work: _Work, index: int, ways: int
@@ -121,15 +191,22 @@ def _arrive(
 
 
 @helper
+def _weigh(problem: BinnedRows, work: _Work, members: Ints) -> tuple[float, float]:
+    """Those of the desired class, and the others."""
+    good = bad = 0.0
+    for row in members:
+        good += work.weight[row] * problem.desired[row]
+        bad += work.weight[row] * (not problem.desired[row])
+    return good, bad
+
+
+@helper
 def _weigh_and_label(
     problem: BinnedRows, settings: GrowthSettings, nodes: Nodes, work: _Work, index: int, tie: float
 ) -> NodeSums:
     members, rows = work.members[work.first[index] : work.end[index]], work.reaching
-    good = bad = stake = 0.0
-    for row in members:
-        good += work.weight[row] * problem.desired[row]
-        bad += work.weight[row] * (not problem.desired[row])
-    n_at_stake = 0
+    good, bad = _weigh(problem, work, members)
+    n_at_stake, stake = 0, 0.0
     for place in range(work.n_reaching[index]):
         row = rows[place]
         if work.ways_out[row] == 0:

@@ -22,16 +22,16 @@ def outline(
 
     `feature` and `condition` say what leads to a node from its parent. `accepts` is None at a
     split, and `hidden` counts the leaves under a split at `max_depth`. Missing values are mentioned
-    for the columns that have gaps.
+    for the columns that have gaps. Any nodes that the model has beyond `nodes` only refine scores.
     """
     trees, entries = model.trees, list[dict[str, Any]]()
-    leaves = (trees.column == LEAF).astype(int)
+    leaves = (nodes.column == LEAF).astype(int)
     for node in range(len(leaves) - 1, 0, -1):
         leaves[nodes.parent[node]] += leaves[node]
     stack: list[tuple[int, int, int | None, str, str]] = [(0, 0, None, "", "")]
     while stack:
         node, depth, parent, feature, condition = stack.pop()
-        is_leaf, weight = trees.column[node] == LEAF, nodes.good[node] + nodes.bad[node]
+        is_leaf, weight = nodes.column[node] == LEAF, nodes.good[node] + nodes.bad[node]
         rows = f"{_number(round(weight, 2))} row" + "s" * bool(weight != 1)
         entries.append(
             {

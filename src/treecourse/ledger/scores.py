@@ -15,6 +15,7 @@ from treecourse.forest import Forest
 from treecourse.ledger.averages import Rates
 from treecourse.ledger.shared_nodes import last_shared
 from treecourse.models.decision import Decision, ModelDecision
+from treecourse.models.decision_rules import RefinedVote
 from treecourse.models.float_boundaries import cut_for_float32_at_most
 from treecourse.models.policy.bound import BoundPolicy
 from treecourse.models.policy.scale import POINTS, PointsScale
@@ -216,9 +217,9 @@ def scores_of(decision: Decision) -> tuple[Score, ...]:
     scores: list[Score] = []
     for number, member in enumerate(decision.members, 1):
         model = f"model {number}" if len(decision.members) > 1 else "the model"
-        for forest, (name, trees) in zip(member.forests, _parts(member, model), strict=True):
+        for forest, (name, unit, trees) in zip(member.forests, _parts(member, model), strict=True):
             trees = trees if len(trees) == forest.n_trees else np.arange(forest.n_trees)
-            score = Score(forest, len(scores), name, member.rule.unit, trees, member.sums.scale)
+            score = Score(forest, len(scores), name, unit, trees, member.sums.scale)
             score = replace(score, n_raw=len(decision.columns))
             if isinstance(forest, Blend):
                 score = replace(score, name=f"{model}'s average", scale=1.0, rates=Rates(forest))
@@ -233,8 +234,9 @@ def scores_of(decision: Decision) -> tuple[Score, ...]:
     return tuple(scores)
 
 
-def _parts(member: ModelDecision, model: str) -> Iterator[tuple[str, Longs]]:
-    sums, own = member.sums, member.goal.position
+def _parts(member: ModelDecision, model: str) -> Iterator[tuple[str, str, Longs]]:
+    """The name, the unit and the trees of each of its forests."""
+    sums, own, unit = member.sums, member.goal.position, member.rule.unit
 
     def trees_of(outputs: list[int]) -> Longs:
         if len(sums.leaf) <= 2:
@@ -242,10 +244,15 @@ def _parts(member: ModelDecision, model: str) -> Iterator[tuple[str, Longs]]:
         counts = (sums.leaf[outputs] != 0).any(axis=0)
         return np.flatnonzero(np.logical_or.reduceat(counts, sums.trees.start[:-1]))
 
+    if isinstance(member.rule, RefinedVote):
+        yield f"{model}'s vote for the desired outcome", unit, trees_of([0, 1])
+        if len(member.forests) > 1:
+            yield f"{model}'s refined score", "mean leaf share", trees_of([2 + own])
+        return
     if len(member.forests) == 1:
-        yield f"{model}'s score for the desired outcome", trees_of([own])
+        yield f"{model}'s score for the desired outcome", unit, trees_of([own])
         return
     for rival in range(len(sums.leaf)):
         if rival != own:
             name = f"{model}'s lead of the desired class over the class at position {rival}"
-            yield name, trees_of([own, rival])
+            yield name, unit, trees_of([own, rival])

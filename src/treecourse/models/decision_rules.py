@@ -14,6 +14,7 @@ from treecourse.models.links import Link, Reals, Share, identity, sigmoid, softm
 from treecourse.models.sums import Sums
 
 _JUST_OVER_ZERO = math.nextafter(0.0, 1.0)
+_BESIDE_A_HALF = 1e-3
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class DecisionRule:
     """How a model turns its scores into probabilities and a verdict."""
 
     score_unit: str = "log-odds"
+    layers = 1  # how many sets of trees and outputs the sums hold, of which the first decides
 
     @property
     def unit(self) -> str:
@@ -127,6 +129,49 @@ class Shares(DecisionRule):
         forest = sums.forest(own, 0.0 if own == self.tie_winner else _JUST_OVER_ZERO, 1 - own)
         # Two shares add up to 1, so the score can be the desired share alone.
         return [replace(forest, value=sums.leaf[own] / sums.divisor, cutoff=0.5)]
+
+
+def on_side(shares: Floats, wins: Bools | bool) -> Floats:
+    """Each share as it is, or just beside a half if the vote went against it. Order is kept."""
+    least, most = 0.5 + _BESIDE_A_HALF * (1 + shares), 0.5 - _BESIDE_A_HALF * (2 - shares)
+    return np.where(wins, np.maximum(shares, least), np.minimum(shares, most))
+
+
+@dataclass(frozen=True)
+class RefinedVote(DecisionRule):
+    """A vote decides, and further trees give the probability, on the vote's side of a half.
+
+    Outputs 0 and 1 are the classes' votes, and 2 and 3 their shares in the further trees.
+    """
+
+    tie_winner: int = 0
+    score_unit: str = "share of votes"
+    layers = 2
+
+    def cut(self, sums: Sums, position: int) -> float:
+        return 0.5
+
+    def probability(self, sums: Sums, rows: Floats, position: int) -> Floats:
+        lead = sums.score(rows, position) - sums.score(rows, 1 - position)
+        wins = lead >= 0 if position == self.tie_winner else lead > 0
+        return on_side(sums.score(rows, 2 + position), wins)
+
+    def forests(self, sums: Sums, goal: Goal) -> list[Forest]:
+        """The vote, and for a cutoff above a half the further trees too."""
+        own, target = goal.position, self.target(sums, goal)
+        vote = sums.forest(own, 0.0 if own == self.tie_winner else _JUST_OVER_ZERO, 1 - own)
+        vote = replace(vote, value=vote.tally.own / sums.divisor, cutoff=0.5)
+        best_loser, worst_winner = on_side(floats([1.0, 0.0]), np.array([False, True]))
+        if target is None or best_loser < target <= worst_winner:
+            return [vote]
+        if target <= best_loser:
+            raise OptionError(
+                f"A threshold or cutoff of {target:g} cannot be searched exactly on a forest with "
+                "scores='refined': below 0.5, either its vote or its score would accept. Give 0.5 "
+                "or more, or train it with scores='votes'."
+            )
+        score = sums.forest_where(lambda shares: on_side(shares, True) >= target, 2 + own, True)
+        return [vote, score]
 
 
 @dataclass(frozen=True)

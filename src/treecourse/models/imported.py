@@ -87,7 +87,9 @@ class ImportedModel:
         if self.names is not None and len(set(self.names)) < self.width:
             raise Damaged("two of its features have the same name")
         if self.classes is not None and not (
-            len(set(self.classes)) == len(self.classes) == max(2, len(self.sums.leaf))
+            len(set(self.classes))
+            == len(self.classes)
+            == max(2, len(self.sums.leaf) // self.rule.layers)
         ):
             raise Damaged("its class labels do not match its outputs")
 
@@ -97,7 +99,7 @@ class ImportedModel:
             libraries = " and ".join(dict.fromkeys(part.library for part in self.parts))
             size = f"average of {len(self.parts)} model{'s' * (len(self.parts) > 1)}"
             return ", ".join([size, libraries, *self.notes])
-        n_trees = self.sums.n_trees
+        n_trees = self.sums.n_trees // self.rule.layers
         size = f"{n_trees:,} {self.tree_word}{'' if n_trees == 1 else 's'}"
         return ", ".join([self.library, *[size] * (self.weights is None), *self.notes])
 

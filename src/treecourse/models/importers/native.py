@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from treecourse.arrays import LARGEST, Floats, Ints, floats, ints
 from treecourse.columns import UNSEEN, Column
 from treecourse.errors import ModelError
 from treecourse.files import FilePath, write_text
-from treecourse.models.decision_rules import Shares
+from treecourse.models.decision_rules import RefinedVote, Shares
 from treecourse.models.imported import ImportedModel, KnownLabels, plain_chains, plain_values
 from treecourse.models.importers.node_arrays import (
     Damaged,
@@ -24,11 +24,18 @@ from treecourse.models.importers.node_arrays import (
 )
 from treecourse.models.live import Predictor
 from treecourse.models.pipelines.steps import Chain, Codes, Domain, Lookup, Step
-from treecourse.models.sums import make_sums
-from treecourse.trees import LEAF, Trees
+from treecourse.models.sums import Sums, make_sums
+from treecourse.trees import LEAF, Trees, join_trees
 
 FORMAT = "treecourse-model"
-VERSION = 1
+VERSION = 2  # adds "refined". A model without it is written as version 1, which 0.1 reads too
+
+
+class Refinement(NamedTuple):
+    """A forest's trees grown further, which give its scores but have no say in its decisions."""
+
+    trees: Trees
+    share: Floats  # [nodes] of classes[1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +48,7 @@ class VotingForest:
     vote: Ints  # [nodes] the position of the class that a leaf votes for
     tie_class: int  # the position that wins a tied vote
     share: Floats | None = None  # [nodes] for a single tree, P(classes[1]) in place of the vote
+    refined: Refinement | None = None
 
 
 def save_voting_forest(forest: VotingForest, path: FilePath) -> None:
@@ -54,14 +62,22 @@ def from_voting_forest(forest: VotingForest, owner: Any = None) -> ImportedModel
 
 
 def _document(forest: VotingForest) -> dict[str, Any]:
-    trees = forest.trees
-    is_leaf = trees.column == LEAF
-    return {
+    document = {
         "format": FORMAT,
-        "version": VERSION,
+        "version": 1 if forest.refined is None else VERSION,
         "columns": [_column_entry(column) for column in forest.columns],
         "classes": list(plain_values(forest.classes)),
         "tie_class": int(forest.tie_class),
+        **_trees_entry(forest.trees, forest.share),
+        "vote": ints(np.where(forest.trees.column == LEAF, forest.vote, 0)).tolist(),
+    }
+    if forest.refined is not None:
+        document["refined"] = _trees_entry(*forest.refined)
+    return document
+
+
+def _trees_entry(trees: Trees, share: Floats | None) -> dict[str, Any]:
+    return {
         "start": trees.start.tolist(),
         "column": trees.column.tolist(),
         "left": trees.left.tolist(),
@@ -69,8 +85,7 @@ def _document(forest: VotingForest) -> dict[str, Any]:
         "missing_left": ints(trees.missing_left).tolist(),
         "cut_start": trees.cut_start.tolist(),
         "cuts": np.clip(trees.cuts, -LARGEST, LARGEST).tolist(),
-        "vote": ints(np.where(is_leaf, forest.vote, 0)).tolist(),
-        "share": None if forest.share is None else np.where(is_leaf, forest.share, 0.0).tolist(),
+        "share": None if share is None else np.where(trees.column == LEAF, share, 0.0).tolist(),
     }
 
 
@@ -86,14 +101,20 @@ def _column_entry(column: Column) -> dict[str, Any]:
 
 
 def from_document(document: dict[str, Any], predictor: Predictor | None = None) -> ImportedModel:
-    if document["version"] != VERSION:
+    if document["version"] not in range(1, VERSION + 1):
         raise ModelError(
             f"The model file has format version {str(document['version'])[:20]}, and this release "
-            f"reads version {VERSION}. Upgrade treecourse."
+            f"reads up to {VERSION}. Upgrade treecourse."
         )
     columns = [_column(entry) for entry in document["columns"]]
     trees, kept = assemble(_nodes(document), len(columns))
-    second = _second_shares(document, trees, kept)
+    second, tie_class = _second_shares(document, trees, kept), int(document["tie_class"])
+    is_refined = document["version"] > 1 and document["refined"] is not None
+    if is_refined:
+        sums = _refined_sums(document, trees, second, len(columns))
+    else:
+        sums = make_sums(trees, [1 - second, second], 0.0, divisor=len(trees.start) - 1)
+    unit = "share of votes" if document["share"] is None else "probability"
     return ImportedModel(
         library="treecourse",
         names=tuple(column.name for column in columns),
@@ -102,14 +123,28 @@ def from_document(document: dict[str, Any], predictor: Predictor | None = None) 
         unread=tuple(Chain(place, (_guard(column),)) for place, column in enumerate(columns)),
         labeller=partial(_label_steps, columns),
         last_steps=(),
-        sums=make_sums(trees, [1 - second, second], 0.0, divisor=len(trees.start) - 1),
-        rule=Shares(
-            int(document["tie_class"]),
-            "share of votes" if document["share"] is None else "probability",
-        ),
+        sums=sums,
+        rule=RefinedVote(tie_class) if is_refined else Shares(tie_class, unit),
         classes=_labels(document["classes"]),
         predictor=predictor,
+        notes=("refined scores",) * is_refined,
     )
+
+
+def _refined_sums(document: dict[str, Any], voting: Trees, vote: Floats, width: int) -> Sums:
+    """Laid out as `RefinedVote` reads them."""
+    trees, kept = assemble(_nodes(document["refined"]), width)
+    share = real_numbers(document["refined"]["share"])
+    if (
+        document["share"] is not None
+        or len(trees.start) != len(voting.start)
+        or len(share) != len(document["refined"]["column"])
+        or not ((share >= 0) & (share <= 1)).all()
+    ):
+        raise Damaged("its refined scores do not match its trees")
+    leaf = np.zeros((4, len(vote) + len(kept)))
+    leaf[:2, : len(vote)], leaf[2:, len(vote) :] = (1 - vote, vote), (1 - share[kept], share[kept])
+    return make_sums(join_trees([voting, trees]), leaf, 0.0, divisor=len(trees.start) - 1)
 
 
 def _labels(values: Any) -> tuple[Any, ...]:

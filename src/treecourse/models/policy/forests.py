@@ -51,8 +51,8 @@ def with_segments(policy: BoundPolicy, forests: Sequence[Forest]) -> Forest:
         raise PolicyError(
             f"In {policy.file.source}, [[cutoffs]]: cutoffs by segment cannot be searched exactly "
             "with this model, since it compares several scores, or adds an offset "
-            "last. A random forest only needs a general `cutoff`. Otherwise, make one explainer "
-            "for each segment."
+            "last. A random forest only needs a general `cutoff`, unless it has scores='refined'. "
+            "Otherwise, make one explainer for each segment."
         )
     totals, ranks = np.unique(list(map(_least_total, forests)), return_inverse=True)
     if len(totals) == 1:
