@@ -36,6 +36,28 @@ def test_figures_for_another_librarys_model():
         tc.evaluate(model, X, y, reference=X)
 
 
+def test_a_small_accepting_pocket_is_not_steady_recourse():
+    # Accepted from 30 to 39 and from 70 up, and a budget of 0.2 is 20 points.
+    X = np.arange(100.0)[:, None]
+    model = DecisionTreeClassifier().fit(X, (X[:, 0] >= 70) | (X[:, 0] // 10 == 3))
+    options = {"reference": X, "actions": {"default": "increase"}, "desired": True, "budget": 0.2}
+    found = tc.evaluate(model, X, steady=True, **options)
+    assert (found.with_recourse, found.without_recourse, found.unknown) == (20, 40, 0)
+    assert found.any_plan.to_dict(strict=True) == tc.evaluate(model, X, **options).to_dict(
+        strict=True
+    )
+    assert found.to_dict()["rejected_with_any_plan"] == 40 / 60
+    assert found.risk_limit == upper_limit(40, 100, 0.95)
+    assert "With a steady plan" in repr(found) and "66.7%" in repr(found)
+    assert tc.evaluate(model, X, steady=0.05, **options).with_recourse == 40
+    assert tc.evaluate(model, X[70:], steady=True, **options).rejected == 0
+    scores = tc.recourse_scorer(steady=True, **options)(model, X)
+    assert (scores["rejected_with_recourse"], scores["rejected_with_any_plan"]) == (1 / 3, 2 / 3)
+    for wrong in ({"steady": 2}, {"figure": "rejected_with_any_plan"}):
+        with pytest.raises(tc.OptionError, match=next(iter(wrong))):
+            tc.recourse_scorer(**wrong, **options)
+
+
 def test_accuracy_and_auc_are_the_models_own(tree, loans):
     X, y, X_test, y_test = loans
     found = tc.evaluate(tree.fit(X, y), X_test, y_test, reference=X)

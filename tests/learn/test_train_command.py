@@ -43,6 +43,15 @@ def test_a_tree_with_rules_a_bound_and_a_sweep(train, demo_folder):
     assert (demo_folder / "a.png").stat().st_size > 10_000
 
 
+def test_refined_scores_and_steady_recourse(train, demo_folder):
+    done = train("--trees 5 --id id --scores refined --steady --sweep 0,1 --plot a.png")
+    assert done.status == 0
+    assert "With a steady plan" in done.out and "With a steady one" in done.out
+    assert json.loads((demo_folder / "recourse-model.json").read_text())["refined"]
+    done = train("--kind xgboost --trees 5 --id id --steady-within 0.1")
+    assert done.status == 0 and "With a steady plan (0.1)" in done.out
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -52,6 +61,8 @@ def test_a_tree_with_rules_a_bound_and_a_sweep(train, demo_folder):
         ("--desired yes", "the classes are 0, 1"),
         ("--max-risk 0.1", "does not go with --kind forest"),
         ("--rules", "--kind tree"),
+        ("--kind xgboost --scores refined", "--scores does not go with"),
+        ("--steady-within 5", "at most 1"),
         ("--sweep 0,x", "--sweep"),
         ("--plot a.txt", ".png"),
         ("--hold-out 25", "--hold-out"),

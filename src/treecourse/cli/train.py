@@ -7,8 +7,16 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit
 
-from treecourse.cli.flag_values import read_setting, split_list
-from treecourse.cli.options import ActionsPath, Jobs, Reading, TimeLimit, option, switch
+from treecourse.cli.flag_values import read_setting, split_list, steady_of
+from treecourse.cli.options import (
+    ActionsPath,
+    Jobs,
+    Reading,
+    SteadyWithin,
+    TimeLimit,
+    option,
+    switch,
+)
 from treecourse.cli.terminal import ExitStatus, say
 from treecourse.errors import OptionError
 from treecourse.printing import counted
@@ -23,6 +31,11 @@ class Kind(StrEnum):
     @property
     def is_booster(self) -> bool:
         return self in (Kind.XGBOOST, Kind.LIGHTGBM)
+
+
+class ScoreKind(StrEnum):
+    VOTES = "votes"
+    REFINED = "refined"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,6 +68,9 @@ class EstimatorFlags:
     changeable_only: bool = switch(
         "--changeable-only", "Split only on features that a plan can alter."
     )
+    scores: ScoreKind | None = option(
+        None, "Trees and forests: refined scores rank better, and change no decision."
+    )
     threshold: float | None = option("P", "Boosters: accept from this probability up.")
     no_monotone: bool = switch("--no-monotone", "Boosters: add no monotone constraints.")
     param: list[str] | None = option("NAME=VALUE", "Boosters: a setting of the library's own.")
@@ -74,6 +90,8 @@ def command(
     ),
     hold_out: float = option("SHARE", "The share of rows kept for measuring.", default=0.25),
     time_limit: TimeLimit = 1.0,
+    steady: bool = switch("--steady", "Also measure who has a plan that holds if they go further."),
+    steady_within: SteadyWithin = None,
     sweep: str | None = option("A,B,...", "Also measure these recourse weights."),
     plot: Path | None = option("FILE", "Save a plot of the sweep: .png, .svg or .pdf."),
     rules: bool = switch("--rules", "Print a tree's rules."),
@@ -81,11 +99,15 @@ def command(
     """Train a model that leaves rejected people a way out."""
     from treecourse.files import check_writable
     from treecourse.learn.boosting.sample import with_categories
+    from treecourse.learn.evaluation import figures_for
     from treecourse.learn.sweep import splits
     from treecourse.runs.training_runs import BOOSTER_CLASSES, fit_and_compare, read_training_table
 
     if not 0 < hold_out < 1:
         raise OptionError(f"--hold-out takes a share between 0 and 1, not {hold_out:g}.")
+    options: dict[str, Any] = {"time_limit": time_limit, "n_jobs": flags.jobs}
+    options["steady"] = steady_of(steady, steady_within)
+    figures_for("train", options)  # checks them before anything is fitted
     estimator = _estimator(flags)
     if rules and not hasattr(estimator, "rules"):
         raise OptionError("--rules goes with --kind tree.")
@@ -102,7 +124,6 @@ def command(
     )
     X = with_categories(X)
     (split,) = splits(X, labels, hold_out, flags.seed)
-    options: dict[str, Any] = {"time_limit": time_limit, "n_jobs": flags.jobs}
 
     model, figures = fit_and_compare(estimator, X, labels, split, **options)
     model.save(out)
@@ -157,6 +178,7 @@ def _estimator(flags: EstimatorFlags) -> Any:
         ("--min-leaf", "min_samples_leaf", flags.min_leaf),
         ("--split-ties", "split_ties", flags.split_ties or None),
         ("--changeable-only", "changeable_only", flags.changeable_only or None),
+        ("--scores", "scores", flags.scores and flags.scores.value),
         ("--threshold", "threshold", flags.threshold),
         ("--no-monotone", "monotone", False if flags.no_monotone else None),
     ):

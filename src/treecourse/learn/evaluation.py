@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from html import escape
 from typing import Any
@@ -29,18 +29,22 @@ from treecourse.models.loading import import_models, load_decision
 from treecourse.models.raw_rows import RawRows
 from treecourse.notes import collected
 from treecourse.printing import DASH, percent
-from treecourse.search.query import Aim, Answers
+from treecourse.search.query import Aim
 from treecourse.tables.cells import meaning
 from treecourse.tables.json_values import result_dict
 from treecourse.tables.names import listing
 
 FIGURES = ("accuracy", "auc", "recourse_ratio", "acceptance_rate", "rejected_with_recourse")
+ANY_PLAN = "rejected_with_any_plan"  # a further figure where only steady plans count
 PERCENT, RATIO = ".1%", ".3f"
 
 
 @dataclass(frozen=True, repr=False)
 class Evaluation(RecourseCounts):
-    """How a model does on some rows. An undecided row counts as one without recourse."""
+    """How a model does on some rows. An undecided row counts as one without recourse.
+
+    With `steady`, only steady plans count, and `any_plan` holds the figures for plans of any kind.
+    """
 
     accuracy: float  # NaN without labels
     auc: float
@@ -48,6 +52,8 @@ class Evaluation(RecourseCounts):
     confidence: float
     unaffordable: str | None = None  # a sentence on the actions that the budget rules out
     notes: tuple[str, ...] = field(default=(), compare=False)
+    steady: bool | float = False
+    any_plan: "Evaluation | None" = None
 
     @property
     def risk_limit(self) -> float:
@@ -61,6 +67,10 @@ class Evaluation(RecourseCounts):
         """
         names = *FIGURES, "risk_limit", "unknown", "rows"
         figures = {name: getattr(self, name) for name in names}
+        if self.any_plan is not None:
+            figures[ANY_PLAN] = self.any_plan.rejected_with_recourse
+        if strict and self.steady:
+            figures["steady"] = self.steady
         return result_dict("evaluation", figures, self.notes) if strict else figures
 
     def __repr__(self) -> str:
@@ -81,13 +91,21 @@ def shown(value: float, form: str = PERCENT) -> str:
 
 def labelled(found: Evaluation) -> dict[str, str]:
     """The figures as they are printed."""
+    helped = {"Rejected people with recourse": shown(found.rejected_with_recourse)}
+    if found.any_plan is not None:
+        how_far = "" if found.steady is True else f" ({found.steady:g})"
+        helped = {
+            "Rejected with any plan": shown(found.any_plan.rejected_with_recourse),
+            f"With a steady plan{how_far}": shown(found.rejected_with_recourse),
+        }
+    ratio = "Steady ratio" if found.steady else "Recourse ratio"
     return {
         "Rows": f"{found.rows:,}",
         "Accuracy": shown(found.accuracy, RATIO),
         "AUC": shown(found.auc, RATIO),
         "Accepted": shown(found.acceptance_rate),
-        "Rejected people with recourse": shown(found.rejected_with_recourse),
-        f"Recourse ratio (budget {found.budget:g})": shown(found.recourse_ratio),
+        **helped,
+        f"{ratio} (budget {found.budget:g})": shown(found.recourse_ratio),
         f"Risk at most ({100 * found.confidence:g}% confidence)": shown(found.risk_limit),
         "Undecided rows": f"{found.unknown:,}",
     }
@@ -113,6 +131,7 @@ def evaluate(
     percentiles: str | None = None,
     threshold: float | None = None,
     acceptance_rate: float | None = None,
+    steady: bool | float = False,
     confidence: float = 0.95,
     time_limit: float = 1.0,
     n_jobs: int | None = None,
@@ -124,10 +143,14 @@ def evaluate(
     a pipeline or a fitted search; other models need the first two, and get a budget of 0.3.
     `time_limit` is in seconds for each row.
     `acceptance_rate` moves the cutoff until that share of `X` is accepted, as nearly as ties allow.
+    `steady` counts only steady plans, as in `Explainer.recourse`; see the result's `any_plan`.
     """
     check_confidence(confidence)
     budget = checked_number("budget", _setting(model, "budget", budget, 0.3))
     time_limit = checked_number("time_limit", time_limit)
+    options = SearchOptions(
+        "max-percentile", budget, None, time_limit or 1e-9, steady=steady, aim=Aim.ANY
+    )
     reference, X = inputs.as_table(reference), inputs.as_table(X)
     with collected() as notes:
         models = import_models(model)
@@ -148,9 +171,8 @@ def evaluate(
 
         given = RawRows.of(decision.columns, X)
         decision.check_against_live(given, rows)
-        options = SearchOptions("max-percentile", budget, None, time_limit or 1e-9, aim=Aim.ANY)
-        answers = solve(Advisor(space, decision, reference), rows, given, options, n_jobs=n_jobs)
-    found = summarise(decision, rows, outcomes, answers, budget, confidence)
+        advisor = Advisor(space, decision, reference)
+        found, _ = measure(advisor, rows, given, outcomes, options, confidence, n_jobs)
     return replace(found, unaffordable=unaffordable, notes=tuple(notes))
 
 
@@ -162,45 +184,54 @@ def threshold_for(chances: Floats, rate: float) -> float:
     return float(cutoffs[np.abs(accepted - rate * len(chances)).argmin()])
 
 
-def summarise(
-    decision: Decision,
+def measure(
+    advisor: Advisor,
     rows: Floats,
+    given: RawRows,
     desired: Bools | None,
-    answers: Answers,
-    budget: float,
+    options: SearchOptions,
     confidence: float,
-) -> Evaluation:
-    """`desired` holds the rows' real outcomes, if they are known."""
-    accuracy, auc = (math.nan, math.nan) if desired is None else _skill(decision, rows, desired)
-    return Evaluation(
-        **vars(count_recourse(answers.status)),
-        accuracy=accuracy,
-        auc=auc,
-        budget=budget,
-        confidence=confidence,
-    )
+    n_jobs: int | None,
+) -> tuple[Evaluation, Bools]:
+    """The figures, and who has a plan of any kind. `desired` holds the real outcomes, if known."""
+    assert options.budget is not None
+    answers = solve(advisor, rows, given, options.plain(), n_jobs=n_jobs)
+    skill = (math.nan, math.nan) if desired is None else _skill(advisor.decision, rows, desired)
+    counts = vars(count_recourse(answers.status))
+    found = Evaluation(*counts.values(), *skill, options.budget, confidence)
+    if options.steady:
+        status, asked = answers.status.copy(), np.flatnonzero(answers.has_plan)
+        status[asked] = solve(
+            advisor, rows[asked], given.take(asked), options, n_jobs=n_jobs
+        ).status
+        counts = vars(count_recourse(status))
+        found = replace(found, **counts, steady=options.steady, any_plan=found)
+    return found, answers.has_plan
 
 
 def recourse_scorer(figure: str | None = None, *, reference: Any, **options: Any) -> "_Scorer":
     """A `scoring=` for scikit-learn's searches. `options` go to `evaluate`.
 
     It gives accuracy, auc, recourse_ratio, acceptance_rate and rejected_with_recourse from one
-    search, or just the `figure` named.
+    search, or just the `figure` named. With `steady`, those count steady plans only, and
+    rejected_with_any_plan joins them.
     """
-    if figure is not None and figure not in FIGURES:
-        hint = suggestion(figure, FIGURES)
-        raise OptionError(f"figure must be one of {listing(FIGURES)}, not {figure!r}.{hint}")
     # Checked now, since a search would turn the error into a warning and a score of NaN.
-    check_option_names("The scorer", options)
+    known = figures_for("The scorer", options)
+    if figure is not None and figure not in known:
+        hint = suggestion(figure, known)
+        raise OptionError(f"figure must be one of {listing(known)}, not {figure!r}.{hint}")
     return _Scorer(figure, options | {"reference": inputs.as_table(reference)})
 
 
-def check_option_names(caller: str, names: Iterable[str]) -> None:
-    """Of the options that are passed on to `evaluate`."""
+def figures_for(caller: str, options: Mapping[str, Any]) -> tuple[str, ...]:
+    """The names of the figures that `evaluate` gives with these options, which are checked."""
     known = evaluate.__kwdefaults__ or {}
-    for name in names:
+    for name in options:
         if name not in known:
             raise OptionError(f"{caller} has no option {name!r}.{suggestion(name, known)}")
+    is_steady = SearchOptions(steady=options.get("steady", False)).steady
+    return (*FIGURES, ANY_PLAN) if is_steady else FIGURES
 
 
 def innermost(model: Any) -> Any:
@@ -216,8 +247,8 @@ class _Scorer:
     options: dict[str, Any]
 
     def __call__(self, estimator: Any, X: Any, y: Any = None) -> float | dict[str, float]:
-        found = evaluate(estimator, X, y, **self.options)
-        figures = {name: getattr(found, name) for name in FIGURES}
+        found = evaluate(estimator, X, y, **self.options).to_dict()
+        figures = {name: found[name] for name in (*FIGURES, ANY_PLAN) if name in found}
         return figures if self.figure is None else figures[self.figure]
 
     def __repr__(self) -> str:

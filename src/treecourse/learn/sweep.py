@@ -14,7 +14,7 @@ from treecourse.checks import checked_number
 from treecourse.errors import DataError, OptionError
 from treecourse.learn import inputs
 from treecourse.learn.boosting.sample import with_categories
-from treecourse.learn.evaluation import FIGURES, Evaluation, check_option_names, evaluate, innermost
+from treecourse.learn.evaluation import Evaluation, evaluate, figures_for, innermost
 
 WEIGHTS = (0.0, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0)
 
@@ -50,7 +50,7 @@ def sweep(
     estimator: Any, X: Any, y: Any, weights: Iterable[float], cv: Any, **options: Any
 ) -> pd.DataFrame:
     """One row for each weight: the figures' means over the splits, and all undecided rows."""
-    check_option_names("trade_off", options)
+    figures = figures_for("trade_off", options)
     estimator = clone(estimator, safe=False)
     learner = innermost(estimator)
     if isinstance(learner, type) or "recourse_weight" not in getattr(learner, "get_params", dict)():
@@ -78,5 +78,5 @@ def sweep(
                     own.setdefault("acceptance_rate", found.acceptance_rate)
                 yield {"recourse_weight": weight, "fit_seconds": seconds} | found.to_dict()
 
-    totals = dict.fromkeys(FIGURES, "mean") | {"unknown": "sum", "fit_seconds": "mean"}
+    totals = dict.fromkeys(figures, "mean") | {"unknown": "sum", "fit_seconds": "mean"}
     return pd.DataFrame(runs()).groupby("recourse_weight", as_index=False).agg(totals)

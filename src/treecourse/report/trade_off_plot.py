@@ -13,23 +13,29 @@ _SHARES = {
     "rejected_with_recourse": ("Rejected people with recourse", _ORANGE, "s"),
     "acceptance_rate": ("Accepted", _GREY, "^"),
 }
+_STEADY_SHARES = _SHARES | {
+    "recourse_ratio": ("Steady recourse ratio", _BLUE, "o"),
+    "rejected_with_recourse": ("Rejected people with a steady plan", _ORANGE, "s"),
+    "rejected_with_any_plan": ("Rejected people with any plan", "#009e73", "D"),
+}
 _CROWDED = 0.12  # of a panel's width and height
 
 
 def draw_trade_off(figure: Any, table: Mapping[str, Sequence[float]]) -> None:
     """Draw three panels on a figure or subfigure. `table` has one entry per recourse weight."""
     panels = figure.subplots(1, 3)
+    lines = _STEADY_SHARES if "rejected_with_any_plan" in table else _SHARES
     names = [f"{weight:g}" for weight in table["recourse_weight"]]
     for axes, key, title in ((panels[0], "accuracy", "Accuracy"), (panels[1], "auc", "AUC")):
         axes.plot(table["recourse_ratio"], table[key], "-", color=_BLUE, alpha=0.35)
         axes.plot(table["recourse_ratio"], table[key], "o", color=_BLUE)
-        axes.set(xlabel="Recourse ratio", ylabel=title)
+        axes.set(xlabel=lines["recourse_ratio"][0], ylabel=title)
         axes.xaxis.set_major_formatter(PercentFormatter(1))
         axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         axes.margins(0.15)
         _name_points(axes, table["recourse_ratio"], table[key], names)
     shares = panels[2]
-    for key, (label, colour, marker) in _SHARES.items():
+    for key, (label, colour, marker) in lines.items():
         shares.plot(range(len(names)), table[key], marker=marker, color=colour, label=label)
     shares.set_xticks(range(len(names)), names, rotation=45 * (len(names) > 8))
     shares.set(xlabel="Recourse weight λ", ylim=(-0.02, 1.04))

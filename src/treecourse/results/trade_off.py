@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from treecourse.errors import OptionError
 from treecourse.files import FilePath
-from treecourse.learn.evaluation import PERCENT, RATIO, shown
+from treecourse.learn.evaluation import ANY_PLAN, PERCENT, RATIO, shown
 from treecourse.learn.sweep import WEIGHTS, sweep
 from treecourse.notes import collected
 from treecourse.report.canvas import check_figure_path, new_figure, save_figure, show
@@ -28,6 +28,13 @@ _HEADINGS = {
     "rejected_with_recourse": ("Rejected with recourse", PERCENT),
     "recourse_ratio": ("Recourse ratio", PERCENT),
     "unknown": ("Undecided", ",.0f"),
+}
+_STEADY_HEADINGS = {
+    **dict(list(_HEADINGS.items())[:4]),
+    ANY_PLAN: ("Rejected with any plan", PERCENT),
+    "rejected_with_recourse": ("With a steady one", PERCENT),
+    "recourse_ratio": ("Steady ratio", PERCENT),
+    "unknown": _HEADINGS["unknown"],
 }
 
 
@@ -54,9 +61,10 @@ class TradeOff:
         return figure
 
     def __repr__(self) -> str:
+        headings = _STEADY_HEADINGS if ANY_PLAN in self._table else _HEADINGS
         columns = {
             heading: [shown(value, form) for value in self._table[key]]
-            for key, (heading, form) in _HEADINGS.items()
+            for key, (heading, form) in headings.items()
         }
         widths = {heading: len(heading) + 1 for heading in columns} | {"AUC": 6, "Weight": 6}
         return pd.DataFrame(columns).to_string(index=False, col_space=widths)

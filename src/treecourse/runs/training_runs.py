@@ -120,14 +120,16 @@ def fit_and_compare(
 ) -> tuple[Any, str]:
     """The fitted model, and its held-out figures beside those without a recourse weight.
 
-    `options` go to `evaluate`. A booster does not need them, as it measures under work limits.
+    `options` go to `evaluate`. A booster needs only `steady`, as it measures under work limits.
     """
     if isinstance(estimator, RecourseBoostingClassifier):
         train, test = split
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The goal of a risk")  # the report says it
             model = estimator.fit(X.iloc[train], labels[train])
-        comparison = model.compare(X.iloc[test], labels[test], reference=X.iloc[train])
+        comparison = model.compare(
+            X.iloc[test], labels[test], reference=X.iloc[train], steady=options.get("steady", False)
+        )
         return model, f"{model.report_.training_text()}\n\n{comparison}"
     model, found, _ = fit_and_evaluate(estimator, X, labels, split, **options)
     results = {"This model": labelled(found)}

@@ -1,7 +1,7 @@
 """The plain model against the recourse-aware one, on the same rows and accepting as many."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -20,9 +20,9 @@ from treecourse.learn.evaluation import (
     RATIO,
     Evaluation,
     labelled,
+    measure,
     shown,
     side_by_side,
-    summarise,
     threshold_for,
 )
 from treecourse.models.decision import Decision
@@ -87,6 +87,7 @@ class ModelComparer:
     budget: float
     confidence: float
     n_jobs: int | None
+    steady: bool | float = False
 
     def stranded(self, decision: Decision, rows: Floats) -> int:
         answers = self._solve(Advisor(self.space, decision, self.table), rows, None, Aim.ANY)
@@ -114,11 +115,17 @@ class ModelComparer:
         advisor = Advisor(self.space, decision, self.table)
         assert sample.given is not None  # only real rows are compared
         decision.check_against_live(sample.given, sample.rows)
-        answers = self._solve(advisor, sample.rows, sample.given, Aim.ANY)
-        found = summarise(
-            decision, sample.rows, sample.desired, answers, self.budget, self.confidence
+        options = replace(self._options(Aim.ANY), steady=self.steady)
+        found, has_plan = measure(
+            advisor,
+            sample.rows,
+            sample.given,
+            sample.desired,
+            options,
+            self.confidence,
+            self.n_jobs,
         )
-        order = np.random.default_rng(0).permutation(np.flatnonzero(answers.has_plan))
+        order = np.random.default_rng(0).permutation(np.flatnonzero(has_plan))
         helped = order[:_MOST_PLANS]
         plans = self._solve(advisor, sample.rows[helped], sample.given.take(helped), Aim.CHEAPEST)
         plans = plans.take(plans.has_plan)
@@ -128,9 +135,11 @@ class ModelComparer:
         return Side(found, float(np.median(plans.cost)), float(np.median(distance)))
 
     def _solve(self, advisor: Advisor, rows: Floats, given: RawRows | None, aim: Aim) -> Answers:
+        return solve(advisor, rows, given, self._options(aim), n_jobs=self.n_jobs)
+
+    def _options(self, aim: Aim) -> SearchOptions:
         work = _WORK_TO_DECIDE if aim == Aim.ANY else _WORK_TO_CHEAPEN
-        options = SearchOptions("max-percentile", self.budget, None, None, aim=aim, work_limit=work)
-        return solve(advisor, rows, given, options, n_jobs=self.n_jobs)
+        return SearchOptions("max-percentile", self.budget, None, None, aim=aim, work_limit=work)
 
 
 def _switched(changed: Bools, desired: Bools) -> Switched:

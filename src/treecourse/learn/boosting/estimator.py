@@ -188,14 +188,19 @@ class RecourseBoostingClassifier(inputs.BinaryClassifier):
         accepted = chances[:, self._place] >= self._threshold
         return self.classes_[np.where(accepted, self._place, 1 - self._place)]
 
-    def compare(self, X: Any, y: Any, *, reference: Any) -> Comparison:
-        """This model against the plain one on other rows. `reference` is the training table."""
+    def compare(
+        self, X: Any, y: Any, *, reference: Any, steady: bool | float = False
+    ) -> Comparison:
+        """This model against the plain one on other rows. `reference` is the training table.
+
+        `steady` is as in `evaluate`.
+        """
         inputs.check_fitted(self)
         table = inputs.as_table(reference)
         space = inputs.action_space(self.actions, self._schema.columns, table, self.percentiles)
         sample = read_sample(space.schema, X, y, None, self.classes_, self._place, "X")
         warn_of_unaffordable(space, "max-percentile", self.budget)
-        comparer = ModelComparer(space, table, self.budget, self.confidence, self.n_jobs)
+        comparer = ModelComparer(space, table, self.budget, self.confidence, self.n_jobs, steady)
         models = self.plain_estimator_, self.estimator_
         return comparer.compare(*models, self._place, self._threshold, sample)
 
