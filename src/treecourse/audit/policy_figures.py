@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from treecourse.arrays import Floats
+from treecourse.arrays import Floats, bools
 from treecourse.audit.counts import Outcome
 from treecourse.audit.record import Declined, PolicyFacts
 from treecourse.models.decision import Decision
@@ -20,7 +20,7 @@ def policy_findings(decision: Decision, rows: Floats) -> dict[str, np.ndarray]:
     if decision.policy is None or not decision.policy.knock_outs:
         return {}
     declined = decision.policy.declined(rows)
-    passes = declined.any(axis=1)
+    passes = bools(declined.any(axis=1))
     passes[passes] = decision.scores_pass(rows[passes])
     return {
         **{f"declined_{number}": flags for number, flags in enumerate(declined.T)},
@@ -58,12 +58,13 @@ def declined_figures(
 ) -> tuple[Declined, ...]:
     """`groups` gives the column and name for each grouping and code; everyone has None for both."""
     specs = decision.policy.file.spec.declines if decision.policy else ()
-    wording = {number: spec.model_dump() for number, spec in enumerate(specs)}
+    wording: dict[int, dict[str, Any]] = {ANY_KNOCK_OUT: {}} if specs else {}
+    wording |= {number: spec.model_dump() for number, spec in enumerate(specs)}
     kinds = "people", "score_passes", "with_recourse", "without_recourse"
     return tuple(
-        Declined(column=column, group=group, **words, **{k: counts[*key, number, k] for k in kinds})
+        Declined(column=column, group=group, **words | {k: counts[*key, number, k] for k in kinds})
         for key, (column, group) in groups.items()
-        for number, words in (({ANY_KNOCK_OUT: {}} | wording).items() if specs else ())
+        for number, words in wording.items()
     )
 
 

@@ -39,9 +39,9 @@ def restore_decision(case: layout.Case, model: Any, options: ModelOptions | None
     listed = {column.name: _levels(column) for column in columns if column.levels}
     inputs, also = with_probed_inputs(table, case.probed.inputs if case.probed else [])
     table = inputs[[name for name in inputs if name in cells]]  # the steps drop the others
-    policy = case.policy and read_policy(without_defaults(case.policy.file))
-    known = {"also": also, "step_inputs": inputs, "listed": listed, "policy": policy}
-    load = partial(load_decision, model, table, options=options, **known)
+    policy = read_policy(without_defaults(case.policy.file)) if case.policy else None
+    known: dict[str, Any] = {"also": also, "step_inputs": inputs, "listed": listed}
+    load = partial(load_decision, model, table, options=options, policy=policy, **known)
     with muted():
         try:
             return load(saved.desired, saved.threshold)

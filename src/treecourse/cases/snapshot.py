@@ -24,7 +24,7 @@ def actions_of(space: ActionSpace) -> dict[str, Any]:
 def columns_of(space: ActionSpace, table: pd.DataFrame) -> list[dict[str, Any]]:
     plain, entries = Column("").identity(), []
     for column, label in zip(space.schema.columns, space.schema.labels(table), strict=True):
-        entry = {"name": column.name}
+        entry: dict[str, Any] = {"name": column.name}
         entry |= {key: value for key, value in column.identity().items() if value != plain[key]}
         entry |= {"named_levels": column.named_levels} if column.named_levels else {}
         is_category = isinstance(table[label].dtype, pd.CategoricalDtype)

@@ -178,7 +178,8 @@ def _decision_like(
     options: ModelOptions | None,
     also: Mapping[str, Cells],
 ) -> Decision:
-    goal, policy = (decision.desired, decision.threshold), decision.policy and decision.policy.file
+    goal = decision.desired, decision.threshold
+    policy = decision.policy.file if decision.policy else None
     own = load_decision(model, table, *goal, options, also=also, policy=policy)
     if decision.policy is None or own.columns == decision.columns:
         return replace(own, policy=decision.policy)

@@ -72,7 +72,8 @@ def best_text(why_not: Data, plan: Data | None = None) -> str:
     own = plan and standing_of(plan)
     value = why_not.get("best_points", why_not["best_probability"])
     if "best_points" in why_not:
-        measure, figure = "score", points_text(value, [own and own["cutoff"], *why_not["cutoffs"]])
+        cutoffs = [own["cutoff"] if own else None, *why_not["cutoffs"]]
+        measure, figure = "score", points_text(value, cutoffs)
     else:
         measure, figure = why_not["measure"], probability_text(value, why_not["cutoffs"])
     keys = {limit["key"] for limit in why_not["blocking"]}

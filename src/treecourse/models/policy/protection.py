@@ -32,13 +32,13 @@ def protected_names(policy: Policy, columns: Iterable[str], labels: Iterable[str
 def with_fixed(actions: Actions, protected: Collection[str], source: str) -> Actions:
     """The actions with each protected feature fixed, whatever they said of it."""
     features, time = dict(actions.spec.features), actions.spec.time
+    clocks = [*time.per_month, *time.per_year] if time else []
     for name in protected:
         key = match_name(name, features) or name
         spec = features.get(key, FeatureSpec())
         if spec.change not in (None, "fixed"):
             warn(f"In {actions.source}, {name!r} may change. It is fixed, as {source} protects it.")
-        is_clock = time is not None and match_name(name, [*time.per_month, *time.per_year])
-        if not is_clock:
+        if match_name(name, clocks) is None:
             features[key] = spec.model_copy(update={"change": "fixed"})
     return Actions(actions.spec.model_copy(update={"features": features}), actions.source)
 
