@@ -273,6 +273,26 @@ def test_an_output_of_fixed_features_needs_no_formula():
     assert "income" not in str(stuck.why_not)
 
 
+def test_a_quantile_transform_before_mixing_needs_only_fixed_features():
+    mixed = make_pipeline(pre.QuantileTransformer(n_quantiles=9), Apply(lambda A: A[:, :1] * A))
+    parts = (mixed, ["income", "age"]), ("passthrough", NUMBERS)
+    pipeline = make_pipeline(make_column_transformer(*parts), lightgbm()).fit(X, Y)
+    with pytest.raises(tc.ModelError, match=r"quantile transform.*make 'income' fixed"):
+        explainer_of(pipeline)
+    choices = {name: CHOICES[name] for name in ("debt", "term")}
+    ex = explainer_of(pipeline, features={name: FEATURES[name] for name in choices})
+    assert_cheapest(ex, pipeline, X[:40], choices)
+
+
+def test_a_difference_that_is_refused_leaves_its_parts_quantities():
+    table = X[X.age > 30].assign(age=lambda X: X.debt + 0.5 + X.age % 3)
+    step = Apply(lambda X: X.assign(room=X.term / (X.age - X.debt)))
+    pipeline = make_pipeline(numbers(step, Apply(finite_only)), lightgbm())
+    ex = explainer_of(pipeline.fit(table, Y[table.index]), table=table)
+    rows = table[:5].assign(debt=2.25, age=7.125)
+    np.testing.assert_allclose(ex.probability(rows), pipeline.predict_proba(rows)[:, 0])
+
+
 def test_safe_ranges_steady_and_copied_plans_follow_the_computed_columns():
     ex, pipeline = explainer("ratios"), fitted("ratios")
     rejected = X[pipeline.predict(X) == 1][:8]

@@ -3,6 +3,8 @@
 import copy
 import json
 import pickle
+import threading
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -16,6 +18,8 @@ from xgboost import XGBClassifier
 
 import treecourse as tc
 from tests.models.probed_world import ACTIONS, NUMBERS, X, Y, assert_exact, fitted
+from treecourse.cli.app import run
+from treecourse.notes import silenced
 
 Apply = pre.FunctionTransformer
 RATES = {"clerk": 0.3, "nurse": 0.1, "driver": 0.7, "judge": 0.9}
@@ -130,7 +134,8 @@ def singling_out(value):
 
 def test_a_value_singled_out_on_the_grid_is_found(tmp_path):
     model, row = singling_out(1.00037), pd.Series([1.0, 20, 10, "clerk"], X.columns)
-    actions = {"default": "fixed", "features": {"income": {"change": "increase", "step": 1e-5}}}
+    income = {"change": "increase", "min": 1, "max": 1.5, "step": 1e-5}
+    actions = {"default": "fixed", "features": {"income": income}}
     plan = tc.Explainer(model, actions, X, 1).recourse(row, "mad")
     assert (plan.status, plan.row.income) == ("optimal", 1.00037)
     plan.save(tmp_path / "case.json")
@@ -177,6 +182,84 @@ def test_unseen_labels_that_a_step_tells_apart(tmp_path):
     assert tc.verify(tmp_path / "case.json", model=model).ok
 
 
+def years(dates):
+    return pd.to_datetime(dates, format="%Y-%m-%d").dt.year
+
+
+DATED = X.assign(born=[f"{1950 + 9 * y + n % 20}-01-{1 + n % 28:02}" for n, y in enumerate(Y)])
+NEWCOMERS = DATED.head(4).assign(born=["1951-05-05", "1975-06-06", "soon", DATED.born[0]])
+DATE_STEPS = {
+    "alone": lambda x: x[NUMBERS].assign(year=years(x.born)),
+    "mixed": lambda x: x[NUMBERS].assign(year=years(x.born) + x.region / 10),
+}
+
+
+@pytest.mark.parametrize("kind", DATE_STEPS)
+def test_a_date_that_the_reference_lacks_is_scored(kind, tmp_path):
+    model, dated = fitted(Apply(DATE_STEPS[kind]), table=DATED), NEWCOMERS.drop(index=2)
+    ex = tc.Explainer(model, ACTIONS | {"default": "fixed"}, DATED, 1)
+    plans = ex.recourse_many(NEWCOMERS, n_jobs=1).to_frame()
+    assert (plans.status == "error").tolist() == [False, False, True, False]
+    assert plans.probability_before.dropna().tolist() == pytest.approx(
+        model.predict_proba(dated)[:, 1], abs=1e-6
+    )
+    ex.recourse(NEWCOMERS.iloc[0]).save(tmp_path / "case.json")
+    assert tc.verify(tmp_path / "case.json", model=model).ok
+
+
+def with_year(x):
+    return DATE_STEPS["alone"](x)
+
+
+def test_the_commands_probe_again_for_their_applicants(tmp_path, monkeypatch):
+    model, people = fitted(Apply(with_year), table=DATED), NEWCOMERS.drop(index=2)
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "model.pkl").write_bytes(pickle.dumps(model))
+    (tmp_path / "actions.toml").write_text('default = "fixed"\n[features]\nmonths = "any"')
+    DATED.to_csv("reference.csv", index=False)
+    people.to_csv("people.csv", index=False)
+    line = "model.pkl people.csv --actions actions.toml --reference reference.csv --desired 1"
+    assert run(f"explain {line} --allow-pickle -o plans.csv".split()) == 0
+    found = pd.read_csv("plans.csv").probability_before
+    assert found.tolist() == pytest.approx(model.predict_proba(people)[:, 1], abs=1e-5)
+    assert run(f"audit {line} --allow-pickle --rows rows.csv".split()) == 0
+
+
+def test_a_value_on_which_a_step_raises_fails_only_its_row():
+    def checked(x):
+        if (x.income == float("0.123456")).any():
+            raise ValueError("a test account")
+        return x[NUMBERS].abs()
+
+    ex = tc.Explainer(fitted(Apply(checked)), ACTIONS, X, 1)
+    people = X.head(2).assign(income=[0.123456, 2.0])
+    assert [plan.status == "error" for plan in ex.recourse_many(people)] == [True, False]
+    with pytest.raises(tc.DataError, match=r"raises an error on 0\.123456 in 'income'"):
+        ex.recourse(people.iloc[0])
+
+
+def test_a_step_that_refuses_some_combinations_is_refused_with_a_remedy():
+    def checked(x):
+        if (x.income > x.region).any():
+            raise ValueError("too rich for the region")
+        return x[NUMBERS].abs()
+
+    table = X.assign(income=X.income * X.region / 10)
+    with pytest.raises(tc.ModelError, match=r"\(checked\) raised ValueError: too rich.*`require`"):
+        tc.Explainer(fitted(Apply(checked), table=table), ACTIONS, table, 1)
+
+
+def test_a_steps_warnings_are_silenced_in_its_own_thread_only():
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        filters, other = list(warnings.filters), threading.Thread(target=warnings.warn, args=["b"])
+        with silenced():
+            warnings.warn("a", stacklevel=1)
+            other.start()
+            other.join()
+        assert warnings.filters == filters
+    assert [str(one.message) for one in caught] == ["b"]
+
+
 def test_a_level_that_only_the_step_knows():
     assert "judge" in tc.Explainer(fitted(Tidy()), ACTIONS, X, 1).schema.columns[3].levels
 
@@ -209,6 +292,16 @@ def test_narrow_types_are_exact(types, step, tmp_path):
     assert {plan.status for plan in plans} <= {"optimal", "accepted", "impossible"}
     plans[0].save(tmp_path / "case.json")
     assert tc.verify(tmp_path / "case.json", model=model).ok
+
+
+def test_float32_that_the_reference_does_not_show():
+    table = X.astype(dict.fromkeys(NUMBERS, "float32"))
+    model = fitted(by_type(SimpleImputer(), pre.StandardScaler()), table=table)
+    with pytest.warns(tc.TreecourseWarning) as caught:
+        tc.Explainer(model, ACTIONS, X, 1).recourse_many(table.head(5))
+    assert "'region' as float32, but the reference does not" in str(caught[0].message)
+    ex = tc.Explainer(model, ACTIONS, X, 1, model_options=tc.ModelOptions(float32=True))
+    assert_exact(model, table, explainer=ex)
 
 
 def test_a_plan_in_float32_stays_float32():

@@ -77,6 +77,11 @@ def test_ranges_hold_every_value_and_are_exact_on_points(is_point):
         rows = np.array(list(itertools.product(*tried)))
         values = programs.run(program, rows, np.tile(before, (len(rows), 1)))
         least, most, is_finite = range_in_box(program, before, low, high)
+        if np.isinf(before[programs.columns_of(program)]).any():  # only a number is then taken
+            values = values[np.isfinite(values)]
+            if not len(values):
+                assert not is_point or (least > most and is_finite), seed
+                continue
         numbers = values[~np.isnan(values)]
         assert ((least <= numbers) & (numbers <= most)).all(), seed
         assert not is_finite or np.isfinite(values).all(), seed

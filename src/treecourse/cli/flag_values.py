@@ -114,6 +114,7 @@ def model_options(given: ModelFlags) -> "ModelOptions":
         classes=split_list(given.classes) if given.classes else None,
         allow_pickle=given.allow_pickle,
         steps=given.steps,
+        float32=given.float32,
     )
 
 

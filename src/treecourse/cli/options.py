@@ -128,6 +128,7 @@ class ModelFlags:
     steps: list[Path] | None = option(
         "FILE", "A scaler or encoder that was saved apart from the model. Repeatable, in order."
     )
+    float32: bool = switch("--float32", "The pipeline is fed its numbers as float32.")
     allow_pickle: bool = switch(
         "--allow-pickle", "Load a pickle or joblib model. This runs any code in it."
     )

@@ -163,7 +163,7 @@ def _with_numbering(
         reads_text = isinstance(first, Lookup) and Column(name, first.levels).is_text
         if not reads_text and describe_column(name, own).is_text:
             numbering[chain.column] = Lookup.of_codes(categories[key], None, "code")
-    chains, unread = (with_first_steps(own, numbering) for own in (model.chains, model.unread))
+    chains, unread = with_first_steps(model.chains, model.unread, numbering)
     return replace(model, chains=chains, unread=unread)
 
 

@@ -132,8 +132,8 @@ def _with_values(
             "only the reference's values. Plans and proofs keep to those, and a row with another "
             f"is an error. To give other values, or to silence this, list them: {_LIST_THEM}."
         )
-    model = replace(matched.model, unread=with_first_steps(matched.model.unread, listed))
-    return replace(matched, model=model, chains=with_first_steps(matched.chains, listed))
+    chains, unread = with_first_steps(matched.chains, matched.model.unread, listed)
+    return replace(matched, model=replace(matched.model, unread=unread), chains=chains)
 
 
 def _given_values(name: str, labels: Sequence[Level]) -> Floats:

@@ -14,7 +14,9 @@ from treecourse.errors import ModelError
 from treecourse.models.pipelines.held_types import HeldType, as_category
 from treecourse.models.pipelines.steps import Cells, Lookup
 from treecourse.models.raw_rows import RawRows
+from treecourse.notes import warn
 from treecourse.pickles import former_names, renaming_fields
+from treecourse.tables.names import listing
 
 
 @contextmanager
@@ -89,6 +91,7 @@ class LiveModel:
     formats: tuple[InputFormat, ...]
     # The reference's pandas categories. None in a pickle from before they were kept.
     held: tuple[tuple[str, pd.CategoricalDtype], ...] | None = None
+    in_float64: frozenset[str] = frozenset()  # the columns whose steps we take to compute so
 
     __setstate__ = renaming_fields(feeds="formats")
 
@@ -103,10 +106,17 @@ class LiveModel:
         if predictor.labels is None:  # a first step that records no names has since been run
             wanted = (member.predictor.labels for member in members)
             predictor = replace(predictor, labels=next(filter(None, wanted), None))
-        return cls(predictor, tuple(formats), tuple(held.items()))
+        wide = frozenset(name for member in members for name in member.in_float64)
+        return cls(predictor, tuple(formats), tuple(held.items()), wide)
 
     def restore(self, rows: RawRows) -> Any:
         """Users' cells in the form that the model was fitted on, for it to encode by itself."""
+        if narrow := sorted(n for n in self.in_float64 if rows.cells[n].dtype == np.float32):
+            warn(
+                f"The applicants hold {listing(narrow)} as float32, but the reference does not. "
+                "Plans hold for a pipeline that is fed float64, and may fail in float32. If it is "
+                "fed float32, say so with --float32 or ModelOptions(float32=True)."
+            )
         labels = self.predictor.labels
         columns = [np.zeros(len(rows)) if n is None else rows.cells[n] for n in self._sources]
         # XGBoost takes ten times as long over a frame as over codes, which is most of the time for

@@ -23,6 +23,7 @@ from treecourse.models.offsets import match_with_offset
 from treecourse.models.options import ModelOptions
 from treecourse.models.pipelines.combining import computed_columns
 from treecourse.models.pipelines.folding import fold
+from treecourse.models.pipelines.held_types import is_narrow
 from treecourse.models.pipelines.raw_columns import input_format, raw_column
 from treecourse.models.pipelines.steps import Cells, Chain, raw_chains, rebased
 from treecourse.models.policy.file import Policy
@@ -141,7 +142,7 @@ def _match_all(
         from treecourse.models.pipelines.probing import follow, with_tables
 
         inputs = reference if step_inputs is None else step_inputs
-        models = [follow(one, inputs, options) for one in models]
+        models = [follow(one, inputs, options, also or {}) for one in models]
     matches = _same_spelling([match_with_offset(one, reference, options) for one in models])
     matches = [with_tables(one, also or {}) if one.model.probing else one for one in matches]
     matches = with_linear_terms(matches, options, listed or {})
@@ -219,6 +220,16 @@ def _averaged_decision(
     return ModelDecision(description, parts[0].sums, rule, goal, live)
 
 
+def _in_float64(matched: MatchedModel) -> frozenset[str]:
+    """The columns on which steps compute, and which we take them to be fed in float64."""
+    probing = matched.model.probing
+    places = {chain.column for chain in raw_chains(matched.chains) if chain.computes}
+    if probing is not None:
+        types = probing.preprocessing.types
+        places = {place for place in places | probing.touched if not is_narrow(types[place].dtype)}
+    return frozenset(filter(None, (matched.names[place] for place in places)))
+
+
 def _model_decision(
     matched: MatchedModel, goal: Goal, columns: tuple[Column, ...]
 ) -> ModelDecision:
@@ -244,5 +255,5 @@ def _model_decision(
             for name, cells in zip(matched.names, matched.cells, strict=True)
             if name and cells is not None and isinstance(cells.dtype, pd.CategoricalDtype)
         )
-        live = LiveModel(model.predictor, tuple(formats), held)
+        live = LiveModel(model.predictor, tuple(formats), held, _in_float64(matched))
     return ModelDecision(model.description, sums, model.rule, goal, live)

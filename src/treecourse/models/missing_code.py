@@ -89,9 +89,9 @@ def with_missing_code(matched: MatchedModel, code: float | None) -> MatchedModel
     }
     # A table of float32 holds the code rounded, as 100000000 for 99999999.
     blank = Blank(*sorted([float(code), float(as_float32(code))]))
-    blanks = dict.fromkeys(numbers, blank)
+    chains, unread = with_first_steps(matched.chains, model.unread, dict.fromkeys(numbers, blank))
     inner = model.predictor
     places = tuple(sorted(numbers))
     predictor = inner and _Blanking(inner, inner.labels, blank=blank, places=places)
-    model = replace(model, unread=with_first_steps(model.unread, blanks), predictor=predictor)
-    return replace(matched, model=model, chains=with_first_steps(matched.chains, blanks))
+    model = replace(model, unread=unread, predictor=predictor)
+    return replace(matched, model=model, chains=chains)

@@ -23,6 +23,7 @@ class ModelOptions:
     allow_pickle: load pickle and joblib files, which runs any code in them.
     offset: a booster's base_margin, init_score or baseline: a number, or the name of a column.
     steps: scalers or encoders that were saved apart from the model, or their files, in order.
+    float32: the steps are fed their numbers as float32, whatever types the reference has.
     """
 
     rounds: int | None = None
@@ -33,6 +34,7 @@ class ModelOptions:
     allow_pickle: bool = False
     offset: float | str | None = None
     steps: Any = field(default=None, kw_only=True)
+    float32: bool = field(default=False, kw_only=True)
 
     def __post_init__(self) -> None:
         rounds, missing = self.rounds, self.missing
@@ -46,8 +48,9 @@ class ModelOptions:
             raise OptionError(
                 f"offset must be a finite number or the name of a column, not {offset!r:.60}."
             )
-        if not isinstance(self.allow_pickle, bool):
-            raise OptionError(f"allow_pickle must be True or False, not {self.allow_pickle!r}.")
+        for name in ("allow_pickle", "float32"):
+            if not isinstance(getattr(self, name), bool):
+                raise OptionError(f"{name} must be True or False, not {getattr(self, name)!r}.")
         for name in ("feature_names", "classes"):
             if getattr(self, name) is not None:
                 object.__setattr__(self, name, _distinct(getattr(self, name), name))

@@ -11,7 +11,7 @@ from treecourse.actions.moves import Choice, Quantity, Waiting
 from treecourse.actions.space import ActionSpace
 from treecourse.arrays import Floats
 from treecourse.errors import ModelError
-from treecourse.models.pipelines.probe import Probe, disputes_collected, probes_of
+from treecourse.models.pipelines.probe import Probe, probes_of
 from treecourse.notes import warn
 from treecourse.tables.names import listing
 
@@ -75,8 +75,7 @@ def values_to_probe(
     for probe in probes_of(space.schema.columns):
         runs = runs_to_probe(probe, plan_runs(space) if only is None else only)
         most = max(_ROWS_PER_ROUND, most_cells // probe.preprocessing.widest)
-        with disputes_collected():  # apart from those of applicants
-            wrong = _disputed(probe, runs, most)
+        wrong = _disputed(probe, runs, most)
         for run in runs:
             if run.name in wrong:
                 wanted[run.name] = np.union1d(wanted.get(run.name, ()), run.values(most))

@@ -24,7 +24,7 @@ from treecourse.errors import ModelError
 from treecourse.models.given_formulas import ROUNDING, is_near
 from treecourse.models.pipelines.dependence import columns_of, differ
 from treecourse.models.pipelines.folding import UNSEEN_CELL
-from treecourse.models.pipelines.held_types import HeldType
+from treecourse.models.pipelines.held_types import HeldType, is_narrow
 from treecourse.models.pipelines.markers import Probed
 from treecourse.models.pipelines.running import (
     Preprocessing,
@@ -95,7 +95,7 @@ class TracedStep:
         self._cells, self._expected = columns_of(given), columns_of(output)
         self._made: dict[int, Chain] = {}
         self._labels = {
-            place: (*sorted(set(cells[~pd.isna(cells)]) - {UNSEEN_CELL}, key=str), UNSEEN_CELL)
+            place: (*sorted(mixer.labels(chains[place], cells), key=str), UNSEEN_CELL)
             for place, cells in enumerate(self._cells)
             if cells.dtype == object
         }
@@ -275,8 +275,8 @@ class TracedStep:
 
         def read(place: int) -> programs.Program:
             cell = programs.value(reads.index(place))
-            is_narrow = series_of(self._given)(place).dtype == np.float32
-            return programs.apply(Op.FLOAT32, cell) if is_narrow else cell
+            is_float32 = series_of(self._given)(place).dtype == np.float32
+            return programs.apply(Op.FLOAT32, cell) if is_float32 else cell
 
         inputs = tuple(map(self._input, reads))
         chain = Combined(name, inputs, with_reads(term.program, read), self.name, cells=cells).chain
@@ -326,15 +326,11 @@ class TracedStep:
 class Mixer:
     """Turns the markers of probing into formulas or tables where a combined column needs them."""
 
-    def __init__(self, sample: Any) -> None:
-        self._raw = columns_of(sample)
+    def __init__(self, sample: Any, levels: Sequence[Cells]) -> None:
+        self._raw, self._levels = columns_of(sample), levels
         self._names = [str(one) for one in getattr(sample, "columns", ())]
-        self._is_narrow = any(
-            series_of(sample)(place).dtype.itemsize < 8
-            and series_of(sample)(place).dtype.kind == "f"
-            for place in range(len(self._raw))
-            if isinstance(series_of(sample)(place).dtype, np.dtype)
-        )
+        kinds = (series_of(sample)(place).dtype for place in range(len(self._raw)))
+        self._is_narrow = any(kind.kind == "f" and is_narrow(kind) for kind in kinds)
         self._owners: dict[Step, Callable[[], Chain]] = {}
 
     def outputs(
@@ -357,6 +353,12 @@ class Mixer:
                 return self._owners[step]().then(*chain.steps[place + 1 :])
         return chain
 
+    def labels(self, chain: Chain, cells: Cells) -> set[Any]:
+        """Those in a sample of the chain's end, and all of a raw column's if it is unchanged."""
+        labels = set(cells[~pd.isna(cells)]) - {UNSEEN_CELL}
+        is_raw = chain.source is None and not differ(self._raw[chain.column], cells).any()
+        return labels.union(self._levels[chain.column]) if is_raw else labels
+
     def name(self, chain: Chain) -> str:
         if chain.source is not None:
             return f"({chain.source.name})" if " " in chain.source.name else chain.source.name
@@ -371,10 +373,10 @@ class Mixer:
             if (cells := self._raw[one.column]).dtype == object:
                 is_scored &= ~((cells == np.array(UNSEEN_CELL, object)) & one.rejects(cells))
         found, expected, blur = self._values(chain)[is_scored], expected[is_scored], blur[is_scored]
-        is_narrow = self._is_narrow or _rounding(term) > ROUNDING
-        if _agrees(found, expected, ROUNDING, np.zeros_like(blur) if is_narrow else blur):
+        is_rough = self._is_narrow or _rounding(term) > ROUNDING
+        if _agrees(found, expected, ROUNDING, np.zeros_like(blur) if is_rough else blur):
             return
-        if not (is_narrow and _agrees(found, expected, 1e-3, blur)):
+        if not (is_rough and _agrees(found, expected, 1e-3, blur)):
             raise ModelError(
                 f"The formula traced through the pipeline step {traced.name} does not give its "
                 f"{terms.plain_text(term)!r} from the raw columns. Compute that as a column of the "

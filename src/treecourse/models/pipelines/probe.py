@@ -125,8 +125,7 @@ class Probe:
     def _untried(self, name: str, cells: Cells) -> Cells:
         if cells.dtype == object:
             labels = dict.fromkeys(cells[~pd.isna(cells)].tolist())
-            own = self.trials[self.names.index(name)]
-            known = {*own.seen.tolist(), *own.others.tolist()} if labels else ()
+            known = set(self.trials[self.names.index(name)].levels.tolist()) if labels else ()
             return np.array([label for label in labels if label not in known], object)
         tried, cells = self.columns[name].tried, cells[np.isfinite(cells)]
         if len(tried):

@@ -23,12 +23,9 @@ from treecourse.models.pipelines.markers import Output, is_probed
 from treecourse.models.pipelines.probe import Probe, ProbedColumn
 from treecourse.models.pipelines.running import Preprocessing, StepFailure, series_of
 from treecourse.models.pipelines.steps import (
-    Bins,
     Cells,
     Chain,
-    Curve,
     Domain,
-    Fill,
     Lookup,
     Step,
     descended,
@@ -46,12 +43,14 @@ def follow(
     model: ImportedModel,
     reference: pd.DataFrame,
     options: ModelOptions,
-    also: Mapping[str, Cells] | None = None,
+    also: Mapping[str, Cells],
 ) -> ImportedModel:
     """The model with a chain for every feature, in which an `Output` marks each to be probed."""
     pending = model.pending
     if pending is None or not len(reference):
         return model
+    if options.float32:
+        reference = reference.astype(dict.fromkeys(reference.select_dtypes("number"), np.float32))
     if pending.is_parsed and not any(map(is_narrow, reference.dtypes)):
         return model
     if not model.width:
@@ -60,7 +59,7 @@ def follow(
     if inputs is None:
         return model  # matching says what is wrong
     narrow = {place for place, cells in enumerate(inputs) if is_narrow(cells.dtype)}
-    if pending.is_parsed and not any(c.column in narrow and _computes(c) for c in model.chains):
+    if pending.is_parsed and not any(c.column in narrow and c.computes for c in model.chains):
         return model
     try:
         runs, cells = preprocessing_for(model, inputs, options)
@@ -73,7 +72,7 @@ def follow(
         return model
     trials = trials_for(runs, cells)
     for place, own in enumerate(inputs):
-        if runs.types[place].is_text and (name := match_name(str(own.name), also or ())):
+        if runs.types[place].is_text and (name := match_name(str(own.name), also)):
             trials[place] = trials[place].with_labels(also[name])
     with _on_made_up_rows():
         return _traced(model, runs, cells, trials, narrow)
@@ -92,10 +91,6 @@ def _on_made_up_rows() -> Iterator[None]:
         ) from failure
 
 
-def _computes(chain: Chain) -> bool:
-    return any(isinstance(step, Curve | Bins | Fill) for step in chain.steps)
-
-
 def _traced(
     model: ImportedModel,
     runs: Preprocessing,
@@ -107,7 +102,7 @@ def _traced(
     assert pending is not None
     rows = mixed_rows(runs, trials)
     sample = runs.table(rows if runs.takes(rows) else {})
-    tracer = Tracer()
+    tracer = Tracer([own.levels for own in trials])
     flow = tracer.through_all(
         runs.steps, StepOutput(list(plain_chains(model.width)), sample=sample)
     )
@@ -138,9 +133,10 @@ def _traced(
 
 
 def _with_every_level(reference: list[Cells], trials: Sequence[Trials]) -> dict[int, Cells]:
-    levels = [np.append(own.seen, own.others) if own.is_listed else own.seen[:0] for own in trials]
     stride = len(reference[0]) // _MOST_ROWS_OF_EVIDENCE + 1
-    return {place: np.append(reference[place][::stride], own) for place, own in enumerate(levels)}
+    return {
+        place: np.append(reference[place][::stride], own.levels) for place, own in enumerate(trials)
+    }
 
 
 def with_tables(matched: MatchedModel, also: Mapping[str, Cells]) -> MatchedModel:
@@ -201,7 +197,7 @@ def _guard(trials: Trials) -> Step:
     if not trials.is_listed:
         ends = max(trials.low, -LARGEST), min(trials.high, LARGEST)
         return Domain(trials.takes_gaps, *ends, trials.infinities)
-    levels = [*trials.seen.tolist(), *trials.others.tolist()]
+    levels = trials.levels.tolist()
     known = Lookup.of_codes(levels, None if trials.stranger is None else 0.0, None)
     return known if trials.takes_gaps else replace(known, missing=None)
 

@@ -5,7 +5,7 @@ is monotone, and either takes every number or none.
 """
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Literal
@@ -255,6 +255,11 @@ class Chain:
     def is_plain(self) -> bool:
         return all(step.is_identity for step in self.steps)
 
+    @property
+    def computes(self) -> bool:
+        """Whether its result depends on the precision in which it is run."""
+        return any(isinstance(step, Curve | Bins | Fill) for step in self.steps)
+
     def __call__(self, cells: Cells) -> Floats:
         for step in self.steps:
             cells = step(cells)
@@ -321,9 +326,12 @@ def rebased(chains: Iterable[Chain], change: Callable[[Chain], Chain]) -> tuple[
     return tuple(map(changed, chains))
 
 
-def with_first_steps(chains: Iterable[Chain], by_column: Mapping[int, Step]) -> tuple[Chain, ...]:
-    """The chains, with a new first step for some raw columns."""
-    return rebased(
-        chains,
+def with_first_steps(
+    read: Sequence[Chain], unread: Sequence[Chain], by_column: Mapping[int, Step]
+) -> tuple[tuple[Chain, ...], tuple[Chain, ...]]:
+    """Both, with a new first step for some raw columns. They still share their combined ones."""
+    both = rebased(
+        [*read, *unread],
         lambda c: Chain(c.column, (by_column[c.column], *c.steps)) if c.column in by_column else c,
     )
+    return both[: len(read)], both[len(read) :]

@@ -23,7 +23,7 @@ from treecourse.models.pipelines.dependence import check_row_by_row, groups_read
 from treecourse.models.pipelines.markers import Probed, is_probed
 from treecourse.models.pipelines.mixing import Mixer, TracedStep
 from treecourse.models.pipelines.running import step_name, transformed
-from treecourse.models.pipelines.steps import Blank, Chain, Domain, Step, raw_chains, rebased
+from treecourse.models.pipelines.steps import Blank, Cells, Chain, Domain, Step, raw_chains, rebased
 from treecourse.models.pipelines.transformers import NotParsed, StepOutput
 
 _MAX_NESTING = 20
@@ -143,7 +143,8 @@ def _unread(chains: Sequence[Chain], read: set[int]) -> list[Chain]:
 class Tracer:
     """Raises NotParsed at a step that must be probed, unless the flow has a sample of rows."""
 
-    def __init__(self) -> None:
+    def __init__(self, levels: Sequence[Cells] = ()) -> None:
+        self._levels = levels  # of each raw column, which a sample may not hold in full
         self.unread: list[Chain] = []
         self.probed: list[str] = []  # the names of such steps
         # Of the columns that reach one, those that it may refuse by their own size. A later step
@@ -153,7 +154,7 @@ class Tracer:
 
     def through_all(self, steps: Sequence[Any], flow: StepOutput, depth: int = 0) -> StepOutput:
         if depth == 0 and flow.sample is not None:
-            self._mixer = Mixer(flow.sample)
+            self._mixer = Mixer(flow.sample, self._levels)
         for step in steps:
             flow = self.through(step, flow, depth + 1)
         return flow

@@ -42,8 +42,12 @@ class Trials:
     high: float = math.inf
     constants: Floats = field(default_factory=lambda: np.empty(0))
 
+    @property
+    def levels(self) -> Cells:
+        return np.append(self.seen, self.others) if self.is_listed else self.seen[:0]
+
     def with_labels(self, labels: Cells) -> "Trials":
-        known = {*self.seen.tolist(), *self.others.tolist()}
+        known = set(self.levels.tolist())
         new = [label for label in dict.fromkeys(labels.tolist()) if label not in known]
         return replace(self, others=np.append(self.others, np.array(new, object)))
 
@@ -166,9 +170,7 @@ def _within_range(preprocessing: Preprocessing, place: int, trials: Trials) -> T
 def mixed_rows(preprocessing: Preprocessing, trials: Sequence[Trials]) -> dict[int, Cells]:
     """Reference rows, then rows of values drawn apart, in which the rare ones are common."""
     random, columns = np.random.default_rng(0), {}
-    most_levels = max(
-        (len(own.seen) + len(own.others) for own in trials if own.is_listed), default=0
-    )
+    most_levels = max(len(own.levels) for own in trials)
     size = max(_SAMPLE_ROWS, min(most_levels, _MOST_LEVELS_TRIED))
     for place, (own, base) in enumerate(zip(trials, preprocessing.base, strict=True)):
         odd = [math.nan] * own.takes_gaps + [*own.infinities]
