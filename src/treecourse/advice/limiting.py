@@ -50,6 +50,9 @@ def _entries(advisor: Advisor, limits: Any) -> Entries:
     names, entries = advisor.space.schema.names, Entries()
     for spelling, spec in read_entries(limits, "the limits").items():
         if (name := match_name(spelling, names)) is None:
+            if match_name(spelling, advisor.table.columns) is not None:
+                warn(f"The limits on {spelling!r} have no effect, since nothing reads it.")
+                continue
             hint = suggestion(spelling, names)
             raise ActionsError(f"In the limits, there is no feature {spelling!r:.60}.{hint}")
         if name in entries:
@@ -59,7 +62,7 @@ def _entries(advisor: Advisor, limits: Any) -> Entries:
 
 
 def _under(advisor: Advisor, entries: Entries) -> Advisor:
-    policy, actions = advisor.decision.policy, _laid_over(advisor.space.actions, entries)
+    policy, actions = advisor.decision.policy, _laid_over(advisor.space, entries)
     for name in policy.protected & entries.keys() if policy else ():
         if entries[name].get("change", "fixed") != "fixed":
             raise ActionsError(f"The limits cannot free {name!r}, which the policy protects.")
@@ -69,7 +72,7 @@ def _under(advisor: Advisor, entries: Entries) -> Advisor:
         check_unmoved(policy.file, space, map(space.schema.index, policy.protected))
     if (base := advisor.exact_on(plan_runs(space))) is not advisor:
         with muted():
-            space = rebind(base.space, _laid_over(base.space.actions, entries), base.table)
+            space = rebind(base.space, _laid_over(base.space, entries), base.table)
         check_followed(space)
     replicas = base.replicas
     if any(_MEANINGS & entry.keys() for entry in entries.values()):
@@ -87,12 +90,13 @@ def _under(advisor: Advisor, entries: Entries) -> Advisor:
     return other
 
 
-def _laid_over(actions: Actions, entries: Entries) -> Actions:
+def _laid_over(space: ActionSpace, entries: Entries) -> Actions:
+    actions, names = space.actions, space.schema.names
     features = dict(actions.spec.features)
-    spellings = {match_name(key, entries): key for key in features if key not in entries}
+    spellings = {match_name(key, names): key for key in features.keys() - names}
     merged = {}
     for name, entry in entries.items():
-        key = name if name in features else spellings.get(name, name)
+        key = spellings.get(name, name)
         own = features[key].model_dump(exclude_defaults=True) if key in features else {}
         merged[key] = own | entry
     source = f"{actions.source} with the limits"
@@ -103,9 +107,8 @@ def _laid_over(actions: Actions, entries: Entries) -> Actions:
 def _read_again(decision: Decision, space: ActionSpace, advisor: Advisor) -> Decision:
     if decision.policy is None:
         return decision
-    with muted():
-        bare, policy = replace(decision, policy=None), decision.policy.file
-        return bind_with_policy(space.actions, bare, advisor.table, policy)[1]
+    bare, policy = replace(decision, policy=None), decision.policy.file
+    return bind_with_policy(space.actions, bare, advisor.table, policy)[1]
 
 
 def _warn_of_loose_followers(space: ActionSpace, entries: Entries) -> None:

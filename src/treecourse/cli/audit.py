@@ -178,7 +178,7 @@ def _explainers(setup: Setup, reading: Reading, asked: AuditFlags) -> list["Expl
     if not differences:
         if asked.baseline_replicas:
             raise OptionError("--baseline-replicas goes with --baseline.")
-        return [build_explainer(setup, reading, replicas=asked.replicas)]
+        return [build_explainer(setup, reading, replicas=asked.replicas, limits=asked.limit)]
     earlier = asked.baseline_replicas or (None if asked.baseline else asked.replicas)
     if asked.survival and asked.baseline and not earlier:
         raise OptionError("With --survival, the baseline needs its own --baseline-replicas.")
@@ -186,4 +186,7 @@ def _explainers(setup: Setup, reading: Reading, asked: AuditFlags) -> list["Expl
         raise OptionError("With a baseline, the reference must be a file.")
     baseline = replace(setup, **differences, rounds=None if asked.baseline else setup.rounds)
     both = (setup, asked.replicas), (baseline, earlier)
-    return [build_explainer(one, reading, replicas=replicas) for one, replicas in both]
+    return [
+        build_explainer(one, reading, replicas=replicas, limits=asked.limit)
+        for one, replicas in both
+    ]

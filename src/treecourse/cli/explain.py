@@ -86,7 +86,9 @@ def command(
     cases = details.save_cases and str(details.save_cases.resolve())
     given = {**vars(search), **vars(details), "save_cases": cases, "also_model": also_model}
     run = run_options(running, setup, reading, **given)
-    advisor = advisor_of(build_explainer(setup, reading, also_model or (), search.replicas))
+    advisor = advisor_of(
+        build_explainer(setup, reading, also_model or (), search.replicas, search.limit)
+    )
     with open_applicants(applicants, [advisor], details.id, **vars(reading)) as table:
         output_format(out or STANDARD_OUTPUT, format, table.n_rows)
         with plan_file(advisor, table, asked, run, out, **vars(details)) as frames:

@@ -25,25 +25,26 @@ def build_explainer(
     reading: Reading,
     also: Sequence[Path] = (),
     replicas: Sequence[Path] | None = None,
+    limits: Sequence[str] | None = None,
 ) -> "Explainer":
     """The Explainer that the options describe. The models in `also` must accept as well."""
     from treecourse.actions.empty_columns import EmptyColumnWarning
     from treecourse.actions.file import Actions
-    from treecourse.explainer import Explainer
+    from treecourse.explainer import Explainer, with_limits
     from treecourse.models.loading import import_models
     from treecourse.models.policy.file import as_policy
     from treecourse.models.reference import read_reference
 
     warnings.simplefilter("ignore", EmptyColumnWarning)  # the reader says it, naming the file
     actions, options = Actions.load(setup.actions), model_options(setup)
-    policy = as_policy(setup.policy)
+    policy, entries = as_policy(setup.policy), _limit_entries(limits or ())
     models = import_models([setup.model, *also], options)
     known = vars(replace(reading, sheet=setup.reference_sheet))
     reference = read_reference(setup.reference, models, actions, options, policy, **known)
     goal = setup.desired, setup.threshold
     if also and replicas:
         replicas = _side_by_side(replicas, len(models))
-    return Explainer(
+    explainer = Explainer(
         models,
         actions,
         reference,
@@ -52,6 +53,24 @@ def build_explainer(
         policy=policy,
         replicas=replicas or None,
     )
+    return with_limits(explainer, entries or None)
+
+
+def _limit_entries(items: Sequence[str]) -> dict[str, dict[str, Any]]:
+    """A name may hold dots and equals signs, so only a direction can stand without a key."""
+    entries: dict[str, dict[str, Any]] = {}
+    for item in items:
+        subject, _, value = (part.strip() for part in item.rpartition("="))
+        name, _, key = subject.rpartition(".")
+        if key != "change" and value.lower() in ("fixed", "any", "increase", "decrease"):
+            name, key = subject, "change"
+        if not (name and key and value):
+            raise OptionError(
+                "--limit takes NAME=fixed, any, increase or decrease, or else NAME.KEY=VALUE such "
+                f"as amount.min=5000, not {item!r}."
+            )
+        entries.setdefault(name, {})[key] = _json_or_text(value)
+    return entries
 
 
 def _side_by_side(folders: Sequence[Path], n_models: int) -> list[Any]:
@@ -130,10 +149,14 @@ def read_setting(text: str) -> tuple[str, Any]:
     name, _, value = (part.strip() for part in text.partition("="))
     if not name.isidentifier() or not value:
         raise OptionError(f"--param takes NAME=VALUE, such as subsample=0.8, not {text!r}.")
+    return name, _json_or_text(value)
+
+
+def _json_or_text(value: str) -> Any:
     try:
-        return name, json.loads({"True": "true", "False": "false"}.get(value, value))
+        return json.loads({"True": "true", "False": "false"}.get(value, value))
     except (ValueError, RecursionError):
-        return name, value
+        return value
 
 
 def split_list(text: str) -> list[str]:

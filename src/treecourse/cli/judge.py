@@ -22,6 +22,7 @@ def command(
     id: str | None = option("COLUMN", "Says whose each edited row is. Default: by order."),
     cost: options.Cost = SearchFlags.cost,
     time_limit: options.TimeLimit = SearchFlags.time_limit,
+    limit: options.Limit = None,
     steady: options.Steady = False,
     steady_within: options.SteadyWithin = None,
     out: str | None = option("FILE", "Write the figures as JSON.", "--out", "-o"),
@@ -40,7 +41,7 @@ def command(
     if rows is not None:
         output_format(rows)
     check_outputs([out, rows], setup, [applicants, edited])
-    explainer, tables = build_explainer(setup, reading), []
+    explainer, tables = build_explainer(setup, reading, limits=limit), []
     for path in (applicants, edited):
         with open_applicants(path, [advisor_of(explainer)], id, **vars(reading)) as table:
             tables.append(table.whole())

@@ -62,6 +62,14 @@ SteadyWithin = Annotated[
     float | None,
     Option("--steady-within", metavar="P", help="The same, for this far in percentiles, as 0.2."),
 ]
+Limit = Annotated[
+    list[str] | None,
+    Option(
+        "--limit",
+        metavar="NAME[.KEY]=VALUE",
+        help="Lay this over the action file, as income=fixed or amount.min=5000. Repeatable.",
+    ),
+]
 Jobs = Annotated[int, Option("--jobs", "-j", metavar="N", help="Threads; -1 for one per core.")]
 
 
@@ -75,6 +83,7 @@ class SearchFlags:
     time_limit: TimeLimit = 10.0
     margin: float = option("P", "Ask for this much room above the cutoff.", default=0.0)
     max_distance: float | None = option("D", "Stay this near some accepted past applicant.")
+    limit: Limit = None
     steady: Steady = False
     steady_within: SteadyWithin = None
     survival: float | None = option(
