@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
@@ -56,19 +57,26 @@ class ModelDecision:
         return self.rule.probability(self.sums, rows, self.goal.position)
 
     def live_accepts(self, live: LiveModel, raw: RawRows) -> Bools:
+        return np.asarray(self.live_verdicts(live, raw, [self.goal])[0])
+
+    def live_verdicts(self, live: LiveModel, raw: RawRows, goals: Sequence[Goal]) -> Bools:
+        """[goals, rows] for goals that differ only in their cutoffs."""
         if raw.narrow_types:
             with suppress(ModelError):  # it takes no such types, so it is never given them
-                return self._live_verdict(live, raw)
-        return self._live_verdict(live, raw.widened())
+                return self._live_verdicts(live, raw, goals)
+        return self._live_verdicts(live, raw.widened(), goals)
 
-    def _live_verdict(self, live: LiveModel, raw: RawRows) -> Bools:
-        goal, accepted = self.goal, np.ones(len(raw), bool)
-        if goal.threshold is None:
-            with self._predicting():
-                accepted &= live.predictor.picks(live.restore(raw), goal.position)
-        if (target := self.rule.target(self.sums, goal)) is not None:
-            accepted &= self.rule.reaches(self._live_probability(live, raw), target, goal.position)
-        return accepted
+    def _live_verdicts(self, live: LiveModel, raw: RawRows, goals: Sequence[Goal]) -> Bools:
+        verdicts, probability = np.ones((len(goals), len(raw)), bool), None
+        for goal, accepted in zip(goals, verdicts, strict=True):
+            if goal.threshold is None:
+                with self._predicting():
+                    accepted &= live.predictor.picks(live.restore(raw), goal.position)
+            if (target := self.rule.target(self.sums, goal)) is not None:
+                if probability is None:
+                    probability = self._live_probability(live, raw)
+                accepted &= self.rule.reaches(probability, target, goal.position)
+        return verdicts
 
     def check_against(self, live: LiveModel, raw: RawRows, rows: Floats) -> None:
         ours, theirs = self.probability(rows), self._live_probability(live, raw)
@@ -266,10 +274,13 @@ class Decision:
         if self.policy is None:
             return self.live_accepts(raw)
         accepted = ~self.policy.declined(X).any(axis=1)
-        in_force = self.policy.cutoffs_in_force(X).T
-        for members, is_due in zip(self.members_by_cutoff, in_force, strict=True):
-            rows = np.flatnonzero(accepted & is_due)
-            accepted[rows] = replace(self, members=members).live_accepts(raw.take(rows))
+        rows = np.flatnonzero(accepted)
+        is_due = self.policy.cutoffs_in_force(X).T[:, rows]
+        places = np.flatnonzero(is_due.any(axis=1))
+        for member, live, own in self._consulted(raw.take(rows)):
+            number = self.members.index(member)
+            goals = [self.members_by_cutoff[place][number].goal for place in places]
+            accepted[rows] &= (member.live_verdicts(live, own, goals) | ~is_due[places]).all(axis=0)
         return accepted
 
     def check_against_live(self, given: pd.DataFrame | RawRows, X: Floats) -> None:
