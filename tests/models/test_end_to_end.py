@@ -14,7 +14,7 @@ from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 
 import treecourse as tc
-from benchmarks.pipelines import lender_pipeline
+from benchmarks.builds.build import lender_pipeline
 from tests.models.support import JOBS, binary, loans, three_classes
 from treecourse.cli.app import run
 

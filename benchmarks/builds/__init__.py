@@ -1,0 +1,1 @@
+"""Credit models as lenders build them, and how treecourse fares on each."""
