@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,9 +36,8 @@ _SHARES_OF_THE_TIME = (1 / 256, 1 / 32, 1 / 4, 1)
 _MOST_KEPT = 4_000_000
 _GAP_IS_KEPT = "a missing or special value is kept"
 
-Lift = Callable[
-    [], ActionSpace | Advisor
-]  # called when its turn comes, so that one is held at a time
+# Called when its turn comes, so that one is held at a time.
+Lift = Callable[[], ActionSpace | Advisor]
 
 
 @dataclass(frozen=True)
@@ -152,18 +152,17 @@ def _lifted_options(options: SearchOptions) -> Iterator[tuple[Limit, SearchOptio
 def _lifted_policies(advisor: Advisor) -> Iterator[tuple[Limit, Lift]]:
     if (policy := advisor.decision.policy) is None:
         return
-    for knock_out in policy.knock_outs:
-        spec, others = (
-            knock_out.spec,
-            tuple(one for one in policy.knock_outs if one is not knock_out),
-        )
+    limits = []
+    for spec, _ in policy.knock_outs:
         code, words = f" {spec.code}" * bool(spec.code), spec.text or spec.when
-        limit = Limit(spec.name, "declines", f"The policy's knock-out{code}: {words}")
-        yield limit, partial(advisor.with_policy, knock_outs=others)
-    for segment in policy.segments:
-        rest, when = tuple(one for one in policy.segments if one is not segment), segment.spec.when
-        text = f"The policy's cutoff of {segment.spec.cutoff:.10g} when {when}"
-        yield Limit(when, "cutoffs", text), partial(advisor.with_policy, segments=rest)
+        limits.append(Limit(spec.name, "declines", f"The policy's knock-out{code}: {words}"))
+    for limit in limits:  # those that read alike go together
+        others = compress(policy.knock_outs, [one != limit for one in limits])
+        yield limit, partial(advisor.with_policy, knock_outs=tuple(others))
+    for segment, _, _ in policy.segments:
+        rest = tuple(one for one in policy.segments if one.spec != segment)
+        text = f"The policy's cutoff of {segment.cutoff:.10g} when {segment.when}"
+        yield Limit(segment.when, "cutoffs", text), partial(advisor.with_policy, segments=rest)
 
 
 def _lifted_spaces(advisor: Advisor, gaps: Bools) -> Iterator[tuple[Limit, Lift]]:

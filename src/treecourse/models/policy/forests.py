@@ -57,11 +57,6 @@ def with_segments(policy: BoundPolicy, forests: Sequence[Forest]) -> Forest:
     totals, ranks = np.unique(list(map(_least_total, forests)), return_inverse=True)
     if len(totals) == 1:
         return forest
-    program = constant(ranks[-1])
-    for segment, rank in zip(policy.segments[::-1], ranks[-2::-1], strict=True):
-        own = apply(Op.WHERE, segment.condition.fails, constant(0), constant(rank))
-        later = apply(Op.WHERE, segment.condition.holds, constant(0), program)
-        program = apply(Op.MAX, own, later)
     forest = forest.with_raw_columns(first)
     earlier = forest.computed.columns
     columns = ComputedColumns(first, (*earlier, _rank_in_force(policy, ranks)))
