@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 
 import treecourse as tc
 from tests.policy import lender
@@ -60,6 +60,12 @@ def test_a_knock_out_that_blocks_is_named(ex):
     assert plan.status == "impossible" and plan.why_not.best_points >= plan.points_before
     assert ("K1", "declines") in {(one.subject, one.key) for one in plan.why_not.blocking}
     assert "The policy's knock-out K1: A bankruptcy is on record" in plan.describe()
+
+
+def test_knock_outs_with_one_code_and_text_are_one_limit(booster):
+    declines = [{"when": when, "code": "K", "text": "No"} for when in ("bankrupt == 1", "age < 9")]
+    plan = explainer(booster, {"declines": declines}).recourse(BANKRUPT)
+    assert [one.subject for one in plan.why_not.blocking if one.key == "declines"] == ["K"]
 
 
 def test_a_plan_does_not_trigger_a_knock_out(booster, plans):
@@ -135,6 +141,19 @@ def test_a_ledger_that_cannot_be_in_points_says_so(is_calibrated):
     both = lender.points(model, BOOK.loc[[row.name, ledger.comparator]])
     assert [ledger.to_dict()[key] for key in ("points", "other_points")] == pytest.approx(both)
     assert f"that is {both[0]:.1f} points and {both[1]:.1f} points" in str(ledger)
+
+
+@pytest.mark.parametrize("desired", [0, 1])
+def test_a_sigmoid_of_the_score_keeps_a_ledger_in_points(desired, tmp_path):
+    model = CalibratedClassifierCV(GradientBoostingClassifier(n_estimators=5), cv=2, ensemble=False)
+    model.fit(BOOK[FEATURES], BOOK.good == desired)
+    ex = tc.Explainer(model, ACTIONS, BOOK, bool(desired), policy=POLICY)
+    ledger = ex.contrast(row := BOOK[~ex.accepts(BOOK) & (BOOK.amount < 9000)].iloc[0], reveal=True)
+    chances = model.predict_proba(BOOK.loc[[row.name, ledger.comparator], FEATURES])[:, desired]
+    points = 600 + 20 * np.log2(chances / (1 - chances) / 50)
+    assert (ledger.score, ledger.other_score, ledger.cutoff) == pytest.approx((*points, 520))
+    ledger.save(tmp_path / "case.json")
+    assert (result := tc.verify(tmp_path / "case.json", model)).ok, result
 
 
 @pytest.mark.parametrize("library", ["xgboost", "lightgbm"])

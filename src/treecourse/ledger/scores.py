@@ -43,13 +43,10 @@ class Score:
         policy, cutoffs = self.segments
         return np.where(policy.cutoffs_in_force(rows), cutoffs, -np.inf).max(axis=1)
 
-    def in_points(self, scale: PointsScale, log_odds_per_score: float) -> "Score":
+    def in_points(self, scale: PointsScale, log_odds_per_score: float, at_zero: float) -> "Score":
         """The tally is left as it is, so the library's own arithmetic still decides."""
-        factor, shift, forest = (
-            scale.per_log_odds * log_odds_per_score,
-            scale.at_even_odds,
-            self.forest,
-        )
+        factor, forest = scale.per_log_odds * log_odds_per_score, self.forest
+        shift = scale.at_even_odds + scale.per_log_odds * at_zero
         offset = forest.offset and replace(
             forest.offset.times(factor), tally_per_score=forest.offset.tally_per_score / factor
         )
@@ -228,8 +225,10 @@ def scores_of(decision: Decision) -> tuple[Score, ...]:
                 score = replace(
                     score, segments=(decision.policy, floats([f.cutoff for f in alike]))
                 )
-            if decision.scale and (slope := member.rule.log_odds_per_score(member.sums)):
-                score = score.in_points(decision.scale, slope)
+            slope = member.rule.log_odds_per_score(member.sums)
+            if isinstance(decision.scale, PointsScale) and slope:
+                at_zero = member.rule.log_odds_at_zero(member.goal.position)
+                score = score.in_points(decision.scale, slope, at_zero)
             scores.append(score)
     return tuple(scores)
 

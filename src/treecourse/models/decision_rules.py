@@ -50,8 +50,11 @@ class DecisionRule:
         return 0.5
 
     def log_odds_per_score(self, sums: Sums) -> float | None:
-        """None unless the desired class's log-odds are a multiple of its one forest's score."""
+        """None unless the desired class's log-odds are linear in its one forest's score."""
         return None
+
+    def log_odds_at_zero(self, position: int) -> float:
+        return 0.0
 
     def target(self, sums: Sums, goal: Goal) -> float | None:
         """The probability that a row must reach, if the goal sets one."""
@@ -76,6 +79,9 @@ class Binary(DecisionRule):
 
     def log_odds_per_score(self, sums: Sums) -> float | None:
         return self.link.log_odds_per_score
+
+    def log_odds_at_zero(self, position: int) -> float:
+        return self.link.log_odds_at_zero * (1 if position else -1)
 
     def probability(self, sums: Sums, rows: Floats, position: int) -> Floats:
         return floats(self.link.probabilities(sums.score(rows, self.output))[:, position])

@@ -54,8 +54,13 @@ class Link:
 
     @property
     def log_odds_per_score(self) -> float | None:
-        """None unless the log-odds are a multiple of the score."""
+        """None unless the log-odds are linear in the score."""
         return None
+
+    @property
+    def log_odds_at_zero(self) -> float:
+        """Of the second class, where they are linear."""
+        return 0.0
 
     def second(self, scores: Floats) -> Reals:
         """The probability of the second class."""

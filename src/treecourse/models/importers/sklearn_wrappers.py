@@ -34,6 +34,16 @@ class _Calibrated(Link):
     response: _Response
     calibrator: Any
 
+    @property
+    def log_odds_per_score(self) -> float | None:
+        """Platt's sigmoid is linear in a score, but not in a probability."""
+        factor, slope = self.response.score_factor, getattr(self.calibrator, "a_", None)
+        return None if factor is None or slope is None else abs(float(slope) * factor)
+
+    @property
+    def log_odds_at_zero(self) -> float:
+        return -float(self.calibrator.b_)
+
     def probabilities(self, scores: Floats) -> Reals:
         if not len(scores):
             return np.empty((0, 2))
@@ -57,6 +67,10 @@ class _Thresholded(Link):
     @property
     def log_odds_per_score(self) -> float | None:
         return self.response.link.log_odds_per_score
+
+    @property
+    def log_odds_at_zero(self) -> float:
+        return self.response.link.log_odds_at_zero
 
     def probabilities(self, scores: Floats) -> Reals:
         return self.response.link.probabilities(scores)
