@@ -32,6 +32,8 @@ if TYPE_CHECKING:
     from treecourse.results.batch import Plans as Plans
     from treecourse.results.judgement import Judgement as Judgement
     from treecourse.results.ledger import Ledger as Ledger
+    from treecourse.results.notice import Notice as Notice
+    from treecourse.results.notice import Notices as Notices
     from treecourse.results.plan import Plan as Plan
     from treecourse.results.reasons import Reason as Reason
     from treecourse.results.reasons import Reasons as Reasons
@@ -53,6 +55,8 @@ _HOMES = {
     "Judgement": "results.judgement",
     "Ledger": "results.ledger",
     "ModelOptions": "models.options",
+    "Notice": "results.notice",
+    "Notices": "results.notice",
     "Plan": "results.plan",
     "Plans": "results.batch",
     "Reason": "results.reasons",

@@ -47,6 +47,7 @@ if TYPE_CHECKING:
     from treecourse.results.applicant_report import ApplicantReport
     from treecourse.results.audit import Audit
     from treecourse.results.judgement import Judgement
+    from treecourse.results.notice import Notice, Notices
 
 Result = TypeVar("Result")
 Entries = Mapping[str, str | Mapping[str, Any]]  # as under [features]
@@ -284,7 +285,8 @@ class Explainer:
     ) -> Reasons:
         """The `k` principal reasons for a rejection, fixed features included.
 
-        The ledger is averaged over the accepted reference rows near the "cutoff", or over "all".
+        The ledger is averaged over the accepted reference rows near the "cutoff", over "all"
+        accepted ones, or over "everyone".
         """
         return self._noted(advice_runs.reasons, self._advisor, row, k, against, score)
 
@@ -406,6 +408,58 @@ class Explainer:
             ex.reasons(row, checked_count("reasons", reasons, 1)),
             ex._noted(advice_runs.plan_alternatives, ex._advisor, row, options, count),
         )
+
+    def notice(
+        self,
+        row: Any,
+        fields: Mapping[str, Any] | None = None,
+        *,
+        style: str = "us",
+        against: Against = "cutoff",
+        reasons: int = 4,
+        score_range: tuple[float, float] | None = None,
+        offer: str | None = None,
+        offer_by: str | None = None,
+        **search: Any,
+    ) -> "Notice":
+        """A notice for one applicant, in the "us" or "eu" style, with the lender's own `fields`.
+
+        `offer` and `offer_by` name the amount and the term of a counter-offer. `search` holds the
+        options of `recourse` for the advice, which is steady unless `steady=False`.
+        """
+        from treecourse.runs import notice_runs as runs
+
+        asked = runs.NoticeOptions(style, against, reasons, score_range, offer, offer_by)
+        ex, advice = self, runs.advice_options(search)
+        return ex._noted(runs.notice_one, ex._advisor, row, advice, asked, fields)
+
+    def notices(
+        self,
+        X: Any,
+        fields: Mapping[str, Any] | None = None,
+        *,
+        field_columns: Mapping[str, str] | None = None,
+        style: str = "us",
+        against: Against = "cutoff",
+        reasons: int = 4,
+        score_range: tuple[float, float] | None = None,
+        offer: str | None = None,
+        offer_by: str | None = None,
+        n_jobs: int | None = -1,
+        progress: bool = True,
+        **search: Any,
+    ) -> "Notices":
+        """`notice` for every row. `field_columns` maps fields to columns of the table."""
+        from treecourse.runs import notice_runs as runs
+
+        if dask_tasks.is_dask(X):
+            raise OptionError(
+                "Notices are made in memory. Compute the Dask frame, or a part of it."
+            )
+        asked = runs.NoticeOptions(style, against, reasons, score_range, offer, offer_by)
+        ex, advice = self, runs.advice_options(search)
+        rest = fields, field_columns, n_jobs, progress
+        return ex._noted(runs.notice_many, ex._advisor, X, advice, asked, *rest)
 
     def __repr__(self) -> str:
         decision, space = self._advisor.decision, self._advisor.space

@@ -69,6 +69,25 @@ def replacing(path: FilePath) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
+@contextmanager
+def new_folder(path: FilePath) -> Iterator[Path]:
+    """Yield an empty temporary folder that becomes `path` on success. Nothing is replaced."""
+    target = Path(os.path.realpath(path))
+    temporary = target.parent / f".{target.name[:40]}.{secrets.token_hex(4)}"
+    with file_errors("write", path):
+        if target.exists() and (not target.is_dir() or any(target.iterdir())):
+            raise OptionError(f"{path} is there already. Name a new or empty folder.")
+        temporary.mkdir()
+    try:
+        with file_errors("write", path):
+            yield temporary
+            if target.exists():  # its owner may have chosen who can read it
+                shutil.copymode(target, temporary)
+            os.replace(temporary, target)
+    finally:
+        shutil.rmtree(temporary, ignore_errors=True)
+
+
 def write_text(path: FilePath, text: str) -> None:
     """Write UTF-8, whole or not at all."""
     with replacing(path) as temporary:

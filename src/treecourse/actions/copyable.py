@@ -44,9 +44,9 @@ class Copyable:
             changeable[derived.feature.index] = is_due
         return changeable
 
-    def passing_with_time(self) -> Bools:
+    def passing_with_time(self, changeable: Bools) -> Bools:
         """Per column, whether waiting moves it for this person, and nothing that they do can."""
-        changeable, passes = self.changeable(), np.zeros(len(self.row), bool)
+        passes = np.zeros(len(self.row), bool)
         if self.space.waiting is not None:
             passes[self.space.waiting.columns] = True
         for derived in self.space.derived:

@@ -20,7 +20,18 @@ from treecourse.cli.terminal import ExitStatus, say
 from treecourse.errors import TreecourseError, TreecourseWarning
 from treecourse.printing import release, remark
 
-COMMANDS = ("demo", "init", "explain", "verify", "audit", "judge", "report", "train", "retrain")
+COMMANDS = (
+    "demo",
+    "init",
+    "explain",
+    "verify",
+    "audit",
+    "judge",
+    "report",
+    "notice",
+    "train",
+    "retrain",
+)
 
 _SELDOM_NEEDED = {*Reading.__annotations__, *ModelFlags.__annotations__, "reference_sheet"}
 

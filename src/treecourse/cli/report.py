@@ -14,9 +14,9 @@ from treecourse.printing import remark
 
 def _show_template(wanted: bool) -> None:
     if wanted:
-        from treecourse.report.letter import default_template
+        from treecourse.report.user_templates import built_in_source
 
-        say(default_template().rstrip())
+        say(built_in_source("letter.txt").rstrip())
         raise Exit
 
 

@@ -34,7 +34,7 @@ def demo_files() -> dict[str, str]:
         | settings
         | {
             name: shipped.joinpath(name).read_text("utf-8")
-            for name in ("actions.toml", "model.json")
+            for name in ("actions.toml", "policy.toml", "model.json")
         }
     )
 
@@ -49,7 +49,7 @@ def edited_file(folder: Path) -> Path | None:
 
 
 def write_demo_files(folder: FilePath) -> None:
-    """Write the tables, the actions, and a model whose desired class is 0, with its settings."""
+    """Write the tables, actions and policy, and a model whose desired class is 0."""
     with file_errors("write", folder):
         Path(folder).mkdir(parents=True, exist_ok=True)
     for name, text in demo_files().items():

@@ -48,6 +48,14 @@ class Comparators:
     def rows(self) -> Floats:
         return np.asfortranarray(self.space.reference[self.positions])  # read column by column
 
+    @cached_property
+    def score_range(self) -> tuple[float, float]:
+        """Of the whole reference: in points, or else as probabilities or predictions."""
+        values = self.decision.probability(self.space.reference)
+        values = values if self.decision.scale is None else self.decision.scale.points_for(values)
+        values = values[np.isfinite(values)]
+        return (float(values.min()), float(values.max())) if len(values) else (np.inf, -np.inf)
+
     def score_for(self, row: Floats, index: int | None = None) -> Score:
         """The score asked for, or else the one on which the row stands worst."""
         if index is None:

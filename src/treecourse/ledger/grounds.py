@@ -31,6 +31,7 @@ class Grounds(NamedTuple):
     groups: tuple[ReasonGroup, ...]
     amounts: list[float]  # each group's part of the mean gap; none if the score passes
     principal: tuple[int, ...]  # places in `groups`, the largest amount first
+    most: int
 
 
 def grounds_of(pool: Comparators, rows: Floats, against: Against, most: int) -> list[Grounds]:
@@ -57,9 +58,8 @@ def grounds_of(pool: Comparators, rows: Floats, against: Against, most: int) -> 
             if sizes[place] > 0 and not ((spec := groups[place].spec) and spec.code in codes)
         ]
         principal = tuple(ranked[: max(most - len(own), 1)])
-        found.append(
-            Grounds(own, not sizes, score, n_short[row], baseline, groups, sizes, principal)
-        )
+        about = not sizes, score, n_short[row], baseline
+        found.append(Grounds(own, *about, groups, sizes, principal, most))
     return found
 
 

@@ -34,6 +34,7 @@ class Baseline(NamedTuple):
     group: Longs  # positions in the reference
     shares: Floats  # [nodes] of the group, under each node
     sums: Floats  # [nodes] their leaves' part of the mean score
+    tree_means: Floats  # [trees] the mean leaf value
     mean_offset: float
     mean_score: float
 
@@ -135,7 +136,8 @@ def _baseline(pool: Comparators, score: Score, group: Longs) -> Baseline:
     reference, forest = pool.space.reference, score.forest
     shares = np.zeros(len(forest.value))
     if score.rates is not None:
-        return Baseline(group, shares, shares, 0.0, float(forest.score(reference[group]).mean()))
+        mean = float(forest.score(reference[group]).mean())
+        return Baseline(group, shares, shares, shares[:0], 0.0, mean)
     for first in range(0, len(group), ROWS_AT_A_TIME):
         leaves = score.leaves(reference[group[first : first + ROWS_AT_A_TIME]])
         shares += np.bincount(leaves.ravel(), minlength=len(shares))
@@ -143,7 +145,8 @@ def _baseline(pool: Comparators, score: Score, group: Longs) -> Baseline:
     reached, sums = ints(np.flatnonzero(shares)), shares * forest.value
     offset = 0.0 if forest.offset is None else float(forest.offset.of(reference)[group].mean())
     mean = math.fsum([forest.bias, offset, *sums[reached].tolist()])
+    tree_means = np.add.reduceat(sums, forest.trees.start[:-1])
     for places, _, splits in () if score.shares_nodes else score.climbing(reached):
         for totals in (shares, sums):
             totals += np.bincount(splits, totals[reached[places]], len(totals))
-    return Baseline(group, shares, sums, offset, mean)
+    return Baseline(group, shares, sums, tree_means, offset, mean)

@@ -1,6 +1,7 @@
 """A contrast as tables, by tree and by feature."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,9 +13,11 @@ from treecourse.actions.features import Feature
 from treecourse.actions.space import ActionSpace
 from treecourse.arrays import Floats
 from treecourse.ledger.contrast import Contrast
+from treecourse.tables.json_values import Data
 from treecourse.trees import Trees
 
 ALONE = "effect_if_changed_alone"
+_SHARED = "label", "contribution", "changeable", "value", "passes_with_time"
 _MOST_LEVELS_LISTED = 8
 
 
@@ -43,39 +46,55 @@ def tree_table(space: ActionSpace, contrast: Contrast) -> pd.DataFrame:
 
 
 def contrast_table(
-    space: ActionSpace, contrast: Contrast, n_columns: int, with_other: bool
+    space: ActionSpace,
+    contrast: Contrast,
+    n_columns: int,
+    with_other: bool,
+    protected: Collection[str] = (),
 ) -> pd.DataFrame:
     """A row for each of the `n_columns` raw columns and each computed one, the largest first."""
     (own, other), computed = contrast.rows, contrast.computed
     n_columns += len(computed)
-    table = feature_table(space, own, contrast.by_column[:n_columns], computed)
+    amounts = contrast.by_column[:n_columns]
+    table = feature_table(feature_entries(space, own, amounts, computed, protected))
     table.insert(2, ALONE, contrast.effects_alone[:n_columns])
     table.insert(3, "trees", np.bincount(contrast.columns + 1, minlength=n_columns + 1)[1:])
     if with_other:
-        table["other_value"] = _plain_values(space, other, computed, table.index)
+        values = _plain_values(space, other, computed, n_columns - len(computed))
+        table["other_value"] = pd.Series(values, table.index, object)
     return table.sort_values("contribution", ascending=False, kind="stable")
 
 
-def feature_table(
-    space: ActionSpace, row: Floats, contributions: Floats, computed: ComputedColumns
-) -> pd.DataFrame:
-    """The columns that ledgers and reasons share, in the model's order."""
+def feature_table(entries: Sequence[Data]) -> pd.DataFrame:
+    index = pd.Index([entry["feature"] for entry in entries], name="feature")
+    columns: dict[str, Any] = {key: [entry[key] for entry in entries] for key in _SHARED}
+    return pd.DataFrame(columns | {"value": pd.Series(columns["value"], index, object)}, index)
+
+
+def feature_entries(
+    space: ActionSpace,
+    row: Floats,
+    contributions: Floats,
+    computed: ComputedColumns,
+    protected: Collection[str],
+) -> list[dict[str, Any]]:
+    """What ledgers and reasons share, in the model's order. Nobody is told to grow older."""
     n_raw = len(contributions) - len(computed)
     features = ledger_features(space, computed, n_raw)[: len(contributions)]
-    index = pd.Index([feature.name for feature in features], name="feature")
     copyable = Copyable(space, row)
-    changeable, with_time = copyable.changeable(), copyable.passing_with_time()
+    changeable = copyable.changeable() & [name not in protected for name in space.schema.names]
+    can_change, waits = changeable.tolist(), copyable.passing_with_time(changeable).tolist()
     sources = [[place] for place in range(n_raw)] + list(computed.sources)
-    table = {
-        "label": [feature.label for feature in features],
-        "contribution": contributions,
-        "changeable": [changeable[own].any() for own in sources],
-        "value": _plain_values(space, row, computed, index),
-        "passes_with_time": [
-            with_time[own].any() and (with_time | ~changeable)[own].all() for own in sources
-        ],
-    }
-    return pd.DataFrame(table, index)
+    values = _plain_values(space, row, computed, n_raw)
+    entries = []
+    for feature, amount, own, value in zip(
+        features, contributions.tolist(), sources, values, strict=True
+    ):
+        movable = [column for column in own if can_change[column]]
+        with_time = bool(movable) and all(waits[column] for column in movable)
+        cells = feature.label, amount, bool(movable), value, with_time
+        entries.append({"feature": feature.name, **dict(zip(_SHARED, cells, strict=True))})
+    return entries
 
 
 def ledger_features(space: ActionSpace, computed: ComputedColumns, n_raw: int) -> Sequence[Feature]:
@@ -84,11 +103,10 @@ def ledger_features(space: ActionSpace, computed: ComputedColumns, n_raw: int) -
 
 
 def _plain_values(
-    space: ActionSpace, row: Floats, computed: ComputedColumns, index: pd.Index
-) -> pd.Series:
-    values = [plain_value(space, place, row[place]) for place in range(len(index) - len(computed))]
-    values += computed.by_name(row).values()
-    return pd.Series(values, index, object)
+    space: ActionSpace, row: Floats, computed: ComputedColumns, n_raw: int
+) -> list[Any]:
+    values = [plain_value(space, place, row[place]) for place in range(n_raw)]
+    return [*values, *computed.by_name(row).values()]
 
 
 def split_text(trees: Trees, node: int, feature: Feature) -> str:

@@ -4,6 +4,7 @@ from typing import Any
 
 from treecourse.advice.options import SearchOptions
 from treecourse.printing import beside, counted, in_full
+from treecourse.report import advice_text
 from treecourse.report.audit_findings import conditions
 from treecourse.report.plan_text import (
     WITH_PLAN,
@@ -33,9 +34,11 @@ _STEADY_FINDINGS = {
 def letter_facts(report: Data) -> dict[str, Any]:
     """These names are a promise to users, who write their own templates."""
     first = report["plans"][0]
-    asked = first["options"]
-    limits = asked["budget"], asked["max_changes"], asked["max_distance"], asked["margin"] or None
-    own = standing_of(first) or {}
+    asked = first["options"] | {"limits": first.get("limits")}
+    own, stated = standing_of(first) or {}, report["stated_reasons"]
+    told = [{"code": one["code"], "text": one["text"]} for one in stated]
+    n_declines, has_codes = sum(one["is_knock_out"] for one in stated), report["has_codes"]
+    planned = (plan for plan in report["plans"] if plan["status"] in WITH_PLAN)
     return {
         "name": tidy(report["name"]) if report["name"] else None,
         "status": first["status"],
@@ -44,10 +47,10 @@ def letter_facts(report: Data) -> dict[str, Any]:
         "has_policy": bool(own),
         **{key: None if own.get(key) is None else float(own[key]) for key in ("points", "cutoff")},
         "score_passes": own.get("score_passes", first["status"] == "accepted"),
-        "declines": [
-            {"code": one["code"], "text": decline_words(one)} for one in own.get("declines", ())
-        ],
-        "limited": any(limit is not None for limit in limits),
+        "judge": advice_text.judge_of(bool(own)),
+        "declines": told[:n_declines],
+        "coded_reasons": told[n_declines:] if has_codes else [],
+        "limited": advice_text.is_limited(asked),
         "steady": bool(asked.get("steady")),
         "survival": asked.get("survival"),
         "reasons": [
@@ -60,7 +63,8 @@ def letter_facts(report: Data) -> dict[str, Any]:
             }
             for reason in report["reasons"]["reasons"]
         ],
-        "plans": [_plan_facts(plan) for plan in report["plans"] if plan["status"] in WITH_PLAN],
+        "plans": [_plan_facts(plan) for plan in planned],
+        "closing": advice_text.closing(first["status"], asked, bool(own)),
     }
 
 
@@ -85,26 +89,40 @@ def page_facts(report: Data, first: Data) -> dict[str, Any]:
         "standing": _standing(first, report["model"]["threshold"]),
         "best": first["why_not"] and best_text(first["why_not"], first),
         "conditions": conditions(SearchOptions(**first["options"])),
+        "declines": [
+            {"code": one["code"], "text": decline_words(one)}
+            for one in (standing_of(first) or {}).get("declines", ())
+        ],
+        "flags": [flag["text"] for flag in report["flags"]],
         "first": first,
         "report": report,
     }
 
 
-def _plan_facts(plan: Data) -> dict[str, Any]:
+def advice_facts(plan: Data, has_policy: bool) -> dict[str, Any]:
+    """What a letter and a notice both say of a plan."""
+    steady, survival = plan["steady"], plan.get("survival")
     return {
+        "opening": advice_text.opening(has_policy, len(plan["steps"])),
         "steps": [
             {"text": step["text"], "safe_range": range_words(step)} for step in plan["steps"]
         ],
+        "remarks": advice_text.remarks(steady, bool(plan["options"].get("steady")), survival),
+        "steady": steady,
+        "survival": survival,
+        "wait_months": sum(step.get("months", 0) for step in plan["steps"]),
+    }
+
+
+def _plan_facts(plan: Data) -> dict[str, Any]:
+    return advice_facts(plan, "policy" in plan) | {
         "consequences": [c["text"] for c in plan["changes"].values() if c["kind"] != "direct"],
         "cost": float(plan["cost"]),
         "probability": float(plan["probability"]),
         "points": None if plan.get("points") is None else float(plan["points"]),
         "proved": plan["status"] == "optimal",
-        "steady": plan["steady"],
         "steady_text": steadiness_text(plan),
-        "survival": plan.get("survival"),
         "survival_text": survival_text(plan),
-        "wait_months": sum(step.get("months", 0) for step in plan["steps"]),
     }
 
 

@@ -6,8 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 from treecourse.audit.declared import model_facts
 from treecourse.files import FilePath, write_text
+from treecourse.ledger.grounds import Grounds, grounds_of
+from treecourse.notes import warn
 from treecourse.printing import printable
 from treecourse.report.applicant_facts import letter_facts, page_facts
+from treecourse.report.reason_text import reason_flags, stated_reasons
 from treecourse.results.batch import Plans
 from treecourse.results.plan import inputs_of
 from treecourse.results.reasons import Reasons
@@ -40,12 +43,15 @@ class ApplicantReport:
     ) -> dict[str, Any]:
         """As strict JSON: all that the page and the letter are made from."""
         inputs = inputs_of(self.plans[0])
-        score = inputs.advisor.comparators.score_for(inputs.before)
+        grounds, policy = self._grounds, inputs.advisor.decision.policy
         fields = {
             "name": self.name,
             "model": model_facts(inputs.advisor).model_dump(),
-            "score_cutoff": score.cutoffs(inputs.before[None])[0],
+            "score_cutoff": grounds.score.cutoffs(inputs.before[None])[0],
             "reasons": self.reasons.to_dict(),
+            "stated_reasons": [vars(one) for one in stated_reasons(grounds)],
+            "has_codes": bool(policy and policy.file.spec.reasons),
+            "flags": [vars(flag) for flag in reason_flags(grounds, grounds.against)],
             "plans": [
                 one.to_dict(safe_ranges=safe_ranges, why_not=why_not, steady=steady)
                 for one in self.plans
@@ -59,9 +65,13 @@ class ApplicantReport:
 
     def letter(self, template: FilePath | None = None) -> str:
         """The answer as a letter. `template` is a Jinja file to use in place of ours."""
-        from treecourse.report.letter import letter
+        from treecourse.report.user_templates import load_template
 
-        return letter(letter_facts(self._data), template)
+        for flag in self._data["flags"]:
+            # Without codes, the letter names single features by design.
+            if flag["holds"] and (self._data["has_codes"] or flag["kind"] != "uncoded"):
+                warn(flag["text"])
+        return load_template("letter", template, "letter.txt").render(letter_facts(self._data))
 
     def plot(self, path: FilePath | None = None, *, ax: Any = None) -> "Figure":
         """The waterfall: on the axes `ax`, to the file `path`, or else as a pyplot figure."""
@@ -81,14 +91,20 @@ class ApplicantReport:
         return framed(self._page(), "Decision")
 
     @cached_property
+    def _grounds(self) -> Grounds:
+        inputs = inputs_of(self.plans[0])
+        asked = self.reasons.against, self.reasons.most
+        return grounds_of(inputs.advisor.comparators, inputs.before[None], *asked)[0]
+
+    @cached_property
     def _data(self) -> dict[str, Any]:
         return self.to_dict(safe_ranges=True, steady=True)
 
     def _waterfall(self) -> "Plot":
         from treecourse.report.waterfall import reasons_waterfall
 
-        report = self.to_dict()
-        return reasons_waterfall(report["reasons"], float(report["score_cutoff"]))
+        cutoffs = self._grounds.score.cutoffs(inputs_of(self.plans[0]).before[None])
+        return reasons_waterfall(self.reasons.to_dict(), float(cutoffs[0]))
 
     def _page(self) -> str:
         from treecourse.report.pages import applicant_page

@@ -101,7 +101,12 @@ class Ledger:
         the other row's value of that one feature, and those do not add up to the gap.
         """
         space, decision = self._advisor.space, self._advisor.decision
-        return contrast_table(space, self._contrast, len(decision.columns), self.is_revealed)
+        shown = (
+            len(decision.columns),
+            self.is_revealed,
+            decision.policy.protected if decision.policy else (),
+        )
+        return contrast_table(space, self._contrast, *shown)
 
     def to_dict(self) -> dict[str, Any]:
         """As strict JSON. It holds the other row's values and label only if `is_revealed`."""

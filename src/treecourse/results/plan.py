@@ -1,7 +1,7 @@
 """One applicant's answer."""
 
 import html
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -50,6 +50,10 @@ class PlanInputs(NamedTuple):
     after: Floats
     given: Any  # the row as the user gave it, or a frame of which it is row `position`
     position: int | None = None
+
+    def raw_row(self) -> RawRows:
+        row = self.given if self.position is None else self.given.iloc[[self.position]]
+        return RawRows.of_row(self.advisor.decision.columns, row)
 
 
 @dataclass(frozen=True)
@@ -200,7 +204,7 @@ class Plan:
         case = self._case
         if self.status != "unknown" or not case.options.survival:
             return None
-        found = most_durable(case.advisor, case.before, self._given_row(), case.options)
+        found = most_durable(case.advisor, case.before, case.raw_row(), case.options)
         if found is None:
             return None
         return replace(
@@ -248,6 +252,7 @@ class Plan:
         """As strict JSON. Each option takes more searches, and adds its own key."""
         case, changes = self._case, self.changes
         space, decision = case.advisor.space, case.advisor.decision
+        costs = space.cost_terms(case.before[None], case.after[None], case.options.cost)[0]
         fields: dict[str, Any] = {
             "status": self.status,
             "cost": self.cost,
@@ -259,7 +264,7 @@ class Plan:
                 name: vars(change) | {"text": change_text(space, name, case.before, case.after)}
                 for name, change in changes.items()
             },
-            "steps": self._step_dicts(changes, safe_ranges) if self.has_plan else [],
+            "steps": self._step_dicts(changes, costs, safe_ranges) if self.has_plan else [],
             "derived": [one.feature.name for one in space.derived if one.feature.name in changes],
             "measure": measure_of(decision),
             "cutoffs": cutoffs_of(decision, case.options.margin),
@@ -320,22 +325,16 @@ class Plan:
         after = standing(advisor.decision, advisor.space, case.after, self.probability)
         return {"before": before, "after": after}
 
-    def _given_row(self) -> RawRows:
-        case = self._case
-        row = case.given if case.position is None else case.given.iloc[[case.position]]
-        return RawRows.of_row(case.advisor.decision.columns, row)
-
-    def _step_dicts(self, changes: Mapping[str, Change], with_ranges: bool) -> list[dict[str, Any]]:
-        case, space, steps = self._case, self._case.advisor.space, []
-        costs = space.cost_terms(case.before[None], case.after[None], case.options.cost)[0]
+    def _step_dicts(
+        self, changed: Container[str], costs: Floats | None, with_ranges: bool
+    ) -> list[dict[str, Any]]:
+        space, steps = self._case.advisor.space, []
         for place, text in zip(self._moves, self.steps, strict=True):
             move = space.moves[place]
             names = [space.features[column].name for column in move.columns]
-            step = {
-                "text": text,
-                "features": [name for name in names if name in changes],
-                "cost": costs[place],
-            }
+            step: dict[str, Any] = {"text": text, "features": [n for n in names if n in changed]}
+            if costs is not None:
+                step["cost"] = costs[place]
             if isinstance(move, Waiting):
                 step["months"] = self.wait_months
             if further := self._furthest.get(place):
@@ -377,6 +376,13 @@ class Plan:
         return safe_ranges(
             case.advisor, case.before, case.after, case.options.time_limit, only_beyond
         )
+
+
+def steps_of(plan: Plan) -> list[dict[str, Any]]:
+    """For a notice: without costs, and with safe ranges only where no step says "or more"."""
+    if plan._case.options.steady:
+        return [{"safe_range": None} | one for one in plan._step_dicts(plan.changes, None, False)]
+    return plan._step_dicts(plan.changes, None, True)
 
 
 def inputs_of(plan: Plan) -> PlanInputs:

@@ -11,12 +11,12 @@ from treecourse.actions.space import ActionSpace
 from treecourse.arrays import Floats
 from treecourse.columns import Level
 from treecourse.ledger.reasons import Against, MeanLedger
-from treecourse.ledger.tables import feature_table
+from treecourse.ledger.tables import feature_entries, feature_table
 from treecourse.models.policy.scale import POINTS
 from treecourse.models.policy.standing import Decline
 from treecourse.report.ledger_text import as_html, reasons_text
 from treecourse.report.step_text import rounded_text
-from treecourse.tables.json_values import records, result_dict
+from treecourse.tables.json_values import result_dict
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,12 @@ class Reasons(Sequence[Reason]):
     declines: tuple[Decline, ...] = ()
     is_declined_alone: bool = False  # its score passes
     _has_scale: bool = False
+    _protected: frozenset[str] = frozenset()
+
+    @property
+    def most(self) -> int:
+        """The `k` that was asked for."""
+        return self._most
 
     @property
     def score(self) -> float:
@@ -67,13 +73,11 @@ class Reasons(Sequence[Reason]):
     @property
     def by_feature(self) -> pd.DataFrame:
         """Every feature, the largest contribution first. The contributions add up to `gap`."""
-        table = feature_table(self._space, self._row, self._ledger.by_column, self._ledger.computed)
-        return table.sort_values("contribution", ascending=False, kind="stable")
+        return feature_table(self._entries)
 
     def to_frame(self) -> pd.DataFrame:
         """The principal reasons: the top of `by_feature`."""
-        table, passes = self.by_feature, self.is_accepted or self.is_declined_alone
-        return table[table.contribution > 0].head(0 if passes else self._most)
+        return self.by_feature.head(len(self))
 
     def to_dict(self) -> dict[str, Any]:
         """As strict JSON: the principal "reasons", and all features under "by_feature"."""
@@ -98,7 +102,7 @@ class Reasons(Sequence[Reason]):
         return as_html(str(self))
 
     def _data(self) -> dict[str, Any]:
-        by_feature = records(self.by_feature)
+        by_feature = [dict(entry) for entry in self._entries]
         computed = self._ledger.computed.by_name(self._row)
         for entry in by_feature:
             entry["value_text"] = rounded_text(self._space, entry["feature"], self._row, computed)
@@ -112,4 +116,11 @@ class Reasons(Sequence[Reason]):
 
     @cached_property
     def _principal(self) -> tuple[Reason, ...]:
-        return tuple(Reason(*line) for line in self.to_frame().itertuples())
+        top = self._entries[: 0 if self.is_accepted or self.is_declined_alone else self._most]
+        return tuple(Reason(**entry) for entry in top if entry["contribution"] > 0)
+
+    @cached_property
+    def _entries(self) -> list[dict[str, Any]]:
+        amounts, computed = self._ledger.by_column, self._ledger.computed
+        entries = feature_entries(self._space, self._row, amounts, computed, self._protected)
+        return sorted(entries, key=lambda entry: -entry["contribution"])

@@ -143,6 +143,7 @@ def reasons(advisor: Advisor, row: Any, k: int, against: Against, score: int | N
         declines=declines,
         is_declined_alone=passes and bool(declines),
         _has_scale=decision.scale is not None,
+        _protected=decision.policy.protected if decision.policy else frozenset(),
     )
 
 

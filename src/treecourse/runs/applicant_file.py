@@ -1,5 +1,6 @@
 """A file of applicants: opening it for a model, finding one person, and naming rows in results."""
 
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -21,14 +22,18 @@ from treecourse.files import FilePath
 from treecourse.models.reference import known_from
 from treecourse.runs.audit_runs import no_rows
 from treecourse.runs.options import CHUNK_ROWS
-from treecourse.tables.names import locate_columns
+from treecourse.tables.names import locate_columns, match_name, tidy
 from treecourse.tables.reading.opening import open_table
 from treecourse.tables.reading.table import Table
 
 
 @contextmanager
 def open_applicants(
-    path: FilePath, advisors: Sequence[Advisor], id_column: str | None = None, **hints: Any
+    path: FilePath,
+    advisors: Sequence[Advisor],
+    id_column: str | None = None,
+    as_text: Sequence[str] = (),
+    **hints: Any,
 ) -> Iterator[Table]:
     """A table that has the columns of all these models. `hints` are those of `open_table`."""
     own = advisors[0].space.schema.columns
@@ -36,8 +41,11 @@ def open_applicants(
     schemas = [one.space.schema for one in advisors[::-1]]
     columns = {column.name: column for schema in schemas for column in schema.columns}
     needed = {name: None for one in schemas for name in one.names if name not in one.optional}
-    with open_table(path, text=[] if id_column is None else [id_column], **known, **hints) as table:
+    text = [name for name in as_text if match_name(name, columns) is None]
+    text += [] if id_column is None else [id_column]
+    with open_table(path, text=text, **known, **hints) as table:
         locate_columns(list(needed), table.labels, table.name)
+        locate_columns(list(dict.fromkeys(as_text)), table.labels, table.name)
         yield table if len(columns) == len(own) else table.knowing(columns=list(columns.values()))
 
 
@@ -64,6 +72,17 @@ def ids_of(rows: pd.DataFrame, id_column: str | None) -> pd.Series | None:
     if id_column is None:
         return None
     return named_columns(rows, [id_column]).iloc[:, 0].astype("string")
+
+
+def file_stems(rows: pd.DataFrame, id_column: str | None, n_rows: int) -> list[str]:
+    """Each starts with the row's number, so that no two ids can claim one file."""
+    ids, digits = ids_of(rows, id_column), len(str(n_rows))
+    return [
+        "-".join([f"{position + 1:0{digits}}", *re.findall("[A-Za-z0-9]+", tidy(own)[:60])])
+        for position, own in zip(
+            rows.index, [""] * len(rows) if ids is None else ids.fillna(""), strict=True
+        )
+    ]
 
 
 def find_applicant(table: Table, id_column: str | None, wanted: str | None) -> pd.DataFrame:

@@ -1,6 +1,5 @@
 """Plans for a file of applicants, with alternatives and saved cases, as a table or in words."""
 
-import re
 import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,7 +18,7 @@ from treecourse.report.plan_text import alternative_text
 from treecourse.results.batch import Plans
 from treecourse.results.plan import Plan
 from treecourse.runs.advice_runs import plan_alternatives, plan_many
-from treecourse.runs.applicant_file import checked_as_a_whole, ids_of, label_rows
+from treecourse.runs.applicant_file import checked_as_a_whole, file_stems, ids_of, label_rows
 from treecourse.runs.options import RunOptions
 from treecourse.runs.resumable import answered
 from treecourse.tables.names import tidy
@@ -128,14 +127,11 @@ class _PiecePlanner:
         return {name: pd.array(cells[name], kind) for name, kind in kinds.items()}
 
     def _save_cases(self, folder: Path, rows: pd.DataFrame, plans: Plans) -> list[str | None]:
-        """Each name starts with the row's number, so that no two ids can claim one file."""
-        digits, names = len(str(self.n_rows)), list[str | None]()
+        names = list[str | None]()
         with file_errors("write", folder):
             folder.mkdir(parents=True, exist_ok=True)
-        for position, own, plan in zip(rows.index, self._ids(rows), plans, strict=True):
-            parts = [f"{position + 1:0{digits}}", *re.findall("[A-Za-z0-9]+", own[:60])]
-            is_rejected = plan.status not in ("accepted", "error")
-            names.append("-".join(parts) + ".json" if is_rejected else None)
+        for stem, plan in zip(file_stems(rows, self.id_column, self.n_rows), plans, strict=True):
+            names.append(None if plan.status in ("accepted", "error") else f"{stem}.json")
             if name := names[-1]:
                 plan.save(folder / name)
         return names

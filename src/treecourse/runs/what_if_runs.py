@@ -1,6 +1,6 @@
 """The questions after a refusal: an edited row, counter-offers, and each feature alone."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,8 +12,8 @@ from treecourse.actions.changes import Change, changes_between
 from treecourse.actions.move_builder import group_name, group_states
 from treecourse.actions.space import ActionSpace, differs
 from treecourse.advice.advisor import Advisor
-from treecourse.advice.each_alone import each_alone
-from treecourse.advice.offers import offers
+from treecourse.advice.each_alone import Alone, each_alone
+from treecourse.advice.offers import Offer, offers
 from treecourse.advice.refitting import with_exact_tables
 from treecourse.arrays import Floats, floats
 from treecourse.errors import DataError, OptionError
@@ -92,9 +92,7 @@ def _with_derived(space: ActionSpace, before: Floats, after: Floats) -> Floats:
 
 
 def offer_table(advisor: Advisor, row: Any, amount: str, by: str | None) -> pd.DataFrame:
-    space, decision = advisor.space, advisor.decision
-    found = offers(advisor, *_own_row(advisor, row), amount, by)
-    wording = _wording(space, amount), None if by is None else _wording(space, by)
+    decision, found = advisor.decision, offers(advisor, *_own_row(advisor, row), amount, by)
     has_offer = np.array([offer.row is not None for offer in found])
     probability = np.full(len(found), np.nan)
     if has_offer.any():
@@ -106,7 +104,7 @@ def offer_table(advisor: Advisor, row: Any, amount: str, by: str | None) -> pd.D
         "smaller_accepted": pd.array(smaller, "boolean"),
         "probability": probability,
         **({"points": decision.scale.points_for(probability)} if decision.scale else {}),
-        "text": [offer_sentence(offer._asdict(), *wording) for offer in found],
+        "text": [entry["text"] for entry in offer_entries(advisor.space, found, amount, by)],
     }
     index = None if by is None else pd.Index([offer.term for offer in found], name=by)
     table = pd.DataFrame(columns, index)
@@ -114,12 +112,27 @@ def offer_table(advisor: Advisor, row: Any, amount: str, by: str | None) -> pd.D
     return table
 
 
+def offer_entries(
+    space: ActionSpace, found: Sequence[Offer], amount: str, by: str | None
+) -> list[dict[str, Any]]:
+    """As plain data, each with its `text`."""
+    wording = _wording(space, amount), None if by is None else _wording(space, by)
+    entries = [
+        {key: one for key, one in offer._asdict().items() if key != "row"} for offer in found
+    ]
+    return [entry | {"text": offer_sentence(entry, *wording)} for entry in entries]
+
+
+def alone_text(space: ActionSpace, one: Alone, is_accepted: bool) -> str:
+    unit = space.features[one.columns[0]].spec.unit
+    return alone_sentence(one._asdict() | {"unit": unit}, is_accepted)
+
+
 def each_alone_table(advisor: Advisor, row: Any) -> pd.DataFrame:
     encoded, given = _own_row(advisor, row)
     is_accepted, lines = bool(advisor.decision.accepts(encoded[None])[0]), []
     for one in each_alone(advisor, encoded, given):
-        unit = advisor.space.features[one.columns[0]].spec.unit
-        text = alone_sentence(one._asdict() | {"unit": unit}, is_accepted)
+        text = alone_text(advisor.space, one, is_accepted)
         values = one.value, one.nearest, one.below, one.above, one.levels
         lines.append((one.name, one.label, *values, *(one.tried or (None, None)), one.step, text))
     names = "feature label value nearest below above levels tried_from tried_to step text"

@@ -276,6 +276,47 @@ class SavedProbing:
 
 
 @dataclass(frozen=True)
+class SavedStatement:
+    code: str | None
+    text: str
+    knock_out: Count | None = None  # its number in the policy
+    group: Count | None = None  # or its place in `by_group`
+
+
+@dataclass(frozen=True)
+class GroupEntry:
+    code: str | None
+    features: list[str]
+    contribution: float
+
+
+@dataclass(frozen=True)
+class MeanTreeEntry:
+    tree: Count
+    mean_leaf_value: float | None  # an average's trees have none
+    parts: dict[str, float]  # by feature
+
+
+@dataclass(frozen=True)
+class SavedGap:
+    """From the row's score to the mean of those compared with."""
+
+    against: Literal["cutoff", "all", "everyone"]
+    n_compared: Count
+    mean_score: float
+    by_feature: dict[str, float]
+    by_group: list[GroupEntry]
+    by_tree: list[MeanTreeEntry]
+
+
+@dataclass(frozen=True)
+class SavedReasons:
+    most: Annotated[int, NumberRange(1)]
+    stated: list[SavedStatement]
+    gap: SavedGap | None  # if the score falls short
+
+
+@dataclass(frozen=True)
 class Case:
     format: str
     version: int
@@ -290,3 +331,4 @@ class Case:
     reference: dict[str, Measured]
     policy: SavedPolicy | None = None
     probed: SavedProbing | None = None
+    reasons: SavedReasons | None = None

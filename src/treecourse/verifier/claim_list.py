@@ -9,6 +9,7 @@ from treecourse.verifier.claims import Claim, require, tested
 from treecourse.verifier.facts import Columns
 from treecourse.verifier.plan_checks import PlanChecks
 from treecourse.verifier.policy_checks import PolicyChecks
+from treecourse.verifier.reason_checks import ReasonChecks
 
 
 def _claim(name: str, text: str, fields: str, detail: str = "") -> Claim:
@@ -52,6 +53,17 @@ def checked_alone(case: Case, digest: str) -> Iterator[Claim]:
         yield from _plan_claims(PlanChecks(case, case.plan))
     if case.policy is not None:
         yield from _policy_claims(PolicyChecks(case, case.policy))
+    if case.reasons is not None:
+        yield from _reason_claims(ReasonChecks(case, case.reasons))
+
+
+def _reason_claims(checks: ReasonChecks) -> Iterator[Claim]:
+    for name, text, keys, check in (
+        ("reasons", "the trees add up to the features and the mean gap", "gap", checks.sums),
+        ("groups", "the features add up to the policy's groups", "gap.by_group", checks.groups),
+        ("ranking", "the knock-outs come first, then the largest groups", "stated", checks.ranking),
+    ):
+        yield tested(_claim(name, text, _within("reasons", keys)), check)
 
 
 def _policy_claims(checks: PolicyChecks) -> Iterator[Claim]:
@@ -159,7 +171,7 @@ def beyond_any_file(case: Case) -> Iterator[Claim]:
     yield _claim(
         "inputs",
         f"the row, the actions{policy} and the options are the right ones",
-        given + " policy.file" * bool(case.policy),
+        given + " policy.file" * bool(case.policy) + " reasons.most" * bool(case.reasons),
         "compare them with your records",
     )
     yield _claim(
@@ -178,6 +190,10 @@ def beyond_any_file(case: Case) -> Iterator[Claim]:
         fields = _within("plan", "survival replicas options.survival")
         text = "this share of the replicas accepts the plan, which estimates its survival"
         yield _claim("survival", text, fields, "needs the replicas")
+    if case.reasons is not None and case.reasons.gap is not None:
+        text = "each tree's parts are those against the rows compared with"
+        fields = _within("reasons.gap", "against n_compared by_tree")
+        yield _claim("baseline", text, fields, "needs the reference table")
     if case.other.values is None:
         text = "the other row reaches its leaves, with these effects of single features"
         yield _claim("hidden", text, _EFFECTS + " other", "its values were left out")

@@ -35,7 +35,8 @@ def bind_with_policy(
     names = protection.protected_names(policy, columns, labels)
     space = bind(protection.with_fixed(actions, names, policy.source), [*columns.values()], table)
     bound = bound_policy(policy, space, len(columns))
-    bound = replace(bound, reason_of=_reason_of(policy, space, [*labels]))
+    computed = [one.column.name for f in decision.forests for one in f.computed.lines.columns]
+    bound = replace(bound, reason_of=_reason_of(policy, space, [*labels, *computed]))
     protected = [feature.index for feature in space.features if feature.name in names]
     scored = {column for forest in decision.forests for column in forest.columns_read}
     protection.check_unmoved(policy, space, protected)
