@@ -1,6 +1,7 @@
 """Feature functions as lenders write them, against enumeration through their own `predict`."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.compose import make_column_transformer
@@ -9,8 +10,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from tests.models.test_mixing import NUMBERS, Apply, X, Y, assert_cheapest, explainer_of, lightgbm
+from tests.models.test_stand_ins import TABLE, assert_traced
 
 PAY = {"clerk": 1, "none": 0.2, "nurse": 1.5}
+
+
+RATES = pd.DataFrame({"job": ["nurse", "clerk"], "rate": [0.5, 1.0]})
 
 
 def crossed(X):
@@ -39,6 +44,23 @@ STEPS = {
     "a product's -0": with_load(lambda X: X.debt / ((X.term - 2) * (X.age - 40))),
     "a negated 0": with_load(lambda X: X.debt / -(X.term - 2.0)),
 }
+FORMULAS = {
+    "merge": lambda X: X.merge(RATES, on="job", how="left").rate * X.a,
+    "pd.merge": lambda X: pd.merge(X, RATES, how="left").eval("rate + a"),
+    "codes": lambda X: pd.cut(X.a / X.b, [0, 1, 2, 9]).cat.codes,
+    "codes of numbers": lambda X: pd.cut(X.a / X.b, [0, 1, 2, 9], labels=[7, 3, 5]).cat.codes,
+    "Int64": lambda X: (X.a + X.b).round().astype("Int64").astype(float),
+    "vectorize": lambda X: np.vectorize(lambda a, b: a / b if b > 0 else 0.0)(X.a, X.b),
+    "Python's round of a cell": lambda X: ((X.a + X.b) / 40).map(lambda cell: round(cell, 2)),
+    "Python's in a row": lambda X: X.apply(lambda row: round((row.a + row.b) / 40, 2), axis=1),
+    "NumPy's in a row": lambda X: X[["a"]].apply(lambda row: round(row.a / 40, 2), axis=1),
+    "NumPy's of a column": lambda X: round((X.a + X.b) / 40, 2),
+}
+
+
+@pytest.mark.parametrize("name", FORMULAS)
+def test_a_formula_gives_the_steps_own_numbers(name):
+    assert_traced(Apply(FORMULAS[name]), TABLE)
 
 
 @pytest.mark.parametrize("name", STEPS)

@@ -28,6 +28,7 @@ class Recording:
         self._random = np.random.default_rng(0)
         self._raising = raising  # the questions on whose "yes" the step raises, by their turn
         self._path: _Path | None = None
+        self.cells_are_python = False  # in the function of one row that is running, not NumPy's
         self.questions: list[list[Symbol]] = []  # the step asked whether any row meets one
         self.failures: list[Symbol] = []  # the conditions under which a function of a row raises
         self.words: dict[Symbol, set[str]] = {}  # the labels that it names, by the term tested

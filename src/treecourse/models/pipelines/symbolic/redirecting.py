@@ -22,6 +22,7 @@ from treecourse.models.pipelines.symbolic.stand_ins import (
     StandInFrame,
     StandInSeries,
     cell_by_cell,
+    for_one_row,
     plain,
     stand_in,
 )
@@ -56,6 +57,10 @@ class Redirector:
             return _Cover(value, self) if value.__name__.split(".")[0] in _COVERED else value
         if isinstance(value, partial):
             return partial(self.covered(value.func), *value.args, **value.keywords)
+        if value is np.vectorize:
+            return _vectorized
+        if isinstance(value, np.vectorize):
+            return _vectorized(self.covered(value.pyfunc))
         if value is pd.DataFrame or value is pd.Series:
             return StandInFrame if value is pd.DataFrame else StandInSeries
         if isinstance(value, type | np.ufunc | MethodType) or not callable(value):
@@ -101,6 +106,14 @@ class _Joined:
         return stand_in(np.c_[plain(parts)])
 
 
+def _vectorized(function: Callable[..., Any], **_: Any) -> Callable[..., Any]:
+    def on_columns(*given: Any) -> Any:
+        cells = [StandInSeries(np.asarray(one)) if np.ndim(one) else one for one in given]
+        return for_one_row(lambda: function(*cells)).to_numpy()
+
+    return on_columns
+
+
 def _is_of(function: Any, packages: tuple[str, ...]) -> bool:
     module = getattr(function, "__globals__", {}).get("__name__") or function.__module__
     return str(module).split(".")[0] in packages
@@ -116,6 +129,8 @@ def _library_call(function: Any, *given: Any, **named: Any) -> Any:
     parts = first if type(first) in (list, tuple) else given
     if not any(isinstance(one, _STAND_INS) for one in (*parts, *named.values())):
         return stand_in(function(*given, **named))
+    if function is pd.merge and isinstance(first, StandInFrame):
+        return first.merge(*given[1:], **named)
     if function is pd.cut:
         return _cut(*given, **named)
     if function in (pd.isna, pd.notna):

@@ -5,6 +5,7 @@ import operator
 import sys
 from collections.abc import Callable, Mapping
 from functools import partial, partialmethod
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -421,6 +422,10 @@ class StandInSeries(_Pandas, pd.Series):  # type: ignore[misc]
             raise TypeError("only a condition can be made a Python number")
         return int(bool(self))
 
+    def __round__(self, decimals: int = 0) -> Any:
+        rounded = terms.rounded_as_in_python if current().cells_are_python else terms.rounded
+        return cell_by_cell(partial(rounded, decimals=decimals), self)
+
     def __float__(self) -> float:
         return float(int(self))
 
@@ -430,7 +435,7 @@ class StandInSeries(_Pandas, pd.Series):  # type: ignore[misc]
             return self._by_label(lambda own: own.map(func, na_action), words or None)
         if not callable(func):
             return cell_by_cell(partial(terms.mapped, values=func), self)
-        result = _for_one_row(lambda: func(self), self.index)
+        result = for_one_row(lambda: func(self), self.index)
         return result.where(self.notna()) if na_action else result
 
     def apply(self, func: Any, args: tuple[Any, ...] = (), **named: Any) -> Any:
@@ -447,7 +452,7 @@ class StandInSeries(_Pandas, pd.Series):  # type: ignore[misc]
 
     @property
     def cat(self) -> Any:
-        raise Untraceable("it uses the codes of a pandas category")
+        return SimpleNamespace(codes=cell_by_cell(terms.codes_of, self))
 
 
 class _TextMethods:
@@ -483,7 +488,17 @@ class StandInFrame(_Pandas, pd.DataFrame):  # type: ignore[misc]
             return _statistic(name, self, axis, True, ddof=int(func is name))
         if isinstance(func, str):
             raise Untraceable(f"it takes the {func} of several columns")
-        return _for_one_row(lambda: func(self, *args, **named), self.index)
+        has_objects = any(term.dtype.kind in "Ob" for term in terms_in(plain(self)).flat)
+        return for_one_row(lambda: func(self, *args, **named), self.index, in_python=has_objects)
+
+    def merge(self, right: Any, how: str = "inner", on: Any = None, **named: Any) -> Any:
+        """Only as a lookup: a left join with a table of constants, on one key that it has once."""
+        shared = self.columns.intersection(pd.DataFrame(right).columns).tolist()
+        is_lookup = how == "left" and not named and not isinstance(right, _Recorded)
+        if not (is_lookup and len(shared) == 1 and on in (None, shared, *shared)):
+            raise Untraceable("it merges otherwise than by a left join on one shared column")
+        table = right.set_index(shared[0])
+        return self.assign(**{name: self[shared[0]].map(own) for name, own in table.items()})
 
     agg = aggregate = apply
 
@@ -492,10 +507,13 @@ class StandInFrame(_Pandas, pd.DataFrame):  # type: ignore[misc]
         return stand_in(pd.DataFrame.eval(self, expr, inplace=inplace, **named))
 
 
-def _for_one_row(function: Callable[[], Any], index: pd.Index) -> Any:
+def for_one_row(function: Callable[[], Any], index: Any = None, *, in_python: bool = True) -> Any:
     """A stand-in serves as one cell too, and a frame as one row."""
-    term = current().along_every_path(lambda: terms.term_of(terms_in(plain(function())).item()))
-    return StandInSeries(current().token(term), index)
+    recording = current()
+    outer, recording.cells_are_python = recording.cells_are_python, in_python
+    term = recording.along_every_path(lambda: terms.term_of(terms_in(plain(function())).item()))
+    recording.cells_are_python = outer
+    return StandInSeries(recording.token(term), index)
 
 
 def _in_place(name: str) -> Callable[[Any, Any], Any]:

@@ -35,11 +35,13 @@ class Symbol:
     scalar: Any = None  # a constant as it was written, since Python's numbers have no precision
     lost: str = ""  # why there is no formula
     text_type: Any = object  # of the labels; under pandas' `str`, a test of a gap is False, not NaN
+    categories: pd.Index | None = None  # of a pandas category, in the order of its codes
     sign_bit: Program = ()  # given if it can be -0.0, which a program would divide by as by 0.0
 
 
 def held_as(term: Symbol, dtype: Any) -> Symbol:
-    dtype = dtype.categories.dtype if isinstance(dtype, pd.CategoricalDtype) else dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        term, dtype = replace(term, categories=dtype.categories), dtype.categories.dtype
     return replace(term, text_type=dtype) if isinstance(dtype, pd.StringDtype) else term
 
 
@@ -250,6 +252,8 @@ def cast(value: Any, dtype: Any) -> Symbol:
         return term if str(dtype) == "category" else by_label(term, lambda own: own.astype(dtype))
     if dtype is object or str(dtype) in ("object", "category"):
         return term
+    if (plain := getattr(pd.api.types.pandas_dtype(dtype), "numpy_dtype", None)) is not None:
+        dtype = plain if plain.kind == "f" else _FLOAT  # such as Int64, which keeps gaps
     dtype, program = np.dtype(dtype), term.program
     if dtype == term.dtype or term.lost:
         return term
@@ -292,6 +296,31 @@ def filled(value: Any, default: Any) -> Symbol:
     other = cast(other, np.float32) if term.dtype == np.float32 else other
     program = apply(Op.FILL, term.program, other.program)
     return _made(program, term.dtype, _call_text("fill", term, other), term, other)
+
+
+def codes_of(term: Symbol) -> Symbol:
+    if (categories := term.categories) is None:
+        return lost("it uses the codes of a pandas category")
+    if term.labels is not None:
+        return by_label(term, categories.get_indexer)
+    return mapped(term, {one: code for code, one in enumerate(categories)}, -1)
+
+
+def rounded_as_in_python(term: Symbol, decimals: int) -> Symbol:
+    """Python rounds the exact number. NumPy first rounds its multiple of ten, which may be a half.
+
+    Dekker's product gives the error of that multiple, and so the side of the half.
+    """
+    if not 0 < decimals <= 10 or term.dtype != _FLOAT:
+        return rounded(term, decimals)
+    add, less, times = (partial(operation, one) for one in (np.add, np.subtract, np.multiply))
+    scale, spread = 10.0**decimals, times(term, 2.0**27 + 1)
+    grown, head = times(term, scale), less(spread, less(spread, term))
+    error = add(less(times(head, scale), grown), times(less(term, head), scale))
+    is_half = operation(np.equal, less(grown, operation(np.floor, grown)), 0.5)
+    nudged = add(grown, where(is_half, times(operation(np.sign, error), 0.25), 0.0))
+    result = operation(np.divide, operation(np.rint, nudged), scale)
+    return replace(result, text=_call_text("round", term))
 
 
 def rounded(term: Symbol, decimals: int = 0) -> Symbol:
