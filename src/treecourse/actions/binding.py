@@ -1,8 +1,9 @@
 """Binding an action file to a model's columns and a reference table."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
@@ -53,16 +54,23 @@ class _Binder:
         self.earlier = earlier
         self.actions, self.spec, self.table = actions, actions.spec, table
         self.columns = {column.name: column for column in columns}
-        self.labels = {str(label): label for label in table.columns}
         self.named = self._named_features()
         self.owner: dict[str, Link] = {}  # which rule or clock moves a column
         self.features: dict[str, Feature] = {}
 
+    @cached_property
+    def labels(self) -> dict[str, Hashable]:
+        return {str(label): label for label in self.table.columns}
+
     def space(self) -> ActionSpace:
         expressions = self._read_rules()
-        schema = Schema(list(self.columns.values()))
+        schema = self.earlier.schema if self.earlier else Schema(list(self.columns.values()))
         reference = self.earlier.reference if self.earlier else self._encode_reference(schema)
         self._make_features(reference)
+        if self.earlier and not all(
+            map(_means_same, self.features.values(), self.earlier.features)
+        ):
+            schema = Schema(schema.columns)  # one that completes rows knows the special codes
         limits = Limits.closed(list(self.features.values()))
         moves = self._moves(limits)
         derived, requirements = self._earlier_rules() or self._compile_rules(expressions)
@@ -214,8 +222,7 @@ class _Binder:
             if change is None:
                 undeclared.append(name)
             old = self.earlier.features[index] if self.earlier else None
-            if old is None or spec is not old.spec:
-                spec = self._without_unknown_levels(column, spec)
+            spec = self._without_unknown_levels(column, spec)
             if old is not None and (spec, change) == (old.spec, old.change):
                 self.features[name] = old
                 continue
@@ -233,13 +240,14 @@ class _Binder:
 
     def _without_unknown_levels(self, column: Column, spec: FeatureSpec) -> FeatureSpec:
         """A level of the reference that the model never saw is no typo, but is never advised."""
-        if (
-            not column.is_text
-            or column.name not in self.labels
-            or not (spec.levels or spec.allowed)
+        listed = {*(spec.levels or ()), *(spec.allowed or ())}
+        if not (
+            column.is_text and listed - {*(column.levels or ())} and column.name in self.labels
         ):
             return spec
-        unknown = set(self.table[self.labels[column.name]].dropna()) - set(column.levels or ())
+        unknown = set(self.table[self.labels[column.name]].dropna().unique()) - set(
+            column.levels or ()
+        )
         unknown = {one for one in unknown if match_name(str(one), column.levels or ()) is None}
         lists = {"levels": spec.levels, "allowed": spec.allowed}
         kept = {
@@ -272,11 +280,13 @@ class _Binder:
             if names and not keeps([*map(self._feature, names)]):
                 with self._at(f"rule {position + 1}"):
                     moves.append(builder.group(rule))
+        if time := self.spec.time:
+            clocks = [*map(self._feature, [*time.per_month, *time.per_year])]
+            if not (self.earlier and self.earlier.actions.spec.time is time and keeps(clocks)):
+                with self._at("[time]"):
+                    moves.append(builder.waiting(time))
         if self.earlier:
             limits.take_from(self.earlier.limits, kept)
-        if self.spec.time:
-            with self._at("[time]"):
-                moves.append(builder.waiting(self.spec.time))
         return tuple(move for move in moves if move is not None)
 
     def _compile_rules(

@@ -165,6 +165,8 @@ class Advisor:
         engine = self._engines.get(margin)
         if engine is None:
             like = self._with_same_trees and self._with_same_trees.engine(margin)
+            if like:
+                like.compile("percentile")  # once, and not in each engine that is like it
             decision = self.decision.with_margin(margin) if margin else self.decision
             engine = Engine(self.space, like.forests if like else decision.forests, like=like)
             if len(self._engines) < _MOST_MARGINS:
