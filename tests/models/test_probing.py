@@ -203,6 +203,7 @@ def test_a_date_that_the_reference_lacks_is_scored(kind, tmp_path):
     assert plans.probability_before.dropna().tolist() == pytest.approx(
         model.predict_proba(dated)[:, 1], abs=1e-6
     )
+    assert ex.contrast(NEWCOMERS.iloc[0], NEWCOMERS.iloc[1]).gap > 0
     ex.recourse(NEWCOMERS.iloc[0]).save(tmp_path / "case.json")
     assert tc.verify(tmp_path / "case.json", model=model).ok
 

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import skops.io
+from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import LabelEncoder, OneHotEncoder, StandardScaler
 from xgboost import XGBClassifier
 
@@ -50,12 +51,33 @@ def test_steps_for_some_columns_each(as_files, tmp_path):
     assert tc.verify(tmp_path / "case.json", model=model, model_options=options).ok
 
 
-def test_label_encoders_by_column():
-    encoder = LabelEncoder().fit(FILLED.job)
-    script = Script(lambda x: x.assign(job=encoder.transform(x.job)))
-    options = tc.ModelOptions(steps={"job": encoder})
+def test_label_encoders_by_column_and_steps_fitted_on_arrays():
+    encoder, imputer = LabelEncoder().fit(FILLED.job), SimpleImputer().fit(FILLED[NUMBERS])
+    scaler = StandardScaler().fit(imputer.transform(FILLED[NUMBERS]))
+
+    def encoded(x):
+        return np.c_[scaler.transform(imputer.transform(x[NUMBERS])), encoder.transform(x.job)]
+
+    last = StandardScaler().fit(encoded(FILLED) * 2)
+    script = Script(lambda x: last.transform(encoded(x)))
+    options = tc.ModelOptions(
+        steps=[{"job": encoder}, imputer, scaler, last], feature_names=list(X)
+    )
     ex = tc.Explainer(script.model, ACTIONS, FILLED, 1, model_options=options)
     assert_exact(script, FILLED, explainer=ex)
+
+
+def test_a_step_over_all_the_columns_settles_their_order():
+    encoder = LabelEncoder().fit(FILLED.job)
+
+    def encoded(x):
+        return x.assign(job=encoder.transform(x.job)).iloc[:, ::-1]
+
+    scaler = StandardScaler().fit(encoded(FILLED))
+    script = Script(lambda x: scaler.transform(encoded(x)))
+    options = tc.ModelOptions(steps=[{"job": encoder}, scaler])
+    ex = tc.Explainer(script.model, ACTIONS, FILLED, 1, model_options=options)
+    assert ex.probability(FILLED) == pytest.approx(script.predict_proba(FILLED)[:, 1], abs=1e-6)
 
 
 def test_a_pickled_scaler_on_the_command_line(tmp_path, capsys):
@@ -82,3 +104,5 @@ def test_what_is_no_step_is_refused():
     model = Script(lambda x: x[NUMBERS]).model
     with pytest.raises(tc.OptionError, match="XGBClassifier is not a preprocessing step"):
         tc.Explainer(model, ACTIONS, X, 1, model_options=tc.ModelOptions(steps=model))
+    with pytest.raises(tc.OptionError, match="float32 applies to pipelines"):
+        tc.Explainer(model, ACTIONS, X, 1, model_options=tc.ModelOptions(float32=True))

@@ -62,23 +62,25 @@ def exact_on_rows(advisor: Advisor, chunks: Iterable[pd.DataFrame]) -> Advisor:
 
 
 def with_exact_tables(advisor: Advisor, run: Callable[..., Result], *arguments: Any) -> Result:
-    """Call `run`, and if it met such values, once more with an advisor that knows them."""
-    if advisor.rebuilt is None:
-        return run(*arguments)
-    with disputes_collected() as missed:
-        try:
-            result = run(*arguments)
-            if not missed:
-                return result
-        except DataError:
-            if not missed:
-                raise
-    with muted():
-        other = advisor.rebuilt(missed)
+    """Call `run`, and if it met such values, again with an advisor that knows them."""
 
     def swapped(argument: Any) -> Any:
         if type(argument) is tuple:
             return tuple(other if one is advisor else one for one in argument)
         return other if argument is advisor else argument
 
+    other = advisor
+    for _ in range(2):  # a comparison reads two rows, and stops at the first that is wrong
+        if other.rebuilt is None:
+            break
+        with disputes_collected() as missed:
+            try:
+                result = run(*map(swapped, arguments))
+                if not missed:
+                    return result
+            except DataError:
+                if not missed:
+                    raise
+        with muted():
+            other = other.rebuilt(missed)
     return run(*map(swapped, arguments))

@@ -122,6 +122,8 @@ def import_models(model: Any, options: ModelOptions | None = None) -> list[Impor
         from treecourse.models.pipelines.saved_steps import with_saved_steps
 
         models = [one if one.has_saved_steps else with_saved_steps(one, options) for one in models]
+    if options.float32 and not any(part.pending for one in models for part in one.parts or [one]):
+        raise OptionError("float32 applies to pipelines, and to models with steps saved apart.")
     if options.rounds is not None and not any(one.takes_rounds for one in models):
         raise OptionError("rounds applies to XGBoost, LightGBM and CatBoost models only.")
     if options.missing is not None and not any(one.library in BOOSTERS for one in models):

@@ -64,8 +64,9 @@ def warn_of_other_units(matched: MatchedModel, trees: Trees, columns: Sequence[C
             f"The model's splits do not lie among the reference's values of {listing(names)}: it "
             f"splits {names[0]!r} from {cuts[0]:.4g} to {cuts[-1]:.4g}, and the values run from "
             f"{values[0]:.4g} to {values[-1]:.4g}. If it was trained on scaled or logged values, "
-            "give a Pipeline of that step and the model. If on other units, such as percent for "
-            "fractions, convert the tables. Otherwise verdicts and plans may be wrong."
+            "give a Pipeline of that step and the model, or name it with --steps. If on other "
+            "units, such as percent for fractions, convert the tables. Otherwise verdicts and "
+            "plans may be wrong."
         )
 
 

@@ -15,6 +15,7 @@ from treecourse.models.live import Predictor
 from treecourse.models.options import ModelOptions
 from treecourse.models.pipelines.running import series_of, step_name, transformed, width_of
 from treecourse.models.pipelines.tracing import input_names, with_steps
+from treecourse.notes import warn
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -89,7 +90,10 @@ def after_saved_steps(model: ImportedModel, options: ModelOptions, table: pd.Dat
 def _steps_before(model: ImportedModel, options: ModelOptions) -> list[Any]:
     steps = [_loaded(one, options) for one in options.steps or ()]
     if any(isinstance(one, Mapping) for one in steps) or not _feed_whole_model(steps, model):
-        return [_by_name(steps, model)]
+        end = len(steps)
+        while end > 1 and _takes_all(steps[end - 1], model):
+            end -= 1
+        return [_by_name(steps[:end], model, options), *steps[end:]]
     return steps
 
 
@@ -145,8 +149,12 @@ def _feed_whole_model(steps: Sequence[Any], model: ImportedModel) -> bool:
     return len(gives) == model.width and is_chain and not is_reordered
 
 
-def _by_name(steps: Sequence[Any], model: ImportedModel) -> _ByName:
-    parts = []
+def _takes_all(step: Any, model: ImportedModel) -> bool:
+    return not input_names(step) and getattr(step, "n_features_in_", None) == model.width
+
+
+def _by_name(steps: Sequence[Any], model: ImportedModel, options: ModelOptions) -> _ByName:
+    parts: list[_OwnColumns] = []
     for step in steps:
         if isinstance(step, Mapping):
             parts += [
@@ -160,16 +168,24 @@ def _by_name(steps: Sequence[Any], model: ImportedModel) -> _ByName:
             ]
         elif names := input_names(step):
             parts.append(_OwnColumns(step, names, _output_names(step)))
+        elif parts and len(last := parts[-1].gives) == getattr(step, "n_features_in_", None):
+            parts.append(_OwnColumns(step, last, last))  # it was fitted on that step's array
         else:
             raise OptionError(
                 f"The step {step_name(step)} does not record which columns it takes. Give it in "
                 "a dictionary by column, or put the steps in a ColumnTransformer."
             )
-    if model.names is None:
+    whole = (part.gives for part in reversed(parts) if len(part.gives) == model.width)
+    if (order := model.names or next(whole, None)) is None and not options.feature_names:
+        warn(
+            "Neither the model nor a step names all the model's columns, so they are taken to be "
+            "in the reference's order. If they are not, give their names with --feature-names."
+        )
+    if order is None:
         return _ByName(tuple(parts), None, None)
-    inputs = model.names
+    inputs = order
     for part in reversed(parts):
         gives = {name.replace(" ", "_") for name in part.gives or part.reads}
         others = (name for name in inputs if name.replace(" ", "_") not in gives)
         inputs = tuple(dict.fromkeys([*others, *part.reads]))
-    return _ByName(tuple(parts), model.names, inputs)
+    return _ByName(tuple(parts), order, inputs)
