@@ -9,7 +9,7 @@ import pytest
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 import treecourse as tc
@@ -68,10 +68,21 @@ def test_it_is_never_advised():
     assert ex.recourse(SAFE).status == "impossible"
 
 
+def test_a_probed_step_that_tells_it_from_other_new_labels_is_followed():
+    def coded(frame):
+        return frame.assign(job=[int(str(job).endswith(("se", "ff"))) for job in frame.job])
+
+    model = make_pipeline(FunctionTransformer(coded), DecisionTreeClassifier()).fit(X, GOOD)
+    policy = {"cutoffs": [{"when": "job == 'staff'", "cutoff": 0.9}], "cutoff": 0.5}
+    ex = tc.Explainer(model, ACTIONS, X[X.pay == 0], True, policy=policy)  # all of these fail
+    rows = pd.DataFrame({"job": ["staff", "cook"], "pay": 2})
+    assert ex.accepts(rows[:1]).tolist() == [True] and model.predict(rows).tolist() == [True, False]
+
+
 def test_it_may_be_a_slip_so_it_is_said():
     policy = {"declines": [{"when": "job == 'nurs'"}]}
     with pytest.warns(tc.TreecourseWarning, match="has 'nurs' in 'job'.* Did you mean 'nurse'"):
         tc.Explainer(BUILDS["tree"](), ACTIONS, X, True, policy=policy)
     strict = encoded(DecisionTreeClassifier(), "error")
-    with pytest.raises(tc.PolicyError, match="the model knows no level 'nurs'"):
+    with pytest.raises(tc.PolicyError, match=r"cannot score 'nurs' .* Did you mean 'nurse'"):
         tc.Explainer(strict, ACTIONS, X, True, policy=policy)

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from treecourse.actions.computed import Computed
-from treecourse.arrays import Bools, Floats, floats
+from treecourse.arrays import Bools, Floats, bools, floats
 from treecourse.blend import Blend
 from treecourse.checks import checked_number
 from treecourse.columns import Column
@@ -273,7 +273,7 @@ class Decision:
         """Like `live_accepts`, at each row's own cutoff and with the knock-outs, which read X."""
         if self.policy is None:
             return self.live_accepts(raw)
-        accepted = ~self.policy.declined(X).any(axis=1)
+        accepted = ~bools(self.policy.declined(X).any(axis=1))
         rows = np.flatnonzero(accepted)
         is_due = self.policy.cutoffs_in_force(X).T[:, rows]
         places = np.flatnonzero(is_due.any(axis=1))

@@ -109,6 +109,8 @@ class Schema:
             labels, unlisted = np.full(len(values), math.nan, object), ~(values[:, index] >= 0)
             if unlisted.any():
                 labels[unlisted] = list(map(self._coders[index].new_label, given(index)[unlisted]))
+            for level in self.columns[index].named_levels:  # the probe has not met these either
+                labels[values[:, index] == self._coders[index].level_code(level)] = level
             cells[self.names[index]] = labels
             if self._coders[index].only_known:
                 unknown[self.names[index]] = cells.pop(self.names[index])

@@ -15,6 +15,7 @@ from treecourse.actions.formulas import FormulaCompiler
 from treecourse.actions.grammar import COMPARISONS, ExpressionError, Node
 from treecourse.actions.programs import Op, Program, apply, constant, fold, negation
 from treecourse.arrays import Bools, Floats
+from treecourse.errors import suggestion
 
 _MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<="}
 
@@ -101,7 +102,14 @@ class ConditionCompiler:
         if subject.kind != "name" or level.kind not in ("text", "number"):
             return None
         feature = self._feature(subject.text)
-        if feature.column.is_text or level.kind == "text":
+        column = feature.column
+        if column.is_text and not column.allows_unseen and feature.find_code(level.text) is None:
+            hint = suggestion(level.text, column.levels or ())
+            raise ExpressionError(
+                f"the model cannot score {level.text!r} in {feature.name!r}, so such a row is an "
+                f"error under any policy. Leave it out.{hint}"
+            )
+        if column.is_text or level.kind == "text":
             return _LevelTest(feature, sign, feature.code(level.text))
         is_code = sign == "==" and level.number in feature.special
         return _LevelTest(feature, sign, level.number) if is_code else None
