@@ -111,8 +111,11 @@ def _blend_with_segments(policy: BoundPolicy, blends: Sequence[Blend]) -> Blend:
     rank = ComputedColumns(len(policy.columns), (_rank_in_force(policy, ranks),))
     ladder = _ladder(rank.first, len(cutoffs))
     value, knots = _at_leaves(ladder, -cutoffs), np.unique(-cutoffs + [[-1e-9], [0], [1e-9]])
+    # No score lies between two cutoffs. Unless the curve stays low there, the bound allows one.
+    starts = np.nextafter(knots[1:], -np.inf)
+    knots, heights = np.sort([*knots, *starts]), np.sort([*knots, *knots[:-1]])
     forest = Forest(ladder, value, 0.0, -math.inf, Tally(value, 0.0, -math.inf), computed=rank)
-    part = BlendPart(**fields_of(forest), curve=floats, knots=knots, heights=knots, blur=0.0)
+    part = BlendPart(**fields_of(forest), curve=floats, knots=knots, heights=heights, blur=0.0)
     verdict = _BySegment(tuple(blends[place] for place in places), cutoffs, rank)
     return Blend.of([*blends[-1].parts, part], verdict, 0.0)
 
