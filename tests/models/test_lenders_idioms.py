@@ -81,6 +81,15 @@ def test_no_plan_leads_to_a_key_that_the_step_lacks():
     assert [plan.status == "error" for plan in plans] == [False, True]
 
 
+def test_a_step_that_refuses_fractions_takes_whole_numbers_that_the_reference_lacks():
+    table = X[X.debt != 3]
+    steps = with_load(lambda X: (X.debt + X.term).astype("Int64").astype(float))
+    pipeline = make_pipeline(*steps, lightgbm()).fit(X, Y)
+    rows, ex = X[:9].assign(debt=3.0), explainer_of(pipeline, table=table)
+    np.testing.assert_allclose(ex.probability(rows), pipeline.predict_proba(rows)[:, 0])
+    assert_cheapest(ex, pipeline, table[:20], table=table)
+
+
 class Nameless(TransformerMixin, BaseEstimator):
     def fit(self, X, y=None):
         return self

@@ -140,7 +140,13 @@ def _with_levels(
     others = np.array([one for one in dict.fromkeys(found) if one not in known][:200], seen.dtype)
     levels = np.concatenate([seen, others])
     taken = ~np.array(preprocessing.refused([(place, one) for one in levels[:, None]]), bool)
-    return replace(trials, seen=seen[taken[: len(seen)]], others=others[taken[len(seen) :]])
+    seen, others = seen[taken[: len(seen)]], others[taken[len(seen) :]]
+    is_number = preprocessing.types[place].dtype.kind in "iuf"
+    if is_number and len(seen) and not (seen % 1).any() and np.ptp(seen) <= _MOST_LEVELS_TRIED:
+        between = np.setdiff1d(np.arange(seen.min(), seen.max()), seen)
+        if len(between) and preprocessing.takes({place: between}):  # as a cast to Int64 does
+            others = np.union1d(others, between)
+    return replace(trials, seen=seen, others=others)
 
 
 def _within_range(preprocessing: Preprocessing, place: int, trials: Trials) -> Trials:
