@@ -149,6 +149,8 @@ class Advisor:
     @cached_property
     def comparators(self) -> Comparators:
         """The accepted reference rows, indexed for ledgers, reasons and copied plans."""
+        if original := self._with_same_trees:
+            return original.comparators.with_space(self.space)
         return Comparators(self.space, self.decision)
 
     @cached_property

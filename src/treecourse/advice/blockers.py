@@ -96,7 +96,8 @@ def lift_each(
     lifts = *_lifted_policies(advisor), *_lifted_spaces(advisor, gaps)
     cases |= {limit: (lift, options) for limit, lift in lifts}
     statuses = {limit: np.full(len(rows), Status.UNKNOWN, np.int8) for limit in cases}
-    kept = advisor.lifted if len(cases) * _table_size(advisor, options) <= _MOST_KEPT else None
+    fits = len(cases) * _table_size(advisor, options) <= _MOST_KEPT
+    kept = advisor.lifted if fits and not advisor.limits else None  # those seldom come again
     for seconds in _rounds(options):
         for limit, status in list(statuses.items()):
             (lift, asked), pending = cases[limit], np.flatnonzero(status == Status.UNKNOWN)

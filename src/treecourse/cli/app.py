@@ -28,6 +28,7 @@ COMMANDS = (
     "audit",
     "judge",
     "report",
+    "what-if",
     "notice",
     "train",
     "retrain",
@@ -71,7 +72,8 @@ def _build_app() -> typer.Typer:
     )
     app.callback()(_root)
     for name in COMMANDS:
-        app.command(name)(_for_typer(importlib.import_module(f"treecourse.cli.{name}").command))
+        module = importlib.import_module(f"treecourse.cli.{name.replace('-', '_')}")
+        app.command(name)(_for_typer(module.command))
     return app
 
 

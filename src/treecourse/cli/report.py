@@ -53,7 +53,7 @@ def command(
     if out is not None and not out.lower().endswith((".html", ".htm")):
         raise OptionError(f"--out takes a name ending in .html, not {out}.")
     check_outputs([out, letter], setup, [applicants], [template])
-    explainer = build_explainer(setup, reading, replicas=search.replicas)
+    explainer = build_explainer(setup, reading, replicas=search.replicas, limits=search.limit)
     with open_applicants(applicants, [advisor_of(explainer)], id, **vars(reading)) as table:
         row = find_applicant(table, id, applicant)
     report = explainer.report(

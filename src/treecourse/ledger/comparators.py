@@ -1,6 +1,7 @@
 """The accepted reference rows, indexed once and ranked for each applicant."""
 
 from collections.abc import Hashable
+from copy import copy
 from functools import cached_property
 from typing import Any
 
@@ -32,6 +33,13 @@ class Comparators:
         self.reason_groups: dict[int, Any] = {}  # by score, filled by `reason_groups`
         self._values: dict[Move, tuple[Floats, Longs]] = {}
         self._leaves: dict[int, np.ndarray] = {}
+
+    def with_space(self, space: ActionSpace) -> "Comparators":
+        """For other limits on the same columns. All that was measured of the rows is shared."""
+        _ = self.rows
+        other = copy(self)
+        other.space, other._values = space, {}
+        return other
 
     @cached_property
     def accepted(self) -> Longs:

@@ -254,6 +254,7 @@ class SavedPlan:
     points: float | Literal["inf", "-inf"] | None = None
     survival: Annotated[float, NumberRange(0, 1)] | None = None
     replicas: SavedReplicas | None = None
+    limits: dict[str, SavedFeature] | None = None  # of that call; `actions` holds them already
 
 
 @dataclass(frozen=True)

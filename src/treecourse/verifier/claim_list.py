@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from treecourse.verifier import ledger_checks as sums
-from treecourse.verifier.case_format import Case, SavedPlan
+from treecourse.verifier.case_format import Case, SavedFeature, SavedPlan
 from treecourse.verifier.claims import Claim, require, tested
 from treecourse.verifier.facts import Columns
 from treecourse.verifier.plan_checks import PlanChecks
@@ -93,6 +93,18 @@ def _plan_claims(checks: PlanChecks) -> Iterator[Claim]:
         ("status", "the status fits the steps, cost and lower bound", "status", checks.status),
     ):
         yield tested(_claim(name, text, _within("plan", keys)), check)
+    if (limits := checks.plan.limits) is not None:
+        claim = _claim("limits", "the actions hold this person's own limits", "plan.limits")
+        yield tested(claim, lambda: _check_limits(checks.case, limits))
+
+
+def _check_limits(case: Case, limits: dict[str, SavedFeature]) -> None:
+    unset = SavedFeature()
+    for name, entry in limits.items():
+        saved = case.actions.features.get(name, unset)
+        for key, value in vars(entry).items():
+            is_held = value in (getattr(unset, key), getattr(saved, key))
+            require(is_held, f"the actions have another `{key}` for {name!r}")
 
 
 def _check_rows(case: Case) -> None:
