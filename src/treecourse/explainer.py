@@ -420,6 +420,7 @@ class Explainer:
         score_range: tuple[float, float] | None = None,
         offer: str | None = None,
         offer_by: str | None = None,
+        limits: Entries | None = None,
         **search: Any,
     ) -> "Notice":
         """A notice for one applicant, in the "us" or "eu" style, with the lender's own `fields`.
@@ -430,7 +431,7 @@ class Explainer:
         from treecourse.runs import notice_runs as runs
 
         asked = runs.NoticeOptions(style, against, reasons, score_range, offer, offer_by)
-        ex, advice = self, runs.advice_options(search)
+        ex, advice = with_limits(self, limits), runs.advice_options(search)
         return ex._noted(runs.notice_one, ex._advisor, row, advice, asked, fields)
 
     def notices(
@@ -445,6 +446,7 @@ class Explainer:
         score_range: tuple[float, float] | None = None,
         offer: str | None = None,
         offer_by: str | None = None,
+        limits: Entries | None = None,
         n_jobs: int | None = -1,
         progress: bool = True,
         **search: Any,
@@ -457,7 +459,7 @@ class Explainer:
                 "Notices are made in memory. Compute the Dask frame, or a part of it."
             )
         asked = runs.NoticeOptions(style, against, reasons, score_range, offer, offer_by)
-        ex, advice = self, runs.advice_options(search)
+        ex, advice = with_limits(self, limits), runs.advice_options(search)
         rest = fields, field_columns, n_jobs, progress
         return ex._noted(runs.notice_many, ex._advisor, X, advice, asked, *rest)
 

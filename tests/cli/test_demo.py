@@ -7,6 +7,7 @@ def test_the_demo_advises_and_its_next_steps_run(tmp_path, monkeypatch, treecour
     assert done.out.count("The cheapest plan") == 2 and "no allowed plan exists" in done.out
     assert "people this model rejects" in (tmp_path / "a demo" / "report.html").read_text()
     assert "Plan 1" in (tmp_path / "a demo" / "applicant.html").read_text()
+    assert "(R0" in (tmp_path / "a demo" / "notice-eu.html").read_text()
     lines = [
         shlex.split(line) for line in done.out.splitlines() if line.startswith(("  cd", "  tree"))
     ]

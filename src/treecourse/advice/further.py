@@ -38,7 +38,8 @@ def furthest_steps(
     space: ActionSpace, before: Floats, after: Floats, reach: float
 ) -> dict[int, Furthest]:
     """By move, for the steps that can be overshot."""
-    pairs = zip(*(stretches(space, before, after, one) for one in (reach, np.inf)), strict=True)
+    by_reach = {one: stretches(space, before, after, one) for one in {reach, np.inf}}
+    pairs = zip(by_reach[reach], by_reach[np.inf], strict=True)
     return {
         step.place: Furthest(step.direction, step.end, step.end == whole.end)
         for step, whole in pairs

@@ -21,8 +21,8 @@ def command(
 ) -> None:
     """Make a synthetic loan book and a model, advise a few applicants and audit the rest."""
     from treecourse.audit.counts import count_recourse
+    from treecourse.demo import tour
     from treecourse.demo.files import edited_file, write_demo_files
-    from treecourse.demo.tour import REPLICAS, cheapest_and_lasting, example_rows, write_pages
     from treecourse.explainer import Explainer
     from treecourse.search.query import Status
     from treecourse.tables.reading.opening import read_table
@@ -39,6 +39,7 @@ def command(
     say("  settings.json   the settings that they were trained with")
     say("  applicants.csv  new applicants")
     say("  actions.toml    what a person can change within a year")
+    say("  policy.toml     the lender's scale, cutoff, knock-out and reason codes")
     remark("\nSearching. The first search after installing compiles its code, which takes a while.")
 
     explainer = Explainer(folder / "model.json", folder / "actions.toml", folder / "train.csv", 0)
@@ -50,23 +51,28 @@ def command(
         f"It is proved that {counts.with_recourse} have a way to be accepted, "
         f"and that {counts.without_recourse} have none."
     )
-    examples = example_rows(plans)
+    examples = tour.example_rows(plans)
     for place in examples:
         text = textwrap.indent(plans[place].describe(), "  ").strip()
         say(f"\n{applicants['id'][place]}: {text}")
-    cheapest, lasting = cheapest_and_lasting(folder, applicants.iloc[examples[:1]])
+    cheapest, lasting = tour.cheapest_and_lasting(folder, applicants.iloc[examples[:1]])
     who = applicants["id"][examples[0]]
     say(
-        f"\nModels get retrained. Of {REPLICAS} look-alikes, each fitted to a random 80% of the "
-        f"past loans, {round(REPLICAS * (cheapest.survival or 0))} accept {who}'s cheapest plan. "
+        f"\nModels get retrained. Of {tour.REPLICAS} look-alikes, each fitted to a random 80% of the "
+        f"past loans, {round(tour.REPLICAS * (cheapest.survival or 0))} accept {who}'s cheapest plan. "
         "This one is meant to last:"
     )
     say(f"\n{who}: {textwrap.indent(str(lasting), '  ').strip()}")
-    audit = write_pages(explainer, applicants.iloc[examples[:1]], folder)
+    audit = tour.write_pages(explainer, applicants.iloc[examples[:1]], folder)
     say("\nAn audit of the past loans, with a budget on effort:")
     say(f"  {audit.finding}")
     say(f"  The report:           {folder / 'report.html'}")
     say(f"  One applicant's page: {folder / 'applicant.html'}")
+    who, notice = tour.write_notices(folder, applicants)
+    say(f"\nUnder the policy, {who}'s notice gives these reasons:")
+    for reason in notice.reasons:
+        say(f"  {reason.code}  {reason.text}")
+    say(f"  To print: {folder / 'notice-us.html'}, or notice-eu.html beside it")
     say(f"\n{_next_steps(folder)}")
 
 
@@ -77,5 +83,6 @@ def _next_steps(folder: Path) -> str:
         f"  cd {shlex.quote(str(folder))}\n"
         f"  treecourse explain {inputs} --id id --out plans.csv\n"
         f"  treecourse audit {inputs} --group region\n"
+        f"  treecourse notice {inputs} --policy policy.toml --id id --out notices\n"
         "For your own data, start with: treecourse init TABLE"
     )

@@ -120,7 +120,7 @@ def command(
         raise OptionError("--format goes with --out.")
     tally, advice = _NoticeCounts(), search_options(search)
     with nullcontext() if out is None else new_folder(out) as folder:
-        explainer = build_explainer(setup, reading, also_model or (), search.replicas)
+        explainer = build_explainer(setup, reading, also_model or (), search.replicas, search.limit)
         advisor, as_text = advisor_of(explainer), [*columns.values()]
         with open_applicants(applicants, [advisor], id, as_text, **vars(reading)) as table:
             parts = advisor, advice, asked, fields, columns, template, formats, folder

@@ -45,9 +45,9 @@ def closing(status: str, options: Data, has_policy: bool) -> str:
         )
     if status == "impossible" and options.get("steady"):
         return (
-            "We looked only for changes that would still be accepted if you did more than asked, "
-            "and there are none in the range that we checked. Other changes might lead our "
-            f"{judge} to accept your application."
+            "We have no changes to suggest. We looked only for those that would still be accepted "
+            "if you did more than asked, and there are none in the range that we checked. Other "
+            f"changes might lead our {judge} to accept your application."
         )
     if status == "impossible" and is_limited(options):
         return (
