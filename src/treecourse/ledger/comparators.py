@@ -39,6 +39,8 @@ class Comparators:
         _ = self.rows
         other = copy(self)
         other.space, other._values = space, {}
+        if [f.spec.label for f in space.features] != [f.spec.label for f in self.space.features]:
+            other.reason_groups = {}
         return other
 
     @cached_property
