@@ -34,7 +34,7 @@ def test_replicas_serve_plans_letters_and_audits(run):
     assert (plans.new_pay > 4).all() and (plans.survival >= 0.75).all() and "survival_2" in plans
     verified = run(f"verify cases/{plans.case[0]}")
     assert verified.status == 0 and "survival: this share" in verified.out
-    assert "updated models would accept" in run(f"report {lasting} --applicant 1").out
+    assert "We estimate that nearly all" in run(f"report {lasting} --applicant 1").out
     assert run(f"audit {lasting} --out audit.json").status == 0
     assert json.loads(Path("audit.json").read_text())["settings"]["survival"] == 0.9
     assert "--baseline-replicas" in run(f"audit {lasting} --baseline model.skops").err

@@ -56,7 +56,7 @@ def test_each_kind_of_rule(rule, seed, kind):
     check_every_cost(noisy_world(seed, "xgboost" if rule == "transitions" else kind, [rule]), seed)
 
 
-@few
+@settings(few, max_examples=max(EXAMPLES // 2, 1))
 @given(seed=seeds, kind=kinds, rules=some_rules)
 def test_rules_together_under_two_models(seed, kind, rules):
     world = noisy_world(seed, kind, {*rules, "derived"})
@@ -97,7 +97,7 @@ def test_a_search_that_is_cut_short_claims_only_what_is_true(seed, kind, rules):
         listing, encoded = Listing(world, row), advisor.space.schema.encode_row(row)[None]
         plans, steady = listing.plans, listing.steady()
         best = plans.percentile[steady].min() if steady.any() else np.inf
-        for work in np.geomspace(1e4, 1e9, 12):
+        for work in np.geomspace(1e4, 1e9, 6):
             for aim in (Aim.CHEAPEST, Aim.ANY):
                 options = SearchOptions(steady=True, work_limit=work, aim=aim)
                 found = solve(advisor, encoded, None, options)

@@ -1,5 +1,6 @@
 """Advice in words for the applicant. The letter and the notice both print these sentences."""
 
+from treecourse.report.survival_text import estimated_share
 from treecourse.tables.json_values import Data
 
 
@@ -29,7 +30,7 @@ def remarks(steady: bool | None, asked_steady: bool, survival: float | None) -> 
         found.append("Doing more, within what we consider your reach, is accepted too.")
     if survival is not None:
         found.append(
-            f"We update our model from time to time. We estimate that about {survival:.0%} of "
+            f"We update our model from time to time. We estimate that {estimated_share(survival)} "
             "updated models would accept this too."
         )
     return found
