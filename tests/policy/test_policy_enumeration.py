@@ -143,8 +143,11 @@ class Lender:
         return [pd.Series(rows[place], dtype=object) for place in np.flatnonzero(~accepted)[:count]]
 
     def works(self, row, rows, margin=0.0):
-        unaged = [after | {"months": row["months"]} for after in rows * self.protects_time]
-        return self.accepted(rows, margin) & (not unaged or self.accepted(unaged, margin))
+        works = self.accepted(rows, margin)
+        if self.protects_time and works.any():
+            unaged = [rows[place] | {"months": row["months"]} for place in np.flatnonzero(works)]
+            works[works] = self.accepted(unaged, margin)
+        return works
 
     def every_plan(self, row):
         plans = enumeration.every_plan(self.world, row)
@@ -166,7 +169,9 @@ def test_plans_and_their_case_files(seed, kind, rules, tmp_path_factory):
         assert plan.to_dict()["policy"]["before"]["cutoff"] == lender.cutoff_for(row)
         plan.save(path)
         assert (result := tc.verify(path, lender.models)).ok, result
-        clear = lender.works(row, list(plans.row), margin=0.0837)
+        clear = plans.accepted.to_numpy(copy=True)
+        if clear.any():
+            clear[clear] = lender.works(row, list(plans.row[clear]), margin=0.0837)
         assert_cheapest(lender.ex.recourse(row, cost=cost, margin=0.0837), plans, clear, cost)
         copied = lender.ex.recourse(row, method="coach")
         assert not copied.has_plan or line_of(plans, copied.row).accepted
