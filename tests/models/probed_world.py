@@ -48,8 +48,8 @@ def fitted(*steps, model=None, table=X):
     return make_pipeline(*steps, model).fit(table.copy(), Y)
 
 
-def cheapest(model, row, table):
-    """The least "mad" cost of a row that `predict` accepts; infinite if there is none."""
+def candidates(row, table):
+    """Every row that a plan can lead to, with its "mad" cost."""
     options, costs = {}, {}
     for name, grid in GRIDS.items():
         own, known = row[name], table[name][table[name] != -9].dropna()
@@ -63,7 +63,7 @@ def cheapest(model, row, table):
     rows = pd.DataFrame(itertools.product(*options.values()), columns=list(options))
     rows = rows.assign(region=row["region"])[table.columns].astype(table.dtypes)
     totals = np.array([sum(terms) for terms in itertools.product(*costs.values())])
-    return totals[model.predict(rows) == 1].min(initial=np.inf)
+    return rows, totals
 
 
 def assert_exact(model, table=X, people=None, explainer=None):
@@ -73,8 +73,12 @@ def assert_exact(model, table=X, people=None, explainer=None):
         rejected = table[model.predict(table.copy()) == 0]
         people = pd.concat([rejected.head(5), rejected[rejected.isna().any(axis=1)].head(2)])
     plans = ex.recourse_many(people, "mad", n_jobs=1)
-    for plan, (_, row) in zip(plans, people.iterrows(), strict=True):
-        least = cheapest(model, row, table)
+    rows, costs = zip(*(candidates(row, table) for _, row in people.iterrows()), strict=True)
+    accepted = model.predict(pd.concat(rows, ignore_index=True)) == 1
+    for plan, own, works in zip(
+        plans, costs, np.split(accepted, np.cumsum([*map(len, costs)])[:-1]), strict=True
+    ):
+        least = own[works].min(initial=np.inf)
         assert plan.status == {0: "accepted", np.inf: "impossible"}.get(least, "optimal")
         assert least in (0, np.inf) or plan.cost == pytest.approx(least, rel=1e-5)
     return ex

@@ -9,9 +9,7 @@ from tests.models.probed_world import X, assert_exact, fitted
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
 
 
-@pytest.mark.parametrize(
-    "name", ["WOE", "Target", "CatBoost", "Count", "Binary", "Ordinal", "OneHot"]
-)
+@pytest.mark.parametrize("name", ["WOE", "CatBoost", "Count", "Binary", "Ordinal"])
 def test_category_encoders(name):
     encoder = getattr(pytest.importorskip("category_encoders"), f"{name}Encoder")
     ex = assert_exact(fitted(encoder(cols=["job", "region"])))

@@ -22,6 +22,7 @@ from treecourse.models.pipelines.steps import Cells
 
 _CELLS_PER_CALL = 2**21
 _ROWS_TRIED_ALONE = 3
+_EXTREMES_TRIED_ALONE = 24
 _ROUNDING = 1e-6  # a matrix product in float32 rounds by the size of the batch
 
 
@@ -47,12 +48,16 @@ def check_row_by_row(step: Any, given: Any, output: Any) -> None:
 
 
 def _batches(given: Any) -> Iterator[Longs]:
-    """All rows in another order, parts of them, and single ones, with and without gaps."""
+    """All rows in another order, parts of them, and single ones: with gaps, or extreme."""
     n_rows, random = given.shape[0], np.random.default_rng(0)
     yield random.permutation(n_rows)
     yield np.arange(n_rows // 4 + 1)
     yield random.integers(n_rows, size=7)
-    n_gaps = sum(pd.isna(cells).astype(int) for cells in columns_of(given))
+    columns = columns_of(given)
+    numbers = [cells for cells in columns if cells.dtype != object and not np.isnan(cells).all()]
+    extremes = np.unique([end(cells) for cells in numbers for end in (np.nanargmin, np.nanargmax)])
+    yield from random.permutation(extremes)[:_EXTREMES_TRIED_ALONE, None]
+    n_gaps = sum(pd.isna(cells).astype(int) for cells in columns)
     yield from np.argsort(n_gaps, kind="stable")[[0, *range(1 - _ROWS_TRIED_ALONE, 0)], None]
 
 

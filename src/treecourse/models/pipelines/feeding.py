@@ -134,7 +134,15 @@ def _numbered(held: HeldType, name: str, options: ModelOptions) -> HeldType:
 def _with_floats(runs: Preprocessing) -> Preprocessing:
     """Whole numbers go as floats wherever that changes nothing, so that they can have gaps."""
     whole = [place for place, held in enumerate(runs.types) if held.is_whole]
-    expected = columns_of(runs.output({}))
+    if not whole:
+        return runs
+    rows = {  # further out too, where small integers can overflow
+        place: np.clip(np.r_[own, 2 * own, 2 * np.fmax.reduce(own)], *runs.types[place].range)
+        for place, own in enumerate(runs.base)
+        if place in whole and is_narrow(runs.types[place].dtype)
+    }
+    rows = rows if rows and runs.takes(rows) else {}
+    expected = columns_of(runs.output(rows))
 
     def widened(own: Preprocessing, places: list[int], is_wide: bool) -> Preprocessing | None:
         types = list(own.types)
@@ -142,17 +150,15 @@ def _with_floats(runs: Preprocessing) -> Preprocessing:
             size = 8 if is_wide or not is_narrow(types[place].dtype) else 4
             types[place] = replace(types[place], dtype=np.dtype(f"f{size}"))
         other = replace(own, types=tuple(types))
-        if not other.takes({}):
+        try:
+            found = columns_of(other.output(rows))
+        except StepFailure:
             return None
-        found = columns_of(other.output({}))
-        return (
-            None
-            if len(found) != len(expected) or any(map(np.any, map(differ, expected, found)))
-            else other
-        )
+        is_same = len(found) == len(expected) and not any(map(np.any, map(differ, expected, found)))
+        return other if is_same else None
 
-    if not whole or (found := widened(runs, whole, True) or widened(runs, whole, False)):
-        return found if whole else runs  # type: ignore[return-value]
+    if found := widened(runs, whole, True) or widened(runs, whole, False):
+        return found
     for place in whole:
         runs = widened(runs, [place], True) or widened(runs, [place], False) or runs
     return runs

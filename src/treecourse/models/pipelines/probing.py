@@ -208,7 +208,11 @@ def _check_apart(probe: Probe, trials: Sequence[Trials]) -> None:
     for name, column in probe.columns.items():
         own = trials[column.place]
         gaps = np.full(own.takes_gaps * (len(own.seen) // 10 + 1), np.nan, own.seen.dtype)
-        values[name] = random.choice(np.concatenate([own.seen, column.tried, gaps]), 10_000)
+        anything = np.concatenate([own.seen, column.tried, gaps])
+        # A rare case is likely to turn on numbers that stand in the step's code.
+        named = own.levels if own.is_listed else np.intersect1d(own.constants, column.tried)
+        pools = anything, named if len(named) else anything
+        values[name] = np.concatenate([random.choice(pool, 5_000) for pool in pools])
     if wrong := [name for name, right in probe.agreeing(values).items() if not right.all()]:
         raise ModelError(
             f"What the pipeline's steps ({', '.join(probe.steps)}) make of {listing(wrong)} "

@@ -37,6 +37,7 @@ class Symbol:
     text_type: Any = object  # of the labels; under pandas' `str`, a test of a gap is False, not NaN
     categories: pd.Index | None = None  # of a pandas category, in the order of its codes
     sign_bit: Program = ()  # given if it can be -0.0, which a program would divide by as by 0.0
+    unwrapped: Program = ()  # of arithmetic on small integers, before it overflows
 
 
 def held_as(term: Symbol, dtype: Any) -> Symbol:
@@ -132,6 +133,7 @@ _ON_BOOLS = {
     "bitwise_xor": "logical_xor",
     "invert": "logical_not",
 }
+_WRAPPING = ("add", "subtract", "multiply", "negative", "square", "power")
 _SIGNS = {
     **{"add": "+", "subtract": "-", "multiply": "*", "divide": "/", "power": "**"},
     **{"less": "<", "less_equal": "<=", "greater": ">", "greater_equal": ">="},
@@ -163,8 +165,23 @@ def operation(ufunc: np.ufunc, *values: Any) -> Symbol:
     text = f"({f' {_SIGNS[name]} '.join(texts)})" if name in _SIGNS else _call_text(name, *terms)
     program = apply(Op.FLOAT32, program) if dtype == np.float32 else program
     result = _made(program, dtype, text, *terms)
+    if name in _WRAPPING and dtype.kind in "iu" and dtype.itemsize <= 2 and not result.lost:
+        return _wrapped(name, result, terms)
     has_sign = dtype.kind == "f" and not result.lost
     return replace(result, sign_bit=_sign_bit(name, terms)) if has_sign else result
+
+
+def _wrapped(name: str, result: Symbol, terms: Sequence[Symbol]) -> Symbol:
+    """Columns of small integers overflow. Wrapping once at the end gives the same as each time."""
+    if not any(one.unwrapped or one.program[-1].op == Op.VALUE for one in terms):
+        return result
+    exact = _FORMULAS[name](
+        *((one.unwrapped if one.dtype == result.dtype else ()) or one.program for one in terms)
+    )
+    lowest, size = constant(np.iinfo(result.dtype).min), constant(256**result.dtype.itemsize)
+    turns = _quotient(apply(Op.SUBTRACT, exact, lowest), size)
+    program = apply(Op.SUBTRACT, exact, apply(Op.MULTIPLY, turns, size))
+    return replace(result, program=program, unwrapped=exact)
 
 
 def _sign_bit(name: str, terms: Sequence[Symbol]) -> Program:
@@ -390,7 +407,7 @@ def across(name: str, terms: Sequence[Symbol], *, skips_gaps: bool) -> Symbol:
         ufunc = np.logical_or if name == "any" else np.logical_and
         result = cast(reduce(partial(operation, ufunc), truths), bool)
     elif name in ("sum", "prod"):
-        numbers = [cast(one, int) if one.dtype == _BOOL else one for one in terms]
+        numbers = [cast(one, int) if one.dtype.kind in "biu" else one for one in terms]
         numbers = [filled(one, int(name == "prod")) if skips_gaps else one for one in numbers]
         result = reduce(partial(operation, np.add if name == "sum" else np.multiply), numbers)
     elif name == "count":
