@@ -6,14 +6,17 @@ A plain call here is one on an explainer built from the rewritten action file, w
 search. Each new limit has a bound that no earlier call had, as on a server.
 """
 
+import tempfile
 import time
 from itertools import count
+from pathlib import Path
 
 import numpy as np
 
 import treecourse as tc
 from benchmarks import datasets
 from benchmarks.timing import booster, rejected, verdict
+from treecourse.demo.files import write_demo_files
 
 _ROWS = 60
 
@@ -24,9 +27,20 @@ def seconds_for(ask, *arguments, **options) -> float:
     return time.process_time() - start
 
 
-def measure(data: datasets.Dataset) -> dict[str, float]:
+def on_table(data: datasets.Dataset) -> dict[str, float]:
     X, X_test, y, _ = data.split()
-    model, actions = booster(X, y, 300, 6), data.actions.to_dict()
+    return measure(data.name, booster(X, y, 300, 6), data.actions.to_dict(), X, X_test)
+
+
+def on_demo(folder: Path) -> dict[str, float]:
+    """Its model is so small that laying out the limits takes about as long as the search."""
+    write_demo_files(folder)
+    X, X_test = (tc.read_table(folder / name) for name in ("train.csv", "applicants.csv"))
+    actions = tc.Actions.load(folder / "actions.toml").to_dict()
+    return measure("demo", folder / "model.json", actions, X, X_test)
+
+
+def measure(title: str, model, actions: dict, X, X_test) -> dict[str, float]:
     ex = tc.Explainer(model, actions, X, desired=0)
     entries = actions["features"]
     movable = [name for name, entry in entries.items() if entry.get("change", "fixed") != "fixed"]
@@ -54,15 +68,17 @@ def measure(data: datasets.Dataset) -> dict[str, float]:
     rows = [row for _, row in rejected(ex, X_test, _ROWS).iterrows()]
     seconds = np.array([[seconds_for(ask, row) for ask in questions.values()] for row in rows * 2])
     medians = dict(zip(questions, 1e3 * np.median(seconds[len(rows) :], axis=0), strict=True))
-    print(f"{data.name}: " + "; ".join(f"{name} {ms:.1f} ms" for name, ms in medians.items()))
+    print(f"{title}: " + "; ".join(f"{name} {ms:.1f} ms" for name, ms in medians.items()))
     limited = (name for name in questions if "limit" in name)
-    return {f"{data.name}, {name}": medians[name] / medians["plain"] for name in limited}
+    return {f"{title}, {name}": medians[name] / medians["plain"] for name in limited}
 
 
 def main() -> int:
     options, ratios = datasets.argument_parser(__doc__).parse_args(), {}
     for name in ("heloc", "fico"):
-        ratios |= measure(datasets.load(options.data, name))
+        ratios |= on_table(datasets.load(options.data, name))
+    with tempfile.TemporaryDirectory() as folder:
+        ratios |= on_demo(Path(folder))
     for text, ratio in ratios.items():
         print(f"  {verdict(ratio < 2)}: {text}, under twice a plain call ({ratio:.2f})")
     return 0 if max(ratios.values()) < 2 else 1

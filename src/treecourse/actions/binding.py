@@ -258,7 +258,7 @@ class _Binder:
         return spec.model_copy(update=kept)
 
     def _moves(self, limits: Limits) -> tuple[Move, ...]:
-        builder, moves, kept = MoveBuilder(limits, self._feature), list[Move | None](), []
+        builder, moves, kept = MoveBuilder(limits, self._feature), list[Move | None](), list[int]()
 
         def keeps(members: list[Feature]) -> bool:
             if self.earlier is None or not all(map(self._is_as_earlier, members)):

@@ -166,7 +166,7 @@ class Advisor:
     def engine(self, margin: float = 0.0) -> Engine:
         engine = self._engines.get(margin)
         if engine is None:
-            like = self._with_same_trees and self._with_same_trees.engine(margin)
+            like = original.engine(margin) if (original := self._with_same_trees) else None
             if like:
                 like.compile("percentile")  # once, and not in each engine that is like it
             decision = self.decision.with_margin(margin) if margin else self.decision
@@ -179,7 +179,7 @@ class Advisor:
         """Searches for a rejected row beyond a plan."""
         found = self._steadiness.get(margin)
         if found is None:
-            like = self._with_same_trees and self._with_same_trees.steadiness(margin)
+            like = original.steadiness(margin) if (original := self._with_same_trees) else None
             found = Steadiness(self.engine(margin), like)
             if len(self._steadiness) < _MOST_MARGINS:
                 self._steadiness[margin] = found

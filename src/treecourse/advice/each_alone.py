@@ -127,7 +127,7 @@ def _candidates(
             read -= set(columns)
             (states, names), name = group_states(rule, members), group_name(members)
             own = np.append(np.flatnonzero((states == row[columns]).all(axis=1)), -1)[0]
-            ranks = np.arange(len(states)) * (1.0 if rule.thermometer else np.nan)
+            ranks = floats(np.arange(len(states)) * (1 if rule.thermometer else np.nan))
             rank, own_name = np.append(ranks, np.nan)[own], [*names, "no listed level"][own]
             yield _Candidates(
                 name, rule.label or name, columns, states, ranks, rank, own_name, [*names]
@@ -188,7 +188,7 @@ def _numbers(
         return floats([]), floats([])
     sweep, grid = Sweep(advisor, feature, with_rules=False), whole.grid
     centre = _centre(feature, row)
-    found, steps, done = [], [], 0.0
+    found, steps, done = list[Floats](), list[Floats](), 0.0
     while not found or done < max(centre - whole.low, whole.high - centre):
         reach = STEPS_TRIED * grid.step if sweep.tries_every_value else np.inf
         for low, high in (centre - reach, centre - done), (centre + done, centre + reach):

@@ -27,6 +27,7 @@ def alone_sentence(entry: Data, is_accepted: bool) -> str:
     if not values:
         low, high = entry["tried"] or (0, 0)
         span = f"No value from {_value(low)} to {_value(high, unit)}"
+        span += f", in steps of {_value(entry['step'])}," if entry["step"] not in (None, 1) else ""
         subject = span if is_number else "No other value"
         return f"{fact} {subject} would alone have changed the decision."
     others = len(values) - _MOST_LEVELS_TOLD
@@ -42,12 +43,9 @@ def offer_sentence(offer: Data, amount: Data, term: Data | None) -> str:
             f"{start}no allowed amount is accepted." if term else "No allowed amount is accepted."
         )
     largest = _value(offer["amount"], amount["unit"])
-    if offer["smaller_accepted"]:
-        return f"{start}{amount['label']} up to {largest}."
     span = f"from {_value(offer['lowest'])} to " * (offer["lowest"] != offer["amount"])
-    return (
-        f"{start}{amount['label']} {span or 'of '}{largest}; not every smaller amount is accepted."
-    )
+    caveat = "" if offer["smaller_accepted"] else "; not every smaller amount is accepted"
+    return f"{start}{amount['label']} {span or 'of '}{largest}{caveat}."
 
 
 def limits_text(limits: Data) -> str:
