@@ -58,9 +58,9 @@ def command(
     cheapest, lasting = tour.cheapest_and_lasting(folder, applicants.iloc[examples[:1]])
     who = applicants["id"][examples[0]]
     say(
-        f"\nModels get retrained. Of {tour.REPLICAS} look-alikes, each fitted to a random 80% of the "
-        f"past loans, {round(tour.REPLICAS * (cheapest.survival or 0))} accept {who}'s cheapest plan. "
-        "This one is meant to last:"
+        f"\nModels get retrained. Of {tour.REPLICAS} look-alikes, each fitted to a random 80% of "
+        f"the past loans, {round(tour.REPLICAS * (cheapest.survival or 0))} accept {who}'s "
+        "cheapest plan. This one is meant to last:"
     )
     say(f"\n{who}: {textwrap.indent(str(lasting), '  ').strip()}")
     audit = tour.write_pages(explainer, applicants.iloc[examples[:1]], folder)
