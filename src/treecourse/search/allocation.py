@@ -106,7 +106,7 @@ def _new_size(stack: np.ndarray, used: int) -> int:
 
 
 def _resized(stack: np.ndarray, size: int) -> np.ndarray:
-    if size == len(stack):
+    if size <= len(stack):
         return stack
     larger = np.zeros((size, *stack.shape[1:]), stack.dtype)
     larger[: len(stack)] = stack

@@ -6,6 +6,7 @@ that lies beyond either end of the model's range as one number just outside it.
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,8 +22,20 @@ from treecourse.models.pipelines.folding import Pieces, reroute
 from treecourse.search.query import Windows
 from treecourse.trees import LEAF, Trees, make_trees
 
-_FAR = 1e300  # a number further out is routed like this one
-_GAP = 2 * _FAR
+FAR = 1e300  # a number further out is routed like this one
+_GAP = 2 * FAR
+
+
+class Coding(NamedTuple):
+    """Where a computed column stands in the kernel's rows, and the numbers that stand for it."""
+
+    column: int
+    low: float
+    high: float
+    gap: float
+
+    def of(self, value: float) -> float:
+        return self.gap if np.isnan(value) else min(max(value, self.low), self.high)
 
 
 class ComputedVariables:
@@ -40,6 +53,9 @@ class ComputedVariables:
 
     def __len__(self) -> int:
         return len(self._place)
+
+    def coding(self, one: Computed) -> Coding:
+        return Coding(self._place[one], *_ends(one.column), self._gaps[one])
 
     def rows(self, rows: Floats) -> Floats:
         codings = self._codings.items()
@@ -103,11 +119,11 @@ class ComputedVariables:
 
 
 def _ends(column: Column) -> tuple[float, float]:
-    return float(max(below(column.low), -_FAR)), float(min(above(column.high), _FAR))
+    return float(max(below(column.low), -FAR)), float(min(above(column.high), FAR))
 
 
 def _with_gap_at(gap: float) -> Pieces:
-    edge = _FAR if gap > 0 else float(below(-_FAR))
+    edge = FAR if gap > 0 else float(below(-FAR))
 
     def decoded(values: Floats) -> Floats:
         return np.where((values > edge) == (gap > 0), np.nan, values)

@@ -3,8 +3,10 @@
 import os
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 
@@ -23,8 +25,9 @@ from treecourse.search.kernel.driver import ASKING, FINISHED, NEW_ROW, OUT_OF_RO
 from treecourse.search.kernel.problem import Problem, Records
 from treecourse.search.kernel.workspace import Batch, Workspace
 from treecourse.search.layout import Layout
+from treecourse.search.node_bounds import NodeBounds
 from treecourse.search.offset_goals import by_offset
-from treecourse.search.query import Answers, Query, Status, Windows
+from treecourse.search.query import Aim, Answers, Query, Status, Windows
 
 Progress = Callable[[int], None]  # told how many more rows are done
 
@@ -160,6 +163,22 @@ class Engine:
         after = floats(after[:, : rows.shape[1]])
         return self._answers(rows, query, Answers(status, after, lower_bound, lower_bound, work))
 
+    @contextmanager
+    def node_bounds(
+        self, row: Floats, query: Query, magnitudes: Sequence[float]
+    ) -> Iterator[NodeBounds]:
+        """The kernel for one row, a node at a time, as a proof needs it. Not for blends."""
+        self.compile(query.cost)
+        problem, computed = self.layout.problem(query.cost), self.layout.computed
+        idle, wide = self._idle_like(problem), computed.rows(floats(row[None]))
+        low, high, may_stay = computed.windows(self.windows(floats(row[None])))
+        status, after, _, bound, work = Answers.accepted(wide)
+        batch = Batch(wide, floats(low), floats(high), bools(may_stay), status, after, bound, work)
+        capacity, workspace = self._workspace(problem, replace(query, aim=Aim.ANY), idle)
+        nodes = NodeBounds(problem, magnitudes, workspace, batch)
+        yield nodes
+        idle.append((capacity, nodes.workspace))
+
     def _answers(self, rows: Floats, query: Query, found: Answers) -> Answers:
         if found.has_plan.any() and not self._any_value:
             self._withdraw_illegal(rows, found)
@@ -263,6 +282,7 @@ class Engine:
             "aim": query.aim,
             "has_referee": query.referee is not None,
             "is_approved": False,
+            "is_proving": False,
             "cost": COSTS.index(query.cost),
             "is_max": query.cost == "max-percentile",
             "asked_budget": np.inf if query.budget is None else query.budget,

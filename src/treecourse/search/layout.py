@@ -82,6 +82,11 @@ class Layout:
         table = self._rules.table
         return self._rules._replace(table=table[table["target"] < len(self._space.features)])
 
+    @property
+    def parts(self) -> list[Move | Derived]:
+        """What each variable is."""
+        return self._parts
+
     def grid(self, part: Quantity | Derived) -> Grid | None:
         """None where every value is possible."""
         if isinstance(part, Derived):

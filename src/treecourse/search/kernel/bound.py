@@ -83,7 +83,7 @@ def sweep(
     effort = count = least_effort = least_count = 0.0
     for variable in range(len(domains)):
         if not gap >= 0:
-            return -1.0
+            return gap if gap < 0 else -1.0
         chosen = wide(first_option[variable])
         if first_option[variable + 1] > chosen + 1:
             gap, chosen = _update_tolls(
@@ -145,14 +145,14 @@ def _update_tolls(
         option, note = stacks.options[base + index], scratch.by_option[index]
         scored += scratch.score_diff[index]
         own_gap = rest + scored + stacks.gain[base + index, goal] - price_of(terms, option)
-        option.alive &= own_gap >= 0
+        option.alive &= (own_gap >= 0) | state.is_proving  # a proof closes only whole nodes
         # A closed option gets a gap so low that no leaf can afford the tolls that follow from it.
         range_max[0, index] = own_gap if option.alive else -2 * n_links * magnitude
         note.gap = own_gap if goal == 0 else min(own_gap, note.gap)
         scratch.option_gap[goal, index], scratch.toll_diff[index] = own_gap, 0.0
         if option.alive and own_gap > best:
             best, chosen = own_gap, index
-    if best < 0:
+    if best < 0 and not state.is_proving:
         return -1.0, chosen
     for level in range(1, scratch.log2[end - first] + 1 if n_links else 0):
         half = 1 << (level - 1)

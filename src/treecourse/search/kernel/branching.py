@@ -67,7 +67,7 @@ def split_for_trees(stacks: Stacks, scratch: Scratch, depth: int) -> bool:
     most_votes = 0.0
     for variable in range(len(first_option) - 1):
         first, end = wide(first_option[variable]), wide(first_option[variable + 1])
-        before = after = -1.0
+        before = after = -np.inf
         for step in range(end - first):
             notes[first + step].best_gap_before = before
             if options[first + step].alive:
@@ -78,9 +78,8 @@ def split_for_trees(stacks: Stacks, scratch: Scratch, depth: int) -> bool:
         total = 0.0
         for index in range(first, end):
             note = notes[index]
-            note.votes *= (
-                min(note.best_gap_before, note.best_gap_from) >= 0
-            )  # both sides need an open option
+            # Both sides need an open option.
+            note.votes *= min(note.best_gap_before, note.best_gap_from) > -np.inf
             total += note.votes
         if total > most_votes:
             most_votes, position, passed = total, first, 0.0

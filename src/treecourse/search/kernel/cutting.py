@@ -47,7 +47,9 @@ def cut_trees(
             floor, n_leaves = _drop_lowest(model, scratch.by_leaf, n_leaves)
             if n_leaves == 0:
                 settled += floor
-            elif not store_tree(model, domains, stacks, scratch, goal, floor, n_leaves, n_runs):
+            elif not store_tree(
+                model, domains, stacks, scratch, goal, tree, floor, n_leaves, n_runs
+            ):
                 return False
         stacks.terms[1, goal].settled = settled
     state.work += 8 * all_visits + 2 * frame.slots + 60 * frame.links

@@ -5,7 +5,8 @@ that ends without a plan proves a lower bound. Once a row has taken much work wi
 feasibility level with the whole budget finds any plan as an incumbent, or proves there is none.
 
 With a referee it also pauses at each plan that it would keep. The caller approves the plan, or
-excludes a box that holds it, and the search goes on from the same node.
+excludes a box that holds it, and the search goes on from the same node. For a proof it pauses
+after every node.
 """
 
 import numpy as np
@@ -61,6 +62,8 @@ def advance(problem: Problem, workspace: Workspace, batch: Batch, work: float) -
         elif state.depth == 0 or is_answered(state):
             _finish_level(problem, state, person)
         elif stacks.frames[state.depth].children == 0:
+            if state.is_proving:
+                return ASKING
             state.depth -= 1
         elif not has_room_for_child(stacks, wide(state.depth)):
             return OUT_OF_ROOM
@@ -84,9 +87,8 @@ def _start_row(problem: Problem, state: Record, person: Person, batch: Batch) ->
     state.has_plan = state.is_proved = state.breaking_ties = state.stop = False
     state.seeking_any = state.sought_any = False
     state.lower_bound = state.climbing_work = 0.0
-    state.is_accepted = (
-        may_stay and state.aim != _HIGHEST and score_row(problem.model, state, person)[0]
-    )
+    may_stay &= state.aim != _HIGHEST and not state.is_proving
+    state.is_accepted = may_stay and score_row(problem.model, state, person)[0]
     if state.is_accepted:
         state.stage = _ROW_DONE
         return
@@ -129,7 +131,7 @@ def _start_level(
         if not cut_trees(problem.model, variables, state, person, stacks, scratch):
             state.work = state.level_start  # so that the size of the stacks changes no answer
             return False
-        root.children = 1
+        root.children = not state.is_proving
     state.stage = _SEARCHING
     return True
 

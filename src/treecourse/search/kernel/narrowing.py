@@ -92,7 +92,7 @@ def _narrow_tree(
         return old.floor
     tree = stacks.trees[child.trees]
     tree.goal, tree.floor, tree.first_link = old.goal, old.floor, child.links
-    tree.first_leaf, tree.n_leaves = child.leaves, n_leaves
+    tree.origin, tree.first_leaf, tree.n_leaves = old.origin, child.leaves, n_leaves
     for leaf in range(n_leaves):
         value = stacks.leaf_value[old.first_leaf + scratch.by_leaf[leaf].in_parent]
         stacks.leaf_value[child.leaves + leaf] = stacks.leaf_net[child.leaves + leaf] = value

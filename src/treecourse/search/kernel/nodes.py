@@ -51,9 +51,15 @@ def open_child(
         climb(problem.model.goals, state, person, stacks, scratch, depth)
         state.climbing_work += state.work - began
     else:
-        if not state.has_referee:  # who may turn the cheaper option down
+        if not (state.has_referee or state.is_proving):  # a referee may turn the cheaper one down
             close_dominated(variables, person.excluded, options, first_option, scratch.by_option)
-        if not _may_reach_goals(problem, state, person, stacks, scratch, depth):
+        is_open = _may_reach_goals(problem, state, person, stacks, scratch, depth)
+        if state.is_proving:  # the caller takes it from here, with a split if the trees need one
+            if not (is_open and split_for_trees(stacks, scratch, depth)):
+                stacks.frames[depth].variable = NONE
+            stacks.frames[depth].children = 0
+            return True
+        if not is_open:
             return False
 
     # Try two plans: the options that the bound or the climb chose, then the cheapest ones.
@@ -98,7 +104,8 @@ def _may_reach_goals(
     model, previous = problem.model, np.inf
     for index in range(len(model.goals)):
         scratch.by_part[index].most = np.inf
-    for _ in range(_MOST_SWEEPS):
+    patience = wide(state.patience) if state.is_proving else 1
+    for _ in range(_MOST_SWEEPS * patience):
         gap = np.inf
         for index in range(len(model.goals)):
             goal = model.goals[index]
@@ -107,10 +114,11 @@ def _may_reach_goals(
             elif not goal.end_knot:  # a part is swept with its blend
                 size, need = goal.magnitude, person.need[index]
                 left = sweep(state, person, stacks, scratch, depth, index, size, need, np.inf)
-                gap = min(gap, left)
+                if left < gap:
+                    gap, state.gap, state.goal = left, left, index
             if gap < 0:
                 return False
-        if (previous - gap) * _SWEEPS_WORTH_A_SPLIT <= gap:
+        if (previous - gap) * _SWEEPS_WORTH_A_SPLIT * patience <= gap:
             break
         previous = gap
     return True

@@ -12,6 +12,7 @@ def store_tree(
     stacks: Stacks,
     scratch: Scratch,
     goal: int,
+    origin: int,
     floor: float,
     n_leaves: int,
     n_runs: int,
@@ -33,7 +34,7 @@ def store_tree(
         return False
     tree = stacks.trees[frame.trees]
     tree.goal, tree.floor, tree.first_link = goal, floor, frame.links
-    tree.first_leaf, tree.n_leaves = frame.leaves, n_leaves
+    tree.origin, tree.first_leaf, tree.n_leaves = origin, frame.leaves, n_leaves
     for leaf in range(n_leaves):
         stacks.leaf_value[frame.leaves + leaf] = model.value[scratch.by_leaf[leaf].node]
         at = scratch.by_leaf[leaf].branch

@@ -26,6 +26,7 @@ OPTION = record(
 # A cut-down tree. It scores the best of its floor and its leaves whose conditions hold.
 TREE = record(
     goal=int,  # the forest that it belongs to
+    origin=int,  # the tree of `JoinedForests.trees` that it was cut from
     first_leaf=int,  # in `Stacks.leaf_value` and `Stacks.leaf_net`
     n_leaves=int,  # not counting the lowest
     first_link=int,  # its links in `Stacks.links`
@@ -240,10 +241,14 @@ STATE = record(
     has_referee=bool,  # a plan is kept only once the caller approves it
     is_approved=bool,  # the caller has approved `Person.point`
     stop=bool,  # give up this row, for lack of time or memory
+    is_proving=bool,  # the caller asks for one node at a time, and reads its tolls
+    patience=int,  # while proving, how many times more sweeps a node gets
     # Where the search stands.
     row=int,  # of the batch
     stage=int,  # what the driver does next
     depth=int,  # the frame at hand
+    gap=float,  # the last node's, for the goal that has the least
+    goal=int,  # that goal
     budget=float,  # the asked one with rounding allowed; while breaking ties, the proved cost
     level=float,  # the budget of this level
     lower_bound=float,  # no plan costs less
