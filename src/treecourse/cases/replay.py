@@ -13,6 +13,7 @@ from treecourse.advice.advisor import Advisor
 from treecourse.advice.options import SearchOptions
 from treecourse.advice.solving import solve
 from treecourse.arrays import Floats, Ints, ints
+from treecourse.cases.proof_model import NoProof, ProofModel
 from treecourse.cases.restoring import column_of, restore_advisor, restore_decision
 from treecourse.cases.writing import ledger_part, policy_part
 from treecourse.errors import ActionsError, DataError, OptionError, PolicyError, TreecourseError
@@ -136,6 +137,22 @@ class Replay:
                     "an alternative is cheapest only among plans unlike those before it"
                 )
         raise Wrong(f"there is an allowed plan that costs {cheaper!r}")
+
+    def proof_trees(self) -> None:
+        assert self._case.proof is not None
+        margin, saved = (
+            self._case.plan.options.margin if self._case.plan else 0,
+            asdict(self._case.proof),
+        )
+        try:
+            found = ProofModel(self._advisor, margin).data(self._rows[0])
+        except (NoProof, OptionError) as error:
+            raise Wrong(str(error)) from None
+        for key, own in found.items():
+            require(len(own) == len(saved[key]), f"the model has another number of {key}")
+            for stated, true in zip(saved[key], own, strict=True):
+                for name in true:
+                    require(stated[name] == true[name], f"they differ in {key}.{name}")
 
     def _cost_of_a_plan(
         self, request: SearchOptions, barred: tuple[frozenset[int], ...] = ()

@@ -22,12 +22,13 @@ def verify(
 ) -> Verification:
     """Check a saved ledger or plan, and name each claim that was not checked.
 
-    With the `model`, as it was given to the Explainer, the saved rows are routed again and the
-    search behind a proof is run again, for at most `time_limit` seconds. A case holds its own
-    policy; give the `policy` to check that it is that one.
+    With the `model`, as it was given to the Explainer, the saved rows are routed again. A saved
+    proof is checked, or else the search is run again, for at most `time_limit` seconds. A case
+    holds its own policy; give the `policy` to check that it is that one.
     """
     case, digest = read_case(path)
     alone, with_model = [*checks.checked_alone(case, digest)], [*checks.needing_the_model(case)]
+    alone += checks.proved_alone(case, time_limit)
     if policy is not None:
         from treecourse.models.policy.file import read_policy
 

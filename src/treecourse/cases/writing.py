@@ -11,6 +11,7 @@ from treecourse.actions.space import ActionSpace
 from treecourse.advice.advisor import Advisor
 from treecourse.arrays import Floats
 from treecourse.cases.probed_inputs import probed_inputs
+from treecourse.cases.proving import proof_part
 from treecourse.cases.snapshot import actions_of, columns_of, reference_of
 from treecourse.files import FilePath, replacing
 from treecourse.ledger.contrast import Contrast
@@ -23,15 +24,23 @@ FORMAT_VERSION = 2  # version 1 lacks the policy, and what came with it
 _DEPTH_SPREAD = 3  # so that each tree takes one line
 
 
-def write_case(
-    path: FilePath,
+def write_case(path: FilePath, *parts: Any, **named: Any) -> None:
+    """Save what `case_data` makes of the other arguments."""
+    text = _spread(case_data(*parts, **named)) + "\n"
+    with replacing(path) as temporary:
+        temporary.write_bytes(text.encode(errors="backslashreplace"))
+
+
+def case_data(
     advisor: Advisor,
     contrast: Contrast,
     kind: str,
     label: Hashable | None = None,
     is_revealed: bool = True,
     plan: Data | None = None,
-) -> None:
+    reasons: Data | None = None,
+    proof: bool = False,
+) -> dict[str, Any]:
     """The other row is a "plan", "row" or "comparator". `plan` is what `Plan.to_dict` gives."""
     space, decision, (row, other_row) = advisor.space, advisor.decision, contrast.rows
     content = {
@@ -62,12 +71,14 @@ def write_case(
         content["policy"] = policy_part(decision, row)
     if inputs := probed_inputs(decision):
         content["probed"] = {"steps": probed_steps(decision.columns), "inputs": inputs}
+    if reasons is not None:
+        content["reasons"] = reasons
     content = strict(content)
+    if proof:
+        content |= proof_part(content, advisor, row, other_row)
     values = json.loads(json.dumps(content), parse_int=float)
     digest = hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
-    with replacing(path) as temporary:
-        text = _spread(content | {"digest": digest}) + "\n"
-        temporary.write_bytes(text.encode(errors="backslashreplace"))
+    return content | {"digest": digest}
 
 
 def policy_part(decision: Decision, row: Floats) -> Data:
@@ -119,7 +130,7 @@ def _plan_part(plan: Data) -> Data:
     return {
         **only(plan, "status", "cost", "lower_bound", "probability_before", "probability"),
         **only(plan, "points_before", "points"),
-        **only(plan, "method", "options", "survival", "replicas"),
+        **only(plan, "method", "options", "limits", "survival", "replicas"),
         "changes": {name: only(one, "before", "after") for name, one in plan["changes"].items()},
         "steps": [only(step, "features", "cost", "months") for step in plan["steps"]],
     }

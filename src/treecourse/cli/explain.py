@@ -52,6 +52,7 @@ class Details:
         default=None,
     )
     save_cases: Path | None = option("FOLDER", "Save each rejected case, to verify later.")
+    proofs: bool = switch("--proofs", "Save each case with its proof, which reveals the trees.")
 
 
 def command(

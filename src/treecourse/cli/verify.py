@@ -22,7 +22,9 @@ def command(
         "FILE", "Also route the rows and re-run the search. Repeat it for several models."
     ),
     policy: Path | None = option("FILE", "Also check that the cases were made under this policy."),
-    time_limit: float = option("SECONDS", "The longest search for one case.", default=60.0),
+    time_limit: float = option(
+        "SECONDS", "The longest search or proof for one case.", default=60.0
+    ),
 ) -> None:
     """Re-add saved ledgers and plans, and list what was checked and what was not.
 
@@ -72,7 +74,7 @@ def _with_model(paths: list[Path] | None, reading: ModelFlags, time_limit: float
     if not paths:
         if reading.any_given():
             raise OptionError("The options for reading a model go with --model.")
-        return {}
+        return {"time_limit": time_limit}
     from treecourse.models.importers.dispatch import import_model
 
     options = model_options(reading)

@@ -18,7 +18,7 @@ from treecourse.advice.options import SearchOptions
 from treecourse.advice.safe_ranges import SafeRange, safe_ranges
 from treecourse.advice.solving import is_steady, most_durable
 from treecourse.arrays import Floats
-from treecourse.cases.writing import write_case
+from treecourse.cases.writing import case_data, write_case
 from treecourse.errors import OptionError
 from treecourse.files import FilePath
 from treecourse.ledger.contrast import Contrast
@@ -293,13 +293,18 @@ class Plan:
             fields["steady"] = self.steady
         return result_dict("plan", fields, self.notes)
 
-    def save(self, path: FilePath) -> None:
-        """Write a case file for `verify`: the answer, its ledger, its actions and cost tables."""
-        if self.status == "error":
-            raise OptionError(f"A row with an error has no case to save: {self.message}")
+    def to_case(self, *, proof: bool = False) -> dict[str, Any]:
+        """What `save` writes, as strict JSON."""
+        return case_data(**self._case_parts(proof))
+
+    def save(self, path: FilePath, *, proof: bool = False) -> None:
+        """Write a case file for `verify`: the answer, its ledger, its actions and cost tables.
+
+        With `proof`, it holds the proof of its status or lower bound, and so the model's trees.
+        """
         if names_a_table(path):
             raise OptionError("A plan is saved as .json. For a table, use plan.ledger.save.")
-        write_case(path, self._case.advisor, self._contrast, "plan", plan=self.to_dict())
+        write_case(path, **self._case_parts(proof))
 
     def describe(
         self, *, safe_ranges: bool = True, why_not: bool = True, steady: bool = True
@@ -314,6 +319,14 @@ class Plan:
 
     def _repr_html_(self) -> str:
         return f'<div style="white-space: pre-wrap">{html.escape(str(self))}</div>'
+
+    def _case_parts(self, proof: bool) -> dict[str, Any]:
+        if self.status == "error":
+            raise OptionError(f"A row with an error has no case to save: {self.message}")
+        if not isinstance(proof, bool | np.bool_):
+            raise OptionError(f"proof must be True or False, not {proof!r:.40}.")
+        parts = {"advisor": self._case.advisor, "contrast": self._contrast, "kind": "plan"}
+        return parts | {"plan": self.to_dict(), "proof": proof}
 
     def _standings(self) -> dict[str, Any] | None:
         if self.probability_before is None or self.probability is None:

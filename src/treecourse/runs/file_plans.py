@@ -41,6 +41,7 @@ def plan_file(
     safe_ranges: bool | None = None,
     why_not: bool | None = None,
     save_cases: Path | None = None,
+    proofs: bool = False,
 ) -> Iterator[Iterator[pd.DataFrame]]:
     """Yield the frames to write to `output` inside the block, with a row for each applicant.
 
@@ -49,6 +50,8 @@ def plan_file(
     """
     if run.scheduler is not None and save_cases is not None:
         raise OptionError("--save-cases writes on this machine, so it cannot go with --scheduler.")
+    if proofs and save_cases is None:
+        raise OptionError("--proofs goes with --save-cases FOLDER.")
     if alternatives > 1 and options.method != "exact":
         raise OptionError("--alternatives goes with the exact search, not with --method coach.")
     in_full = output is None and table.n_rows <= _MOST_TOLD_IN_FULL
@@ -56,7 +59,15 @@ def plan_file(
     shown = {name: in_full if given is None else given for name, given in asked.items()}
     advisor = exact_on_rows(advisor, table.chunks(run.chunk_rows))
     planner = _PiecePlanner(
-        advisor, options, run.jobs_a_chunk, id, alternatives, shown, save_cases, table.n_rows
+        advisor,
+        options,
+        run.jobs_a_chunk,
+        id,
+        alternatives,
+        shown,
+        save_cases,
+        proofs,
+        table.n_rows,
     )
     with (
         checked_as_a_whole(advisor.space, table, run.chunk_rows),
@@ -76,6 +87,7 @@ class _PiecePlanner:
     n_plans: int
     shown: dict[str, bool]
     case_folder: Path | None
+    proofs: bool
     n_rows: int  # of the whole table
 
     def table(self, rows: pd.DataFrame) -> pd.DataFrame:
@@ -133,5 +145,5 @@ class _PiecePlanner:
         for stem, plan in zip(file_stems(rows, self.id_column, self.n_rows), plans, strict=True):
             names.append(None if plan.status in ("accepted", "error") else f"{stem}.json")
             if name := names[-1]:
-                plan.save(folder / name)
+                plan.save(folder / name, proof=self.proofs)
         return names

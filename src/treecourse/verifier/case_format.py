@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
+from treecourse.verifier.proofs.layout import SavedProof
 from treecourse.verifier.validation import NumberRange
 
 Level = bool | int | float | str
@@ -332,4 +333,5 @@ class Case:
     reference: dict[str, Measured]
     policy: SavedPolicy | None = None
     probed: SavedProbing | None = None
+    proof: SavedProof | None = None
     reasons: SavedReasons | None = None

@@ -9,6 +9,7 @@ from treecourse.verifier.claims import Claim, require, tested
 from treecourse.verifier.facts import Columns
 from treecourse.verifier.plan_checks import PlanChecks
 from treecourse.verifier.policy_checks import PolicyChecks
+from treecourse.verifier.proofs.steps import check_proof, makes_a_claim
 from treecourse.verifier.reason_checks import ReasonChecks
 
 
@@ -152,6 +153,11 @@ def needing_the_model(case: Case) -> Iterator[Claim]:
         claims.append(_claim("effects", "each feature's effect on its own is right", _EFFECTS))
     if case.plan is not None:
         claims += _verdicts(case.plan)
+    if case.proof is not None:
+        text = "the proof's trees, cutoffs and computed columns are the model's"
+        claims.append(_claim("proof_trees", text, "proof.scores proof.computed"))
+    elif makes_a_claim(case.plan):
+        claims.append(_proof_claim(case))
     return (replace(claim, detail="needs the model") for claim in claims)
 
 
@@ -164,17 +170,26 @@ def _verdicts(plan: SavedPlan) -> Iterator[Claim]:
         "the model decides as the status says, with these probabilities",
         _within("plan", "status probability probability_before"),
     )
-    fields, kind = "plan.status plan.lower_bound", "steady plan" if plan.options.steady else "plan"
     if plan.options.steady and plan.status in ("optimal", "feasible"):
         text = "the plan is steady: going further in its steps is accepted too"
         yield _claim("steady", text, "plan.options.steady")
-    if plan.status == "impossible":
-        what = "steady acceptance" if plan.options.steady else "acceptance"
-        yield _claim("proof", f"{what} is impossible, with no allowed {kind}", fields)
-    elif plan.status == "optimal":
-        yield _claim("proof", f"the {kind} is optimal, with no allowed {kind} cheaper", fields)
-    elif plan.lower_bound:
-        yield _claim("proof", f"no allowed {kind} costs less than the lower bound", fields)
+
+
+def _proof_claim(case: Case) -> Claim:
+    status, text = case.plan and case.plan.status, "no allowed {} costs less than the lower bound"
+    is_steady = case.plan is not None and case.plan.options.steady
+    if status == "impossible":
+        text = "steady " * bool(is_steady) + "acceptance is impossible, with no allowed {0}"
+    elif status == "optimal":
+        text = "the {0} is optimal, with no allowed {0} cheaper"
+    text += ", apart from those that are barred" * bool(case.proof and case.proof.barred)
+    fields = "plan.status plan.lower_bound" + " proof.steps" * bool(case.proof)
+    return _claim("proof", text.format("steady plan" if is_steady else "plan"), fields)
+
+
+def proved_alone(case: Case, time_limit: float | None) -> Iterator[Claim]:
+    if (proof := case.proof) is not None:
+        yield tested(_proof_claim(case), lambda: check_proof(case, proof, time_limit))
 
 
 def beyond_any_file(case: Case) -> Iterator[Claim]:
@@ -195,6 +210,11 @@ def beyond_any_file(case: Case) -> Iterator[Claim]:
     if case.probed is not None and case.probed.steps:
         text = f"these steps behave as they did when probed: {'; '.join(case.probed.steps)}"
         yield _claim("probed", text, "probed", "read their code")
+    if case.proof is not None and case.proof.barred:
+        names = dict(enumerate(column.name for column in case.columns))
+        sets = "; ".join(" and ".join(repr(names.get(n)) for n in one) for one in case.proof.barred)
+        text = f"this alternative need not beat the plans that change {sets}"
+        yield _claim("barred", text, "proof.barred", "compare them with the cheaper plans")
     if case.plan is not None and case.plan.options.max_distance is not None:
         text = "the planned row is within max_distance of an accepted row"
         yield _claim("distance", text, "plan.options.max_distance", "needs the reference table")

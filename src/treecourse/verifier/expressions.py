@@ -9,8 +9,8 @@ import math
 import operator
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any
 
@@ -20,9 +20,9 @@ from treecourse.verifier.claims import Wrong, require
 from treecourse.verifier.facts import Columns, Facts
 
 _MAX_PIECES = 500
-_ROUNDING = 4e-15  # of the row's own terms
-_TINY = 1e-280
-_WORST = 1e300  # the breach of a comparison that is undefined, or fails by infinity
+ROUNDING = 4e-15  # of the row's own terms
+TINY = 1e-280
+WORST = 1e300  # the breach of a comparison that is undefined, or fails by infinity
 _CALL = "(?:{})\\s*\\(".format(
     "|".join([*(name for name, _ in FUNCTIONS), "if|default|missing|lookup|bands|before"])
 )
@@ -62,57 +62,71 @@ class Expression:
         before: Row | None = None,
         formulas: Mapping[str, "Expression"] | None = None,
     ) -> None:
-        self._before, self._formulas = before, formulas or {}
+        self._before, self.formulas = before, formulas or {}
         self._unreadable = Wrong(f"the expression {text!r:.100} cannot be read")
         self._atoms: dict[str, Facts | Level] = {}
         pieces = _PIECE.findall(text)
         require(len(pieces) <= _MAX_PIECES, "an expression is too long")
         source = " ".join(self._placeholder(piece, columns) for piece in pieces)
         try:
-            self._root = ast.parse(source, mode="eval").body
+            self.root = ast.parse(source, mode="eval").body
         except (SyntaxError, RecursionError, MemoryError):
             raise self._unreadable from None
-        calls = [node for node in ast.walk(self._root) if isinstance(node, ast.Call)]
+        calls = [node for node in ast.walk(self.root) if isinstance(node, ast.Call)]
         self._functions = {getattr(call.func, "id", "") for call in calls}
 
     @property
     def columns(self) -> list[Facts]:
+        return self.columns_in(self.root)
+
+    def columns_in(self, part: ast.expr) -> list[Facts]:
         """Those read after the plan."""
-        nodes = list(ast.walk(self._root))
+        nodes = list(ast.walk(part))
         earlier = {arg for node in nodes if _is_call(node, "before") for arg in ast.walk(node)}
-        atoms = (self._atom(n) for n in nodes if isinstance(n, ast.Name) and n not in earlier)
+        atoms = (self.atom(n) for n in nodes if isinstance(n, ast.Name) and n not in earlier)
         return [atom for atom in atoms if isinstance(atom, Facts)]
 
     @property
     def reads_gaps(self) -> bool:
         return bool(self._functions & {"choose", "default", "lookup", "before"})
 
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether it has no divisor and no branch."""
+        signs = {type(node) for node in ast.walk(self.root)}
+        return self._functions <= {"abs", "min", "max", "clip"} and not signs & {ast.Div, ast.Pow}
+
     def value(self, row: Row) -> float:
-        return self._number(self._root, row)
+        return self.number(self.root, row)
 
     def trace(self, row: Row) -> float:
         """What rounding can leave of a formula's terms: the person's own, or this row's where a
         divisor or a branch can change their scale."""
-        signs = {type(node) for node in ast.walk(self._root)}
-        is_plain = self._functions <= {"abs", "min", "max", "clip"}
-        if is_plain and not signs & {ast.Div, ast.Pow}:
+        if self.is_plain:
             row = self._before or row
         try:
-            size = self._size(self._root, row) if self._has_sum(self._root) else 0.0
+            size = self._size(self.root, row) if self.has_sum(self.root) else 0.0
         except NotAQuantity:
             return 0.0
-        return _ROUNDING * size if math.isfinite(size) else 0.0
+        return ROUNDING * size if math.isfinite(size) else 0.0
 
     def holds(self, row: Row) -> bool:
-        return self._truth(self._root, row)
+        return self.is_true(self.root, row)
 
-    def breaches(self, row: Row) -> Iterator[tuple[float, float]]:
-        """For each part that `and` joins: the least and the most that the row fails it by."""
-        for part in self._parts(self._root):
-            try:
-                yield self._breach(part, row)
-            except NotAQuantity:
-                yield 0.0, 0.0
+    def breach(self, part: ast.expr, row: Row) -> tuple[float, float]:
+        """For a part that `and` joins: the least and the most that the row fails it by."""
+        try:
+            if isinstance(part, ast.Compare) and self.has_size(part, row):
+                return self._shortfall(part.left, type(part.ops[0]), part.comparators[0], row)
+            broken = float(not self.is_true(part, row))
+        except NotAQuantity:
+            broken = 0.0
+        return broken, broken
+
+    def has_size(self, part: ast.Compare, row: Row) -> bool:
+        """Whether it can fail by more or by less."""
+        left, sign, right = part.left, type(part.ops[0]), part.comparators[0]
+        return sign in (ast.Eq, *_MIRROR) and not self.is_on_cells(left, sign, right, row)
 
     def _placeholder(self, piece: str, columns: Columns) -> str:
         if _SYNTAX.fullmatch(piece):
@@ -127,9 +141,9 @@ class Expression:
             self._atoms[name] = float(piece) if is_number else columns.named(piece.strip("`"))
         return name
 
-    def _atom(self, node: ast.expr) -> Facts | Level | None:
+    def atom(self, node: ast.expr) -> Facts | Level | None:
         if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub):
-            operand = self._atom(node.operand)
+            operand = self.atom(node.operand)
             return -operand if isinstance(operand, float) else None
         return self._atoms.get(node.id) if isinstance(node, ast.Name) else None
 
@@ -138,89 +152,81 @@ class Expression:
         match node:
             case ast.Call(ast.Name("before"), [ast.Name() as name]) if self._before is not None:
                 node, row = name, self._before
-        atom = self._atom(node)
+        atom = self.atom(node)
         return (atom, row[atom.name]) if isinstance(atom, Facts) else None
 
-    def _parts(self, node: ast.expr) -> list[ast.expr]:
+    def parts(self, node: ast.expr) -> list[ast.expr]:
         if isinstance(node, ast.BoolOp) and isinstance(node.op, ast.And):
-            return [part for operand in node.values for part in self._parts(operand)]
+            return [part for operand in node.values for part in self.parts(operand)]
         if isinstance(node, ast.Compare):
             links = zip(pairwise([node.left, *node.comparators]), node.ops, strict=True)
             return [ast.Compare(left, [sign], [right]) for (left, right), sign in links]
         return [node]
 
-    def _breach(self, node: ast.expr, row: Row) -> tuple[float, float]:
-        if isinstance(node, ast.Compare) and type(node.ops[0]) in (ast.Eq, *_MIRROR):
-            left, sign, right = node.left, type(node.ops[0]), node.comparators[0]
-            if not self._is_on_cells(left, sign, right, row):
-                return self._shortfall(left, sign, right, row)
-        broken = float(not self._truth(node, row))
-        return broken, broken
-
-    def _truth(self, node: ast.expr, row: Row, exact: bool = False, lazy: bool = False) -> bool:
+    def is_true(self, node: ast.expr, row: Row, exact: bool = False, lazy: bool = False) -> bool:
         """Where it is `lazy`, one part can settle `and` or `or` although another reads a gap."""
         match node:
             case ast.BoolOp(sign, parts):
-                lazy = lazy or _tests_for_a_gap(node)
-                tests = [partial(self._truth, part, row, exact, lazy) for part in parts]
+                lazy = lazy or tests_for_a_gap(node)
+                tests = [partial(self.is_true, part, row, exact, lazy) for part in parts]
                 return _joined(tests, isinstance(sign, ast.And), lazy)
             case ast.UnaryOp(ast.Not(), operand):
-                return not self._truth(operand, row, exact, lazy)
+                return not self.is_true(operand, row, exact, lazy)
             case ast.Call(ast.Name("missing"), [subject]):
                 if cell := self._cell(subject, row):
                     return _is_gap(*cell)
                 return math.isnan(self._number_or_nan(subject, row))
             case ast.Compare(subject, [ast.In() | ast.NotIn() as within], [ast.List(choices)]):
-                tests = [partial(self._compare, subject, ast.Eq, c, row, exact) for c in choices]
+                tests = [partial(self.compare, subject, ast.Eq, c, row, exact) for c in choices]
                 return _joined(tests, False, lazy) == isinstance(within, ast.In)
             case ast.Compare(first, signs, others):
                 links = zip(pairwise([first, *others]), map(type, signs), strict=True)
-                tests = [partial(self._compare, a, kind, b, row, exact) for (a, b), kind in links]
+                tests = [partial(self.compare, a, kind, b, row, exact) for (a, b), kind in links]
                 return _joined(tests, True, lazy)
         raise self._unreadable
 
-    def _compare(self, left: ast.expr, sign: type, right: ast.expr, row: Row, exact: bool) -> bool:
+    def compare(self, left: ast.expr, sign: type, right: ast.expr, row: Row, exact: bool) -> bool:
         if sign is ast.NotEq:
-            return not self._compare(left, ast.Eq, right, row, exact)
+            return not self.compare(left, ast.Eq, right, row, exact)
         if sign not in _OPERATORS:
             raise self._unreadable
-        cell, other, level = self._cell(left, row), self._cell(right, row), self._atom(right)
+        cell, other, level = self._cell(left, row), self._cell(right, row), self.atom(right)
         if other and not cell:
-            return self._compare(right, _MIRROR.get(sign, sign), left, row, exact)
-        is_on_cells = self._is_on_cells(left, sign, right, row)
+            return self.compare(right, _MIRROR.get(sign, sign), left, row, exact)
+        is_on_cells = self.is_on_cells(left, sign, right, row)
         if cell and isinstance(level, str | float) and (sign is ast.Eq or is_on_cells):
             return cell[1] in _levels_that(cell[0], sign, cell[0].level(level))
         if cell and other and is_on_cells and cell[0] is other[0]:
             return _compare_then_and_now(cell[0], cell[1], sign, other[1])
         if exact:
-            return bool(_OPERATORS[sign](self._number(left, row), self._number(right, row)))
+            return bool(_OPERATORS[sign](self.number(left, row), self.number(right, row)))
         return self._shortfall(left, sign, right, row) == (0, 0)
 
-    def _is_on_cells(self, left: ast.expr, sign: type, right: ast.expr, row: Row) -> bool:
+    def is_on_cells(self, left: ast.expr, sign: type, right: ast.expr, row: Row) -> bool:
         """Whether the sides are read as they stand: text, or a test for any change."""
         read = [cell[0] for side in (left, right) if (cell := self._cell(side, row))]
         is_then_and_now = len(read) == 2 and read[0] is read[1] and type(left) is not type(right)
-        has_text = any(isinstance(self._atom(side), str) for side in (left, right))
+        has_text = any(isinstance(self.atom(side), str) for side in (left, right))
         return has_text or any(one.is_text for one in read) or (is_then_and_now and sign is ast.Eq)
 
     def _shortfall(
         self, left: ast.expr, sign: type, right: ast.expr, row: Row
     ) -> tuple[float, float]:
-        lead = self._number(left, row) - self._number(right, row)
-        for atom in map(self._atom, (left, right)):
-            formula = self._formulas.get(atom.name) if isinstance(atom, Facts) else None
+        lead = self.number(left, row) - self.number(right, row)
+        for atom in map(self.atom, (left, right)):
+            formula = self.formulas.get(atom.name) if isinstance(atom, Facts) else None
             if formula and abs(lead) < formula.trace(row):
                 lead = 0.0
         size = self._size(left, row) + self._size(right, row)
-        rounding = _ROUNDING * (size if size < _WORST else _WORST) + _TINY
+        rounding = ROUNDING * (size if size < WORST else WORST) + TINY
         excess = abs(lead) if sign is ast.Eq else lead if sign in (ast.Lt, ast.LtE) else -lead
-        excess = excess if excess < _WORST else _WORST
+        excess = excess if excess < WORST else WORST
         if excess <= (-rounding if sign in (ast.Lt, ast.Gt) else rounding):
             return 0.0, 0.0
-        return max(excess - rounding, _TINY), max(excess + rounding, _TINY)
+        return max(excess - rounding, TINY), max(excess + rounding, TINY)
 
-    def _number(self, node: ast.expr, row: Row) -> float:
-        if isinstance(atom := self._atom(node), float):
+    def number(self, node: ast.expr, row: Row) -> float:
+        if isinstance(atom := self.atom(node), float):
             return atom
         if cell := self._cell(node, row):
             if _is_gap(*cell):
@@ -228,35 +234,35 @@ class Expression:
             return _as_number(*cell)
         match node:
             case ast.UnaryOp(ast.USub(), operand):
-                return 0.0 - self._number(operand, row)
+                return 0.0 - self.number(operand, row)
             case ast.BinOp(left, sign, right) if type(sign) in _OPERATORS:
-                return _OPERATORS[type(sign)](self._number(left, row), self._number(right, row))
+                return _OPERATORS[type(sign)](self.number(left, row), self.number(right, row))
             case ast.Call(ast.Name(name), given) if (name, len(given)) in FUNCTIONS:
-                return FUNCTIONS[name, len(given)](*(self._number(one, row) for one in given))
+                return FUNCTIONS[name, len(given)](*(self.number(one, row) for one in given))
             case ast.Call(ast.Name("lookup"), [key, ast.Dict(levels, values), otherwise]):
                 place = self._place_of(key, levels, row)
-                return self._number(otherwise if place is None else values[place], row)
+                return self.number(otherwise if place is None else values[place], row)
             case ast.Call(ast.Name("bands"), [subject, ast.List(edges), ast.List(values)]):
                 if len(values) != len(edges) + 1:
                     raise self._unreadable
-                number = self._number(subject, row)
-                place = bisect_left([self._number(edge, row) for edge in edges], number)
-                return number if math.isnan(number) else self._number(values[place], row)
+                number = self.number(subject, row)
+                place = bisect_left([self.number(edge, row) for edge in edges], number)
+                return number if math.isnan(number) else self.number(values[place], row)
             case ast.Call(ast.Name("default"), [wanted, otherwise]):
                 number = self._number_or_nan(wanted, row)
-                return self._number(otherwise, row) if math.isnan(number) else number
-        return self._number(self._branch(node, row), row)
+                return self.number(otherwise, row) if math.isnan(number) else number
+        return self.number(self._branch(node, row), row)
 
     def _number_or_nan(self, node: ast.expr, row: Row) -> float:
         try:
-            return self._number(node, row)
+            return self.number(node, row)
         except NotAQuantity:
             return math.nan
 
     def _branch(self, node: ast.expr, row: Row) -> ast.expr:
         match node:
             case ast.Call(ast.Name("choose"), [condition, then, otherwise]):
-                return then if self._truth(condition, row, exact=True, lazy=True) else otherwise
+                return then if self.is_true(condition, row, exact=True, lazy=True) else otherwise
             case ast.Call(ast.Name("default"), [wanted, otherwise]):
                 return otherwise if math.isnan(self._number_or_nan(wanted, row)) else wanted
         raise self._unreadable
@@ -265,30 +271,30 @@ class Expression:
         cell = self._cell(key, row)
         held = cell[1] if cell else self._number_or_nan(key, row)
         for place, node in enumerate(levels):
-            level = node and self._atom(node)
+            level = node and self.atom(node)
             if not isinstance(level, str | float):
                 raise self._unreadable
             if held == (cell[0].level(level) if cell else level):
                 return place
         return None
 
-    def _has_sum(self, node: ast.expr) -> bool:
+    def has_sum(self, node: ast.expr) -> bool:
         """Whether terms can cancel on the way to its value."""
         match node:
             case ast.BinOp(_, ast.Add() | ast.Sub()) | ast.UnaryOp(ast.USub()):
-                return self._atom(node) is None
+                return self.atom(node) is None
             case ast.BinOp(left, ast.Mult() | ast.Div() as sign, right):
-                return self._has_sum(left) or (isinstance(sign, ast.Mult) and self._has_sum(right))
+                return self.has_sum(left) or (isinstance(sign, ast.Mult) and self.has_sum(right))
             case ast.Call(ast.Name("abs" | "min" | "max" | "clip" | "default" | "choose"), given):
-                return any(map(self._has_sum, given))
+                return any(map(self.has_sum, given))
         return False
 
     def _size(self, node: ast.expr, row: Row) -> float:
         """How large a value's terms are before any cancel, which rounding is measured against."""
-        value = self._number(node, row)
+        value = self.number(node, row)
         match node:
             case ast.BinOp(left, ast.Div(), right):
-                return divide(self._size(left, row), abs(self._number(right, row)))
+                return divide(self._size(left, row), abs(self.number(right, row)))
             case ast.BinOp(left, ast.Mult(), right):
                 return self._size(left, row) * self._size(right, row)
             case ast.BinOp(left, ast.Add() | ast.Sub(), right):
@@ -298,7 +304,7 @@ class Expression:
             case ast.Call(ast.Name("default" | "choose")):
                 return self._size(self._branch(node, row), row)
             case ast.Call(ast.Name("abs" | "min" | "max" | "clip"), given):
-                taken = [one for one in given if abs(self._number(one, row)) == abs(value)]
+                taken = [one for one in given if abs(self.number(one, row)) == abs(value)]
                 return max((self._size(one, row) for one in taken), default=0.0)
         return abs(value)
 
@@ -308,21 +314,21 @@ class PolicyCondition(Expression):
 
     def truth(self, row: Row) -> bool | None:
         try:
-            return self._truth(self._root, row, lazy=True)
+            return self.is_true(self.root, row, lazy=True)
         except NotAQuantity:
             return None
 
-    def _compare(self, left: ast.expr, sign: type, right: ast.expr, row: Row, exact: bool) -> bool:
+    def compare(self, left: ast.expr, sign: type, right: ast.expr, row: Row, exact: bool) -> bool:
         if not exact:  # it is exact only inside a formula's `if`, which has its own rules
             for side, other in ((left, right), (right, left)):
                 if self._is_open(side, sign, other, row):
                     raise NotAQuantity
-        return super()._compare(left, sign, right, row, True)
+        return super().compare(left, sign, right, row, True)
 
     def _is_open(self, side: ast.expr, sign: type, other: ast.expr, row: Row) -> bool:
-        cell, level = self._cell(side, row), self._atom(other)
+        cell, level = self._cell(side, row), self.atom(other)
         if cell is None:
-            return not isinstance(self._atom(side), str) and math.isnan(self._number(side, row))
+            return not isinstance(self.atom(side), str) and math.isnan(self.number(side, row))
         (facts, value), is_equality = cell, sign in (ast.Eq, ast.NotEq)
         if is_equality and isinstance(level, str | float) and facts.level(level) in facts.special:
             return value is None
@@ -334,12 +340,12 @@ def _is_call(node: ast.AST, name: str) -> bool:
     return isinstance(node, ast.Call) and getattr(node.func, "id", "") == name
 
 
-def _tests_for_a_gap(node: ast.expr) -> bool:
+def tests_for_a_gap(node: ast.expr) -> bool:
     match node:
         case ast.BoolOp(_, parts):
-            return any(map(_tests_for_a_gap, parts))
+            return any(map(tests_for_a_gap, parts))
         case ast.UnaryOp(ast.Not(), operand):
-            return _tests_for_a_gap(operand)
+            return tests_for_a_gap(operand)
     return _is_call(node, "missing")
 
 
@@ -367,7 +373,7 @@ def _as_number(facts: Facts, held: Level | None) -> float:
 def _compare_then_and_now(facts: Facts, a: Level | None, sign: type, b: Level | None) -> bool:
     if sign is ast.Eq:
         if isinstance(a, int | float) and isinstance(b, int | float):
-            return math.isclose(a, b, rel_tol=_ROUNDING)
+            return math.isclose(a, b, rel_tol=ROUNDING)
         return a == b
     ranks = {level: rank for rank, level in enumerate(facts.order or ())}
     return a in ranks and b in ranks and bool(_OPERATORS[sign](ranks[a], ranks[b]))

@@ -1,8 +1,9 @@
 """What a case declares about each column."""
 
+import sys
 import unicodedata
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import pairwise
 
@@ -19,10 +20,26 @@ class Facts:
         self.is_text = any(isinstance(level, str) for level in column.levels or ())
         special = case.actions.special if self.declared.special is None else self.declared.special
         self.special = [self.find_level(level) for level in special]
+        self._has_percentiles = False  # once they are checked
 
     @cached_property
     def order(self) -> list[Level] | None:
         return None if self.declared.levels is None else self.levels(self.declared.levels)
+
+    @property
+    def states(self) -> Sequence[Level]:
+        """Those of a category."""
+        return self.order or self.column.levels or self.measured.seen or []
+
+    @cached_property
+    def codes(self) -> dict[Level, int]:
+        """The number that stands for each level of text in the trees."""
+        return {level: code for code, level in enumerate(self.column.levels or ())}
+
+    @property
+    def scorable(self) -> tuple[float, float]:
+        low, high, largest = self.column.low, self.column.high, sys.float_info.max
+        return -largest if low is None else low, largest if high is None else high
 
     def is_known(self, value: Level | None) -> bool:
         return value is not None and value not in self.special and not self.is_infinite(value)
@@ -63,9 +80,11 @@ class Facts:
         if cost == "mad":
             return abs(new - old) / table.deviation
         values, shares = table.values, table.share_below
-        is_table = len(shares) == len(values) + 1 and (shares[0], shares[-1]) == (0, 1)
-        is_rising = all(a < b for part in (values, shares) for a, b in pairwise(part))
-        require(is_table and is_rising, f"the percentiles of {self.name!r} do not rise from 0 to 1")
+        if not self._has_percentiles:
+            is_table = len(shares) == len(values) + 1 and (shares[0], shares[-1]) == (0, 1)
+            is_table = is_table and all(a < b for own in (values, shares) for a, b in pairwise(own))
+            require(is_table, f"the percentiles of {self.name!r} do not rise from 0 to 1")
+            self._has_percentiles = True
 
         def percentile(value: float) -> float:
             place = bisect_left(values, value)

@@ -20,7 +20,7 @@ class SingleMove:
         declared = facts.declared
         limits = declared.min, declared.max, declared.step, declared.min_change, declared.max_change
         is_bare = all(limit is None for limit in (*limits, declared.max_change_percent))
-        self._is_category = bool(
+        self.is_category = bool(
             facts.is_text
             or declared.levels
             or declared.transitions is not None
@@ -33,7 +33,7 @@ class SingleMove:
         if declared.allowed is not None:
             is_allowed = self.new in facts.levels(declared.allowed)
             require(is_allowed, f"{facts.name!r} may not become {self.new!r}")
-        if self._is_category:
+        if self.is_category:
             self._check_category()
         else:
             self._check_quantity(facts.number(self.new))
@@ -43,7 +43,7 @@ class SingleMove:
         if cost == "changes":
             return facts.declared.weight
         size = _jump(cost, facts.declared.cost)
-        if not self._is_category and facts.is_known(self.old):
+        if not self.is_category and facts.is_known(self.old):
             size = facts.shift(facts.number(self.old), facts.number(self.new), cost)
         elif self.old in order and self.new in order and facts.declared.cost is None:
             size = facts.shift(order.index(self.old), order.index(self.new), cost)
@@ -51,8 +51,7 @@ class SingleMove:
 
     def _check_category(self) -> None:
         facts, declared, name = self.facts, self.facts.declared, repr(self.facts.name)
-        states = facts.order or facts.column.levels or facts.measured.seen or []
-        require(self.new in states, f"{name} has no level {self.new!r}")
+        require(self.new in facts.states, f"{name} has no level {self.new!r}")
         _check_transition(name, declared.transitions, self.old, self.new, facts.level)
         if not facts.is_text:
             _check_range(facts, facts.number(self.new), declared.min, declared.max)
@@ -126,12 +125,16 @@ class GroupMove:
 
 
 class WaitMove:
-    def __init__(self, time: Time, columns: Columns, before: Row, after: Row) -> None:
+    """`months` is the shortest wait that explains the clocks, which is found if it is not given."""
+
+    def __init__(
+        self, time: Time, columns: Columns, before: Row, after: Row, months: int | None = None
+    ) -> None:
         self.time, self.before, self.after = time, before, after
         self.clocks = [(columns.named(name), rate, 1) for name, rate in time.per_month.items()]
         self.clocks += [(columns.named(name), rate, 12) for name, rate in time.per_year.items()]
         waits = range(time.max_months + 1)
-        self.months = next((months for months in waits if self._explains(months)), None)
+        self.months = months if months is not None else next(filter(self._explains, waits), None)
 
     def check(self) -> None:
         require(self.months is not None, "no wait within the horizon moves the clocks like that")
@@ -145,22 +148,20 @@ class WaitMove:
         require(self.months is not None, "the wait has no length")
         return 1.0 if cost == "changes" else (self.months or 0) * self.time.cost_per_month
 
-    def _explains(self, months: int) -> bool:
+    def clocks_after(self, months: int) -> Row:
+        row: Row = {}
         for facts, rate, period in self.clocks:
-            old, new = self.before[facts.name], self.after[facts.name]
-            if not facts.is_known(old) or new is None:
-                if new != old:
-                    return False
-                continue
-            start = facts.number(old)
-            due = start + rate * (months // period)
-            if facts.declared.min is not None:
-                due = max(due, min(facts.declared.min, start))
-            if facts.declared.max is not None:
-                due = min(due, max(facts.declared.max, start))
-            if not math.isclose(due, facts.number(new), rel_tol=_ROUNDING):
-                return False
-        return True
+            row[facts.name] = old = self.before[facts.name]
+            if facts.is_known(old):
+                start, low, high = facts.number(old), facts.declared.min, facts.declared.max
+                due = start + rate * (months // period)
+                due = due if low is None else max(due, min(low, start))
+                row[facts.name] = due if high is None else min(due, max(high, start))
+        return row
+
+    def _explains(self, months: int) -> bool:
+        due = self.clocks_after(months).items()
+        return all(self.after[name] == one or _is_near(self.after[name], one) for name, one in due)
 
 
 def check_derived(facts: Facts, old: Level | None, new: float, trace: float) -> None:

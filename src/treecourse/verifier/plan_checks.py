@@ -140,30 +140,29 @@ class PlanChecks:
         reads_infinity = any(one.is_infinite(self._after[one.name]) for one in formula.columns)
         return None if reads_infinity and not math.isfinite(value) else value
 
-    @cached_property
-    def _unrounded(self) -> dict[str, Expression]:
-        columns = self._columns
-        return {
-            columns.named(rule.derive).name: Expression(rule.formula, columns, self.before)
-            for rule in self.case.actions.rules
-            if rule.derive and rule.formula and rule.decimals is None
-        }
-
-    def _check_requirement(self, text: str, when: str | None) -> None:
+    def _check_requirement(self, text: str, condition: str | None) -> None:
         """A plan may not break a rule, nor go further against one that was broken already."""
-        rule = Expression(text, self._columns, self.before, self._unrounded)
-        applied, applies = (self._applies(when, row) for row in (self.before, self._after))
-        parts = zip(rule.breaches(self.before), rule.breaches(self._after), strict=True)
-        for (_, most_before), (least, _) in parts if applies else ():
-            require(least <= most_before * applied, f"the rule {text!r} is broken")
+        given = self._columns, self.before, unrounded_formulas(self.case, self._columns)
+        rule = Expression(text, *given)
+        when = None if condition is None else Expression(condition, *given)
+        for part in rule.parts(rule.root) if applies(when, self._after) else ():
+            allowed = rule.breach(part, self.before)[1] * applies(when, self.before)
+            require(rule.breach(part, self._after)[0] <= allowed, f"the rule {text!r} is broken")
 
-    def _applies(self, when: str | None, row: Row) -> bool:
-        try:
-            return when is None or Expression(
-                when, self._columns, self.before, self._unrounded
-            ).holds(row)
-        except NotAQuantity:
-            return False
+
+def unrounded_formulas(case: Case, columns: Columns) -> dict[str, Expression]:
+    return {
+        columns.named(rule.derive).name: Expression(rule.formula, columns, case.row)
+        for rule in case.actions.rules
+        if rule.derive and rule.formula and rule.decimals is None
+    }
+
+
+def applies(when: Expression | None, row: Row) -> bool:
+    try:
+        return when is None or when.holds(row)
+    except NotAQuantity:
+        return False
 
 
 def _close(what: str, stated: float, found: float) -> None:

@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 
 from treecourse.errors import DataError
 from treecourse.verifier.case_format import Case
+from treecourse.verifier.proofs.steps import excess_of
 from treecourse.verifier.validation import InvalidValue, validate
 
 MAX_BYTES = 256 * 2**20
@@ -36,6 +37,8 @@ def read_case(path: str | os.PathLike[str]) -> tuple[Case, str]:
             f"{path} has version {content.get('version')!r:.20}, and this release reads versions "
             "1 and 2. Upgrade treecourse."
         )
+    if excess := excess_of(content.get("proof")):
+        raise DataError(f"{path} is past a limit: its proof has {excess}.")
     try:
         return validate(Case, content), _digest(data)
     except InvalidValue as error:

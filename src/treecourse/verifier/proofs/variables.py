@@ -1,0 +1,280 @@
+"""What the person can do, and at what cost, worked out from the actions and the cost tables.
+
+A variable is one move. Its *position* is a number, or the place of a state in its list, or the
+months of waiting. An own value that is no quantity, or no listed state, has the position NaN.
+"""
+
+import math
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+from treecourse.verifier.case_format import Case, Row
+from treecourse.verifier.claims import Wrong, require
+from treecourse.verifier.expressions import ROUNDING
+from treecourse.verifier.facts import Columns, Facts
+from treecourse.verifier.move_checks import GroupMove, SingleMove, WaitMove
+
+_MOST_STEPS = 1e14  # from zero, so that every multiple of a step is a float of its own
+_MOST_STATES = 2001
+
+
+class Piece(NamedTuple):
+    """The allowed positions from `low` to `high`, all on one side of the person's own."""
+
+    low: float
+    high: float
+    cost: int = 0  # the least among them, in the units of `Allowance`
+    stays: bool = False
+
+
+Pieces = tuple[Piece, ...]  # ascending, after any at NaN
+GAP = Piece(math.nan, math.nan)
+
+
+class Allowance:
+    """The most that a plan may cost. Costs are rounded down to whole units, and add exactly."""
+
+    def __init__(self, cost: str, limit: float) -> None:
+        self.cost, self.limit = cost, limit
+        self._is_summed = cost != "max-percentile" and limit < math.inf
+        self.exponent = max(70 - math.frexp(limit)[1], 0) if self._is_summed else 0
+        self.total = self.units(limit)
+
+    def units(self, cost: float) -> int:
+        if cost > self.limit:
+            return self.total + 1
+        return math.floor(math.ldexp(cost, self.exponent)) if self._is_summed else 0
+
+
+@dataclass(frozen=True, eq=False)
+class Dimension:
+    """A variable. One that follows from others has no step, no price and no distance."""
+
+    names: tuple[str, ...]
+    own: float
+    values: Callable[[float], Row]  # its columns at a position
+    pieces: Pieces = ()
+    step: Fraction | None = None
+    price: Callable[[float], int] = lambda position: 0
+    distance: Callable[[float, float], float] | None = None  # in percentiles, if it has an order
+
+    def within(self, pieces: Pieces, low: float, high: float) -> Pieces:
+        found = (self._clipped(piece, low, high) for piece in pieces)
+        return tuple(piece for piece in found if piece)
+
+    def without(self, pieces: Pieces, low: float, high: float) -> Pieces:
+        below = self.within(pieces, -math.inf, _before(low)) if low > -math.inf else ()
+        above = self.within(pieces, _after(high), math.inf) if high < math.inf else ()
+        return (*(piece for piece in pieces if math.isnan(piece.low)), *below, *above)
+
+    def affordable(self, pieces: Pieces, most: int) -> Pieces:
+        """Cost only grows with the distance from the person's own position."""
+        kept = []
+        for piece in (piece for piece in pieces if piece.cost <= most):
+            if self.step and piece.low < piece.high and max(map(self.price, piece[:2])) > most:
+                places = range(self.place(piece.low), self.place(piece.high) + 1)
+                places = places[:: 1 if piece.low > self.own else -1]
+                last = bisect_right(places, most, key=lambda place: self.price(self.at(place))) - 1
+                piece = Piece(*sorted((self.at(places[0]), self.at(places[last]))), piece.cost)
+            kept.append(piece)
+        return tuple(kept)
+
+    def at(self, place: int) -> float:
+        """That multiple of the step, as the float that its decimal form reads as."""
+        assert self.step is not None
+        return place * float(self.step.numerator) / self.step.denominator
+
+    def place(self, value: float) -> int:
+        """Of the first multiple from the value up."""
+        assert self.step is not None
+        near = round(value * self.step.denominator / self.step.numerator)
+        return bisect_left((near - 1, near), value, key=self.at) + near - 1
+
+    def _clipped(self, piece: Piece, low: float, high: float) -> Piece | None:
+        if not (low <= piece.high and piece.low <= high):
+            return None
+        if low <= piece.low and piece.high <= high:
+            return piece
+        return self.piece(max(low, piece.low), min(high, piece.high))
+
+    def piece(self, low: float, high: float) -> Piece | None:
+        if self.step and low <= high:
+            low, high = self.at(self.place(low)), 0.0 - self.at(self.place(-high))
+        return (
+            Piece(low, high, self.price(high if high < self.own else low)) if low <= high else None
+        )
+
+
+def quantity(
+    facts: Facts, row: Row, ranges: Iterable[tuple[float, float]], **parts: object
+) -> Dimension:
+    """A number that may stay, or go to any value in the ranges that is no special code."""
+    old = row[facts.name]
+    own = facts.number(old) if facts.is_known(old) else math.nan
+    values = lambda position: {facts.name: old if math.isnan(position) else position}  # noqa: E731
+    axis = Dimension((facts.name,), own, values, **parts)  # type: ignore[arg-type]
+    least, most = facts.scorable
+    pieces = tuple(filter(None, (axis.piece(max(a, least), min(b, most)) for a, b in ranges)))
+    for code in facts.special:
+        pieces = axis.without(pieces, code, code) if isinstance(code, float) else pieces
+    return _with_pieces(axis, pieces)
+
+
+def sides_of(facts: Facts, row: Row, shortest: float = 0.0) -> list[tuple[float, float]]:
+    """Below the person's own value and above it, or everywhere if they have none."""
+    if not facts.is_known(row[facts.name]):
+        return [(-math.inf, math.inf)]
+    own = facts.number(row[facts.name])
+    below, above = min(_before(own), own - shortest), max(_after(own), own + shortest)
+    return [(-math.inf, below), (above, math.inf)]
+
+
+def moves_of(
+    case: Case, columns: Columns, allowance: Allowance, steady: bool
+) -> Iterator[Dimension]:
+    """With `steady`, numbers take every value that a person may come back with."""
+    actions, row = case.actions, case.row
+    taken = {columns.named(rule.derive).name for rule in actions.rules if rule.derive}
+    for rule in actions.rules:
+        if members := [columns.named(name) for name in rule.one_hot or rule.thermometer or ()]:
+            require(len(members) < _MOST_STATES, "a group is too large")
+            names, count = [member.name for member in members], len(members)
+            is_on = (lambda at, state: at < state) if rule.thermometer else int.__eq__
+            states = {
+                state: {name: float(is_on(at, state)) for at, name in enumerate(names)}
+                for state in range(count + bool(rule.thermometer or rule.optional))
+            }
+            taken.update(names)
+            distance = partial(members[0].shift, cost="percentile") if rule.thermometer else None
+            group = partial(GroupMove, rule, members, row)
+            yield _listed(
+                members, row, states, lambda held, _, of=group: of(held), allowance, distance
+            )
+    if (time := actions.time) is not None:
+        wait = WaitMove(time, columns, row, row)
+        waits = {months: wait.clocks_after(months) for months in range(time.max_months + 1)}
+        states = {k: held for k, held in waits.items() if held != waits.get(k - 1)}
+        clocks = [clock for clock, _, _ in wait.clocks]
+        taken.update(clock.name for clock in clocks)
+        move, rate = partial(WaitMove, time, columns, row), time.cost_per_month
+        yield _listed(clocks, row, states, move, allowance, lambda a, b: abs(a - b) * rate)
+    for name, facts in columns.items():
+        if name not in taken and facts.change != "fixed":
+            yield _single(facts, row, allowance, steady)
+
+
+def _single(facts: Facts, row: Row, allowance: Allowance, steady: bool) -> Dimension:
+    declared, column, name = facts.declared, facts.column, facts.name
+    move, distance = partial(SingleMove, facts, row), partial(facts.shift, cost="percentile")
+    is_category = move(row).is_category
+    if is_category or declared.allowed is not None or column.levels is not None:
+        levels = (
+            facts.states if is_category else facts.levels(declared.allowed or column.levels or ())
+        )
+        require(len(levels) < _MOST_STATES or not is_category, f"{name!r} has too many levels")
+        states = {
+            place if is_category else facts.number(level): {name: level}
+            for place, level in enumerate(levels)
+            if column.levels is None
+            or column.allows_unseen
+            or level in column.levels
+            or level == row[name]
+        }
+        if not is_category:
+            states = {value: held for value, held in states.items() if facts.is_known(value)}
+            states |= (
+                {facts.number(row[name]): {name: row[name]}} if facts.is_known(row[name]) else {}
+            )
+        has_order = facts.order or not is_category
+        return _listed(
+            [facts],
+            row,
+            states,
+            lambda held, _: move(held),
+            allowance,
+            distance if has_order else None,
+        )
+    low = facts.measured.min if declared.min is None else declared.min
+    high = facts.measured.max if declared.max is None else declared.max
+    step = declared.step or facts.measured.step
+    if low is None or high is None or step is None or max(-low, high) / step > _MOST_STEPS:
+        raise Wrong(f"{name!r} has no range, or no step that fits it")
+    shortest, old = 0.0, row[name]
+    if facts.is_known(old):
+        own, percent, least = (
+            facts.number(old),
+            declared.max_change_percent,
+            declared.min_change or 0,
+        )
+        limits = declared.max_change, None if percent is None else percent / 100 * abs(own)
+        reach = min((limit for limit in limits if limit is not None), default=math.inf)
+        reach, shortest = (
+            reach + ROUNDING * (reach + abs(own)),
+            least - ROUNDING * (least + abs(own)),
+        )
+        low = max(low, own if facts.change == "increase" else own - reach)
+        high = min(high, own if facts.change == "decrease" else own + reach)
+    elif not declared.fillable:
+        low, high = math.inf, -math.inf
+    ranges = [(max(a, low), min(b, high)) for a, b in sides_of(facts, row, shortest)]
+    price = cache(lambda value: allowance.units(move({name: value}).cost(allowance.cost)))
+    grid = _recorded(step, facts.measured.unit, max(-low, high)) if steady else _decimal(step)
+    return quantity(facts, row, ranges, step=grid, price=price, distance=distance)
+
+
+def _listed(
+    members: list[Facts],
+    row: Row,
+    states: dict[Any, Row],
+    move: Callable[[Row, Any], SingleMove | GroupMove | WaitMove],
+    allowance: Allowance,
+    distance: Callable[[float, float], float] | None,
+) -> Dimension:
+    """The states that the reading of a single plan lets the person take."""
+    old = {one.name: row[one.name] for one in members}
+    own = next((float(place) for place, held in states.items() if held == old), math.nan)
+    pieces = []
+    for place, held in sorted(states.items()):
+        new = [(one, held[one.name]) for one in members if held[one.name] != old[one.name]]
+        if new and all(one.is_text or one.scorable[0] <= x <= one.scorable[1] for one, x in new):
+            step = move(held, place)
+            try:
+                step.check()
+            except Wrong:
+                continue
+            pieces.append(
+                Piece(float(place), float(place), allowance.units(step.cost(allowance.cost)))
+            )
+    axis = Dimension(tuple(old), own, lambda place: states.get(place, old), distance=distance)
+    return _with_pieces(axis, tuple(pieces))
+
+
+def _with_pieces(axis: Dimension, moving: Pieces) -> Dimension:
+    stay = Piece(axis.own, axis.own, 0, True)
+    pieces = (stay, *moving) if math.isnan(axis.own) else tuple(sorted((stay, *moving)))
+    return Dimension(**vars(axis) | {"pieces": pieces})
+
+
+def _decimal(step: float) -> Fraction:
+    decimal = Fraction(repr(step))
+    return decimal if max(decimal.numerator, decimal.denominator) <= 2**53 else Fraction(step)
+
+
+def _recorded(step: float, unit: float | None, size: float) -> Fraction | None:
+    """The largest unit that divides the step and the reference; None if any number will do."""
+    a, b = _decimal(step), _decimal(unit or 0.0)
+    common = math.gcd(a.numerator * b.denominator, b.numerator * a.denominator)
+    found = Fraction(common, a.denominator * b.denominator)
+    return found if unit and size / found <= _MOST_STEPS else None
+
+
+def _before(value: float) -> float:
+    return math.nextafter(value, -math.inf)
+
+
+def _after(value: float) -> float:
+    return math.nextafter(value, math.inf)
