@@ -66,8 +66,11 @@ def measure(title: str, model, actions: dict, X, X_test) -> dict[str, float]:
         "each feature alone": lambda row: ex.each_alone(row),
     }
     rows = [row for _, row in rejected(ex, X_test, _ROWS).iterrows()]
-    seconds = np.array([[seconds_for(ask, row) for ask in questions.values()] for row in rows * 2])
-    medians = dict(zip(questions, 1e3 * np.median(seconds[len(rows) :], axis=0), strict=True))
+    # Each question has its own loop, so that none finds the processor's caches emptied by another.
+    seconds = [
+        [[seconds_for(ask, row) for row in rows] for ask in questions.values()] for _ in range(3)
+    ]
+    medians = dict(zip(questions, 1e3 * np.median(np.min(seconds, axis=0), axis=1), strict=True))
     print(f"{title}: " + "; ".join(f"{name} {ms:.1f} ms" for name, ms in medians.items()))
     limited = (name for name in questions if "limit" in name)
     return {f"{title}, {name}": medians[name] / medians["plain"] for name in limited}

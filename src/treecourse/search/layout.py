@@ -153,9 +153,8 @@ class Layout:
                 column["stop_low"], column["stop_high"] = clock.stops
         table["in_rules"][self._rules.reads] = True
         if not self._any_value:
-            table["min_change"] = np.pad(self._space.limits.min_change, (0, len(self.computed)))[
-                table["column"]
-            ]
+            least = np.append(self._space.limits.min_change, np.zeros(len(self.computed)))
+            table["min_change"] = least[table["column"]]
         special = floats(self.computed.special(self._space.limits.special))
         return Variables(
             table,
