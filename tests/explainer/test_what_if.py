@@ -2,7 +2,9 @@
 
 import copy
 import itertools
+import json
 import os
+import pickle
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
@@ -247,12 +249,32 @@ def test_limits_reach_every_search(lenders):
         lambda ex, **more: told(ex.recourse(row, survival=0.5, **more)),
         lambda ex, **more: told(ex.what_if(row, {"age": row.age + 1}, **more)),
         lambda ex, **more: ex.realism_tradeoff(row, [0.3], **more).to_csv(),
+        lambda ex, **more: ex.notice(row, steady=False, **more).text(),
         lambda ex, **more: ex.report(row, **more).letter(),
         lambda ex, **more: ex.audit(X, "home", baseline=ex, sample=3, **more).by_group.to_csv(),
         lambda ex, **more: ex.judge(X, edited, **more).to_frame().to_csv(),
     ]
     for question in questions:
         assert question(ex, limits=limits) == question(other) != question(ex)
+
+
+def test_a_case_file_records_the_limits_and_verify_honours_them(lenders, tmp_path):
+    lender, path = lenders["two models"], tmp_path / "case.json"
+    free, held = (lender.ex.recourse_many(lender.X[:40], limits=one) for one in (None, LIMITS[0]))
+    for status in "optimal", "impossible":
+        plan = next(
+            b for a, b in zip(free, held, strict=True) if b.status == status and a.cost != b.cost
+        )
+        assert "Under these limits: income fixed; amount min 5000." in str(plan)
+        assert pickle.loads(pickle.dumps(plan)).to_dict() == plan.to_dict()
+        plan.save(path)
+        case = json.loads(path.read_text())
+        assert case["plan"]["limits"] == {"income": {"change": "fixed"}, "amount": {"min": 5000}}
+        states = {claim.name: claim.state for claim in tc.verify(path, lender.models).claims}
+        assert "failed" not in states.values() and states["proof"] == states["limits"] == "checked"
+    case["plan"]["limits"]["amount"]["min"] = 4000
+    path.write_text(json.dumps(case))
+    assert {claim.name: claim.state for claim in tc.verify(path).claims}["limits"] == "failed"
 
 
 def test_new_limits_on_many_threads_keep_the_caches_small(lenders):
