@@ -286,7 +286,7 @@ def test_a_quantile_transform_before_mixing_needs_only_fixed_features():
 
 def test_a_difference_that_is_refused_leaves_its_parts_quantities():
     table = X[X.age > 30].assign(age=lambda X: X.debt + 0.5 + X.age % 3)
-    step = Apply(lambda X: X.assign(room=X.term / (X.age - X.debt)))
+    step = Apply(lambda X: X.assign(room=X.term / (X.age - X.debt), debt=X.debt.clip(upper=7)))
     pipeline = make_pipeline(numbers(step, Apply(finite_only)), lightgbm())
     ex = explainer_of(pipeline.fit(table, Y[table.index]), table=table)
     rows = table[:5].assign(debt=2.25, age=7.125)

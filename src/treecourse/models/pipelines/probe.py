@@ -1,7 +1,7 @@
 """Holding tables to the live steps, on the values that plans and applicants really have."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -18,6 +18,7 @@ from treecourse.models.pipelines.steps import Cells, Step
 from treecourse.models.pipelines.tables import REFUSED, Outlet, outputs_at, sides_of
 from treecourse.models.pipelines.trials import Trials
 
+_ROWS_BESIDE_A_VALUE = 5
 _DISPUTES: ContextVar[dict[str, Cells] | None] = ContextVar("disputes", default=None)
 
 
@@ -95,13 +96,17 @@ class Probe:
         return {name: cells for name, cells in wrong.items() if len(cells)}
 
     def agreeing(self, values: Mapping[str, Cells]) -> dict[str, Bools]:
+        """A lone value may raise only beside one row, as in `a / (b - c)`, so it gets others."""
+        is_alone = sum(map(len, values.values())) == 1
+        for first in range(_ROWS_BESIDE_A_VALUE if is_alone else 1):
+            with suppress(ModelError, ValueError):
+                return self._compared(self.preprocessing.from_row(first), values)
+        return self._agreeing_by_halves(values)
+
+    def _compared(self, runs: Preprocessing, values: Mapping[str, Cells]) -> dict[str, Bools]:
         columns = {name: self.columns[name] for name in values}
         outlets = {one.place: one.outlets for one in columns.values()}
-        points = {one.place: values[name] for name, one in columns.items()}
-        try:
-            found = outputs_at(self.preprocessing, outlets, points)
-        except (ModelError, ValueError):
-            return self._agreeing_by_halves(values)
+        found = outputs_at(runs, outlets, {one.place: values[n] for n, one in columns.items()})
         return {
             name: one.agrees(values[name], found[one.place]) & self._fit_type(one, values[name])
             for name, one in columns.items()
@@ -114,8 +119,9 @@ class Probe:
         ((name, cells),) = values.items()
         if not 1 < len(cells) <= 2**16:
             return {name: np.zeros(len(cells), bool)}
-        halves = [self.agreeing({name: half})[name] for half in np.array_split(cells, 2)]
-        return {name: np.concatenate(halves)}
+        back, distinct = pd.factorize(cells, use_na_sentinel=False)
+        halves = (half for half in np.array_split(distinct, 2) if len(half))
+        return {name: np.concatenate([self.agreeing({name: half})[name] for half in halves])[back]}
 
     def _fit_type(self, column: ProbedColumn, cells: Cells) -> Bools:
         if self.preprocessing.types[column.place].is_whole:

@@ -216,7 +216,7 @@ def _check_apart(probe: Probe, trials: Sequence[Trials]) -> None:
     if wrong := [name for name, right in probe.agreeing(values).items() if not right.all()]:
         raise ModelError(
             f"What the pipeline's steps ({', '.join(probe.steps)}) make of {listing(wrong)} "
-            "depends on other columns or rows in rare cases. Compute those outputs as columns of "
-            "the table before the pipeline, and tie them to their sources with `derive` rules in "
-            "the action file."
+            "depends on other columns or rows in rare cases. Write those cases with np.where or "
+            "a mask, which can be traced. Or compute those outputs as columns of the table before "
+            "the pipeline, and tie them to their sources with `derive` rules in the action file."
         )

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -103,6 +103,11 @@ class Preprocessing:
             )
         frame = pd.DataFrame(columns, copy=False)
         return frame.to_numpy() if self.labels is None else frame.set_axis(self.labels, axis=1)
+
+    def from_row(self, first: int) -> "Preprocessing":
+        """The same, with the reference rows in another turn."""
+        base = tuple(np.roll(cells, -first) for cells in self.base)
+        return replace(self, base=base) if first else self
 
     def output(self, varied: Mapping[int, Cells]) -> Any:
         table = self.table(varied)

@@ -128,7 +128,7 @@ def tabulate(
             tables[place] = _lookups(tried, wanted, points[place], values), known
         else:
             searches[place] = _EdgeSearch(names[place], own, tried, wanted, points[place], values)
-    while points := {p: own for p, one in searches.items() if len(own := one.next_points())}:
+    while points := {p: new for p, one in searches.items() if len(new := one.next_points())}:
         for place, values in outputs_at(preprocessing, outlets, points).items():
             searches[place].add(points[place], values)
     return tables | {place: (search.tables(), search.tried) for place, search in searches.items()}
@@ -175,10 +175,8 @@ def _lookups(trials: Trials, also: Cells, points: Cells, values: Floats) -> list
     whole = (int(one) if isinstance(one, float) and one.is_integer() else one for one in levels)
     places = {level: place for place, level in enumerate(whole)}
     known = values[[row_of[level] for level in levels]]
-    return [
-        Lookup(places, own, *(None if end == REFUSED else float(end) for end in ends))
-        for own, *ends in zip(known.T, unseen, missing, strict=True)
-    ]
+    ends = ([None if end == REFUSED else float(end) for end in own] for own in (unseen, missing))
+    return [Lookup(places, *own) for own in zip(known.T, *ends, strict=True)]
 
 
 class _EdgeSearch:

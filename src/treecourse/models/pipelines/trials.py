@@ -24,7 +24,7 @@ _NUMBERS_TRIED_ALONE = 5
 _SAMPLE_ROWS = 600
 _POWERS = 10.0 ** np.arange(16)
 _CODES = np.concatenate([np.outer([1, 2, 5], _POWERS).ravel(), *(_POWERS - k for k in (1, 2, 3))])
-_NATURAL_ENDS = floats([0, above(-1.0), below(1.0), 5e-324, 1e-45, 1.2e-38])
+_NATURAL_ENDS = np.r_[0, above(-1.0), below(1.0), 5e-324, 1e-45, 1.2e-38]
 _ANYWHERE = np.concatenate([_CODES, -_CODES, _NATURAL_ENDS, -_NATURAL_ENDS, np.arange(-100, 101)])
 
 
@@ -179,7 +179,7 @@ def mixed_rows(preprocessing: Preprocessing, trials: Sequence[Trials]) -> dict[i
     most_levels = max(len(own.levels) for own in trials)
     size = max(_SAMPLE_ROWS, min(most_levels, _MOST_LEVELS_TRIED))
     for place, (own, base) in enumerate(zip(trials, preprocessing.base, strict=True)):
-        odd = [math.nan] * own.takes_gaps + [*own.infinities]
+        odd: list[Level] = [*[math.nan] * own.takes_gaps, *own.infinities]
         odd += [own.stranger] if own.is_listed and own.stranger is not None else []
         pools = [own.seen, own.others, np.array(odd, base.dtype)]
         if not own.is_listed:
