@@ -248,10 +248,10 @@ def _model_decision(
             InputFormat(None) if n is None else input_format(columns[place[n]], own)
             for n, own in inputs
         ]
-        for index in model.probing.touched if model.probing else ():
-            formats[index] = InputFormat(
-                matched.names[index], held=model.probing.preprocessing.types[index]
-            )
+        if (probing := model.probing) is not None:
+            for index in probing.touched:
+                held_type = probing.preprocessing.types[index]
+                formats[index] = InputFormat(matched.names[index], held=held_type)
         held = tuple(
             (name, cells.dtype)
             for name, cells in zip(matched.names, matched.cells, strict=True)
