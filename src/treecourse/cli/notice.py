@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from typer import Exit
 
@@ -109,7 +109,7 @@ def command(
     check_outputs([], setup, [applicants])
     fields = checked_fields(_pairs("--field", "NAME=TEXT", contents.field))
     columns = _pairs("--field-column", "NAME=COLUMN", contents.field_column)
-    kinds = contents.style.value, contents.against.value, contents.reasons
+    kinds: tuple[str, Any, int] = contents.style.value, contents.against.value, contents.reasons
     asked = NoticeOptions(*kinds, _range(contents.score_range), contents.offer, contents.offer_by)
     template = notice_template(contents.template, asked.style)
     template.compiled()

@@ -46,7 +46,7 @@ def grounds_of(pool: Comparators, rows: Floats, against: Against, most: int) -> 
         groups, short = reason_groups(pool, score), np.flatnonzero(~passes & (worst == score.index))
         for baseline in dict.fromkeys([against, "cutoff"]):
             sums = summed_by_group(groups, mean_ledgers(pool, rows[short], score, baseline))
-            amounts |= {r: (baseline, s) for r, s in zip(short, sums.tolist(), strict=True)}
+            amounts |= {int(r): (baseline, s) for r, s in zip(short, sums.tolist(), strict=True)}
             short = short[(sums <= 0).all(axis=1)]
     found = []
     for row, own in enumerate(knock_outs):

@@ -94,8 +94,14 @@ def wrapped(line: str, first: str = "") -> str:
     """`first` starts the first line, and as many spaces the others."""
     if len(first) + len(line) <= _WIDTH:
         return first + line
-    indents = {"initial_indent": first, "subsequent_indent": " " * len(first)}
-    return textwrap.fill(line, _WIDTH, break_long_words=False, break_on_hyphens=False, **indents)
+    return textwrap.fill(
+        line,
+        _WIDTH,
+        initial_indent=first,
+        subsequent_indent=" " * len(first),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
 
 
 @lru_cache(32)

@@ -76,7 +76,7 @@ class Notice:
         stated = [(reason.code, reason.text) for reason in self.reasons]
         reasons = reason_part(advisor.comparators, before, grounds, stated)
         contrast = Contrast.between(grounds.score, before, after)
-        write_case(path, advisor, contrast, "plan", plan=self.plan.to_dict())
+        write_case(path, advisor, contrast, "plan", plan=self.plan.to_dict(), reasons=reasons)
 
     def __str__(self) -> str:
         return f"Error: {self.message}" if self._facts is None else self.text()

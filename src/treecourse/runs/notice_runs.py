@@ -103,7 +103,7 @@ def checked_fields(fields: Any, what: str = "fields") -> dict[str, str]:
         )
     if fields is not None and len(fields) > MAX_FIELDS:
         raise OptionError(f"There are {len(fields):,} {what}; the limit is {MAX_FIELDS}.")
-    texts = {}
+    texts: dict[str, str] = {}
     for key, value in () if fields is None else fields.items():
         if not (isinstance(key, str) and tidy(key)):
             raise OptionError(f"In {what}, each name must be text, not {key!r:.40}.")
