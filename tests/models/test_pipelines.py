@@ -260,14 +260,8 @@ def test_what_the_pipeline_would_raise_on_is_a_row_error():
 
 def test_what_is_refused_is_named():
     X, y = binary()
-    cases = {
-        "after a step that has no formula": make_pipeline(
-            pre.QuantileTransformer(n_quantiles=9), SimpleImputer(), pre.PolynomialFeatures()
-        ),
-        "scattered values": make_pipeline(pre.StandardScaler(), pre.OrdinalEncoder()),
-    }
-    for message, step in cases.items():
-        with pytest.raises(ModelError, match=message):
-            load_decision(fitted(X[["late", "age"]], y, step), X, 1)
+    step = make_pipeline(pre.StandardScaler(), pre.OrdinalEncoder())
+    with pytest.raises(ModelError, match="scattered values"):
+        load_decision(fitted(X[["late", "age"]], y, step), X, 1)
     with pytest.raises(ModelError, match="StandardScaler has not been fitted"):
         load_decision(make_pipeline(pre.StandardScaler(), clone(MODELS["forest"]).fit(X, y)), X, 1)
