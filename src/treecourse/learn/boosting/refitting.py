@@ -69,6 +69,7 @@ class Refitter:
     space: ActionSpace
     parts: RowSplit
     signs: dict[int, int]  # the library's
+    regularisers: dict[str, Any]  # for the fits that have added points
     budget: float
     threshold: float | None
     refits: int
@@ -87,13 +88,13 @@ class Refitter:
             if real.any():
                 weighted = points._replace(weight=points.weight * recourse_weight)
                 sample = sample.plus(weighted.take(real))
-                fit = self._fit(sample)
+                fit = self._fit(sample, self.regularisers)
         added = len(sample.rows) - len(self.parts.fitted_on.rows)
         return (fit or self._first)._replace(added=added, dropped=dropped)
 
-    def _fit(self, sample: Sample) -> UncalibratedFit:
+    def _fit(self, sample: Sample, added: dict[str, Any] | None = None) -> UncalibratedFit:
         examples = self.adapter.examples(self.space.schema, sample)
-        return self.scored(self.adapter.library.fit(examples, self.signs, None))
+        return self.scored(self.adapter.library.fit(examples, self.signs, None, added))
 
     def scored(self, model: Any) -> UncalibratedFit:
         held_out = self.parts.held_out
