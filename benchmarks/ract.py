@@ -1,4 +1,6 @@
-"""The RACT paper's table and curves with recourse measured exactly, then speed and scaling.
+"""The RACT paper's table and curves with recourse measured exactly, and what it leaves out.
+
+That is how refined scores rank, whether the recourse lasts, and speed and scaling.
 
 python -m benchmarks.ract --data FOLDER
 """
@@ -8,16 +10,19 @@ import multiprocessing
 import re
 import time
 import tracemalloc
+import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import ShuffleSplit, StratifiedKFold
 
 import treecourse as tc
-from benchmarks import datasets
+from benchmarks import datasets, refits
 from treecourse.demo.book import TARGET, loan_book
 from treecourse.learn.sweep import fit_and_evaluate
 from treecourse.report.trade_off_plot import SIZE, draw_trade_off
@@ -46,7 +51,7 @@ WEIGHT = {
 TREE_MAX_RISK = {"compas": 0.3, "bail": 0.3}
 CURVE = (0, 0.1, 0.25, 0.5, 1, 2)  # times the paper's weight
 FOREST = {"n_estimators": 200, "max_depth": 16, "random_state": 0}
-PARTS = ("table", "curves", "speed", "scaling")
+PARTS = ("table", "curves", "ranking", "lasting", "speed", "scaling")
 
 
 def estimator_for(kind, data, method, options):
@@ -142,6 +147,53 @@ def curves(options):
     print(f"\nSaved {options.plot}")
 
 
+def ranking(options):
+    """The RACT forest's AUC. On bail, only test rows that repeat no training row count."""
+    print("\n| Data | Votes | Refined | scikit-learn | Published | Relative fit time | Targets |")
+    print("|---" * 7 + "|")
+    for name in options.datasets:
+        data = datasets.load(options.data, name)
+        folds = [ranked(data, *fold, options) for fold in splits_for("forest", data, options)]
+        votes, refined, peer, seconds, peer_seconds = np.mean(folds, axis=0)
+        published = PUBLISHED_FOREST_AUC["RACT"][name]
+        least = peer - 0.02 if name == "bail" else published - 0.01
+        is_met = refined >= least and seconds <= 2 * peer_seconds
+        cells = name, *map(beside, (votes, refined, peer, published))
+        cells += f"{seconds / peer_seconds:.2f}", "met" if is_met else "missed"
+        print("| " + " | ".join(cells) + " |", flush=True)
+
+
+def ranked(data, train, test, options):
+    """The three AUCs, and the seconds of the refined fit and of scikit-learn's."""
+    if data.name == "bail":
+        kinds = pd.util.hash_pandas_object(data.X, index=False).to_numpy()
+        test = test[~np.isin(kinds[test], kinds[train])]
+    X, y, X_test = data.X.iloc[train], data.y.iloc[train], data.X.iloc[test]
+    votes = estimator_for("forest", data, "RACT", options)
+    refined = clone(votes).set_params(scores="refined")
+    models = votes, refined, RandomForestClassifier(n_jobs=options.jobs, **FOREST)
+    seconds = [cpu_seconds(model, X, y, repeats=1) for model in models]
+    assert (votes.predict(X_test) == refined.predict(X_test)).all()
+    aucs = [roc_auc_score(data.y.iloc[test], one.predict_proba(X_test)[:, 1]) for one in models]
+    return *aucs, *seconds[1:]
+
+
+def lasting(options):
+    """Each model at its own cutoff, on one 75/25 split."""
+    titles = "Model", "Data", "Method", "Accepted", *refits.TITLES.values()
+    print("\n| " + " | ".join(titles) + " |\n" + "|---" * len(titles) + "|")
+    for kind, data in cases(options):
+        X, X_test, y, _ = data.split()
+        for method in ("Vanilla", "RACT"):
+            model = estimator_for(kind, data, method, options).fit(X, y)
+            accepted = model.predict(X_test) == 0
+            found = refits.lasting_recourse(
+                model, data, X, y, X_test[~accepted], model.budget, options
+            )
+            cells = kind, data.name, method, f"{accepted.mean():.1%}", *refits.cells(found)
+            print("| " + " | ".join(cells) + " |", flush=True)
+
+
 def cpu_seconds(estimator, X, y, repeats=3):
     def once():
         began = time.process_time()
@@ -220,10 +272,14 @@ def main():
     parser.add_argument("--split-ties", action="store_true", help="grow on through ties")
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--plot", type=Path, default=Path("ract-curves.png"))
+    refits.add_arguments(parser, people=60)
     options = parser.parse_args()
-    tc.RecourseTreeClassifier({"default": "any"}).fit([[0], [1]], [0, 1])  # compiles
+    warnings.filterwarnings("ignore", "The max-percentile budget")  # the actions are the paper's
+    compiling = tc.RecourseTreeClassifier({"default": "any"}, budget=1, scores="refined")
+    compiling.fit([[0], [1]], [0, 1])
+    parts = table, curves, ranking, lasting, speed, scaling
     for part in options.only:
-        {"table": table, "curves": curves, "speed": speed, "scaling": scaling}[part](options)
+        parts[PARTS.index(part)](options)
 
 
 if __name__ == "__main__":
