@@ -65,7 +65,7 @@ def test_impossible_is_about_steady_plans_and_names_that_demand(ex):
     assert {limit.key for limit in plan.why_not.blocking} == {"steady", "change"}
     assert plan.why_not.best_probability == 1
     report = ex.report(STUCK, steady=True)
-    assert "still be accepted if you did more" in report.letter()
+    assert "still be accepted if you did more" in " ".join(report.letter().split())
     assert "no steady plan would alter that" in report._repr_html_()
 
 

@@ -65,10 +65,10 @@ class Copyable:
 
     def _quantity(self, move: Quantity, theirs: Floats) -> Floats:
         feature, grid = move.feature, move.grid
-        own, (low, high) = self.row[feature.index], self.window(move)
-        if low > high:
+        own, (least, most) = self.row[feature.index], self.window(move)
+        if least > most:
             return np.full(len(theirs), own)
-        low, high = first_value(move, floats([low])), last_value(move, floats([high]))
+        low, high = first_value(move, floats([least])), last_value(move, floats([most]))
         below, above = self._below[feature.index], self._above[feature.index]
         down, up = np.minimum(theirs, below), np.maximum(theirs, above)  # past theirs, if too near
         new = np.clip(np.where(theirs < own, grid.at_most(down), grid.at_least(up)), low, high)

@@ -205,7 +205,7 @@ class DurabilitySearch:
         scale, (low, high) = move.feature.scale, copyable.window(move)
         if low > high:
             return np.zeros((0, 1))
-        shares = np.linspace(*scale.percentile([low, high]), _VALUES)
+        shares = np.linspace(float(scale.percentile(low)), float(scale.percentile(high)), _VALUES)
         knots = scale.knots[np.searchsorted(scale.share_below[1:-1], shares)]
         wanted = np.r_[knots, np.linspace(low, high, _VALUES // 8)]
         return np.unique(copyable.values(move, wanted[:, None]), axis=0)

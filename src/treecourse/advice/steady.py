@@ -183,7 +183,8 @@ class Steadiness:
         if not way or way * (end - position) <= 0:
             return np.zeros(0)
         if not isinstance(move, Quantity):
-            stops = floats(step.states)
+            assert step.states is not None
+            stops = step.states
         elif _in_rules(refuter, step.place):
             spread = np.linspace(position, end, _STOPS_AT_ONCE)
             stops = move.grid.at_most(spread) if way > 0 else move.grid.at_least(spread)
@@ -219,7 +220,7 @@ class Steadiness:
             columns = space.moves[step.place].columns
             edit[columns] = before[columns] if step.place in made else step.end
         scores = refuter.forests[0].score(self._followed(before, edits))
-        rows, chosen = row[None], {}
+        rows, chosen = row[None], dict[int, Stretch]()
         for at in np.argsort(-scores, kind="stable").tolist():
             step = options[at]
             if scores[at] < refuter.forests[0].cutoff or len(chosen) == _MOST_OPTIONAL:
