@@ -96,7 +96,7 @@ def test_the_search_is_exact_at_any_cutoff_that_it_takes(
             assert plan.cost == fewest
             assert plan.probability == model.predict_proba(plan.row.to_frame().T)[0, desired]
     plan = next(plan for plan in plans if plan.has_plan)
-    plan.save(tmp_path / "case.json")
+    plan.save(tmp_path / "case.json", proof=True)
     assert tc.verify(tmp_path / "case.json", model).ok
 
 
@@ -116,6 +116,14 @@ def test_points_are_the_models_and_the_ledger_is_the_votes():
     assert ledger.score == pytest.approx(model.predict_proba(short_of_cutoff.to_frame().T)[0, 0])
     ledger = tc.Explainer(model, ACTIONS, X, 0).recourse(outvoted).ledger
     assert ledger.unit == "share of votes" and (8 * ledger.score).is_integer()
+
+
+def test_a_copied_plan_clears_a_margin_on_the_refined_score():
+    model = refined("forest")
+    ex, rejected = tc.Explainer(model, ACTIONS, X, 0), GRID[model.predict(GRID) == 1][::4]
+    plans = ex.recourse_many(rejected, method="coach", margin=0.2, progress=False)
+    rows = pd.DataFrame([plan.row for plan in plans if plan.has_plan])
+    assert len(rows) > 3 and (model.predict_proba(rows)[:, 0] >= 0.7).all()
 
 
 def test_the_most_votes_do_not_prove_the_best_probability():

@@ -46,7 +46,7 @@ def test_a_tree_with_rules_a_bound_and_a_sweep(train, demo_folder):
 def test_refined_scores_and_steady_recourse(train, demo_folder):
     done = train("--trees 5 --id id --scores refined --steady --sweep 0,1 --plot a.png")
     assert done.status == 0
-    assert "With a steady plan" in done.out and "With a steady one" in done.out
+    assert "With a steady plan" in done.out and "A steady one" in done.out
     assert json.loads((demo_folder / "recourse-model.json").read_text())["refined"]
     done = train("--kind xgboost --trees 5 --id id --steady-within 0.1")
     assert done.status == 0 and "With a steady plan (0.1)" in done.out

@@ -31,8 +31,8 @@ _HEADINGS = {
 }
 _STEADY_HEADINGS = {
     **dict(list(_HEADINGS.items())[:4]),
-    ANY_PLAN: ("Rejected with any plan", PERCENT),
-    "rejected_with_recourse": ("With a steady one", PERCENT),
+    ANY_PLAN: ("Rejected with a plan", PERCENT),
+    "rejected_with_recourse": ("A steady one", PERCENT),
     "recourse_ratio": ("Steady ratio", PERCENT),
     "unknown": _HEADINGS["unknown"],
 }

@@ -11,6 +11,7 @@ from treecourse.actions.programs import columns_of
 from treecourse.advice.advisor import Advisor
 from treecourse.advice.options import SearchOptions
 from treecourse.arrays import Bools, Floats, Longs
+from treecourse.ledger.scores import scores_of
 
 
 class Terms:
@@ -20,6 +21,8 @@ class Terms:
         self.advisor, self.pool, self.options = advisor, advisor.comparators, options
         self.space = space = advisor.space
         self.decision = advisor.decision.with_margin(options.margin)
+        # A margin can add a score, as it does to a forest with refined ones.
+        self.scores = scores_of(self.decision) if options.margin else self.pool.scores
         self.budget = with_rounding(np.inf if options.budget is None else options.budget)
         self.most_changes = np.inf if options.max_changes is None else options.max_changes
         self.is_limited = bool(np.isfinite(min(self.budget, self.most_changes)))
@@ -74,7 +77,7 @@ class Drafts:
     def shares(self, which: Longs, made: Bools) -> Floats:
         """[drafts, moves] each move's share of the gap that is left to the whole offer."""
         rows, whole = self.rows(which, made), self.rows(which, self.offered[which])
-        shares, scores = np.zeros(rows.shape), self.terms.pool.scores
+        shares, scores = np.zeros(rows.shape), self.terms.scores
         for score, forest in zip(scores, self.terms.decision.score_forests, strict=True):
             short = ~forest.passes(rows) if len(scores) > 1 else slice(None)
             shares[short] += score.by_raw_column(rows[short], whole[short])
