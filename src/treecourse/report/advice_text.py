@@ -46,8 +46,8 @@ def closing(status: str, options: Data, has_policy: bool) -> str:
         )
     if status == "impossible" and options.get("steady"):
         return (
-            "We have no changes to suggest. We looked only for those that would still be accepted "
-            "if you did more than asked, and there are none in the range that we checked. Other "
+            "We looked only for changes that would still be accepted if you did more than asked, "
+            "and there are none in the range that we checked. So we have none to suggest. Other "
             f"changes might lead our {judge} to accept your application."
         )
     if status == "impossible" and is_limited(options):
