@@ -10,6 +10,7 @@ from treecourse.advice.options import SearchOptions
 from treecourse.advice.solving import solve
 from treecourse.advice.survival import SurvivalSearch
 from treecourse.learn import inputs
+from treecourse.learn.evaluation import shown
 from treecourse.models.loading import load_decision
 from treecourse.models.replicas import load_replicas
 from treecourse.notes import muted
@@ -84,4 +85,4 @@ def survives(advisor, rows, starts, asked):
 
 
 def cells(means):
-    return [f"{means[name]:.1%}" for name in TITLES]
+    return [shown(means[name]) for name in TITLES]
