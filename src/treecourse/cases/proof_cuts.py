@@ -6,6 +6,8 @@ Nothing here need be right: a poor split makes a proof longer, and the checker t
 import math
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import groupby
 from typing import NamedTuple
 
 from treecourse.verifier.proofs.boxes import Box, Demand, EmptyBox, PlanSpace
@@ -34,7 +36,8 @@ class RuleCuts:
         for demand in self._space.demands:
             key = demand, *(box[number] for number in demand.reads)
             if key not in self._known:
-                self._known[key] = list(self._failing(demand, box))
+                reads = (number for number in demand.reads if number != demand.follower)
+                self._known[key] = [cut for n in reads for cut in self._failing(demand, box, n)]
             if self._known[key]:
                 return self._known[key]
         return []
@@ -75,28 +78,22 @@ class RuleCuts:
         width = (pieces[0].high - pieces[0].low) / self._widths.get(number, 1.0)
         return width if width > 0 else 0.0
 
-    def _failing(self, demand: Demand, box: Box) -> Iterator[Cut]:
-        for number in (number for number in demand.reads if number != demand.follower):
-            axis, pieces = self._space.axes[number], box[number]
+    def _failing(self, demand: Demand, box: Box, number: int) -> Iterator[Cut]:
+        """Runs of whole pieces, and stretches at the ends of the others."""
+        axis = self._space.axes[number]
 
-            def fails(low: float, high: float, number: int = number) -> bool:
-                own = self._space.axes[number].within(box[number], low, high)
-                return bool(own) and not demand.of(box | {number: own})
+        def fails(*ends: float) -> bool:
+            return not demand.of(box | {number: axis.within(box[number], min(ends), max(ends))})
 
-            for low, high, _, _ in pieces:
-                if math.isnan(low):
-                    continue
-                if len(pieces) > 1 and fails(low, high):
-                    yield Cut(number, low, high)
-                elif low < high and high - low < math.inf:
-                    if (
-                        end := _stretch(axis, low, high, lambda x, at=low: fails(at, x))
-                    ) is not None:
-                        yield Cut(number, low, end)
-                    if (
-                        end := _stretch(axis, high, low, lambda x, at=high: fails(x, at))
-                    ) is not None:
-                        yield Cut(number, end, high)
+        ranges = [piece[:2] for piece in box[number] if not math.isnan(piece.low)]
+        for is_failing, group in groupby(ranges, lambda ends: fails(*ends)):
+            run = list(group)
+            if is_failing:
+                whole = run[0][0], run[-1][1]
+                yield from (Cut(number, *ends) for ends in ([whole] if fails(*whole) else run))
+            for start, end in () if is_failing else [*run, *(ends[::-1] for ends in run)]:
+                if (last := _stretch(axis, start, end, partial(fails, start))) is not None:
+                    yield Cut(number, min(start, last), max(start, last))
 
 
 def cheapest(axis: Dimension, pieces: Pieces) -> Piece:
@@ -122,6 +119,8 @@ def _stretch(
     axis: Dimension, start: float, end: float, fails_up_to: Callable[[float], bool]
 ) -> float | None:
     """How far from `start`, short of `end`, a demand is seen to fail all the way."""
+    if not 0 < abs(end - start) < math.inf:
+        return None
     if axis.step:
         places = range(axis.place(start), axis.place(end), 1 if start < end else -1)
         position = axis.at

@@ -3,7 +3,7 @@
 A policy's conditions are left out, since the checker reads those from the policy's own words.
 """
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -128,5 +128,6 @@ def _line(instruction: Instruction) -> str:
     return " ".join([op.name.lower(), *map(number_text, numbers)])
 
 
+@lru_cache(maxsize=2**14)  # the same cuts come up again and again
 def number_text(number: float) -> str:
     return repr(number).removesuffix(".0")

@@ -54,7 +54,7 @@ def proof_part(content: Data, advisor: Advisor, row: Floats, after: Floats) -> d
     case = validate(Case, {**content, "ledger": ledger, "digest": ""})
     try:
         return {"proof": _proof_of(case, advisor, row, after)} if makes_a_claim(case.plan) else {}
-    except (NoProof, Wrong) as reason:
+    except (NoProof, Wrong, OverflowError) as reason:
         warn(f"A case is saved without a proof: {reason}.")
         return {}
 
@@ -141,7 +141,7 @@ def _unsteady(
     found = advisor.engine(options.margin).solve(row[None], query)
     if found.status[0] != Status.IMPOSSIBLE:
         raise _doubt(options) if found.has_plan[0] else NoProof(_OUT_OF_TIME)
-    return Unsteady(np.concatenate(boxes), moves, checks.any_row, options.reach)
+    return Unsteady(np.concatenate(boxes), moves, checks.verdicts.rows, options.reach)
 
 
 class _Pending(NamedTuple):

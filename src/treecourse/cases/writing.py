@@ -141,16 +141,19 @@ def _values(space: ActionSpace, row: Floats) -> dict[str, Any]:
 
 
 def _spread(value: Any, depth: int = 0) -> str:
-    flat = json.dumps(value, ensure_ascii=False, allow_nan=False)
-    if not isinstance(value, dict | list) or len(flat) < 80 or depth == _DEPTH_SPREAD:
-        return flat
-    if isinstance(value, dict):
-        keys = [json.dumps(key, ensure_ascii=False) + ": " for key in value]
-        items = list(value.values())
-    else:
-        keys, items = [""] * len(value), value
-    if depth == 2 and isinstance(value, dict) and not any(isinstance(i, dict) for i in items):
-        return flat
+    """Over several lines, unless it is short, deep or a plain record."""
+    is_dict = isinstance(value, dict)
+    items = value.values() if is_dict else value if isinstance(value, list) else ()
+    is_record = depth == 2 and is_dict and not any(isinstance(item, dict) for item in items)
+    if not items or is_record or depth == _DEPTH_SPREAD:
+        return _flat(value)
+    keys = [_flat(key) + ": " for key in value] if is_dict else [""] * len(value)
+    lines = [key + _spread(item, depth + 1) for key, item in zip(keys, items, strict=True)]
+    opening, closing = "{}" if is_dict else "[]"
+    if sum(len(line) + 2 for line in lines) < 80:
+        return _flat(value)
     indent = "\n" + "  " * depth
-    lines = (f"{indent}  {key}{_spread(i, depth + 1)}" for key, i in zip(keys, items, strict=True))
-    return flat[0] + ",".join(lines) + indent + flat[-1]
+    return opening + ",".join(f"{indent}  {line}" for line in lines) + indent + closing
+
+
+_flat = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode

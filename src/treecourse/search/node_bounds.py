@@ -56,10 +56,8 @@ class NodeBounds:
         self._state["is_proving"], self._state["patience"] = True, _PATIENCE
         self._state["cost_unit"] = 0.0  # the budget is the caller's to round
         self._advance()
-        table = problem.variables.table
-        self._has_no_value = (table["kind"] <= DERIVED) & ~workspace.person.fields["known"][
-            table["column"]
-        ]
+        table, known = problem.variables.table, workspace.person.fields["known"]
+        self._has_no_value = (table["kind"] <= DERIVED) & ~known[table["column"]]
 
     def open(self, depth: int, kept: Mapping[int, Kept], needs: Sequence[float]) -> Bounded:
         """Make and bound a child of the latest node at this depth, given each goal's need."""
@@ -73,18 +71,11 @@ class NodeBounds:
                 meets = (options["low"] <= high) & (low <= options["high"])
                 effort[meets] = np.minimum(effort[meets], least)
             options["alive"] &= np.where(options["stays"], stays, effort < np.inf)
-            np.maximum(
-                options["effort"],
-                effort,
-                options["effort"],
-                where=options["alive"] & ~options["stays"],
-            )
+            moves = options["alive"] & ~options["stays"]
+            options["effort"][moves] = np.maximum(options["effort"], effort)[moves]
         self.workspace.person.need[:] = needs
-        state["depth"], stacks.frames[depth]["variable"], stacks.frames[depth]["children"] = (
-            depth,
-            NONE,
-            1,
-        )
+        frame = stacks.frames[depth]
+        state["depth"], frame["variable"], frame["children"] = depth, NONE, 1
         self._advance()
         self._options(depth)[:] = saved
         if state["depth"] == depth:

@@ -32,14 +32,19 @@ class Facts:
         return self.order or self.column.levels or self.measured.seen or []
 
     @cached_property
-    def codes(self) -> dict[Level, int]:
-        """The number that stands for each level of text in the trees."""
+    def _codes(self) -> dict[Level, int]:
         return {level: code for code, level in enumerate(self.column.levels or ())}
 
     @property
     def scorable(self) -> tuple[float, float]:
         low, high, largest = self.column.low, self.column.high, sys.float_info.max
         return -largest if low is None else low, largest if high is None else high
+
+    def encoded(self, value: Level | None) -> float:
+        """As the trees read it: text by the place of its level, or -1, and a gap as NaN."""
+        if value is None:
+            return float("nan")
+        return float(self._codes.get(value, -1) if self.is_text else value)
 
     def is_known(self, value: Level | None) -> bool:
         return value is not None and value not in self.special and not self.is_infinite(value)

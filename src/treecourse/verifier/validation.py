@@ -65,9 +65,13 @@ def _has_type(kind: Any, value: Any) -> bool:
         return _has_type(get_args(kind)[0], value)
     if origin is Literal:
         return value in get_args(kind)
+    return _is_plain(dict if is_dataclass(kind) else origin or kind, value)
+
+
+def _is_plain(kind: Any, value: Any) -> bool:
     if kind is float:
         return type(value) in (int, float) and abs(value) <= sys.float_info.max
-    return type(value) is (dict if is_dataclass(kind) else origin or kind)
+    return type(value) is kind
 
 
 def _build(kind: Any, value: Any, place: Place) -> Any:
@@ -76,6 +80,8 @@ def _build(kind: Any, value: Any, place: Place) -> Any:
         arguments[1].check(value, place)
         return _build(arguments[0], value, place)
     if origin is list:
+        if arguments[0] in (float, str) and all(_is_plain(arguments[0], item) for item in value):
+            return list(map(arguments[0], value))  # cost tables and proofs are long
         return [validate(arguments[0], item, (*place, index)) for index, item in enumerate(value)]
     if origin is dict:
         return {key: validate(arguments[1], item, (*place, key)) for key, item in value.items()}

@@ -1,9 +1,6 @@
 """Checking the proof in a case file. docs/proofs.md gives the format and the argument.
 
-ranges.py      what arithmetic can give over ranges of values
-formulas.py    the same for rules, formulas and a model's computed columns
-variables.py   what the person can do, and at what cost
-boxes.py       sets of plans, and which of them are empty
-scores.py      the trees, and bounds on their score in a box
-steps.py       the proof itself
+The proof: `steps` walks it, `scores` bounds the trees in a box, and `verdicts` decides single rows.
+The plans: `variables` lists what the person can do, and `boxes` finds a set of plans to be empty.
+The rules: `demands`, `formulas` and `ranges` work them out over ranges of values.
 """

@@ -11,7 +11,8 @@ from itertools import accumulate
 from typing import Any
 
 from treecourse.verifier.claims import require
-from treecourse.verifier.proofs.boxes import FAILS, HOLDS, Box, PlanSpace
+from treecourse.verifier.proofs.boxes import Box, PlanSpace
+from treecourse.verifier.proofs.demands import FAILS, HOLDS
 from treecourse.verifier.proofs.layout import SavedScore
 from treecourse.verifier.proofs.ranges import as_float32
 from treecourse.verifier.proofs.variables import Piece
@@ -114,23 +115,13 @@ class LeavesInBox:
 
     def fails_as_tallied(self) -> bool:
         """By the library's own sums, of each tree's best leaf. Rounding keeps any order."""
-        saved = self._total.saved
-        own, rival, rounded = (
-            saved.own_start,
-            saved.rival_start,
-            as_float32 if saved.in_float32 else float,
-        )
-        for tree in range(len(self._total.grove.trees)):
-            leaves = [
-                self._total.grove.trees[tree][node]
-                for node, *_ in self._walk(tree, {}, *self._spare)
-            ]
+        saved, grove = self._total.saved, self._total.grove
+        own, rival, has_rival = saved.own_start, saved.rival_start, any(grove.largest[1])
+        rounded = as_float32 if saved.in_float32 else float
+        for tree, nodes in enumerate(grove.trees):
+            leaves = [nodes[node] for node, *_ in self._walk(tree, {}, *self._spare)]
             own = rounded(own + max(leaf[1] for leaf in leaves))
-            rival = (
-                rounded(rival + min(leaf[2] for leaf in leaves))
-                if any(self._total.grove.largest[1])
-                else rival
-            )
+            rival = rounded(rival + min(leaf[2] for leaf in leaves)) if has_rival else rival
         return own / saved.divisor - rival / saved.divisor < self._floor
 
     def falls_short(
@@ -147,7 +138,7 @@ class LeavesInBox:
         bound = sum(self._tolled(trees, own, step, gains) for trees, own in bundles.items())
         bound += sum(self._untolled(tree, gains) for tree in plain.difference(tolled))
         bound += (price * allowance.total >> allowance.exponent) + 1
-        bound += change_price * (self._space.max_changes or 0)
+        bound += change_price * self._space.max_changes
         for number, cells in self._cells.items():
             each = change_price * (number in self._space.moves)
             charges = ((price * c.cost >> allowance.exponent) + each * (not c.stays) for c in cells)
@@ -168,14 +159,12 @@ class LeavesInBox:
                 gains[number][place] += toll
                 by_amount[toll] = by_amount.get(toll, 0) | 1 << place
             paid[number] = sorted(by_amount.items())
-        return max(
-            value
-            - sum(
-                next(toll for toll, cells in own if cells & needs.get(number, -1))
-                for number, own in paid.items()
-            )
-            for value, needs in self._leaves(trees)
-        )
+
+        def least(number: int, cells: int) -> int:
+            return next(toll for toll, among in paid[number] if among & cells)
+
+        leaves = self._leaves(trees)
+        return max(value - sum(least(n, needs.get(n, -1)) for n in paid) for value, needs in leaves)
 
     def _untolled(self, tree: int, gains: dict[int, list[int]]) -> int:
         """Its best leaf; or, if only one variable decides between its leaves, a gain for that."""
@@ -185,13 +174,9 @@ class LeavesInBox:
         if len(deciding) != 1:
             return max(value for value, _ in leaves)
         [number] = deciding
-        higher = sorted(
-            ((value, needs[number]) for value, needs in leaves if value > lowest), reverse=True
-        )
+        higher = sorted((value, needs[number]) for value, needs in leaves if value > lowest)[::-1]
         for place in range(len(gains[number])):
-            gains[number][place] += next(
-                (value for value, cells in higher if cells >> place & 1), lowest
-            )
+            gains[number][place] += next((v for v, cells in higher if cells >> place & 1), lowest)
         return 0
 
     def _leaves(self, trees: tuple[int, ...]) -> list[tuple[int, Needs]]:
@@ -201,11 +186,8 @@ class LeavesInBox:
             nodes, earlier, ways = self._total.grove.trees[tree], ways, []
             for value, *start in earlier:
                 for node, *end in self._walk(tree, *start):
-                    _, own, rival = nodes[node]
-                    lead = math.ceil(math.ldexp(own, exponent)) - math.floor(
-                        math.ldexp(rival, exponent)
-                    )
-                    ways.append((value + lead, *end))
+                    own, rival = (math.ldexp(part, exponent) for part in nodes[node][1:])
+                    ways.append((value + math.ceil(own) - math.floor(rival), *end))
         return [(value, needs) for value, needs, _, _ in ways]
 
     def _walk(
@@ -246,17 +228,12 @@ class LeavesInBox:
     def _side(self, test: int) -> tuple[int, int]:
         """The variable that a test reads, or -1, and the cells that it sends left."""
         space, (column, missing_left, cuts) = self._space, self._total.grove.tests[test]
-        number, values = self._variable(column), []
-        if column >= len(space.names):
-            values = [cell.low for cell in self._cells[number]]
-        else:
-            name = space.names[column]
-            rows = (
-                [space.row]
-                if number < 0
-                else (space.axes[number].values(c.low) for c in self._cells[number])
-            )
-            values = [space.encoded(name, row[name]) for row in rows]
+        number = self._variable(column)
+        values = [cell.low for cell in self._cells.get(number, ())]
+        if column < len(space.names):
+            rows = [space.row] if number < 0 else map(space.axes[number].values, values)
+            facts = space.columns[space.names[column]]
+            values = [facts.encoded(row[facts.name]) for row in rows]
         lefts = (missing_left if math.isnan(x) else bisect_left(cuts, x) % 2 == 0 for x in values)
         self._sides[test] = number, sum(left << place for place, left in enumerate(lefts))
         return self._sides[test]
@@ -270,12 +247,11 @@ class LeavesInBox:
 
     def _cut(self, number: int, cuts: set[float]) -> list[Piece]:
         axis, pieces, cells = self._space.axes[number], self._box[number], []
-        for piece in axis.affordable(pieces, self._spare[0] + min(one.cost for one in pieces)):
+        most = self._spare[0] + min(piece.cost for piece in pieces)
+        for piece in axis.affordable(pieces, most):
             low = piece.low
             for cut in sorted(cut for cut in cuts if piece.low <= cut < piece.high):
                 cells += axis.within((piece,), low, cut)
                 low = math.nextafter(cut, math.inf)
             cells += axis.within((piece,), low, piece.high) if piece.low < piece.high else [piece]
-        return [
-            cell for cell in cells if cell.cost <= self._spare[0] + min(one.cost for one in pieces)
-        ]
+        return [cell for cell in cells if cell.cost <= most]

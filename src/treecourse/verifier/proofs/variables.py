@@ -7,7 +7,7 @@ months of waiting. An own value that is no quantity, or no listed state, has the
 import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cache, partial
 from typing import Any, NamedTuple
@@ -32,7 +32,6 @@ class Piece(NamedTuple):
 
 
 Pieces = tuple[Piece, ...]  # ascending, after any at NaN
-GAP = Piece(math.nan, math.nan)
 
 
 class Allowance:
@@ -104,19 +103,20 @@ class Dimension:
     def piece(self, low: float, high: float) -> Piece | None:
         if self.step and low <= high:
             low, high = self.at(self.place(low)), 0.0 - self.at(self.place(-high))
-        return (
-            Piece(low, high, self.price(high if high < self.own else low)) if low <= high else None
-        )
+        nearest = high if high < self.own else low
+        return Piece(low, high, self.price(nearest)) if low <= high else None
+
+
+FOLLOWER = Dimension((), math.nan, lambda position: {})
 
 
 def quantity(
-    facts: Facts, row: Row, ranges: Iterable[tuple[float, float]], **parts: object
+    facts: Facts, row: Row, ranges: Iterable[tuple[float, float]], **parts: Any
 ) -> Dimension:
     """A number that may stay, or go to any value in the ranges that is no special code."""
     old = row[facts.name]
     own = facts.number(old) if facts.is_known(old) else math.nan
-    values = lambda position: {facts.name: old if math.isnan(position) else position}  # noqa: E731
-    axis = Dimension((facts.name,), own, values, **parts)  # type: ignore[arg-type]
+    axis = Dimension((facts.name,), own, lambda at: {facts.name: old if at != at else at}, **parts)
     least, most = facts.scorable
     pieces = tuple(filter(None, (axis.piece(max(a, least), min(b, most)) for a, b in ranges)))
     for code in facts.special:
@@ -134,9 +134,9 @@ def sides_of(facts: Facts, row: Row, shortest: float = 0.0) -> list[tuple[float,
 
 
 def moves_of(
-    case: Case, columns: Columns, allowance: Allowance, steady: bool
+    case: Case, columns: Columns, allowance: Allowance, as_recorded: bool
 ) -> Iterator[Dimension]:
-    """With `steady`, numbers take every value that a person may come back with."""
+    """With `as_recorded`, numbers take every value that a person may come back with."""
     actions, row = case.actions, case.row
     taken = {columns.named(rule.derive).name for rule in actions.rules if rule.derive}
     for rule in actions.rules:
@@ -164,40 +164,31 @@ def moves_of(
         yield _listed(clocks, row, states, move, allowance, lambda a, b: abs(a - b) * rate)
     for name, facts in columns.items():
         if name not in taken and facts.change != "fixed":
-            yield _single(facts, row, allowance, steady)
+            yield _single(facts, row, allowance, as_recorded)
 
 
-def _single(facts: Facts, row: Row, allowance: Allowance, steady: bool) -> Dimension:
-    declared, column, name = facts.declared, facts.column, facts.name
-    move, distance = partial(SingleMove, facts, row), partial(facts.shift, cost="percentile")
+def _among_levels(facts: Facts, row: Row, allowance: Allowance, is_category: bool) -> Dimension:
+    """A category, or a number that takes listed values."""
+    column, name, old = facts.column, facts.name, row[facts.name]
+    if is_category:
+        require(len(facts.states) < _MOST_STATES, f"{name!r} has too many levels")
+        levels: dict[float, Any] = dict(enumerate(facts.states))
+    else:
+        listed = [*facts.levels(facts.declared.allowed or column.levels or ()), old]
+        levels = {facts.number(level): level for level in listed if facts.is_known(level)}
+    scorable = levels.values() if column.allows_unseen or not column.levels else column.levels
+    kept = {*scorable, old}
+    states: dict[float, Row] = {at: {name: level} for at, level in levels.items() if level in kept}
+    distance = partial(facts.shift, cost="percentile") if facts.order or not is_category else None
+    move = partial(SingleMove, facts, row)
+    return _listed([facts], row, states, lambda held, _: move(held), allowance, distance)
+
+
+def _single(facts: Facts, row: Row, allowance: Allowance, as_recorded: bool) -> Dimension:
+    declared, name, move = facts.declared, facts.name, partial(SingleMove, facts, row)
     is_category = move(row).is_category
-    if is_category or declared.allowed is not None or column.levels is not None:
-        levels = (
-            facts.states if is_category else facts.levels(declared.allowed or column.levels or ())
-        )
-        require(len(levels) < _MOST_STATES or not is_category, f"{name!r} has too many levels")
-        states = {
-            place if is_category else facts.number(level): {name: level}
-            for place, level in enumerate(levels)
-            if column.levels is None
-            or column.allows_unseen
-            or level in column.levels
-            or level == row[name]
-        }
-        if not is_category:
-            states = {value: held for value, held in states.items() if facts.is_known(value)}
-            states |= (
-                {facts.number(row[name]): {name: row[name]}} if facts.is_known(row[name]) else {}
-            )
-        has_order = facts.order or not is_category
-        return _listed(
-            [facts],
-            row,
-            states,
-            lambda held, _: move(held),
-            allowance,
-            distance if has_order else None,
-        )
+    if is_category or declared.allowed is not None or facts.column.levels is not None:
+        return _among_levels(facts, row, allowance, is_category)
     low = facts.measured.min if declared.min is None else declared.min
     high = facts.measured.max if declared.max is None else declared.max
     step = declared.step or facts.measured.step
@@ -205,24 +196,19 @@ def _single(facts: Facts, row: Row, allowance: Allowance, steady: bool) -> Dimen
         raise Wrong(f"{name!r} has no range, or no step that fits it")
     shortest, old = 0.0, row[name]
     if facts.is_known(old):
-        own, percent, least = (
-            facts.number(old),
-            declared.max_change_percent,
-            declared.min_change or 0,
-        )
+        own, percent = facts.number(old), declared.max_change_percent
         limits = declared.max_change, None if percent is None else percent / 100 * abs(own)
         reach = min((limit for limit in limits if limit is not None), default=math.inf)
-        reach, shortest = (
-            reach + ROUNDING * (reach + abs(own)),
-            least - ROUNDING * (least + abs(own)),
-        )
+        reach, least = reach + ROUNDING * (reach + abs(own)), declared.min_change or 0.0
+        shortest = least - ROUNDING * (least + abs(own))
         low = max(low, own if facts.change == "increase" else own - reach)
         high = min(high, own if facts.change == "decrease" else own + reach)
     elif not declared.fillable:
         low, high = math.inf, -math.inf
     ranges = [(max(a, low), min(b, high)) for a, b in sides_of(facts, row, shortest)]
     price = cache(lambda value: allowance.units(move({name: value}).cost(allowance.cost)))
-    grid = _recorded(step, facts.measured.unit, max(-low, high)) if steady else _decimal(step)
+    grid = _recorded(step, facts.measured.unit, max(-low, high)) if as_recorded else _decimal(step)
+    distance = partial(facts.shift, cost="percentile")
     return quantity(facts, row, ranges, step=grid, price=price, distance=distance)
 
 
@@ -246,9 +232,8 @@ def _listed(
                 step.check()
             except Wrong:
                 continue
-            pieces.append(
-                Piece(float(place), float(place), allowance.units(step.cost(allowance.cost)))
-            )
+            cost = allowance.units(step.cost(allowance.cost))
+            pieces.append(Piece(float(place), float(place), cost))
     axis = Dimension(tuple(old), own, lambda place: states.get(place, old), distance=distance)
     return _with_pieces(axis, tuple(pieces))
 
@@ -256,7 +241,7 @@ def _listed(
 def _with_pieces(axis: Dimension, moving: Pieces) -> Dimension:
     stay = Piece(axis.own, axis.own, 0, True)
     pieces = (stay, *moving) if math.isnan(axis.own) else tuple(sorted((stay, *moving)))
-    return Dimension(**vars(axis) | {"pieces": pieces})
+    return replace(axis, pieces=pieces)
 
 
 def _decimal(step: float) -> Fraction:

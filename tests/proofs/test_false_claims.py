@@ -1,0 +1,194 @@
+"""No proof, however it is edited, establishes what is false."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import treecourse as tc
+from tests.proofs.support import claiming, proved, verdict, with_steps
+from tests.search.test_against_enumeration import explainer_for, rejected_rows
+from tests.search.worlds import make_world
+from treecourse.verifier.proofs import scores
+
+EXAMPLES = int(os.environ.get("TREECOURSE_EXAMPLES", "4"))
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture(scope="module")
+def world():
+    return make_world(11, "xgboost", ["linear", "derived", "time"])
+
+
+@pytest.fixture(scope="module")
+def case(world, tmp_path_factory):
+    """That of the optimal plan with the longest proof."""
+    plans = [explainer_for(world).recourse(row) for row in rejected_rows(world, 12)]
+    plans = [plan for plan in plans if plan.has_plan]
+    plan = max(plans, key=lambda one: len(str(one.to_case(proof=True)["proof"]["steps"])))
+    return proved(plan, tmp_path_factory.mktemp("case"), world.models)
+
+
+def state(case, folder):
+    return verdict(case, folder)["proof"].state
+
+
+def mutated(lines, rng):
+    lines, at = list(lines), rng.integers(len(lines))
+    parts = [part.split() for part in lines[at].split(";")]
+    words = parts[rng.integers(len(parts))]
+    word = rng.integers(len(words))
+    match rng.integers(5):
+        case 0:
+            del lines[at : at + rng.integers(1, 4)]
+            return lines
+        case 1:
+            parts = [[str(rng.choice(["empty", "tally 0", "bound 0 1 0 0", "beyond"]))]]
+        case 2:
+            parts = [parts[0], *(part for part in parts[1:] if rng.random() < 0.7), *parts[-1:]]
+        case _:
+            odd = ["-1", "0", "1", "3", "1e9", "-1e9", "1e400", "nan", "-inf", "0+1", "x", ""]
+            words[word] = str(rng.choice([*odd, *rng.integers(-300, 300, 12).astype(str)]))
+    lines[at] = ";".join(map(" ".join, parts))
+    return lines
+
+
+def test_no_edit_proves_a_stronger_claim(case, tmp_path):
+    rng, lines = np.random.default_rng(0), case["proof"]["steps"]
+    assert any(";" in line for line in lines)
+    impossible = claiming(case, None)
+    impossible["plan"]["status"] = "impossible"
+    for turn in range(40 * EXAMPLES):
+        false = impossible if turn % 4 == 0 else claiming(case, case["plan"]["cost"] * (1 + 1e-8))
+        edited = lines
+        for _ in range(turn % 3):
+            edited = mutated(edited, rng) or lines
+        assert state(with_steps(false, edited), tmp_path) == "failed"
+
+
+def test_a_dropped_or_added_step_fails(case, tmp_path):
+    lines = case["proof"]["steps"]
+    assert len(lines) > 4
+    for at in range(len(lines)):
+        assert state(with_steps(case, lines[:at] + lines[at + 1 :]), tmp_path) == "failed"
+    assert state(with_steps(case, [*lines, "empty"]), tmp_path) == "failed"
+
+
+def test_a_changed_toll_split_or_price_fails(case, tmp_path):
+    lines = case["proof"]["steps"]
+    at = next(at for at, line in enumerate(lines) if ";" in line)
+    head, first, *rest = lines[at].split(";")
+    for line in (
+        ";".join([head, first.rpartition(" ")[0] + " 1000000000000", *rest]),
+        ";".join([head.rpartition(" ")[0] + " -1", first, *rest]),
+        ";".join([head, first, *rest, f"{first.split()[0]}+0 0 0 0"]),  # a tree counted twice
+    ):
+        assert state(with_steps(case, [*lines[:at], line, *lines[at + 1 :]]), tmp_path) == "failed"
+    widened = [" ".join([*s.split()[:2], "-inf inf"]) if "split" in s else s for s in lines]
+    assert state(with_steps(case, widened), tmp_path) == "failed"
+
+
+def test_trees_may_be_bounded_together(tmp_path):
+    world = make_world(11, "xgboost")
+    plans = map(explainer_for(world).recourse, rejected_rows(world, 60))
+    cases = (plan.to_case(proof=True) for plan in plans if plan.has_plan)
+    case = next(one for one in cases if ";" in "".join(one["proof"]["steps"]))
+    together = "+".join(map(str, range(12)))
+    exact = with_steps(case, [f"bound 0 1 0 0;{together} 0 0 0"])
+    assert state(with_steps(case, ["bound 0 1 0 0"]), tmp_path) == "failed"
+    assert state(exact, tmp_path) == "checked"
+    assert state(claiming(exact, case["plan"]["cost"] * (1 + 1e-8)), tmp_path) == "failed"
+
+
+@pytest.mark.parametrize("edit", ["leaf", "cut", "floor", "start", "tree"])
+def test_other_trees_do_not_pass_for_the_models(case, world, edit, tmp_path):
+    [score] = case["proof"]["scores"]
+    root, *nodes, leaf = score["trees"][0].split(";")
+    first = {
+        "leaf": [root, *nodes, repr(float(leaf) - 1e-7)],
+        "cut": [root + " 1e9", *nodes, leaf],
+    }.get(edit, [root, *nodes, leaf])
+    score = score | {"trees": [";".join(first), *score["trees"][1:], *["0"] * (edit == "tree")]}
+    score["floors"] = [score["floors"][0] + 1e-7 * (edit == "floor")]
+    score["own_start"] -= 1e-7 * (edit == "start")
+    other = case | {"proof": case["proof"] | {"scores": [score]}}
+    assert verdict(other, tmp_path, world.models)["proof_trees"].state == "failed"
+
+
+def test_trees_that_reject_the_plan_itself_fail_without_the_model(case, tmp_path):
+    score = case["proof"]["scores"][0] | {"floors": ["inf"]}
+    other = case | {"proof": case["proof"] | {"scores": [score], "steps": ["tally 0"]}}
+    assert "do not accept the plan" in verdict(other, tmp_path)["proof"].detail
+
+
+@pytest.mark.parametrize(
+    "tree", ["", "0 0 0 0 1", "0 1 5 0 1;1", "nan", "0 1 2 0 2 1;0;1", "99 1 2 0;0;1"]
+)
+def test_a_damaged_tree_fails(case, tree, tmp_path):
+    score = case["proof"]["scores"][0]
+    score = score | {"trees": [*score["trees"], tree]}
+    assert state(case | {"proof": case["proof"] | {"scores": [score]}}, tmp_path) == "failed"
+
+
+def test_float32_sums_that_round_up_to_the_cutoff_are_not_bounded_away():
+    tiny = 2.0**-24 * 1.001  # added to 1 in float32, it counts double
+    saved = scores.SavedScore(1.0, 0.0, 1.0, True, [1 + 200 * 2.0**-24], [repr(tiny)] * 100)
+    assert np.cumsum([1, *[tiny] * 100], dtype=np.float32)[-1] >= saved.floors[0] > 1 + 100 * tiny
+    assert scores.Total(saved, scores.Grove(saved.trees)).need(saved.floors[0]) <= 100 * tiny
+
+
+def test_limits_on_size_depth_and_time(case, tmp_path, monkeypatch):
+    deep = with_steps(case, ["split 0 0 1"] * 1001 + ["empty"] * 1002)
+    long = with_steps(case, ["empty"] * 1_000_001)
+    wide = case | {"proof": case["proof"] | {"scores": [{"trees": [";" * 5_000_000]}]}}
+    for other, what in (deep, "nested splits"), (long, "steps"), (wide, "nodes"):
+        with pytest.raises(tc.DataError, match=f"past a limit.*{what}"):
+            verdict(other, tmp_path)
+    assert verdict(case, tmp_path, time_limit=1e-9)["proof"].state == "unchecked"
+    monkeypatch.setattr(scores, "MOST_LEAVES", 3)
+    assert "over 3 leaves" in verdict(case, tmp_path)["proof"].detail
+
+
+def test_a_saved_proof_checks_without_numpy():
+    check = (
+        "import sys, treecourse as tc\n"
+        "checked = tc.verify('tests/samples/case-v2-proof.json').checked\n"
+        "print('proof' in [one.name for one in checked], {'numpy', 'numba'} & set(sys.modules))"
+    )
+    assert run(check) == "True set()"
+
+
+PLANTED = """
+import sys
+import pandas as pd
+import treecourse as tc
+from treecourse.search.kernel import bound
+
+X = pd.DataFrame([(a, b) for a in range(8) for b in range(8)] * 4, columns=["a", "b"])
+actions = {"default": "increase"}
+model = tc.RecourseTreeClassifier(actions, recourse_weight=0).fit(X, (X.a > 3) & (X.b > 2))
+ex, row, true_gap = tc.Explainer(model, actions, X, True), {"a": 0, "b": 0}, bound.gap_of
+print(ex.recourse(row, time_limit=None).status)
+bound.gap_of = lambda *arguments: true_gap(*arguments) - 2
+print((plan := ex.recourse(row, time_limit=None)).status)
+for proof in False, True:
+    plan.save(sys.argv[1], proof=proof)
+    result = tc.verify(sys.argv[1], model, time_limit=None)
+    print(*(claim.state for claim in result.claims if claim.name == "proof"))
+"""
+
+
+def test_a_bug_in_the_bound_fools_a_second_search_but_not_the_checker(tmp_path):
+    printed = run(PLANTED, tmp_path / "case.json", NUMBA_DISABLE_JIT="1")
+    assert printed.split() == ["optimal", "impossible", "checked", "failed"]
+
+
+def run(code, *arguments, **variables):
+    variables = os.environ | variables | {"PYTHONPATH": str(ROOT / "src")}
+    command = [sys.executable, "-c", code, *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=ROOT, env=variables)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
