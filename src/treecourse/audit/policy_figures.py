@@ -62,7 +62,9 @@ def declined_figures(
     wording |= {number: spec.model_dump() for number, spec in enumerate(specs)}
     kinds = "people", "score_passes", "with_recourse", "without_recourse"
     return tuple(
-        Declined(column=column, group=group, **words | {k: counts[*key, number, k] for k in kinds})
+        Declined.model_validate(
+            words | {"column": column, "group": group} | {k: counts[*key, number, k] for k in kinds}
+        )
         for key, (column, group) in groups.items()
         for number, words in wording.items()
     )

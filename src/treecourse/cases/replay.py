@@ -234,7 +234,8 @@ class Replay:
         for tree in np.flatnonzero(leaves[0] != leaves[1]).tolist():
             for node in turnings_to(trees, sides, tree, int(leaves[1, tree])):
                 splits[tree] = node
-                if split_text(trees, node, features[score.columns_at(node)]) == entries[tree].split:
+                feature = features[score.columns_at(ints([node])).item()]
+                if split_text(trees, node, feature) == entries[tree].split:
                     break
         return splits
 

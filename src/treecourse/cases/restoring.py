@@ -44,9 +44,9 @@ def restore_decision(case: layout.Case, model: Any, options: ModelOptions | None
     load = partial(load_decision, model, table, options=options, policy=policy, **known)
     with muted():
         try:
-            return load(saved.desired, saved.threshold)
+            return load(desired=saved.desired, threshold=saved.threshold)
         except OptionError:  # a model's file may have lost the labels of its classes
-            return load(saved.desired_position, saved.threshold)
+            return load(desired=saved.desired_position, threshold=saved.threshold)
 
 
 def restore_advisor(case: layout.Case, decision: Decision) -> Advisor:

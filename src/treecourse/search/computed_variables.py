@@ -88,7 +88,7 @@ class ComputedVariables:
             for place, one in enumerate(own.over_raw, own.first)
             if one.column.allows_missing and len(nodes := np.flatnonzero(trees.column == place))
         )
-        places = ints([*range(own.first), *map(self._place.get, own.over_raw), LEAF])
+        places = ints([*range(own.first), *(self._place[one] for one in own.over_raw), LEAF])
         return reroute(trees, changes)._replace(column=places[trees.column])
 
     @staticmethod
@@ -119,7 +119,7 @@ class ComputedVariables:
 
 
 def _ends(column: Column) -> tuple[float, float]:
-    return float(max(below(column.low), -FAR)), float(min(above(column.high), FAR))
+    return max(float(below(column.low)), -FAR), min(float(above(column.high)), FAR)
 
 
 def _with_gap_at(gap: float) -> Pieces:
@@ -128,7 +128,7 @@ def _with_gap_at(gap: float) -> Pieces:
     def decoded(values: Floats) -> Floats:
         return np.where((values > edge) == (gap > 0), np.nan, values)
 
-    return Pieces(decoded, floats([-LARGEST, above(edge)]), floats([edge, LARGEST]))
+    return Pieces(decoded, floats([-LARGEST, float(above(edge))]), floats([edge, LARGEST]))
 
 
 def unscorable_forests(forests: Sequence[Forest]) -> list[Forest]:

@@ -126,7 +126,7 @@ def _names_in(code: CodeType) -> set[str]:
 
 def _library_call(function: Any, *given: Any, **named: Any) -> Any:
     name, first = function.__name__, given[0] if given else None
-    parts = first if type(first) in (list, tuple) else given
+    parts: Any = first if type(first) in (list, tuple) else given
     if not any(isinstance(one, _STAND_INS) for one in (*parts, *named.values())):
         return stand_in(function(*given, **named))
     if function is pd.merge and isinstance(first, StandInFrame):

@@ -395,7 +395,7 @@ class _Pandas(_Recorded):
     isnull, notnull, isin = isna, notna, _is_in
 
 
-class StandInSeries(_Pandas, pd.Series):  # type: ignore[misc]
+class StandInSeries(_Pandas, pd.Series):
     @property
     def _constructor(self) -> Any:
         return StandInSeries
@@ -469,7 +469,7 @@ class _TextMethods:
         return self._by_label(lambda own: own.str[key])
 
 
-class StandInFrame(_Pandas, pd.DataFrame):  # type: ignore[misc]
+class StandInFrame(_Pandas, pd.DataFrame):
     @property
     def _constructor(self) -> Any:
         return StandInFrame
