@@ -9,38 +9,18 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from xgboost import XGBClassifier
 
 import treecourse as tc
 from benchmarks import datasets
 from benchmarks.streaming import MEASURE
-from benchmarks.timing import booster, verdict
+from benchmarks.timing import booster, timed, verdict
 
 OPTIONS = {"cost": "max-percentile", "budget": 0.2, "n_jobs": 1, "progress": False}
 GROUPS = ["SEX", "AGE"]
-JITTER = 0.05
-
-
-def portfolio(table: pd.DataFrame, n_rows: int) -> pd.DataFrame:
-    """Every amount is scaled by its own random factor, and rows that repeat are dropped."""
-    rng = np.random.default_rng(0)
-    rows = table.sample(int(1.1 * n_rows), replace=True, random_state=0).reset_index(drop=True)
-    for name in rows.columns[rows.columns.str.contains("AMT|LIMIT")]:
-        rows[name] = np.rint(rows[name] * rng.lognormal(0, JITTER, len(rows))).astype(np.int64)
-    rows = rows.drop_duplicates(ignore_index=True)
-    assert len(rows) >= n_rows
-    return rows[:n_rows]
-
-
-def timed(call, *arguments, **options):
-    start = time.process_time()
-    result = call(*arguments, **options)
-    return time.process_time() - start, result
 
 
 def in_memory(model: XGBClassifier, explainer: tc.Explainer, rows: pd.DataFrame) -> tuple:
@@ -94,7 +74,7 @@ def main() -> int:
     model = booster(train, labels, trees=300, depth=6)
     explainer = tc.Explainer(model, data.actions, train, desired=0)
     explainer.audit(train[:200], **OPTIONS)  # compiles the search if need be
-    many = portfolio(data.X, arguments.rows)
+    many = datasets.portfolio(data.X, arguments.rows)
     sizes = [many[: len(many) // 10], many]
 
     (predict, few_s, few_met), (_, many_s, many_met) = (

@@ -4,12 +4,14 @@ import argparse
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from sklearn.model_selection import train_test_split
 
 import treecourse as tc
 
 ACTIONS = Path(__file__).parent / "actions"
+_JITTER = 0.05
 
 # name: (target column, the label that means accepted, columns that are not features)
 _TABLES = {
@@ -54,6 +56,17 @@ def load(folder: Path, name: str) -> Dataset:
         X.astype(dict.fromkeys(text, "category")),
         (table[target] != desired).astype(int),
     )
+
+
+def portfolio(table: pd.DataFrame, n_rows: int) -> pd.DataFrame:
+    """Every amount is scaled by its own random factor, and rows that repeat are dropped."""
+    rng = np.random.default_rng(0)
+    rows = table.sample(int(1.1 * n_rows), replace=True, random_state=0).reset_index(drop=True)
+    for name in rows.columns[rows.columns.str.contains("AMT|LIMIT")]:
+        rows[name] = np.rint(rows[name] * rng.lognormal(0, _JITTER, len(rows))).astype(np.int64)
+    rows = rows.drop_duplicates(ignore_index=True)
+    assert len(rows) >= n_rows
+    return rows[:n_rows]
 
 
 def argument_parser(description: str) -> argparse.ArgumentParser:

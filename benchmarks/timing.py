@@ -21,6 +21,13 @@ def rejected(ex: tc.Explainer, X: pd.DataFrame, count: int) -> pd.DataFrame:
     return X[~ex.accepts(X)].head(count)
 
 
+def timed(call, *arguments, **options):
+    """The CPU seconds of one call, and its result."""
+    start = time.process_time()
+    result = call(*arguments, **options)
+    return time.process_time() - start, result
+
+
 def time_each(answer: Callable[[Any], Any], rows: Iterable[Any]) -> tuple[list[Any], np.ndarray]:
     """Each row's result and its seconds."""
     results, seconds = [], []
