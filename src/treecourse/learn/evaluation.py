@@ -197,8 +197,13 @@ def measure(
     assert options.budget is not None
     answers = solve(advisor, rows, given, options.plain(), n_jobs=n_jobs)
     skill = (math.nan, math.nan) if desired is None else _skill(advisor.decision, rows, desired)
-    counts = vars(count_recourse(answers.status))
-    found = Evaluation(*counts.values(), *skill, options.budget, confidence)
+    found = Evaluation(
+        **vars(count_recourse(answers.status)),
+        accuracy=skill[0],
+        auc=skill[1],
+        budget=options.budget,
+        confidence=confidence,
+    )
     if options.steady:
         status, asked = answers.status.copy(), np.flatnonzero(answers.has_plan)
         status[asked] = solve(

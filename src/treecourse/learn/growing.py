@@ -49,7 +49,7 @@ def grow(
     problem: BinnedRows, weight: Floats, columns: Ints, settings: GrowthSettings, seed: int
 ) -> Nodes:
     """The tree for rows with these weights. `seed` is above 0 and below SEEDS."""
-    count = np.count_nonzero(weight)
+    count = int(np.count_nonzero(weight))
     size = min(2 * count, 2 ** min(settings.max_depth + 1, 40))
     nodes, work = Nodes.empty(size), _new_work(problem, weight, columns, size)
     work.n_reaching[0] = count if settings.recourse_weight else 0
@@ -71,7 +71,7 @@ def refine(
     Its own nodes keep their numbers, and a new node has the label of the leaf that it lies in.
     """
     grown = len(tree.column)
-    size = grown + 2 * (np.count_nonzero(weight) // settings.min_samples_leaf)
+    size = grown + 2 * (int(np.count_nonzero(weight)) // settings.min_samples_leaf)
     nodes, work = Nodes.empty(size), _new_work(problem, weight, columns, size)
     nodes.column[:] = LEAF
     for array, own in zip(nodes, tree, strict=True):
