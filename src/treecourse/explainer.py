@@ -1,5 +1,6 @@
 """The Explainer: the one object through which a model is questioned."""
 
+import datetime
 import os
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
@@ -316,6 +317,12 @@ class Explainer:
         small_group: int = 30,
         sample: int = 1000,
         seed: int = 0,
+        date: "str | datetime.date | None" = None,
+        previous: "Audit | str | os.PathLike[str] | None" = None,
+        plans: Any = None,
+        issued_to: Any = None,
+        folder: str | os.PathLike[str] | None = None,
+        title: str = "Recourse audit",
         n_jobs: int | None = -1,
         progress: bool = True,
     ) -> "Audit":
@@ -324,8 +331,13 @@ class Explainer:
         `X` may be a Dask frame. `baseline` is another model's explainer, to compare with on the
         same people. `decide_only` skips effort, realism and blocking limits, and is much faster.
         With `steady` or `survival`, only such plans count; `Audit.any_plan` counts any plan.
+
+        `previous` is last time's audit, or its file or folder. `plans` are those issued then, to
+        the applicants `issued_to`. `folder` is written with the report under its `title`, the JSON,
+        the outcomes and a sample of proofs, for `verify`.
         """
         from treecourse.audit.scope import Scope
+        from treecourse.runs.audit_pack import PackOptions
         from treecourse.runs.audit_runs import run_audit
 
         if not isinstance(baseline, Explainer | None):
@@ -345,7 +357,8 @@ class Explainer:
         advisors = tuple(
             one._advisor for one in (ex, baseline and with_limits(baseline, limits)) if one
         )
-        arguments = advisors, scope, X, groups, bands, cross, n_jobs, progress
+        pack = PackOptions(date, previous, plans, issued_to, folder, title)
+        arguments = advisors, scope, X, groups, bands, cross, n_jobs, progress, pack
         return ex._noted(run_audit, *arguments, also=baseline._notes if baseline else ())
 
     def judge(

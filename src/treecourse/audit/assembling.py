@@ -9,11 +9,33 @@ import numpy as np
 from treecourse.actions.costs import with_rounding
 from treecourse.advice.advisor import Advisor
 from treecourse.arrays import Floats
-from treecourse.audit.counts import MEASURES, Outcome, change_between, figures_of, gap_between
+from treecourse.audit.counts import (
+    MEASURES,
+    OUTCOME_NAMES,
+    Outcome,
+    change_between,
+    figures_of,
+    gap_between,
+)
 from treecourse.audit.declared import declared_actions, model_facts
+from treecourse.audit.differences import with_differences
+from treecourse.audit.digests import inputs_of, sum_text
 from treecourse.audit.findings import RowAuditor
+from treecourse.audit.impact import with_impact
+from treecourse.audit.lasting import lasting_figures, steady_outcomes
 from treecourse.audit.policy_figures import declined_figures
-from treecourse.audit.record import Effort, Figures, Group, Point, Record, RowError, Settings, Use
+from treecourse.audit.record import (
+    Effort,
+    Figures,
+    Group,
+    Outcomes,
+    Point,
+    Record,
+    RowError,
+    Settings,
+    Tallied,
+    Use,
+)
 from treecourse.audit.rounding import quantile, round_steps
 from treecourse.audit.samples import blockers_of, realism_of, spread_of
 from treecourse.audit.scope import Scope
@@ -56,7 +78,7 @@ def _record(
             Group(**vars(one), column=column, group=name, small=one.rejected < scope.small_group)
             for name, one in found
         ]
-        groups += own
+        groups += with_impact(own, scope.confidence, scope.small_group)
         gaps += [gap_between(own, measure, scope.confidence) for measure in MEASURES]
         named |= {(grouping, c): (column, n) for c, n in enumerate(labels) if (grouping, c) in seen}
     summary = figures(EVERYONE, 0)
@@ -72,23 +94,51 @@ def _record(
                 advisor, stuck, summary.without_recourse, scope.options, auditor.n_jobs
             ),
         }
+    steady = {}
+    if summary.rejected and not (scope.decide_only or scope.options.is_lasting):
+        steady = steady_outcomes(advisor, tally.drawn, summary.rejected, scope, auditor.n_jobs)
+    tallied = tuple(
+        Tallied(
+            column=column,
+            group=group,
+            people={name: tally.outcomes[*key, n] for n, name in enumerate(OUTCOME_NAMES)},
+            costs=_histogram(efforts.get(key, Counter())),
+            digest=sum_text(tally.digests[key]),
+        )
+        for key, (column, group) in named.items()
+    )
     if tally.any_outcomes:
         plain = replace(scope, options=scope.options.plain(), decide_only=True)
-        counts = ModelTally(tally.any_outcomes, errors=tally.errors)
+        counts = ModelTally(tally.any_outcomes, errors=tally.errors, digests=tally.digests)
         depth["any_plan"] = _record(advisor, counts, replace(auditor, scope=plain), budgets)
     replicas = advisor.replicas.fingerprint if advisor.replicas and scope.options.survival else None
-    return Record(
+    bands = {one.name: one.edges for one in auditor.groups.columns}
+    given = {"limits": advisor.limits, "bands": bands, "cross": auditor.groups.cross}
+    record = Record(
         release=release(),
         summary=summary,
         groups=tuple(groups),
         gaps=tuple(gap for gap in gaps if gap is not None),
         declines=declined_figures(advisor.decision, tally.declined, named),
         first_errors=tuple(RowError(row=row + 1, message=text) for row, text in tally.errors),
-        settings=Settings(**scope.options.to_dict(), **vars(scope), replicas=replicas),
+        settings=Settings(**scope.options.to_dict(), **vars(scope), **given, replicas=replicas),
         model=model_facts(advisor),
         actions=declared_actions(advisor.space, scope.options),
+        lasting=lasting_figures(steady, named, scope.confidence),
+        inputs=inputs_of(advisor, tallied),
+        outcomes=Outcomes(
+            groups=tallied,
+            costs=_histogram(tally.costs),
+            lower_bounds=_histogram(tally.bounds),
+            steady={str(one.position + 1): OUTCOME_NAMES[found] for one, found in steady.items()},
+        ),
         **depth,
     )
+    return with_differences(record)
+
+
+def _histogram(counts: Counter[Any]) -> dict[str, int]:
+    return {repr(value + 0.0): counts[value] for value in sorted(counts)}
 
 
 def _sorted(counts: Counter[Any]) -> tuple[Floats, Floats]:

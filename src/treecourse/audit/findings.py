@@ -11,7 +11,9 @@ from treecourse.advice.advisor import Advisor
 from treecourse.advice.solving import solve
 from treecourse.arrays import Floats, Longs
 from treecourse.audit.counts import OUTCOME_NAMES, Outcome, outcomes_of
+from treecourse.audit.digests import row_digests
 from treecourse.audit.groups import Groups
+from treecourse.audit.lasting import draw_keys
 from treecourse.audit.policy_figures import policy_findings
 from treecourse.audit.scope import Scope, with_little_work
 from treecourse.search.engine import Progress
@@ -28,13 +30,15 @@ class RowAuditor:
     For each model it has `outcome` and `message`, and where only lasting plans count,
     `any_outcome` for any plan. Unless the audit only decides, it also has
     `cost` and `lower_bound` (beyond the budget too), `proved`, a flag `move_N` per move, and in
-    `kept` the rows that may end up in a sample.
+    `kept` the rows that may end up in a sample. `drawn` is the same for the sample of all the
+    rejected, before any plan, and `digest` stands for the row.
     """
 
     advisors: tuple[Advisor, ...]  # the audited model, then any baseline
     scope: Scope
     groups: Groups
     n_jobs: int | None = 1
+    keeps_plans: bool = False  # as whole rows, in the columns `new_NAME`
 
     def __call__(
         self,
@@ -74,7 +78,12 @@ class RowAuditor:
         columns = {
             "outcome": spread(outcomes, Outcome.ERROR),
             "message": pd.array(messages, "string"),
+            "digest": row_digests(before, positions),
         }
+        if self.keeps_plans or not self.scope.decide_only:
+            columns["drawn"] = spread(self._drawn(rows, outcomes, positions[readable]), None)
+        if self.keeps_plans and advisor is self.advisors[0]:
+            columns |= _planned_rows(advisor, found, like, spread(found.has_plan, False))
         for name, cells in policy_findings(advisor.decision, rows).items():
             is_text = cells.dtype == object
             columns[name] = pd.array(spread(cells, None), "string") if is_text else spread(cells, 0)
@@ -130,6 +139,25 @@ class RowAuditor:
                 kept[place] = after[place].astype("<f8").tobytes()
         return kept
 
+    def _drawn(self, rows: Floats, outcomes: np.ndarray, positions: Longs) -> np.ndarray:
+        drawn, places = np.full(len(rows), None, object), np.flatnonzero(outcomes)
+        keys = draw_keys(positions[places], self.scope.seed)
+        for _, place in sorted(zip(keys, places.tolist(), strict=True))[: self.scope.sample]:
+            drawn[place] = rows[place].astype("<f8").tobytes()
+        return drawn
+
+
+def _planned_rows(
+    advisor: Advisor, found: Answers, like: pd.DataFrame, planned: np.ndarray
+) -> dict[str, Any]:
+    schema, columns = advisor.space.schema, {}
+    rows = schema.decode(found.rows[found.has_plan], like[found.has_plan])
+    for column in schema.columns:
+        cells = np.full(len(planned), None, object)
+        cells[planned] = rows[column.name].to_numpy(object)
+        columns[f"new_{column.name}"] = pd.array(cells, "string" if column.is_text else "float64")
+    return columns
+
 
 def sample_keys(positions: Longs, seed: int) -> np.ndarray:
     """A distinct random key for each position, by SplitMix64. A sample is the lowest keys."""
@@ -154,3 +182,20 @@ def per_person(findings: pd.DataFrame, groups: Groups) -> pd.DataFrame:
         labels = np.array(one.labels, object)[findings[f"group_{number}"]]
         table[f"group_{one.name}"] = pd.array(labels, "string")
     return pd.DataFrame(table, findings.index)
+
+
+def saved_outcomes(findings: pd.DataFrame, auditor: RowAuditor) -> pd.DataFrame:
+    """For the audit's folder: all that its counts are made of, and each plan as a whole row."""
+    more: dict[str, Any] = {}
+    for prefix, advisor in zip(PREFIXES, auditor.advisors, strict=False):
+        names = {f"move_{n}": f"uses_{move.name}" for n, move in enumerate(advisor.space.moves)}
+        declines = advisor.decision.policy.knock_outs if advisor.decision.policy else ()
+        names |= {f"declined_{n}": f"knock_out_{n + 1}" for n in range(len(declines))}
+        for own, name in ({"proved": "proved", "score_passes": "score_passes"} | names).items():
+            if prefix + own in findings:
+                more[prefix + name] = findings[prefix + own].astype(np.int8)
+        more[f"{prefix}digest"] = [digest.hex() for digest in findings[f"{prefix}digest"]]
+    parts = per_person(findings, auditor.groups), pd.DataFrame(more, findings.index)
+    table = pd.concat([*parts, findings.filter(regex="^new_")], axis=1)
+    table.insert(0, "row", findings.index + 1)
+    return table

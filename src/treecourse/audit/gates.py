@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from numbers import Real
 
-from treecourse.audit.counts import MEASURES, Measure, fraction, widest
+from treecourse.audit.counts import MEASURES, Fraction, Measure, fraction, widest
 from treecourse.audit.groups import MISSING
 from treecourse.audit.record import Group, Record
 from treecourse.errors import OptionError, suggestion
@@ -23,9 +23,11 @@ class Gates:
     max_gap: float | None = None
     measure: Measure = "rejected_with_recourse"
     skip_small: bool = False
+    min_impact_ratio: float | None = None
 
     def __post_init__(self) -> None:
-        for name, value in (("min_recourse", self.min_recourse), ("max_gap", self.max_gap)):
+        for name in ("min_recourse", "max_gap", "min_impact_ratio"):
+            value = getattr(self, name)
             if value is not None and not (isinstance(value, Real) and 0 <= value <= 1):
                 raise OptionError(f"{name} is a share from 0 to 1, such as 0.8, not {value!r}.")
         if self.measure not in MEASURES:
@@ -42,6 +44,12 @@ class Gates:
                 raise OptionError("max_gap compares groups, and this audit has none.")
             for column, groups in record.groups_by_column().items():
                 found += self._too_far_apart(column, groups, self.max_gap)
+        if self.min_impact_ratio is not None:
+            if not record.groups:
+                raise OptionError("min_impact_ratio compares groups, and this audit has none.")
+            for column, groups in record.groups_by_column().items():
+                least = record.settings.small_group * self.skip_small
+                found += _too_seldom_accepted(column, groups, self.min_impact_ratio, least)
         return found
 
     def _too_few(self, record: Record) -> Iterator[str]:
@@ -80,4 +88,29 @@ class Gates:
             yield (
                 f"By {column}, the gap in the {_NAMES[self.measure]} {size} {points} "
                 f"points, between {' and '.join(names)}; the most allowed is {100 * limit:.14g}."
+            )
+
+
+def _too_seldom_accepted(
+    column: str, groups: list[Group], limit: float, least_people: int
+) -> Iterator[str]:
+    strays = sum(group.errors for group in groups if MISSING in group.group)
+    compared = {}
+    for group in groups:
+        errors, scored = 0 if MISSING in group.group else group.errors, group.rows - group.errors
+        if errors or scored >= max(least_people, 1):
+            doubtful = errors + strays
+            compared[group.group] = Fraction(group.accepted, doubtful, scored + doubtful)
+    if len(compared) < 2:
+        yield f"The impact ratio by {column} cannot be measured without two groups to compare."
+        return
+    tops = sorted(compared, key=lambda name: -compared[name].high)[:2]
+    pairs = [(low, top) for low in compared for top in tops if low != top and compared[top].high]
+    if pairs:
+        name, best = min(pairs, key=lambda pair: compared[pair[0]].low / compared[pair[1]].high)
+        if (ratio := compared[name].low / compared[best].high) < limit - _ROUNDING:
+            size = "could be" if compared[name].open or compared[best].open else "is"
+            yield (
+                f"By {column}, the impact ratio of {name} {size} {beside(ratio, [limit], 2)}, "
+                f"against {best}; the least allowed is {limit:.14g}."
             )

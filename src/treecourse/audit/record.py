@@ -1,5 +1,6 @@
 """An audit as plain data: what its JSON file holds, and what its report is made from."""
 
+import hashlib
 import json
 from typing import Annotated, Any, Literal
 
@@ -11,10 +12,12 @@ from treecourse.files import FilePath, read_text
 from treecourse.pickles import former_names
 
 FORMAT = "treecourse-audit"
-FORMAT_VERSION = 2  # version 1 lacks `actions.unaffordable`, `declines` and `model.policy`
+FORMAT_VERSION = 2  # version 1 lacks the keys that have a default, but for the full audit's
+_MAX_BYTES = 256 * 2**20
 
 Count = Annotated[int, Field(ge=0, lt=2**63)]
 Share = Annotated[float, Field(ge=0, le=1)]
+Histogram = dict[Annotated[str, Field(pattern=r"^\d+(\.\d+)?(e[-+]\d+)?$")], Count]  # by cost
 
 
 class Part(BaseModel):
@@ -54,6 +57,9 @@ class Group(Figures):
     column: str
     group: str
     small: bool
+    impact_ratio: float | None = None  # its acceptance rate over the best group's
+    impact_ratio_ci_low: float | None = None
+    impact_ratio_ci_high: float | None = None
 
 
 class Gap(Part):
@@ -140,6 +146,9 @@ class Settings(Part):
     steady: bool | float = False
     survival: Share | None = None
     replicas: str | None = None  # their fingerprint, if they were used
+    limits: dict[str, dict[str, Any]] = {}  # laid over the action file
+    bands: dict[str, tuple[float, ...]] = {}  # the edges of every group column
+    cross: bool = False
     decide_only: bool
     confidence: Share
     small_group: Count
@@ -212,13 +221,102 @@ class RowError(Part):
     message: str
 
 
+class Lasting(Part):
+    """Of the rejected people in the sample, those with a steady plan."""
+
+    column: str | None  # None for everyone
+    group: str | None
+    examined: Annotated[Count, Field(gt=0)]
+    with_recourse: Count
+    unknown: Count
+    share: Share
+    share_max: Share
+    ci_low: Share
+    ci_high: Share
+
+
+class Difference(Part):
+    """A share that chance does not explain, beside that of the others or of the previous audit."""
+
+    column: str | None  # None for everyone
+    group: str | None
+    measure: Literal["acceptance", "recourse", "lasting", "effort"]
+    against: Literal["others", "previous"]
+    count: Count
+    unknown: Count
+    out_of: Annotated[Count, Field(gt=0)]
+    other: Count
+    other_unknown: Count
+    other_out_of: Annotated[Count, Field(gt=0)]
+    p_value: Share  # corrected for the number of comparisons
+
+
+class Tallied(Part):
+    column: str | None  # None for everyone
+    group: str | None
+    people: dict[str, Count]  # by outcome
+    costs: Histogram  # of the plans within the budget
+    digest: str  # the sum of its rows' digests
+
+
+class Outcomes(Part):
+    """All that the figures are worked out from, without anyone's row."""
+
+    groups: Annotated[tuple[Tallied, ...], Field(min_length=1)]  # everyone first
+    costs: Histogram  # of every plan found, beyond the budget too
+    lower_bounds: Histogram
+    steady: dict[str, str]  # by row number from 1, the outcomes of the sample for `lasting`
+
+
+class Inputs(Part):
+    """Digests. The replicas' is in the settings, and the plans' with their counts."""
+
+    model: str  # apart from its cutoff and the policy
+    actions: str
+    policy: str | None
+    reference: str
+    applicants: str
+    groups: str | None
+    previous: str | None = None
+    columns: list[dict[str, Any]]  # with these two, the model can be read without the reference
+    desired_position: int
+
+
+class Changed(Part):
+    """Since the previous audit. None where that one does not record enough to tell."""
+
+    model: bool | None
+    cutoff: bool
+    policy: bool
+    actions: bool
+    reference: bool | None
+    applicants: bool | None
+    settings: tuple[str, ...]
+
+
+class Honoured(Part):
+    """What today's decision makes of plans that were issued before."""
+
+    issued: Count
+    honoured: Count
+    rejected: Count
+    declined: Count  # of the rejected, those whom only a knock-out rejects
+    unreadable: Count
+    unmatched: Count  # their applicants were not found
+    digest: str
+
+
 class Record(Part):
     format: str = FORMAT
     version: int = FORMAT_VERSION
     release: str
+    date: str | None = None
     summary: Figures
     groups: tuple[Group, ...]
     gaps: tuple[Gap, ...]
+    comparisons: Count | None = None
+    differences: tuple[Difference, ...] = ()
+    lasting: tuple[Lasting, ...] = ()
     curve: tuple[Point, ...] = ()
     effort: Effort | None = None
     realism: Realism | None = None
@@ -232,6 +330,12 @@ class Record(Part):
     change: BaselineChange | None = None
     baseline: "Record | None" = None
     any_plan: "Record | None" = None  # where only lasting plans count, the same people with any
+    honoured: Honoured | None = None
+    changed: Changed | None = None
+    previous: "Record | None" = None
+    inputs: Inputs | None = None
+    outcomes: Outcomes | None = None
+    digest: str | None = None  # of all the rest; a part of an audit gets its own when written
 
     def groups_by_column(self) -> dict[str, list[Group]]:
         found: dict[str, list[Group]] = {}
@@ -240,13 +344,37 @@ class Record(Part):
         return found
 
 
+def as_data(record: Record) -> dict[str, Any]:
+    """An audit that was read keeps its layout and its digest, so that an edit stays visible."""
+    is_read = record.version < FORMAT_VERSION or record.digest is not None
+    data = record.model_dump(exclude_unset=is_read)
+    if record.previous is not None:
+        data["previous"] = as_data(record.previous)
+    return data if is_read else data | {"digest": json_digest(data | {"digest": None})}
+
+
+def sealed(record: Record) -> Record:
+    """With its digest, as it would be read from its file."""
+    return Record.model_validate(as_data(record))
+
+
 def as_json(record: Part) -> str:
-    is_old = isinstance(record, Record) and record.version < FORMAT_VERSION  # it keeps its layout
-    return json.dumps(record.model_dump(exclude_unset=is_old), indent=2, allow_nan=False) + "\n"
+    data = as_data(record) if isinstance(record, Record) else record.model_dump()
+    return json.dumps(data, indent=2, allow_nan=False) + "\n"
+
+
+def json_digest(data: Any) -> str:
+    """Of the values alone, so that spacing, key order and 1 against 1.0 make no difference."""
+    values = json.loads(json.dumps(data), parse_int=float)
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
+
+
+def is_edited(record: Record) -> bool:
+    return bool(record.digest) and record.digest != json_digest(as_data(record) | {"digest": None})
 
 
 def read_record(path: FilePath) -> Record:
-    text = read_text(path)
+    text = read_text(path, max_bytes=_MAX_BYTES)
     try:
         data = json.loads(text)
     except (ValueError, RecursionError) as error:

@@ -9,7 +9,9 @@ import pandas as pd
 
 from treecourse.arrays import Floats
 from treecourse.audit.counts import Outcome
+from treecourse.audit.digests import digest_sums
 from treecourse.audit.findings import PREFIXES, SAMPLED, sample_keys
+from treecourse.audit.lasting import Drawn, draw_keys
 from treecourse.audit.policy_figures import count_declined
 from treecourse.audit.rounding import rounded_up
 from treecourse.audit.scope import Scope
@@ -29,6 +31,8 @@ class ModelTally:
     bounds: Counter[Any] = field(default_factory=Counter)
     moves: Counter[Any] = field(default_factory=Counter)
     declined: Counter[Any] = field(default_factory=Counter)  # see `count_declined`
+    digests: Counter[Any] = field(default_factory=Counter)  # by grouping and group
+    drawn: list[Drawn] = field(default_factory=list)
     proved: int = 0
     errors: list[tuple[int, str]] = field(default_factory=list)
     samples: dict[Outcome, list[tuple[int, bytes]]] = field(default_factory=dict)  # by key
@@ -43,6 +47,13 @@ class ModelTally:
             if (others := findings.get(f"{prefix}any_outcome")) is not None:
                 tally.any_outcomes.update(_count_pairs(codes, others.to_numpy(), grouping))
         tally.declined = count_declined(findings, prefix, groups)
+        tally.digests = digest_sums(findings[f"{prefix}digest"].tolist(), groups)
+        if (rows := findings.get(f"{prefix}drawn")) is not None:
+            places = np.flatnonzero(rows.notna())
+            positions = findings.index.to_numpy()[places]
+            members = ([(n, code) for code in own[places].tolist()] for n, own in groups.items())
+            parts = positions.tolist(), outcomes[places].tolist(), zip(*members, strict=True)
+            tally.drawn = list(map(Drawn, draw_keys(positions, scope.seed), *parts, rows.dropna()))
         messages = findings[f"{prefix}message"][outcomes == Outcome.ERROR]
         tally.errors = list(messages.iloc[:_ERRORS_KEPT].items())
         if scope.decide_only:
@@ -66,6 +77,8 @@ class ModelTally:
     def merge(self, other: "ModelTally", scope: Scope) -> None:
         for name in ("outcomes", "any_outcomes", "efforts", "costs", "bounds", "moves", "declined"):
             getattr(self, name).update(getattr(other, name))
+        self.digests.update(other.digests)
+        self.drawn = sorted(self.drawn + other.drawn)[: scope.sample]
         self.proved += other.proved
         self.errors = sorted(self.errors + other.errors)[:_ERRORS_KEPT]
         for outcome, rows in other.samples.items():

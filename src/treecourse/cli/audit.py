@@ -57,8 +57,15 @@ class AuditFlags(SearchFlags, GroupFlags):
     baseline_replicas: list[Path] | None = option("PATH", "Its replicas, for --survival.")
     confidence: float = option("P", "The level of the intervals.", default=0.95)
     small_group: int = option("N", "Flag groups with fewer rejected people.", default=30)
-    sample: int = option("N", "People examined for realism and blocking limits.", default=1000)
+    sample: int = option("N", "The most people in any seeded sample.", default=1000)
     seed: int = option("N", "Decides who is in that sample.", default=0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LastTime:
+    previous: Path | None = option("PATH", "Last time's audit to compare with: its JSON or folder.")
+    plans: Path | None = option("TABLE", "Last time's plans: count those that are still honoured.")
+    issued_to: Path | None = option("TABLE", "The applicants of those plans. Default: today's.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,6 +77,10 @@ class Outputs:
         "-o",
     )
     rows: str | None = option("FILE", "Write a table of each person's outcome.")
+    folder: Path | None = option(
+        "FOLDER", "Write the report, the JSON, the outcomes and a sample of proofs, for verify."
+    )
+    date: str | None = option("YYYY-MM-DD", "The audit's date. Default: today.")
     id: options.IdColumn = None
     title: str = option("TEXT", "The report's heading.", default="Recourse audit")
 
@@ -78,17 +89,21 @@ def command(
     setup: Setup,
     applicants: Applicants,
     asked: AuditFlags,
+    last_time: LastTime,
     outputs: Outputs,
     running: RunFlags,
     reading: Reading,
     min_recourse: float | None = option("SHARE", "Exit with 1 if fewer have recourse."),
     max_gap: float | None = option("SHARE", "Exit with 1 if two groups differ by more."),
+    min_impact_ratio: float | None = option(
+        "RATIO", "Exit with 1 if a group is accepted at less of the best group's rate."
+    ),
     gate_on: GateMeasure = option(
         None,
         "What the gates read: the share of the rejected, or the ratio.",
         default=GateMeasure.REJECTED,
     ),
-    skip_small: bool = switch("--skip-small", "Leave small groups out of --max-gap."),
+    skip_small: bool = switch("--skip-small", "Leave small groups out of the gates."),
 ) -> None:
     """Prove who among the rejected has a way out and who has none, overall and by group.
 
@@ -102,11 +117,14 @@ def command(
     from treecourse.explainer import advisor_of
     from treecourse.results.audit import record_of
     from treecourse.runs.applicant_file import open_applicants
+    from treecourse.runs.audit_pack import PackOptions
     from treecourse.runs.file_audit import PAGE_SUFFIXES, audit_file
 
-    gates = Gates(min_recourse, max_gap, MEASURES[gate_on == GateMeasure.RATIO], skip_small)
-    if max_gap is not None and not asked.group:
-        raise OptionError("--max-gap compares groups. Name a column with --group.")
+    measure = MEASURES[gate_on == GateMeasure.RATIO]
+    gates = Gates(min_recourse, max_gap, measure, skip_small, min_impact_ratio)
+    for flag, value in (("--max-gap", max_gap), ("--min-impact-ratio", min_impact_ratio)):
+        if value is not None and not asked.group:
+            raise OptionError(f"{flag} compares groups. Name a column with --group.")
     statistics = asked.confidence, asked.small_group, asked.sample, asked.seed
     scope = Scope(search_options(asked), asked.decide_only, *statistics)
     bands, groups, outs = _bands(asked), asked.group or [], outputs.out or []
@@ -119,26 +137,32 @@ def command(
             )
     names = [*outs, *filter(None, [outputs.rows])]
     baseline_files = asked.baseline, asked.baseline_actions, asked.baseline_policy
-    check_outputs(names, setup, [applicants], baseline_files)
+    check_outputs(names, setup, [applicants], [*baseline_files, *vars(last_time).values()])
+    if (folder := outputs.folder) and any(
+        Path(name).resolve().is_relative_to(folder.resolve()) for name in names if name != "-"
+    ):
+        raise OptionError("--out and --rows cannot write into --folder, which verify checks whole.")
+    pack = PackOptions(outputs.date, **vars(last_time), folder=folder, title=outputs.title)
+    own = {"id": outputs.id} | ({"folder": True} if folder else {})
     advisors = tuple(map(advisor_of, _explainers(setup, reading, asked)))
     with open_applicants(applicants, advisors, outputs.id, needed=groups, **vars(reading)) as table:
         audit = audit_file(
             advisors,
             table,
             scope,
-            run_options(running, setup, reading, **vars(asked), id=outputs.id),
+            run_options(running, setup, reading, **vars(asked), **own),
             groups,
             bands=bands,
             cross=asked.cross,
             reports=reports,
-            title=outputs.title,
+            asked=pack,
             rows=outputs.rows,
             id_column=outputs.id,
         )
     record = record_of(audit)
     if outputs.rows != "-":
         say(as_json(record).rstrip() if "-" in outs else audit)
-    if files := [name for name in names if name != "-"]:
+    if files := [name for name in names if name != "-"] + [str(folder)] * bool(folder):
         remark(f"\nWrote {', '.join(files)}.")
 
     failures = gates.failures(record)
@@ -146,7 +170,7 @@ def command(
         remark(f"Failed: {failure}")
     if failures:
         raise Exit(ExitStatus.CHECK_FAILED)
-    if min_recourse is not None or max_gap is not None:
+    if any(gate is not None for gate in (min_recourse, max_gap, min_impact_ratio)):
         remark("Every gate is passed.")
     if record.summary.errors or (record.baseline and record.baseline.summary.errors):
         raise Exit(ExitStatus.ROW_ERRORS)

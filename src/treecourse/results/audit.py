@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -10,7 +11,9 @@ import pandas as pd
 
 from treecourse.audit import record as parts
 from treecourse.audit.counts import Measure
+from treecourse.audit.differences import with_differences
 from treecourse.audit.gates import Gates
+from treecourse.audit.impact import with_impacts
 from treecourse.audit.record import Part, Record, as_json, read_record
 from treecourse.errors import OptionError
 from treecourse.files import FilePath, write_text
@@ -46,8 +49,38 @@ class Audit:
 
     @property
     def by_group(self) -> pd.DataFrame:
-        """The figures of `summary` and the flag `small`, indexed by column and group."""
-        return _frame(self._record.groups, parts.Group).set_index(["column", "group"])
+        """The figures of `summary`, `small` and `impact_ratio`, indexed by column and group."""
+        return _frame(self._shown.groups, parts.Group).set_index(["column", "group"])
+
+    @property
+    def differences(self) -> pd.DataFrame:
+        """Each difference that chance does not explain, allowing for the number of comparisons."""
+        return _frame(self._shown.differences, parts.Difference)
+
+    @property
+    def lasting(self) -> pd.DataFrame:
+        """Who has a steady plan in a seeded sample of the rejected: everyone, then each group."""
+        return _frame(self._record.lasting, parts.Lasting)
+
+    @property
+    def date(self) -> str | None:
+        """Such as "2026-03-31"; None if it was saved by a release that kept no date."""
+        return self._record.date
+
+    @property
+    def previous(self) -> "Audit | None":
+        """Last time's audit, without the one that it was compared with in turn."""
+        return self._record.previous and Audit(self._record.previous)
+
+    @property
+    def changed(self) -> Mapping[str, Any] | None:
+        """Which inputs are not those of `previous`. None for one that it does not record."""
+        return _mapping(self._record.changed)
+
+    @property
+    def honoured(self) -> Mapping[str, Any] | None:
+        """Of the plans `issued` last time, how many are `honoured` today."""
+        return _mapping(self._record.honoured)
 
     @property
     def gaps(self) -> pd.DataFrame:
@@ -127,9 +160,11 @@ class Audit:
         *,
         measure: Measure = "rejected_with_recourse",
         skip_small: bool = False,
+        min_impact_ratio: float | None = None,
     ) -> list[str]:
         """A sentence for each gate that fails. Unknown and unreadable rows count against."""
-        return Gates(min_recourse, max_gap, measure, skip_small).failures(self._record)
+        gates = Gates(min_recourse, max_gap, measure, skip_small, min_impact_ratio)
+        return gates.failures(self._record)
 
     def to_dict(self) -> dict[str, Any]:
         """What `save_json` writes, and the notes."""
@@ -142,7 +177,7 @@ class Audit:
         """Write the report: one file, which needs no network."""
         from treecourse.report.pages import audit_page
 
-        write_text(path, audit_page(self._record, title))
+        write_text(path, audit_page(self._shown, title))
 
     def plot(self, name: str, path: FilePath | None = None, *, ax: Any = None) -> "Figure":
         """Draw "outcomes", "groups", "curve", "effort", "realism", "features" or "blockers".
@@ -152,7 +187,13 @@ class Audit:
         from treecourse.report.audit_plots import plot_named
         from treecourse.report.canvas import show
 
-        return show(plot_named(self._record, name), path, ax)
+        return show(plot_named(self._shown, name), path, ax)
+
+    @cached_property
+    def _shown(self) -> Record:
+        """With what an older audit did not record, but follows from its counts."""
+        record = self._record
+        return record if record.outcomes else with_differences(with_impacts(record))
 
     def _declines(self) -> pd.DataFrame:
         lines = self._record.declines
@@ -160,12 +201,12 @@ class Audit:
         return pd.DataFrame(map(vars, lines), names, list(parts.Declined.model_fields))
 
     def __repr__(self) -> str:
-        return audit_text(self._record)
+        return audit_text(self._shown)
 
     def _repr_html_(self) -> str:
         from treecourse.report.pages import audit_page, framed
 
-        return framed(audit_page(self._record, "Recourse audit"), "Recourse audit")
+        return framed(audit_page(self._shown, "Recourse audit"), "Recourse audit")
 
 
 def record_of(audit: Audit) -> Record:
@@ -177,8 +218,12 @@ def _mapping(part: Part | None) -> Mapping[str, Any] | None:
     return None if part is None else MappingProxyType(part.model_dump())
 
 
+def _is_optional_number(annotation: Any) -> bool:
+    return type(None) in get_args(annotation) and str not in get_args(annotation)
+
+
 def _frame(rows: Sequence[Part], kind: type[Part]) -> pd.DataFrame:
     table = pd.DataFrame([row.model_dump() for row in rows], columns=list(kind.model_fields))
     fields = kind.model_fields.items()
-    optional = [name for name, field in fields if type(None) in get_args(field.annotation)]
+    optional = [name for name, field in fields if _is_optional_number(field.annotation)]
     return table.astype(dict.fromkeys(optional, float))

@@ -13,7 +13,7 @@ from treecourse.actions.empty_columns import check_filled
 from treecourse.actions.space import ActionSpace
 from treecourse.actions.unaffordable import warn_of_unaffordable
 from treecourse.advice.advisor import Advisor
-from treecourse.audit.assembling import assemble
+from treecourse.advice.refitting import exact_on_rows
 from treecourse.audit.findings import RowAuditor, per_person
 from treecourse.audit.group_columns import aligned, column_names_in, group_columns, named_columns
 from treecourse.audit.groups import Census, decide_groups, take_census
@@ -22,6 +22,7 @@ from treecourse.audit.tally import AuditTally
 from treecourse.errors import DataError, OptionError
 from treecourse.results.audit import Audit
 from treecourse.runs import dask_tasks
+from treecourse.runs.audit_pack import Pack, PackOptions, packing
 from treecourse.runs.progress import Advance, progress_bar
 from treecourse.search.engine import thread_count
 
@@ -29,6 +30,7 @@ Bands = Mapping[str, Sequence[float]] | None
 _Partition = tuple[pd.DataFrame, pd.DataFrame]  # rows, and their groups
 
 _ROWS_AT_A_TIME = 50_000
+_PARTITIONS_AT_A_TIME = 16
 
 
 def run_audit(
@@ -40,11 +42,22 @@ def run_audit(
     cross: bool,
     n_jobs: int | None,
     progress: bool,
+    asked: PackOptions,
 ) -> Audit:
     thread_count(n_jobs)
-    prepare = partial(auditor_for, advisors, scope, bands=bands, cross=cross, n_jobs=n_jobs)
-    if dask_tasks.is_dask(table):
-        return _audit_partitions(prepare, table, groups)
+    if asked.folder is not None and not dask_tasks.is_dask(table):  # it is written only once
+        advisors = tuple(exact_on_rows(one, [table]) for one in advisors)
+    with packing(asked, advisors[0], table) as pack:
+        how = {"bands": bands, "cross": cross, "n_jobs": n_jobs}
+        prepare = partial(auditor_for, advisors, scope, pack, **how)
+        if dask_tasks.is_dask(table):
+            return _audit_partitions(prepare, pack, table, groups)
+        return _audit_frame(prepare, pack, advisors, table, groups, progress)
+
+
+def _audit_frame(
+    prepare: Any, pack: Pack, advisors: tuple[Advisor, ...], table: Any, groups: Any, progress: bool
+) -> Audit:
     rows = advisors[0].space.schema.frame(table)
     if not len(rows):
         raise no_rows("the table")
@@ -52,8 +65,9 @@ def run_audit(
     _check_rows(advisors[0].space, rows)
     auditor, people = prepare([take_census(columns)]), list[pd.DataFrame]()
     with progress_bar(len(rows) * len(advisors), progress) as advance:
-        tally = add_up(auditor, _findings(auditor, rows, columns, 0, advance), people.extend)
-    return Audit(assemble(tally, auditor), pd.concat(people).set_axis(rows.index))
+        findings = _findings(auditor, rows, columns, 0, advance)
+        tally = add_up(auditor, pack.saving(auditor, findings), people.extend)
+    return pack.finish(tally, auditor, pd.concat(people).set_axis(rows.index))
 
 
 def add_up(
@@ -80,6 +94,7 @@ def add_up(
 def auditor_for(
     advisors: tuple[Advisor, ...],
     scope: Scope,
+    pack: Pack,
     censuses: Iterable[list[Census]],
     *,
     bands: Bands,
@@ -96,7 +111,8 @@ def auditor_for(
         whole = whole or chunk
     features = advisors[0].space.features
     special = {one.name: one.special.tolist() for one in features if not one.column.is_text}
-    return RowAuditor(advisors, scope, decide_groups(whole, bands, special, cross), n_jobs)
+    groups = decide_groups(whole, bands, special, cross)
+    return RowAuditor(advisors, scope, groups, n_jobs, keeps_plans=pack.folder is not None)
 
 
 def no_rows(what: str) -> DataError:
@@ -146,7 +162,7 @@ def _with_groups(rows: pd.DataFrame, groups: pd.DataFrame | list[Any]) -> _Parti
     return rows, named_columns(rows, groups) if are_names else aligned(groups, rows.index)
 
 
-def _audit_partitions(prepare: Any, table: Any, groups: Any) -> Audit:
+def _audit_partitions(prepare: Any, pack: Pack, table: Any, groups: Any) -> Audit:
     import dask
 
     parts = _grouped_partitions(table, groups)
@@ -159,9 +175,16 @@ def _audit_partitions(prepare: Any, table: Any, groups: Any) -> Audit:
     if (space := auditor.advisors[0].space).derived:
         check = partial(dask_tasks.call_later, dask_tasks.ship(partial(check_chunk, space)))
         warn_of_contradictions(dask.compute(*(check(part[0]) for part in parts)))
-    shipped = dask_tasks.ship(partial(_tally, replace(auditor, n_jobs=1)))
-    tallies = map(partial(dask_tasks.call_later, shipped), parts, firsts, counts)
-    return Audit(assemble(dask_tasks.fold(list(tallies), _merged), auditor))
+    work = _tally if pack.folder is None else _listed_findings
+    shipped = dask_tasks.ship(partial(work, replace(auditor, n_jobs=1)))
+    tasks = list(map(partial(dask_tasks.call_later, shipped), parts, firsts, counts))
+    if pack.folder is None:
+        return pack.finish(dask_tasks.fold(tasks, _merged), auditor)
+    # The outcomes are written here, in order, so only a few partitions' are fetched at a time.
+    starts = range(0, len(tasks), _PARTITIONS_AT_A_TIME)
+    batches = (dask.compute(*tasks[start : start + _PARTITIONS_AT_A_TIME]) for start in starts)
+    findings = (frame for batch in batches for frames in batch for frame in frames)
+    return pack.finish(add_up(auditor, pack.saving(auditor, findings)), auditor)
 
 
 def _survey(partition: _Partition) -> tuple[int, list[Census]]:
@@ -170,13 +193,23 @@ def _survey(partition: _Partition) -> tuple[int, list[Census]]:
 
 
 def _tally(auditor: RowAuditor, partition: _Partition, first: int, count: int) -> AuditTally:
+    return add_up(auditor, _partition_findings(auditor, partition, first, count))
+
+
+def _listed_findings(*arguments: Any) -> list[pd.DataFrame]:
+    return list(_partition_findings(*arguments))
+
+
+def _partition_findings(
+    auditor: RowAuditor, partition: _Partition, first: int, count: int
+) -> Iterator[pd.DataFrame]:
     rows, groups = partition
     if len(rows) != count:
         raise DataError(
             f"A partition of the Dask frame had {count:,} rows, and {len(rows):,} when it was read "
             "again. Call persist() on a frame that can change."
         )
-    return add_up(auditor, _findings(auditor, rows, groups, first))
+    return _findings(auditor, rows, groups, first)
 
 
 def _merged(*tallies: AuditTally) -> AuditTally:

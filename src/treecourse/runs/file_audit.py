@@ -10,7 +10,6 @@ import pandas as pd
 
 from treecourse.advice.advisor import Advisor
 from treecourse.advice.refitting import exact_on_rows
-from treecourse.audit.assembling import assemble
 from treecourse.audit.findings import RowAuditor
 from treecourse.audit.group_columns import named_columns
 from treecourse.audit.groups import take_census
@@ -19,6 +18,7 @@ from treecourse.errors import OptionError
 from treecourse.files import FilePath
 from treecourse.results.audit import Audit
 from treecourse.runs.applicant_file import checked_as_a_whole, ids_of, label_rows
+from treecourse.runs.audit_pack import PackOptions, packing
 from treecourse.runs.audit_runs import Bands, add_up, auditor_for, no_rows
 from treecourse.runs.options import RunOptions
 from treecourse.runs.output_lock import locked
@@ -29,6 +29,8 @@ from treecourse.tables.reading.table import Table
 from treecourse.tables.writing import STANDARD_OUTPUT, output_format, write_table
 
 PAGE_SUFFIXES = (".html", ".htm")
+
+_NO_PACK = PackOptions()
 
 
 def audit_file(
@@ -41,7 +43,7 @@ def audit_file(
     bands: Bands = None,
     cross: bool = False,
     reports: Sequence[FilePath] = (),
-    title: str = "Recourse audit",
+    asked: PackOptions = _NO_PACK,
     rows: FilePath | None = None,
     id_column: str | None = None,
 ) -> Audit:
@@ -58,21 +60,26 @@ def audit_file(
     if rows is not None:
         output_format(rows, None, table.n_rows)
     files = [path for path in (*reports, rows) if path and path != STANDARD_OUTPUT]
+    if asked.folder is not None:  # a name to keep its unfinished run under
+        files.append(f"{Path(asked.folder).resolve()}.folder")
     with ExitStack() as stack:
         for name in files[1:]:  # the first is locked with its checkpoint
             stack.enter_context(locked(name))
         stack.enter_context(checked_as_a_whole(advisors[0].space, table, run.chunk_rows))
         advisors = tuple(exact_on_rows(one, table.chunks(run.chunk_rows)) for one in advisors)
+        pack = stack.enter_context(packing(asked, advisors[0], table))
         chunks = table.chunks(run.chunk_rows) if groups else ()
         censuses = (take_census(named_columns(chunk, groups)) for chunk in chunks)
-        auditor = auditor_for(advisors, scope, censuses, bands=bands, cross=cross, n_jobs=run.jobs)
+        auditor = auditor_for(
+            advisors, scope, pack, censuses, bands=bands, cross=cross, n_jobs=run.jobs
+        )
         answer = partial(_findings, replace(auditor, n_jobs=run.jobs_a_chunk), groups, id_column)
         findings = stack.enter_context(answered(table, answer, files[0] if files else None, run))
         write_people = None if rows is None else partial(_write_people, rows, id_column)
-        audit = Audit(assemble(add_up(auditor, findings, write_people), auditor))
+        audit = pack.finish(add_up(auditor, pack.saving(auditor, findings), write_people), auditor)
         for path in reports:
             if Path(path).suffix.lower() in PAGE_SUFFIXES:
-                audit.save_html(path, title=title)
+                audit.save_html(path, title=asked.title)
             else:
                 audit.save_json(path)
     return audit

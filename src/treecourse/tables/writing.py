@@ -69,6 +69,12 @@ def write_table(
             _write_delimited(header, chunks, file, *_DIALECTS[format])
 
 
+def append_csv(frame: pd.DataFrame, file: IO[bytes]) -> None:
+    """For a caller who is handed the chunks. The first brings the header."""
+    header = None if file.tell() else list(map(str, frame.columns))
+    _write_delimited(header, [frame], file, *_DIALECTS["csv"])
+
+
 def as_arrow(frame: pd.DataFrame) -> Any:
     """A frame as an Arrow table, with a column of mixed types as text."""
     import pyarrow as pa
@@ -117,7 +123,11 @@ def _rows(frame: pd.DataFrame) -> Iterator[tuple[Any, ...]]:
 
 
 def _write_delimited(
-    header: list[str], frames: Iterable[pd.DataFrame], file: IO[bytes], delimiter: str, decimal: str
+    header: list[str] | None,
+    frames: Iterable[pd.DataFrame],
+    file: IO[bytes],
+    delimiter: str,
+    decimal: str,
 ) -> None:
     def field(cell: Any) -> Any:
         if isinstance(cell, float):
@@ -131,7 +141,8 @@ def _write_delimited(
     text = TextIOWrapper(file, "utf-8-sig" if delimiter == ";" else "utf-8", "replace", newline="")
     try:
         writer = csv.writer(text, delimiter=delimiter, lineterminator="\n")
-        writer.writerow(map(field, header))
+        if header is not None:
+            writer.writerow(map(field, header))
         for frame in frames:
             columns = (
                 [cell if cell is None else field(cell) for cell in _plain(cells)]
