@@ -72,10 +72,9 @@ def refine(
     """
     grown = len(tree.column)
     size = grown + 2 * (int(np.count_nonzero(weight)) // settings.min_samples_leaf)
-    nodes, work = Nodes.empty(size), _new_work(problem, weight, columns, size)
-    nodes.column[:] = LEAF
-    for array, own in zip(nodes, tree, strict=True):
-        array[:grown] = own
+    nodes = Nodes._make(np.pad(array, (0, size - grown)) for array in tree)
+    nodes.column[grown:] = LEAF
+    work = _new_work(problem, weight, columns, size)
     settings, region = settings._replace(split_ties=True), Region.empty(len(problem.n_bins))
     tie = _TIE * float(weight.sum())
     count = _refine(problem, settings, nodes, region, work, tie, int(seed), grown)
