@@ -13,7 +13,7 @@ import treecourse
 
 PACKAGE = Path(treecourse.__file__).parent
 LAYERS = [
-    {"errors", "notes", "pickles", "printing", "checks"},
+    {"errors", "notes", "pickles", "printing", "checks", "cancelling"},
     {"arrays", "binomial", "columns", "linking", "jit", "trees"},
     {"files"},
     {"tables"},
@@ -29,7 +29,7 @@ LAYERS = [
     {"results"},
     {"runs"},
     {"explainer"},
-    {"demo"},
+    {"demo", "service"},
     {"cli", "__init__", "__main__"},
 ]
 RANK = {name: rank for rank, layer in enumerate(LAYERS) for name in layer}

@@ -30,6 +30,7 @@ COMMANDS = (
     "report",
     "what-if",
     "notice",
+    "serve",
     "train",
     "retrain",
 )

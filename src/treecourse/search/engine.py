@@ -15,6 +15,7 @@ from treecourse.actions.costs import COSTS, Cost
 from treecourse.actions.space import ActionSpace
 from treecourse.arrays import LARGEST, Floats, bools, floats
 from treecourse.blend import BlendPart
+from treecourse.cancelling import check_cancelled
 from treecourse.errors import OptionError
 from treecourse.forest import Forest
 from treecourse.notes import warn
@@ -219,6 +220,7 @@ class Engine:
         last_moment = np.inf if query.deadline is None else query.deadline
         timed_row, deadline, reported = -1, np.inf, 0
         while not cancelled.is_set():
+            check_cancelled()
             began = time.monotonic()
             if began > last_moment and state["stage"] == NEW_ROW:
                 break

@@ -1,0 +1,91 @@
+"""What each route is sent. `description` fills in the model's own columns."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from treecourse.actions.costs import Cost
+from treecourse.actions.spec import FeatureSpec
+
+MOST_PLANS = 10
+
+Share = Annotated[float, Field(gt=0, le=1)]
+Extra = Literal["why_not", "safe_ranges", "steady", "distance", "text"]
+
+
+class Question(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+
+class OfferOptions(Question):
+    limits: dict[str, FeatureSpec] | None = Field(
+        None, description="Entries as under [features], laid over the action file's."
+    )
+
+
+class PlanOptions(OfferOptions):
+    """As in `Explainer.recourse`. What is left out is as the server was started."""
+
+    cost: Cost = "percentile"
+    budget: float | None = Field(None, ge=0)
+    max_changes: int | None = Field(None, ge=0, le=1_000_000)
+    time_limit: float = Field(10, gt=0, description="Seconds, up to the server's own limit.")
+    margin: float = Field(0, ge=0)
+    max_distance: float | None = Field(None, ge=0)
+    steady: bool | Share = False
+    survival: Share | None = None
+
+
+class RecourseOptions(PlanOptions):
+    method: Literal["exact", "coach", "coach-once", "coach-arbitrary"] = "exact"
+
+
+class RowQuestion(Question):
+    applicant: dict[str, Any]
+    changes: dict[str, Any] = Field({}, description="Made first; derived features follow.")
+
+
+class RecourseQuestion(RowQuestion):
+    options: RecourseOptions = RecourseOptions.model_construct()
+    include: list[Extra] = Field([], description="Further keys, most of which take more searches.")
+
+
+class WhatIfQuestion(RecourseQuestion):
+    changes: dict[str, Any]
+
+
+class AlternativesQuestion(RowQuestion):
+    options: PlanOptions = PlanOptions.model_construct()
+    include: list[Extra] = []
+    k: int = Field(3, ge=1, le=MOST_PLANS, description="The most plans to give.")
+
+
+class OffersQuestion(RowQuestion):
+    options: OfferOptions = OfferOptions.model_construct()
+    amount: str | None = Field(None, description="A feature. Default: the server's --offer.")
+    by: str | None = Field(None, description="The term. Default: the server's --offer-by.")
+
+
+class NoticeQuestion(RowQuestion):
+    options: PlanOptions = PlanOptions.model_construct()
+    style: Literal["us", "eu"] = "us"
+    fields: dict[str, str] = Field({}, description="Such as name, date, lender and address.")
+    reasons: int = Field(4, ge=1, le=1000)
+    against: Literal["cutoff", "everyone", "all"] = "cutoff"
+    score_range: Annotated[list[float], Field(min_length=2, max_length=2)] | None = None
+    offer: str | None = Field(None, description="A feature. Default: the server's --offer.")
+    offer_by: str | None = None
+
+
+class CaseQuestion(RowQuestion):
+    options: PlanOptions = PlanOptions.model_construct()
+    proof: bool = Field(True, description="A proof holds the model's trees.")
+    plan: int | None = Field(
+        None, ge=0, lt=MOST_PLANS, description="A place among the alternatives, from 0."
+    )
+
+
+class ApplicantsQuestion(Question):
+    search: str = Field("", description="A part of the id, in any letter case.")
+    offset: int = Field(0, ge=0, le=10**12)
+    count: int = Field(20, ge=1, le=200)
