@@ -32,6 +32,10 @@ class TreecourseWarning(UserWarning):
     """Something was left open and a documented default was taken."""
 
 
+def no_rows(what: str) -> DataError:
+    return DataError(f"There are no applicants in {what}.")
+
+
 def suggestion(name: object, known: Iterable[object]) -> str:
     """A sentence naming the nearest known name, to append to a message; empty if none is near."""
     by_lowercase = {str(candidate).lower(): candidate for candidate in known}

@@ -88,7 +88,8 @@ def first_value(move: Quantity, least: Floats) -> Floats:
     """The smallest value from `least` up that is on the grid and no special code."""
     values = move.grid.at_least(least)
     for code in move.feature.special:
-        values[values == code] = move.grid.at_least(np.nextafter(code, np.inf))
+        if np.count_nonzero(on_code := values == code):
+            values[on_code] = move.grid.at_least(np.nextafter(code, np.inf))
     return values
 
 
@@ -96,7 +97,8 @@ def last_value(move: Quantity, most: Floats) -> Floats:
     """Like `first_value`, from `most` down."""
     values = move.grid.at_most(most)
     for code in move.feature.special[::-1]:
-        values[values == code] = move.grid.at_most(np.nextafter(code, -np.inf))
+        if np.count_nonzero(on_code := values == code):
+            values[on_code] = move.grid.at_most(np.nextafter(code, -np.inf))
     return values
 
 

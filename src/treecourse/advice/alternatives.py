@@ -4,7 +4,7 @@ import numpy as np
 
 from treecourse.advice.advisor import Advisor
 from treecourse.advice.options import SearchOptions
-from treecourse.advice.solving import GivenRows, solve
+from treecourse.advice.solving import GivenRows, accepts, solve
 from treecourse.arrays import Floats
 from treecourse.search.query import Answers, Status
 
@@ -18,10 +18,28 @@ def alternatives(
     of a cheaper plan's moves is passed over. Where there is no plan at all, or time runs out before
     the list is known to be complete, the last answer says so.
     """
+    deadline = advisor.deadline(options)
+    answers = _listed(advisor, row, None, options, count, deadline)
+    # One call to the model's own predict takes as long for all the plans as for one.
+    claims = answers.rows[answers.has_plan | (answers.status == Status.ACCEPTED)]
+    copies = np.zeros(len(claims), np.int64)
+    if len(claims) and not accepts(advisor, row[None][copies], claims, given.take(copies)).all():
+        answers = _listed(advisor, row, given, options, count, deadline)
+    return answers.take(np.argsort(answers.cost, kind="stable"))
+
+
+def _listed(
+    advisor: Advisor,
+    row: Floats,
+    given: GivenRows | None,
+    options: SearchOptions,
+    count: int,
+    deadline: float,
+) -> Answers:
     kept: list[Answers] = []
     listed: list[frozenset[int]] = []
     barred: tuple[frozenset[int], ...] = ()
-    deadline, is_proved = advisor.deadline(options), True
+    is_proved = True
     while len(kept) < count:
         found = solve(advisor, row[None], given, options, barred=barred, deadline=deadline)
         if not found.has_plan[0]:
@@ -36,5 +54,4 @@ def alternatives(
         if not any(moves < earlier for earlier in listed):
             kept.append(found)
             listed.append(moves)
-    answers = Answers(*map(np.concatenate, zip(*kept, strict=True)))
-    return answers.take(np.argsort(answers.cost, kind="stable"))
+    return Answers(*map(np.concatenate, zip(*kept, strict=True)))

@@ -11,6 +11,7 @@ from treecourse.actions.grid import Grid
 from treecourse.actions.moves import Quantity, Waiting
 from treecourse.actions.space import differs
 from treecourse.advice.advisor import Advisor
+from treecourse.advice.further import at_positions
 from treecourse.arrays import Floats, floats
 from treecourse.search.allocation import operands_for
 from treecourse.search.kernel.rules_in_box import rules_hold_in_box
@@ -20,6 +21,7 @@ from treecourse.search.query import Aim, Query, Status, Windows
 # A box that is not proved safe within this work counts as unsafe, so ranges are repeatable.
 _REFUTE = Query(Aim.ANY, time_limit=None, work_limit=2e8)
 _MOST_HALVINGS = 8  # of a box on whose ranges the rules cannot be judged at once
+_MOST_SCORED = 32  # stops of one end, which together take as long as two searches
 
 Box = dict[int, tuple[float, float]]  # by move, a range of values, or of months for waiting
 
@@ -39,6 +41,10 @@ class _End:
     stops: Floats  # those not yet known to be safe or unsafe, nearest first
     stride: int = 1
     unsafe: float = np.nan  # the nearest stop that failed
+    rejected: float = np.nan  # the nearest stop that is seen to fail with no other step moved
+
+    def is_hopeless(self, stop: float) -> bool:
+        return bool(stop >= self.rejected if self.side else stop <= self.rejected)
 
 
 def safe_ranges(
@@ -62,7 +68,7 @@ class _Widening:
         self.problem = advisor.engine().layout.problem("percentile")
         self.derived = [one.feature.index for one in self.space.derived]
         self.windows = advisor.engine().windows(before[None])
-        self.query = _REFUTE
+        self.rules, self.query = advisor.engine().layout.action_rules, _REFUTE
         self.moves: dict[int, Quantity | Waiting] = {}
         self.plan: Box = {}
         for place in np.flatnonzero(self.space.moves_made(before[None], after[None])).tolist():
@@ -114,17 +120,31 @@ class _Widening:
         return (down, up) if is_lowered else (up, down)
 
     def _widen(self, ends: list[_End]) -> None:
-        if ends and self._tried({(end.move, end.side): end.stops[-1] for end in ends}):
+        self._look_ahead(ends)
+        if ends and self._tried([(end, end.stops[-1]) for end in ends]):
             return
         while ends := [end for end in ends if len(end.stops) or self._halves_gap(end)]:
             if self.query.deadline is not None and time.monotonic() > self.query.deadline:
                 return
             for end in ends:
                 at = min(end.stride, len(end.stops)) - 1
-                if self._tried({(end.move, end.side): end.stops[at]}):
+                if self._tried([(end, end.stops[at])]):
                     end.stops, end.stride = end.stops[at + 1 :], 2 * end.stride
                 else:
                     end.unsafe, end.stops, end.stride = end.stops[at], end.stops[:at], at // 2 or 1
+
+    def _look_ahead(self, ends: list[_End]) -> None:
+        """Score the plan with one step at a time further out, which spares half of the searches.
+
+        Every box that reaches a rejected one of these rows is unsafe. Stops come two to a cell.
+        """
+        in_rules = self.problem.variables.table["in_rules"]
+        for end in ends:
+            if isinstance(move := self.moves[end.move], Quantity) and not in_rules[end.move]:
+                stops = end.stops[::2][:_MOST_SCORED]
+                rows = at_positions(move, self.before, self.after, stops)
+                rejected = stops[~self.advisor.decision.accepts(rows)]
+                end.rejected = rejected[0] if len(rejected) else np.nan
 
     def _halves_gap(self, end: _End) -> bool:
         """A rule or a derived feature can turn between two stops, so add one there if any fits."""
@@ -137,11 +157,14 @@ class _Widening:
         end.stops = near[(low < near) & (near < high)][:1]
         return bool(len(end.stops))
 
-    def _tried(self, ends: dict[tuple[int, int], float]) -> bool:
-        """Move these ends, by move and side, if the box is then still safe."""
+    def _tried(self, stops: list[tuple[_End, float]]) -> bool:
+        """Move these ends to these stops, if the box is then still safe."""
         box = dict(self.box)
-        for (place, side), value in ends.items():
-            box[place] = (box[place][0], float(value)) if side else (float(value), box[place][1])
+        for end, stop in stops:
+            if end.is_hopeless(stop):
+                return False
+            low, high = box[end.move]
+            box[end.move] = (low, float(stop)) if end.side else (float(stop), high)
         if not (self._keeps_to_rules(box) and self._is_accepted(box)):
             return False
         self.box = box
@@ -166,21 +189,24 @@ class _Widening:
             move = self.moves[place]
             if isinstance(move, Waiting):
                 months = np.array(bounds, np.int64)
-                corners[:, move.columns] = move.after(np.tile(self.before, (2, 1)), months)
+                corners[:, move.columns] = np.sort(
+                    move.after(np.tile(self.before, (2, 1)), months), 0
+                )
             else:
                 corners[:, move.feature.index] = bounds
-        return np.sort(corners, axis=0)
+        return corners
 
     def _windows(self, box: Box) -> Windows:
         low, high = self._corners(box)[:, None]
         may_stay = np.isnan(low) | ((low <= self.before) & (self.before <= high))
         windows = Windows(low, high, may_stay)
-        for narrow, wide in zip(windows, self.windows, strict=True):
-            narrow[:, self.derived] = wide[:, self.derived]
+        if self.derived:
+            for narrow, wide in zip(windows, self.windows, strict=True):
+                narrow[:, self.derived] = wide[:, self.derived]
         return windows
 
     def _keeps_to_rules(self, box: Box, halvings: int = _MOST_HALVINGS) -> bool:
-        rules, variables = self.advisor.engine().layout.action_rules, self.problem.variables
+        rules, variables = self.rules, self.problem.variables
         if not len(rules.table):
             return True
         low, high, _ = self._windows(box)
@@ -211,7 +237,7 @@ class _Widening:
             refuter.solve(self.before[None], self.query, windows=windows)
             for refuter in self.advisor.refuters
         )
-        return all(answer.status[0] == Status.IMPOSSIBLE for answer in answers)
+        return all(int(answer.status[0]) == Status.IMPOSSIBLE for answer in answers)
 
 
 def _grid_of(move: Quantity | Waiting) -> Grid:

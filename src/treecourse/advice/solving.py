@@ -43,8 +43,8 @@ def solve(
     """Answer each encoded row, by `deadline` or else within the options' time.
 
     `given` holds the same rows as the user gave them. It is None only where no plan is handed on,
-    as when a limit is lifted; the trees alone then decide. No plan makes all the moves of one of
-    the sets in `barred`.
+    as when a limit is lifted, or where the caller asks `accepts` itself; the trees alone then
+    decide. No plan makes all the moves of one of the sets in `barred`.
     """
     if options.method in COACH_METHODS:
         answers = copy_plans(advisor, rows, options, progress)
@@ -166,7 +166,7 @@ def _withdraw_rejected(
     advisor: Advisor, rows: Floats, given: GivenRows | None, answers: Answers
 ) -> np.ndarray:
     """Make UNKNOWN every answer that the model itself turns down, and return their places."""
-    claims = np.flatnonzero(answers.has_plan | (answers.status == Status.ACCEPTED))
+    claims = (answers.has_plan | (answers.status == Status.ACCEPTED.value)).nonzero()[0]
     if given is None or not len(claims):
         return claims[:0]
     failed = claims[~accepts(advisor, rows[claims], answers.rows[claims], given.take(claims))]

@@ -9,7 +9,7 @@ import pandas as pd
 from treecourse.actions.changes import Change
 from treecourse.actions.space import differs
 from treecourse.arrays import Floats, builtin
-from treecourse.tables.frames import as_row
+from treecourse.tables.frames import Row, as_row
 from treecourse.tables.schema import Schema
 
 
@@ -22,6 +22,16 @@ def edited_row(schema: Schema, given: Any, changes: Mapping[str, Change]) -> pd.
         cells[place] = _in_type_of(cells[place], change.after)
     edited = pd.Series(cells, index=row.index, name=row.name, dtype=object)
     return _narrowed(edited, row.dtype, any(column.probes for column in schema.columns))
+
+
+def copies_of(schema: Schema, row: Row, index: pd.Index) -> pd.DataFrame:
+    """A frame that repeats the row."""
+    if isinstance(row, pd.DataFrame):
+        return row.iloc[[0] * len(index)].set_axis(index)
+    own = _as_series(schema, row)
+    if own.dtype.kind in "biuf" and isinstance(own.dtype, np.dtype):  # no types to infer
+        return pd.DataFrame(np.tile(own.to_numpy(), (len(index), 1)), index, own.index, copy=False)
+    return pd.DataFrame([own] * len(index), index)
 
 
 def edited_frame(

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from treecourse.advice.advisor import Advisor
-from treecourse.cases.writing import write_case
 from treecourse.errors import OptionError
 from treecourse.files import FilePath
 from treecourse.ledger.contrast import Contrast
@@ -121,6 +120,8 @@ class Ledger:
         if not names_a_table(path):
             kind = "row" if self._position is None else "comparator"
             other = kind, shown.comparator, shown.is_revealed
+            from treecourse.cases.writing import write_case
+
             write_case(path, self._advisor, self._contrast, *other)
             return
         totals = {name: getattr(self, name) for name in _TOTALS}

@@ -18,7 +18,6 @@ from treecourse.advice.options import SearchOptions
 from treecourse.advice.safe_ranges import SafeRange, safe_ranges
 from treecourse.advice.solving import is_steady, most_durable
 from treecourse.arrays import Floats
-from treecourse.cases.writing import case_data, write_case
 from treecourse.errors import OptionError
 from treecourse.files import FilePath
 from treecourse.ledger.contrast import Contrast
@@ -295,6 +294,8 @@ class Plan:
 
     def to_case(self, *, proof: bool = False) -> dict[str, Any]:
         """What `save` writes, as strict JSON."""
+        from treecourse.cases.writing import case_data
+
         return case_data(**self._case_parts(proof))
 
     def save(self, path: FilePath, *, proof: bool = False) -> None:
@@ -302,6 +303,8 @@ class Plan:
 
         With `proof`, it holds the proof of its status or lower bound, and so the model's trees.
         """
+        from treecourse.cases.writing import write_case
+
         if names_a_table(path):
             raise OptionError("A plan is saved as .json. For a table, use plan.ledger.save.")
         write_case(path, **self._case_parts(proof))

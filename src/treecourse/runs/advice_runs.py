@@ -24,13 +24,14 @@ from treecourse.ledger.reasons import Against, mean_ledger
 from treecourse.models.policy.standing import declines_of
 from treecourse.models.raw_rows import RawRows
 from treecourse.results.batch import Plans, make_plan
-from treecourse.results.edited_rows import edited_row
+from treecourse.results.edited_rows import copies_of
 from treecourse.results.ledger import Ledger
 from treecourse.results.plan import Plan, PlanInputs
 from treecourse.results.reasons import Reasons
 from treecourse.runs.progress import progress_bar
 from treecourse.search.engine import thread_count
 from treecourse.search.query import Answers, Status
+from treecourse.tables.frames import Row
 
 
 def checked_row(space: ActionSpace, row: Any, what: str = "the row") -> Floats:
@@ -43,9 +44,7 @@ def checked_row(space: ActionSpace, row: Any, what: str = "the row") -> Floats:
 def plan_one(advisor: Advisor, row: Any, options: SearchOptions) -> Plan:
     row = advisor.space.schema.row(row)
     before = checked_row(advisor.space, row)[None]
-    # Only a live model reads the row itself.
-    like = RawRows.of_row(advisor.decision.columns if advisor.decision.is_live else (), row)
-    answers = solve(advisor, before, like, options)
+    answers = solve(advisor, before, _raw_row(advisor, row), options)
     given = dict(row) if isinstance(row, Mapping) else copy(row)
     case = PlanInputs(advisor, options, options.method, before[0], answers.rows[0], given)
     return make_plan(case, answers, 0, _probabilities(advisor, before, answers)[0])
@@ -79,12 +78,11 @@ def plan_many(
 def plan_alternatives(advisor: Advisor, row: Any, options: SearchOptions, count: int) -> Plans:
     row = advisor.space.schema.row(row)
     encoded = checked_row(advisor.space, row)
-    is_frame = isinstance(row, pd.DataFrame)
-    own = row if is_frame else pd.DataFrame([edited_row(advisor.space.schema, row, {})])
+    own = row if isinstance(row, pd.DataFrame) else _raw_row(advisor, row)
     answers = alternatives(advisor, encoded, own, options, count)
     size = len(answers.status)
     before = np.repeat(encoded[None], size, axis=0)
-    given = own.iloc[[0] * size].set_axis(range(1, size + 1))
+    given = copies_of(advisor.space.schema, row, pd.RangeIndex(1, size + 1))
     probabilities, messages = _probabilities(advisor, before, answers), np.full(size, None, object)
     return Plans(
         advisor, options, "alternatives", given, before, answers, probabilities, messages, 1
@@ -154,6 +152,11 @@ def leaf_vectors(advisor: Advisor, rows: Floats, given: Any, score: int) -> pd.D
     table = pd.DataFrame(by_tree, index, chosen.tree_numbers)
     table.insert(0, "bias", bias)
     return table
+
+
+def _raw_row(advisor: Advisor, row: Row) -> RawRows:
+    """Only a live model reads the row itself."""
+    return RawRows.of_row(advisor.decision.columns if advisor.decision.is_live else (), row)
 
 
 def _probabilities(advisor: Advisor, before: Floats, answers: Answers) -> Floats:

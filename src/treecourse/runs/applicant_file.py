@@ -17,10 +17,9 @@ from treecourse.actions.empty_columns import EmptyColumnWarning
 from treecourse.actions.space import ActionSpace
 from treecourse.advice.advisor import Advisor
 from treecourse.audit.group_columns import named_columns
-from treecourse.errors import DataError, OptionError
+from treecourse.errors import DataError, OptionError, no_rows
 from treecourse.files import FilePath
 from treecourse.models.reference import known_from
-from treecourse.runs.audit_runs import no_rows
 from treecourse.runs.options import CHUNK_ROWS
 from treecourse.tables.names import locate_columns, match_name, tidy
 from treecourse.tables.reading.opening import open_table

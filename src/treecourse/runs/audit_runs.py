@@ -19,7 +19,7 @@ from treecourse.audit.group_columns import aligned, column_names_in, group_colum
 from treecourse.audit.groups import Census, decide_groups, take_census
 from treecourse.audit.scope import Scope
 from treecourse.audit.tally import AuditTally
-from treecourse.errors import DataError, OptionError
+from treecourse.errors import DataError, OptionError, no_rows
 from treecourse.results.audit import Audit
 from treecourse.runs import dask_tasks
 from treecourse.runs.audit_pack import Pack, PackOptions, packing
@@ -113,10 +113,6 @@ def auditor_for(
     special = {one.name: one.special.tolist() for one in features if not one.column.is_text}
     groups = decide_groups(whole, bands, special, cross)
     return RowAuditor(advisors, scope, groups, n_jobs, keeps_plans=pack.folder is not None)
-
-
-def no_rows(what: str) -> DataError:
-    return DataError(f"There are no applicants in {what}.")
 
 
 def _findings(

@@ -14,12 +14,12 @@ from treecourse.audit.findings import RowAuditor
 from treecourse.audit.group_columns import named_columns
 from treecourse.audit.groups import take_census
 from treecourse.audit.scope import Scope
-from treecourse.errors import OptionError
+from treecourse.errors import OptionError, no_rows
 from treecourse.files import FilePath
 from treecourse.results.audit import Audit
 from treecourse.runs.applicant_file import checked_as_a_whole, ids_of, label_rows
 from treecourse.runs.audit_pack import PackOptions, packing
-from treecourse.runs.audit_runs import Bands, add_up, auditor_for, no_rows
+from treecourse.runs.audit_runs import Bands, add_up, auditor_for
 from treecourse.runs.options import RunOptions
 from treecourse.runs.output_lock import locked
 from treecourse.runs.resumable import answered

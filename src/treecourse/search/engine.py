@@ -10,10 +10,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from treecourse.actions.checker import violations
+from treecourse.actions.checker import Violation, violations
 from treecourse.actions.costs import COSTS, Cost
 from treecourse.actions.space import ActionSpace
-from treecourse.arrays import LARGEST, Floats, bools, floats
+from treecourse.arrays import LARGEST, Floats, Longs, bools, floats
 from treecourse.blend import BlendPart
 from treecourse.cancelling import check_cancelled
 from treecourse.errors import OptionError
@@ -44,8 +44,10 @@ def thread_count(n_jobs: int | None) -> int:
         return 1
     if isinstance(n_jobs, bool) or not isinstance(n_jobs, int | np.integer) or n_jobs == 0:
         raise OptionError(f"n_jobs must be a number of threads, or -1 for all, not {n_jobs!r}.")
+    if n_jobs > 0:
+        return min(int(n_jobs), 256)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(int(n_jobs), 256) if n_jobs > 0 else max((cores or 1) + 1 + int(n_jobs), 1)
+    return max((cores or 1) + 1 + int(n_jobs), 1)
 
 
 class Engine:
@@ -53,6 +55,7 @@ class Engine:
 
     Every plan that it gives has passed the checker, unless `any_value` is set.
     `any_value` lets numbers fall between their steps or on a code, and drops the requirements.
+    Its rows are not advice, so they get no cost.
     `like` is an engine for the same forests, whose tables serve for the moves that both have.
     """
 
@@ -116,7 +119,7 @@ class Engine:
             raise ValueError(f"rows of shape {rows.shape} do not fit the action space")
         computed = self.layout.computed
         wide = computed.rows(rows)
-        status, after = np.full(count, Status.UNKNOWN, np.int8), wide.copy()
+        status, after = np.full(count, Status.UNKNOWN.value, np.int8), wide.copy()
         lower_bound, work = np.zeros(count), np.zeros(count, np.int64)
         if count:
             self.compile(query.cost)
@@ -162,7 +165,8 @@ class Engine:
                     cancelled.set()
                     pool.shutdown(cancel_futures=True)
         after = floats(after[:, : rows.shape[1]])
-        return self._answers(rows, query, Answers(status, after, lower_bound, lower_bound, work))
+        found = Answers(status, after, np.full(count, np.nan), lower_bound, work)
+        return self._answers(rows, query, found)
 
     @contextmanager
     def node_bounds(
@@ -181,23 +185,24 @@ class Engine:
         idle.append((capacity, nodes.workspace))
 
     def _answers(self, rows: Floats, query: Query, found: Answers) -> Answers:
-        if found.has_plan.any() and not self._any_value:
-            self._withdraw_illegal(rows, found)
-        cost, has_plan = np.where(found.status == Status.ACCEPTED, 0.0, np.nan), found.has_plan
-        if has_plan.any():
-            cost[has_plan] = self.space.cost(rows[has_plan], found.rows[has_plan], query.cost)
-        bound = np.where(found.status == Status.OPTIMAL, cost, np.fmin(found.lower_bound, cost))
-        bound[found.status == Status.IMPOSSIBLE] = np.inf
-        return found._replace(cost=cost, lower_bound=bound)
+        """Check the kernel's plans, and fill in their costs and bounds."""
+        status, bound = found.status, found.lower_bound
+        if not self._any_value and len(planned := found.has_plan.nonzero()[0]):
+            before, after = rows[planned], found.rows[planned]
+            found.cost[planned] = cost = self.space.cost(before, after, query.cost)
+            is_proved = status[planned] == Status.OPTIMAL.value
+            bound[planned] = np.where(is_proved, cost, np.fmin(bound[planned], cost))
+            if faults := violations(self.space, before, after):
+                self._withdraw(rows, found, planned, faults)
+        found.cost[status == Status.ACCEPTED.value] = 0.0
+        bound[status == Status.IMPOSSIBLE.value] = np.inf
+        return found
 
-    def _withdraw_illegal(self, rows: Floats, found: Answers) -> None:
-        planned = np.flatnonzero(found.has_plan)
-        faults = violations(self.space, rows[planned], found.rows[planned])
-        if not faults:
-            return
+    @staticmethod
+    def _withdraw(rows: Floats, found: Answers, planned: Longs, faults: list[Violation]) -> None:
         failed = planned[np.any([fault.rows for fault in faults], axis=0)]
         found.status[failed], found.lower_bound[failed] = Status.UNKNOWN, 0.0
-        found.rows[failed] = rows[failed]
+        found.rows[failed], found.cost[failed] = rows[failed], np.nan
         warn(
             f"This is a bug in treecourse: the search gave {len(failed):,} plan(s) that the action "
             f"file does not allow ({faults[0].subject!r} {faults[0].problem}). They are withheld, "
@@ -281,7 +286,7 @@ class Engine:
             "row": 0,
             "stage": NEW_ROW,
             "work": 0.0,
-            "aim": query.aim,
+            "aim": int(query.aim),
             "has_referee": query.referee is not None,
             "is_approved": False,
             "is_proving": False,
