@@ -1,0 +1,32 @@
+// The decision, the score against the cutoff, and the reasons.
+
+import { h, note, tag } from "./dom.js";
+
+export function drawDecision({ accepted, words, reasons, notes }) {
+  return [
+    h("h1", { className: accepted ? "accepted" : "rejected" }, words.verdict),
+    h("p", { className: "lead" }, words.standing),
+    words.gauge && gauge(words),
+    reasons.length > 0 && [h("h2", { className: "unseen" }, "Reasons"), h("ol", { id: "reasons" }, reasons.map(reason))],
+    note(words.reasons),
+    drawNotes(notes),
+  ];
+}
+
+export function drawNotes(notes) {
+  const count = `${notes.length} ${notes.length > 1 ? "notes" : "note"} on this answer`;
+  return notes.length > 0 && h("details", {}, h("summary", { "data-key": "notes" }, count), notes.map(note));
+}
+
+function reason({ text, code, is_knock_out }) {
+  return h("li", {}, text, tag(code), is_knock_out && tag("knock-out", "bad"));
+}
+
+/** It repeats the sentence above it, so a screen reader skips it. */
+function gauge({ gauge, score, cutoff }) {
+  const parts = [h("span", { className: "score" }, h("b", {}, score)), h("span", { className: "cutoff" }, h("b", {}, cutoff))];
+  const element = h("div", { className: `gauge ${gauge.passes ? "accepted" : "rejected"}`, "aria-hidden": true }, parts);
+  element.style.setProperty("--score", gauge.score);
+  element.style.setProperty("--cutoff", gauge.cutoff);
+  return element;
+}

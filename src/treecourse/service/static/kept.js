@@ -1,0 +1,59 @@
+// Plans kept side by side. Each says under which marks and tried values it was made.
+
+import { action, byId, fill, h, tag } from "./dom.js";
+import { moveOf, proofTag } from "./plans.js";
+
+export class Kept {
+  #kept = [];
+  #count = 0;
+  #request = null;
+
+  constructor(moves) {
+    this.moves = moves;
+  }
+
+  clear() {
+    this.#kept = [];
+    this.#count = 0;
+    this.#draw();
+  }
+
+  add(plan, conditions) {
+    if (!this.#kept.some((one) => one.plan === plan)) {
+      this.#kept.push({ plan, conditions, request: this.#request, title: `Kept ${++this.#count}` });
+    }
+    this.#draw();
+    byId("kept").scrollIntoView({ block: "nearest" });
+  }
+
+  /** Tell which request the screen now shows, so that plans for any other are marked. */
+  compareWith(request) {
+    this.#request = JSON.stringify(request);
+    this.#draw();
+  }
+
+  #draw() {
+    const kept = this.#kept;
+    const stepOf = (plan, move) => plan.steps.find((step) => moveOf(this.moves, step) === move);
+    const row = (label, cell) =>
+      kept.some(cell) && h("tr", {}, h("th", { scope: "row" }, label), kept.map((one) => h("td", {}, cell(one) || "–")));
+    const heading = (one) => {
+      const drop = action("Remove", one.title, () => {
+        this.#kept = kept.filter((other) => other !== one);
+        this.#draw();
+      });
+      return h("th", { scope: "col" }, one.title, " ", drop, one.request !== this.#request && tag("for earlier input", "open"));
+    };
+    const rows = [
+      this.moves.map((move) => row(move.label, ({ plan }) => stepOf(plan, move)?.text.replace(`${move.label}: `, ""))),
+      row("Outcome", ({ plan }) => plan.words.outcome),
+      row("Lasting", ({ plan }) => [plan.words.steadiness, plan.words.survival].filter(Boolean).join(" ")),
+      row("Proof", ({ plan }) => proofTag(plan)),
+      row("Made with", ({ conditions }) => conditions.join("; ")),
+    ];
+    const head = h("thead", {}, h("tr", {}, h("td", {}), kept.map(heading)));
+    const table = kept.length > 0 && h("table", { className: "prose" }, head, h("tbody", {}, rows));
+    fill(byId("kept-table"), table, byId(kept.length ? "kept-title" : "advice-title"));
+    byId("kept").hidden = !kept.length;
+  }
+}
