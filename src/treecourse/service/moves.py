@@ -1,0 +1,68 @@
+"""For each step that a plan could hold, the limits that say "I cannot", "it is hard" or "so far"."""
+
+from typing import Any
+
+from treecourse.actions.changes import plain_value
+from treecourse.actions.moves import Choice, Move, Quantity, Waiting
+from treecourse.actions.space import ActionSpace
+
+HARD = 3  # times the usual cost
+
+
+def move_data(space: ActionSpace, move: Move) -> dict[str, Any]:
+    features = [space.features[column] for column in move.columns]
+    names = [feature.name for feature in features]
+    data = {"label": move.label, "features": names, "bounds": [], "levels": None}
+    if isinstance(move, Waiting):  # a clock moves also when "fixed", and its weight has no effect
+        held = {name: {"max_change": 0} for name in names}
+        return data | {"cannot": held, "hard": None, "bounds": [_longest_wait(move)]}
+    if isinstance(move, Quantity):
+        data["bounds"] = _number_bounds(space, move)
+    elif len(names) == 1:
+        data["levels"] = _levels(space, move)
+    movable = [feature.name for feature in features if feature.change != "fixed"]
+    return data | {
+        "cannot": {name: {"change": "fixed"} for name in movable},
+        "hard": {name: {"weight": HARD * move.weight} for name in movable},
+    }
+
+
+def _number_bounds(space: ActionSpace, move: Quantity) -> list[dict[str, Any]]:
+    feature, limits = move.feature, space.limits
+    sides = (
+        ("min", "at least", limits.low[feature.index], "increase"),
+        ("max", "at most", limits.high[feature.index], "decrease"),
+    )
+    return [
+        {
+            "text": text,
+            "unit": feature.spec.unit,
+            "key": key,
+            "targets": [{"feature": feature.name, "widest": widest}],
+        }
+        for key, text, widest, other_way in sides
+        if feature.change != other_way
+    ]
+
+
+def _longest_wait(move: Waiting) -> dict[str, Any]:
+    targets = [
+        {
+            "feature": clock.feature.name,
+            "widest": clock.feature.spec.max_change,
+            "rate": abs(clock.rate),
+            "period": clock.period,
+        }
+        for clock in move.clocks
+    ]
+    return {"text": "at most", "unit": "months", "key": "max_change", "targets": targets}
+
+
+def _levels(space: ActionSpace, move: Choice) -> list[Any] | None:
+    """Those that some plan could advise."""
+    is_target = [
+        any(start != state for start in column.nonzero()[0])
+        for state, column in enumerate(move.allowed.T)
+    ]
+    codes = move.states[is_target, 0]
+    return [plain_value(space, move.columns[0], code) for code in codes] or None
