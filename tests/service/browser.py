@@ -52,7 +52,12 @@ class Tab:
     def __init__(self, process, downloads):
         self.events, self.downloads = [], downloads
         self._process, self._unread, self._count, self._session = process, b"", 0, {}
-        self.send("Browser.setDownloadBehavior", behavior="allow", downloadPath=str(downloads), eventsEnabled=True)
+        self.send(
+            "Browser.setDownloadBehavior",
+            behavior="allow",
+            downloadPath=str(downloads),
+            eventsEnabled=True,
+        )
         target = self.send("Target.createTarget", url="about:blank")
         self._session = self.send("Target.attachToTarget", flatten=True, **target)
         for domain in ("Page", "Runtime", "Log"):
@@ -91,7 +96,9 @@ class Tab:
         self.send("Emulation.setDeviceMetricsOverride", mobile=width < 600, **size)
 
     def run(self, script):
-        reply = self.send("Runtime.evaluate", expression=script, awaitPromise=True, returnByValue=True)
+        reply = self.send(
+            "Runtime.evaluate", expression=script, awaitPromise=True, returnByValue=True
+        )
         assert "exceptionDetails" not in reply, reply["result"].get("description")
         return reply["result"].get("value")
 
@@ -141,7 +148,9 @@ class Tab:
             one["params"]
             for one in self.events
             if one["method"] == "Runtime.exceptionThrown"
-            or (one["method"] == "Log.entryAdded" and one["params"]["entry"]["source"] == "security")
+            or (
+                one["method"] == "Log.entryAdded" and one["params"]["entry"]["source"] == "security"
+            )
         ]
 
     def _read(self):

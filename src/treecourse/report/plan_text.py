@@ -105,14 +105,22 @@ def score_after_text(plan: Data) -> str:
 
 def why_not_lines(why_not: Data, plan: Data | None = None) -> Iterator[str]:
     yield best_text(why_not, plan)
-    if why_not["blocking"]:
-        yield "Lifting any one of these limits would open a way:"
-        yield from (f"  - {limit['text']}" for limit in why_not["blocking"])
-    elif not why_not["undecided"]:
-        yield "No single limit, if lifted, would open a way."
-    if why_not["undecided"]:
-        yield "Time ran out on whether lifting these would:"
-        yield from (f"  - {limit['text']}" for limit in why_not["undecided"])
+    for heading, limits in obstacles(why_not):
+        yield heading
+        yield from (f"  - {limit}" for limit in limits)
+
+
+def obstacles(why_not: Data) -> Iterator[tuple[str, list[str]]]:
+    """Sentences, each with the limits that it introduces."""
+    blocking, undecided = (
+        [one["text"] for one in why_not[key]] for key in ("blocking", "undecided")
+    )
+    if blocking:
+        yield "Lifting any one of these limits would open a way:", blocking
+    elif not undecided:
+        yield "No single limit, if lifted, would open a way.", []
+    if undecided:
+        yield "Time ran out on whether lifting these would:", undecided
 
 
 def cutoffs_of(decision: Decision, margin: float) -> tuple[float, ...]:
@@ -145,14 +153,9 @@ def lower_bound_text(bound: float) -> str:
     return f"{float(rounded):g}"
 
 
-def _heading(plan: Data) -> str:
-    status, within = plan["status"], _within(plan["options"])
-    if status == "error":
-        return f"Error: {plan['message']}"
-    own, now = standing_of(plan), f"({_score_now(plan)})"
-    if status == "accepted":
-        return f"Accepted {now}. There is nothing to change."
-    kind = _kind(plan)
+def finding(plan: Data) -> str:
+    """What the search found for someone who is rejected."""
+    kind, within = _kind(plan), _within(plan["options"])
     findings = {
         "optimal": f"The cheapest {kind}{within}, proved:",
         "impossible": f"It is proved that no allowed {kind} exists{within}.",
@@ -171,12 +174,22 @@ def _heading(plan: Data) -> str:
     if plan["method"] in COACH_METHODS:
         findings["feasible"] = "Copied from an accepted applicant; a cheaper plan may exist:"
         findings["unknown"] = "No comparator gave a plan. The exact search may still find one."
+    return findings[plan["status"]]
+
+
+def _heading(plan: Data) -> str:
+    status = plan["status"]
+    if status == "error":
+        return f"Error: {plan['message']}"
+    own, now = standing_of(plan), f"({_score_now(plan)})"
+    if status == "accepted":
+        return f"Accepted {now}. There is nothing to change."
     if own is None or not own["declines"]:
-        return f"Rejected {now}. {findings[status]}"
+        return f"Rejected {now}. {finding(plan)}"
     verdict = f"Rejected {now}, and declined by policy:"
     if own["score_passes"]:
         verdict = f"The score passes {now}, but the policy declines:"
-    return "\n".join([verdict, *decline_lines(own["declines"]), findings[status]])
+    return "\n".join([verdict, *decline_lines(own["declines"]), finding(plan)])
 
 
 def _score_now(plan: Data) -> str:

@@ -55,7 +55,9 @@ def plan_words(plan: Data, place: int = 0) -> dict[str, Any]:
     cost = cost_text(float(plan["cost"]), plan["options"]["budget"])
     return {
         "finding": _finding(plan),
-        "proof": f"the {which}, proved" if plan["status"] == "optimal" else f"not proved the {which}",
+        "proof": f"the {which}, proved"
+        if plan["status"] == "optimal"
+        else f"not proved the {which}",
         "ranges": [plan_text.range_words(step) for step in plan["steps"]],
         "consequences": f"As a result, {'; '.join(followers)}." if followers else None,
         "outcome": f"Cost {cost}; {plan_text.score_after_text(plan)}.",
