@@ -1,15 +1,27 @@
-"""For each step that a plan could hold, the limits that say "I cannot", "it is hard" or "so far"."""
+"""What the screen's choices mean as options: a step ruled out, hard or bounded, and "lasting"."""
 
 from typing import Any
 
 from treecourse.actions.changes import plain_value
 from treecourse.actions.moves import Choice, Move, Quantity, Waiting
 from treecourse.actions.space import ActionSpace
+from treecourse.advice.advisor import Advisor
+from treecourse.advice.options import SearchOptions
 
 HARD = 3  # times the usual cost
+SURVIVAL = 0.8
 
 
-def move_data(space: ActionSpace, move: Move) -> dict[str, Any]:
+def lasting_options(advisor: Advisor, defaults: SearchOptions) -> dict[str, Any]:
+    survival = defaults.survival or (SURVIVAL if advisor.replicas else None)
+    return {"steady": defaults.steady or True, "survival": survival}
+
+
+def move_data(space: ActionSpace) -> list[dict[str, Any]]:
+    return [_one_move(space, move) for move in space.moves]
+
+
+def _one_move(space: ActionSpace, move: Move) -> dict[str, Any]:
     features = [space.features[column] for column in move.columns]
     names = [feature.name for feature in features]
     data = {"label": move.label, "features": names, "bounds": [], "levels": None}

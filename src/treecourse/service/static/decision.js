@@ -8,7 +8,6 @@ export function drawDecision({ accepted, words, reasons, notes }) {
     h("p", { className: "lead" }, words.standing),
     words.gauge && gauge(words),
     reasons.length > 0 && [h("h2", { className: "unseen" }, "Reasons"), h("ol", { id: "reasons" }, reasons.map(reason))],
-    note(words.reasons),
     drawNotes(notes),
   ];
 }
