@@ -13,7 +13,7 @@ export class Failure extends Error {
   }
 }
 
-export const call = async (...request) => JSON.parse(await callForText(...request));
+export const call = async (...request) => JSON.parse((await callForText(...request)).text);
 
 export async function callForText(route, body, signal) {
   const sent = token;
@@ -30,7 +30,7 @@ export async function callForText(route, body, signal) {
   } catch {
     throw new Failure("The server cannot be reached.", { isPassing: true });
   }
-  if (response.ok) return text;
+  if (response.ok) return { text, headers: response.headers };
   if (response.status === 401) {
     if (token === sent) await (asking ??= askForToken());
     return callForText(route, body, signal);

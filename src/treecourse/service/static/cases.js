@@ -17,6 +17,7 @@ export class Cases {
   /** A file that is still on its way would be for older input. */
   cancel() {
     clearTrouble(this);
+    byId("case-notes").textContent = "";
     this.#download.ask(null);
   }
 
@@ -25,14 +26,16 @@ export class Cases {
     if (failure && !failure.isPassing) showTrouble(this, failure, this.#wanted.again);
     if (!answer) return;
     // The server searches again, and one that runs out of time can end elsewhere.
-    if (gist(JSON.parse(answer).plan) !== gist(this.#wanted.plan)) {
+    if (gist(JSON.parse(answer.text).plan) !== gist(this.#wanted.plan)) {
       const message = "No case was saved: the search was run again for it, and did not end with the answer shown.";
       return showTrouble(this, new Failure(message), this.#wanted.again);
     }
     // The bytes go as they came, since the file's digest covers them.
-    const href = URL.createObjectURL(new Blob([answer], { type: "application/json" }));
+    const href = URL.createObjectURL(new Blob([answer.text], { type: "application/json" }));
     h("a", { href, download: `${this.#wanted.name}.json` }).click();
     URL.revokeObjectURL(href);
+    const notes = JSON.parse(answer.headers.get("Treecourse-Notes")) ?? [];
+    byId("case-notes").textContent = notes.length ? `The case was saved. ${notes.join(" ")}` : "";
   }
 }
 

@@ -36,7 +36,12 @@ function entry(column, onInput) {
   let slider = null;
   function write(value) {
     input.value = value ?? "";
-    if (slider) slider.value = value ?? slider.min;
+    placeSlider();
+  }
+  function placeSlider() {
+    if (!slider) return;
+    slider.value = read();
+    slider.classList.toggle("off", typeof read() !== "number" || column.special.includes(read()));
   }
   function move(value) {
     write(Number(value.toPrecision(14))); // or 0.1 + 0.2 would show its last bit
@@ -53,7 +58,7 @@ function entry(column, onInput) {
     const [min, max] = [Math.floor(column.range[0] / step) * step, column.range[1]];
     slider = h("input", { type: "range", min, max, step, tabIndex: -1, "aria-hidden": true });
     slider.oninput = () => move(slider.valueAsNumber);
-    input.addEventListener("input", () => (slider.value = read() ?? min));
+    input.addEventListener("input", placeSlider);
   }
   return { input, slider, write, read };
 }

@@ -1,7 +1,7 @@
 // Plans kept side by side. Each says under which marks and tried values it was made.
 
 import { action, byId, fill, h, tag } from "./dom.js";
-import { moveOf, proofTag } from "./plans.js";
+import { instruction, moveOf, proofTag } from "./plans.js";
 
 export class Kept {
   #kept = [];
@@ -19,11 +19,11 @@ export class Kept {
   }
 
   add(plan, conditions) {
-    if (!this.#kept.some((one) => one.plan === plan)) {
+    const isSame = (one) => one.request === this.#request && JSON.stringify(one.plan.steps) === JSON.stringify(plan.steps);
+    if (!this.#kept.some(isSame)) {
       this.#kept.push({ plan, conditions, request: this.#request, title: `Kept ${++this.#count}` });
     }
     this.#draw();
-    byId("kept").scrollIntoView({ block: "nearest" });
   }
 
   /** Tell which request the screen now shows, so that plans for any other are marked. */
@@ -34,7 +34,10 @@ export class Kept {
 
   #draw() {
     const kept = this.#kept;
-    const stepOf = (plan, move) => plan.steps.find((step) => moveOf(this.moves, step) === move);
+    const stepText = (plan, move) => {
+      const step = plan.steps.find((one) => moveOf(this.moves, one) === move);
+      return step && instruction(move, step);
+    };
     const row = (label, cell) =>
       kept.some(cell) && h("tr", {}, h("th", { scope: "row" }, label), kept.map((one) => h("td", {}, cell(one) || "–")));
     const heading = (one) => {
@@ -45,7 +48,7 @@ export class Kept {
       return h("th", { scope: "col" }, one.title, " ", drop, one.request !== this.#request && tag("for earlier input", "open"));
     };
     const rows = [
-      this.moves.map((move) => row(move.label, ({ plan }) => stepOf(plan, move)?.text.replace(`${move.label}: `, ""))),
+      this.moves.map((move) => row(move.label, ({ plan }) => stepText(plan, move))),
       row("Outcome", ({ plan }) => plan.words.outcome),
       row("Lasting", ({ plan }) => [plan.words.steadiness, plan.words.survival].filter(Boolean).join(" ")),
       row("Proof", ({ plan }) => proofTag(plan)),

@@ -15,17 +15,18 @@ import { Question } from "./question.js";
 import { Values } from "./values.js";
 
 const model = await new Promise((resolve) => {
-  new Question("model", ({ answer, failure }) => {
+  function show({ answer, failure }) {
     byId("model").textContent = failure?.message ?? "";
     if (answer) resolve(answer);
-  }, (route) => call(route)).ask({});
+  }
+  new Question("model", show, (route) => call(route)).ask({});
 });
 
 const values = new Values(model.columns, refresh);
 const marks = new Marks(model.moves, refresh);
 const kept = new Kept(model.moves);
 const cases = new Cases();
-const openNotice = startNotice();
+const notice = startNotice();
 const decision = new Question("decision", showDecision);
 const plans = new Question("alternatives", showPlans);
 const offers = new Question("offers", showOffers);
@@ -42,15 +43,17 @@ function refresh(how) {
   cases.cancel();
   kept.compareWith(asked);
   decision.ask(row, how);
-  plans.ask(row && { ...asked, include: ["why_not", "safe_ranges", "steady", "words"] }, how);
+  const ranges = asked?.options.steady ? [] : ["safe_ranges"]; // a steady step says "or more" itself
+  plans.ask(row && { ...asked, include: ["words", "why_not", "steady", ...ranges] }, how);
   offers.ask(row && model.offer && { ...row, options: { limits: marks.limits } }, how);
 }
 
-function open(name, applicant) {
+function open(id, applicant) {
   for (const question of questions) question.ask(null); // nothing of the last person stays, even greyed
   marks.clear();
   kept.clear();
-  byId("name").textContent = name;
+  notice.addressTo(id);
+  byId("name").textContent = id ?? "New applicant";
   byId("welcome").hidden = true;
   byId("desk").hidden = false;
   values.open(applicant);
@@ -91,8 +94,9 @@ function showState() {
   marks.showFailures(failures);
   enable(byId("open-notice"), Boolean(decision.answer));
   enable(byId("save-case"), Boolean(plans.answer));
+  if (decision.isWaiting) return; // or the layout would jump with each keystroke
   byId("desk").classList.toggle("undecided", Boolean(decision.failure));
-  if (plans.answer || !plans.request) byId("desk").classList.toggle("nothing-to-change", plans.answer?.plans[0].status === "accepted");
+  byId("desk").classList.toggle("nothing-to-change", Boolean(decision.answer?.accepted));
 }
 
 function tryOut(entries) {
@@ -105,16 +109,12 @@ function saveCase(place) {
   cases.save({ ...request(), plan: place }, plans.answer.plans[place], name);
 }
 
-function typeIn() {
-  open("New applicant", null);
-}
-
 byId("model").textContent = `${model.description} · ${model.fingerprints.model.slice(0, 12)}`;
 byId("offering").hidden = !model.offer;
 byId("welcome").hidden = false;
 byId("lasting").onchange = () => refresh();
 byId("to-values").onclick = () => byId("values-title").focus();
-byId("open-notice").onclick = () => openNotice(request());
+byId("open-notice").onclick = () => notice.open(request());
 byId("save-case").onclick = () => saveCase(0);
-startPicker(model, { onPick: ({ id, applicant }) => open(id, applicant), onTypeIn: typeIn });
-if (!model.applicants) typeIn();
+startPicker(model, { onPick: ({ id, applicant }) => open(id, applicant), onTypeIn: () => open() });
+if (!model.applicants) open();

@@ -6,7 +6,6 @@ import { Question } from "./question.js";
 
 const TRIED = "This notice is for the tried values, and not for the application as it was made.";
 
-/** Gives the function that opens the notice for a request. */
 export function startNotice() {
   const [dialog, form] = [byId("notice"), byId("notice-fields")];
   const notice = new Question("notice", show);
@@ -43,20 +42,27 @@ export function startNotice() {
 
   function ask(how) {
     const { style, ...fields } = Object.fromEntries(new FormData(form));
-    notice.ask({ ...about, style, fields: Object.fromEntries(Object.entries(fields).filter(([, text]) => text.trim())) }, how);
+    const filled = Object.entries(fields).filter(([, text]) => text.trim());
+    notice.ask({ ...about, style, fields: Object.fromEntries(filled) }, how);
   }
 
   form.oninput = () => ask({ isTyping: true });
   byId("print").onclick = () => byId("sheet").firstChild.contentWindow.print();
   byId("close-notice").onclick = () => dialog.close();
   dialog.onclose = () => dialog.open || notice.ask(null);
-  form.elements.date.value = new Date().toLocaleDateString("sv"); // which is year-month-day
 
-  return (request) => {
-    notice.ask(null);
-    if (request.applicant !== about?.applicant) form.elements.name.value = "";
-    about = request;
-    dialog.showModal();
-    ask();
+  return {
+    /** The lender's own fields stay from one applicant to the next. */
+    addressTo(id) {
+      form.elements.name.value = "";
+      form.elements.reference.value = id ?? "";
+      form.elements.date.value = new Date().toLocaleDateString("sv"); // which is year-month-day
+    },
+    open(request) {
+      notice.ask(null);
+      about = request;
+      dialog.showModal();
+      ask();
+    },
   };
 }

@@ -17,7 +17,8 @@ export function startPicker(model, { onPick, onTypeIn }) {
     if (isWaiting) return;
     fill(byId("applicants"), answer?.applicants.map(entry), byId("search"));
     byId("found").textContent = failure ? failure.message : span(answer);
-    if (picksFirst && answer?.applicants.length) pick(answer.applicants[0]);
+    const listed = picksFirst && answer ? answer.applicants : [];
+    if (listed.length) pick(listed.find((one) => one.id === page.request.search) ?? listed[0]);
     picksFirst = false;
   }
 

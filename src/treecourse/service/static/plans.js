@@ -4,6 +4,7 @@ import { action, h, note, tag } from "./dom.js";
 import { drawNotes } from "./decision.js";
 
 export const moveOf = (moves, step) => moves.find((move) => move.features.includes(step.features[0]));
+export const instruction = (move, step) => step.text.replace(`${move.label}: `, "");
 export const proofTag = (plan) => tag(plan.words.proof, plan.status === "optimal" ? "good" : "open");
 
 /** `jobs` has `mark(move, effort)`, `tryOut(plan)`, `keep(plan)` and `save(place)`. */
@@ -11,7 +12,10 @@ export function drawPlans({ plans }, moves, jobs, notes) {
   function card(plan, title, place) {
     const buttons = [
       action("Try it", title, () => jobs.tryOut(plan)),
-      action("Keep", title, () => jobs.keep(plan)),
+      action("Keep", title, ({ target }) => {
+        jobs.keep(plan);
+        target.textContent = "Kept below";
+      }),
       ...(place === undefined ? [] : [action("Case file", title, () => jobs.save(place))]),
     ];
     for (const button of buttons) button.classList.add("of-answer");
@@ -21,7 +25,7 @@ export function drawPlans({ plans }, moves, jobs, notes) {
       { className: "plan", "aria-label": title },
       h("div", { className: "title" }, h("h3", {}, title, " ", proofTag(plan)), h("div", {}, buttons)),
       h("ul", { className: "steps" }, plan.steps.map((one, index) => step(one, plan.words.ranges[index], title))),
-      note([consequences, outcome, steadiness, survival].filter(Boolean).join(" ")),
+      note([outcome, consequences, !plan.options.steady && steadiness, survival].filter(Boolean).join(" ")),
     );
   }
 
@@ -33,8 +37,8 @@ export function drawPlans({ plans }, moves, jobs, notes) {
       move.hard && button("Hard", "hard"),
       (move.bounds.length > 0 || move.levels) && button("Limit"),
     ];
-    const text = h("p", {}, h("span", {}, one.text), range && h("small", {}, ` (${range})`));
-    return h("li", {}, text, h("div", {}, buttons));
+    const text = h("p", {}, instruction(move, one), range && h("small", {}, range));
+    return h("li", {}, h("b", {}, move.label), text, h("div", {}, buttons));
   }
 
   function answer(plan, place) {
@@ -51,5 +55,6 @@ export function drawPlans({ plans }, moves, jobs, notes) {
     ];
   }
 
-  return [plans.map(answer), drawNotes(notes)];
+  // Where all were asked to be steady, that is explained once.
+  return [plans.map(answer), note(plans[0].options.steady && plans[0].words.steadiness), drawNotes(notes)];
 }

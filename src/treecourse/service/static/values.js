@@ -8,6 +8,8 @@ export class Values {
   #tried = new Map();
   #isTyped = false;
   #isDraft = false; // still being typed in, with nothing asked yet
+  #isDecided = false; // until then, a typed applicant's values are corrected and not tried
+  #unreadable = new Set(); // names of the applicant's own values that the server refused
   #fields;
 
   constructor(columns, onChange) {
@@ -31,6 +33,8 @@ export class Values {
   /** Without an applicant, a blank form. */
   open(applicant) {
     this.#isTyped = this.#isDraft = !applicant;
+    this.#isDecided = false;
+    this.#unreadable.clear();
     const typed = this.#fields.filter((field) => field.read);
     this.#applicant = applicant ?? Object.fromEntries(typed.map((field) => [field.column.name, null]));
     this.tryOut([], { afresh: true });
@@ -40,7 +44,9 @@ export class Values {
   /** The part of a request that says who is asked about; null for a draft. */
   get row() {
     if (this.#isDraft) return null;
-    return { applicant: this.#applicant, ...(this.#tried.size && { changes: Object.fromEntries(this.#tried) }) };
+    const mended = [...this.#tried].filter(([name]) => this.#unreadable.has(name));
+    const applicant = { ...this.#applicant, ...Object.fromEntries(mended) };
+    return this.#tried.size ? { applicant, changes: Object.fromEntries(this.#tried) } : { applicant };
   }
 
   /** The tried values in words. */
@@ -60,8 +66,9 @@ export class Values {
 
   /** Show what the server worked out: derived values, and the other dummies of a group. */
   follow(row) {
-    for (const { column, read, write, input } of this.#fields) {
-      const isOtherDummy = row && column.group && !this.#tried.has(column.name) && input !== document.activeElement;
+    this.#isDecided ||= Boolean(row);
+    for (const { column, read, write } of this.#fields) {
+      const isOtherDummy = row && column.group && !this.#tried.has(column.name);
       if (!read || isOtherDummy) write(row?.[column.name]);
     }
   }
@@ -69,11 +76,14 @@ export class Values {
   showFailures(failures) {
     for (const { column, error } of this.#fields) {
       const names = [`applicant.${column.name}`, `changes.${column.name}`];
-      error.say(failures.find((failure) => names.includes(failure.field))?.message ?? "");
+      const own = failures.find((failure) => names.includes(failure.field));
+      if (own?.field === names[0]) this.#unreadable.add(column.name);
+      error.say(own?.message ?? "");
     }
   }
 
   #set(name, value) {
+    if (this.#isTyped && !this.#isDecided) this.#applicant = { ...this.#applicant, [name]: value };
     if (value === (this.#applicant[name] ?? null)) this.#tried.delete(name);
     else this.#tried.set(name, value);
   }
@@ -81,22 +91,22 @@ export class Values {
   #field(column, id) {
     const control = controlFor(column, () => {
       const group = this.#fields.filter((other) => column.group && other.column.group === column.group);
-      if (!this.#isDraft) for (const other of group) this.#tried.delete(other.column.name);
+      for (const other of group) this.#tried.delete(other.column.name);
       this.#set(column.name, control.read());
       this.#changed({ isTyping: true });
     });
     control.input.id = id;
     const error = errorLine(control.input);
     const was = h("p", { className: "was" });
-    const label = h("label", { htmlFor: id }, column.label, column.unit && h("small", {}, ` ${column.unit}`));
+    const label = h("label", { htmlFor: id }, column.label, column.unit && h("small", {}, ` (${column.unit})`));
     const element = h("div", { className: "field" }, label, control.input, control.slider, was, error.element);
     return { ...control, column, element, error, was };
   }
 
   #changed(how) {
-    const isTrying = !this.#isDraft && this.#tried.size > 0;
+    const isTrying = this.#tried.size > 0;
     for (const { column, element, input, was } of this.#fields) {
-      const isTried = isTrying && this.#tried.has(column.name);
+      const isTried = this.#tried.has(column.name);
       const own = this.#applicant[column.name] ?? null;
       const reset = () => {
         input.focus();
