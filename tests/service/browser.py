@@ -21,12 +21,13 @@ KEYS = {"Backspace": 8, "Tab": 9, "Enter": 13, "Escape": 27, "ArrowUp": 38, "Arr
 
 # Controls are found as a person finds them: by the start of their name, among those shown.
 HELPERS = """
-window.all = (selector) => [...document.querySelectorAll(selector)].filter((e) => e.checkVisibility());
+window.all = (css) => [...document.querySelectorAll(css)].filter((e) => e.checkVisibility());
 window.nameOf = (e) => (e.ariaLabel ?? e.labels?.[0]?.textContent ?? e.textContent).trim();
-window.named = (name) => all("button, input, select, summary").find((e) => nameOf(e).startsWith(name));
+window.controls = () => all("button, input, select, summary");
+window.named = (name) => controls().find((e) => nameOf(e).startsWith(name));
 window.until = async (check, deadline) => {
   while (!check()) {
-    if (performance.now() > deadline) throw Error(`Never true: ${check}\\n${document.body.innerText}`);
+    if (performance.now() > deadline) throw Error(`${check}\\n${document.body.innerText}`);
     await new Promise(requestAnimationFrame);
   }
 };
@@ -157,7 +158,8 @@ class Tab:
         pipe = self._process.stdout
         while b"\0" not in self._unread:
             assert select.select([pipe], [], [], PATIENCE)[0], "Chromium does not answer."
-            assert (more := os.read(pipe.fileno(), 1 << 20)), "Chromium has gone."
+            more = os.read(pipe.fileno(), 1 << 20)
+            assert more, "Chromium has gone."
             self._unread += more
         message, _, self._unread = self._unread.partition(b"\0")
         return json.loads(message)

@@ -30,7 +30,7 @@ def explainer_data(advisor: Advisor) -> dict[str, Any]:
         "description": decision.description,
         "desired": decision.desired,
         "measure": measure_of(decision),
-        "higher_is_better": not (decision.is_regression and decision.desired == "low"),
+        "higher_is_better": _is_higher_better(advisor),
         "cutoff": _general_cutoff(advisor),
         "scale": scale and scale.model_dump(),
         "replicas": len(advisor.replicas.every) if advisor.replicas else 0,
@@ -50,6 +50,8 @@ def decision_data(advisor: Advisor, row: Any) -> dict[str, Any]:
         "probability": probability,
         "points": points_of(decision, probability),
         "cutoff": _general_cutoff(advisor),
+        "score_range": advisor.comparators.score_range,
+        "higher_is_better": _is_higher_better(advisor),
         "score_passes": accepted,
         "declines": [],
         "reasons": [],
@@ -60,6 +62,10 @@ def decision_data(advisor: Advisor, row: Any) -> dict[str, Any]:
         [grounds] = grounds_of(advisor.comparators, own[None], "cutoff", 4)
         fields["reasons"] = [vars(reason) for reason in stated_reasons(grounds)]
     return fields
+
+
+def _is_higher_better(advisor: Advisor) -> bool:
+    return not (advisor.decision.is_regression and advisor.decision.desired == "low")
 
 
 def _general_cutoff(advisor: Advisor) -> float | None:

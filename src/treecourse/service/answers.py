@@ -62,6 +62,17 @@ class ColumnPart(BaseModel):
     limits: dict[str, Any] = Field(description="Its entry in the action file.")
 
 
+class MovePart(BaseModel):
+    """A step that a plan could hold, with the limits that rule it out, or make it dearer."""
+
+    label: str
+    features: list[str]
+    cannot: dict[str, Any]
+    hard: dict[str, Any] | None
+    bounds: list[dict[str, Any]]
+    levels: list[Value] | None
+
+
 class ModelAnswer(ResultAnswer):
     description: str
     desired: Value
@@ -71,6 +82,8 @@ class ModelAnswer(ResultAnswer):
     scale: dict[str, float] | None
     replicas: int
     columns: list[ColumnPart]
+    moves: list[MovePart]
+    lasting: dict[str, Value] = Field(description="The options that ask for plans that last.")
     offer: dict[str, str | None] | None
     applicants: int
     options: dict[str, Value]
@@ -115,6 +128,9 @@ class DecisionAnswer(StandingPart, ResultAnswer):
     accepted: bool
     measure: Measure
     probability: Figure
+    score_range: list[Figure] = Field(description="Of the reference, in the cutoff's unit.")
+    higher_is_better: bool
+    words: dict[str, Any] = Field(description="Sentences for a screen.")
     reasons: list[ReasonPart]
     applicant: dict[str, Value]
 
@@ -179,6 +195,7 @@ class PlanPart(ResultPart):
     why_not: WhyNotPart | None = None
     distance: Figure = None
     steady: bool | None = None
+    words: dict[str, Any] | None = None
     text: str | None = None
 
 

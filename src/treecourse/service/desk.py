@@ -12,11 +12,13 @@ from treecourse.errors import OptionError, TreecourseError, suggestion
 from treecourse.explainer import Explainer, advisor_of, with_limits
 from treecourse.notes import collected, silenced, warn
 from treecourse.report.plan_text import plan_text, why_not_lines
+from treecourse.report.screen_text import decision_words, plan_words
 from treecourse.runs.applicant_file import ids_of
 from treecourse.runs.decision_runs import decision_data, explainer_data
 from treecourse.runs.notice_runs import NoticeOptions, checked_fields
 from treecourse.runs.what_if_runs import changed_row
 from treecourse.service import questions as asks
+from treecourse.service.moves import lasting_options, move_data
 from treecourse.service.refusals import RequestRefused
 from treecourse.tables.cells import BadCell, CellCoder
 from treecourse.tables.json_values import records, result_dict, strict
@@ -50,6 +52,8 @@ class Desk:
         self.about = strict(explainer_data(advisor_of(explainer))) | {
             "offer": self._offer[0] and dict(zip(("amount", "by"), self._offer, strict=True)),
             "applicants": len(table),
+            "moves": strict(move_data(advisor_of(explainer).space)),
+            "lasting": lasting_options(advisor_of(explainer), options),
             "options": {"steady": False, "survival": None} | options.to_dict(),
         }
         self.fingerprints = self.about["fingerprints"]
@@ -90,7 +94,9 @@ class Desk:
         advisor, row = advisor_of(self.explainer), self._row(asked)
         with _blaming("applicant"):
             fields = with_exact_tables(advisor, decision_data, advisor, row)
-        return result_dict("decision", fields | {"applicant": row}, ())
+        return result_dict(
+            "decision", fields | {"applicant": row, "words": decision_words(fields)}, ()
+        )
 
     def recourse(self, asked: asks.RecourseQuestion) -> Reply:
         """The cheapest plan that gets the applicant accepted, or a proof that there is none."""
@@ -105,7 +111,11 @@ class Desk:
         """The cheapest plans over different sets of features."""
         row, (ex, options) = self._row(asked), self._search(asked.options)
         data = ex.alternatives(row, asked.k, **options).to_dict(**_extras(asked.include))
-        return data | {"plans": [_worded(plan, asked.include) for plan in data["plans"]]}
+        return data | {
+            "plans": [
+                _worded(plan, asked.include, place) for place, plan in enumerate(data["plans"])
+            ]
+        }
 
     def offers(self, asked: asks.OffersQuestion) -> Reply:
         """The largest accepted amount, for each term."""
@@ -241,10 +251,14 @@ def _blaming(field: str) -> Iterator[None]:
 
 
 def _extras(include: list[asks.Extra]) -> dict[str, bool]:
-    return {name: True for name in include if name != "text"}
+    return {name: True for name in include if name not in ("text", "words")}
 
 
-def _worded(plan: Reply, include: list[asks.Extra]) -> Reply:
+def _worded(plan: Reply, include: list[asks.Extra], place: int = 0) -> Reply:
+    if "words" in include:
+        plan["words"] = plan_words(plan, place)
+        if best := plan.get("most_durable"):
+            best["words"] = plan_words(best)
     if "text" in include:
         plan["text"] = plan_text(plan)
         if why_not := plan.get("why_not"):

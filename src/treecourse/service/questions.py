@@ -10,7 +10,7 @@ from treecourse.actions.spec import FeatureSpec
 MOST_PLANS = 10
 
 Share = Annotated[float, Field(gt=0, le=1)]
-Extra = Literal["why_not", "safe_ranges", "steady", "distance", "text"]
+Extra = Literal["why_not", "safe_ranges", "steady", "distance", "text", "words"]
 
 
 class Question(BaseModel):
