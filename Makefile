@@ -4,10 +4,14 @@ BIN := .venv/bin
 # Test packages are installed without bytecode, to be quick, so Python must be free to write it.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test check format clean
+.PHONY: demo serve test check format clean
 
 demo: .venv/ready
 	$(BIN)/treecourse demo
+
+serve: .venv/ready-to-serve
+	test -f treecourse-demo/treecourse.toml || $(BIN)/treecourse demo
+	$(BIN)/treecourse serve --settings treecourse-demo/treecourse.toml
 
 # Compile the search once, before the two workers would each do so.
 test: .venv/ready-for-tests
@@ -34,6 +38,10 @@ $(BIN)/python:
 	$(BIN)/pip install --quiet --disable-pip-version-check -e .
 	touch $@
 
+.venv/ready-to-serve: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --disable-pip-version-check -e ".[serve]"
+	touch $@ .venv/ready
+
 .venv/ready-for-tests: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile -e ".[dev]"
-	touch $@ .venv/ready
+	touch $@ .venv/ready .venv/ready-to-serve

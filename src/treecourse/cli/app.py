@@ -14,8 +14,10 @@ from inspect import Parameter, Signature, signature
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
-from treecourse.cli.options import ModelFlags, Reading
+from treecourse.cli.options import ModelFlags, Reading, SettingsPath
+from treecourse.cli.settings import completed
 from treecourse.cli.terminal import ExitStatus, say
 from treecourse.errors import TreecourseError, TreecourseWarning
 from treecourse.printing import release, remark
@@ -35,6 +37,7 @@ COMMANDS = (
     "retrain",
 )
 
+_WRITE_SETTINGS = ("demo", "init")
 _SELDOM_NEEDED = {*Reading.__annotations__, *ModelFlags.__annotations__, "reference_sheet"}
 
 
@@ -74,8 +77,21 @@ def _build_app() -> typer.Typer:
     app.callback()(_root)
     for name in COMMANDS:
         module = importlib.import_module(f"treecourse.cli.{name.replace('-', '_')}")
-        app.command(name)(_for_typer(module.command))
+        is_completed = name not in _WRITE_SETTINGS
+        kind = _CompletedCommand if is_completed else TyperCommand
+        app.command(name, cls=kind)(_for_typer(module.command, is_completed))
     return app
+
+
+class _CompletedCommand(TyperCommand):
+    """A command whose arguments the settings file may complete, before they are checked."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        given, _, seen = self.make_parser(ctx).parse_args(list(args))
+        if not any(parameter.is_eager for parameter in seen):  # as --help is
+            with _plain_messages():
+                args = completed(str(self.name), self.params, given, args)
+        return super().parse_args(ctx, args)
 
 
 def _show_version(wanted: bool) -> None:
@@ -92,7 +108,7 @@ def _root(
     """Exact, actionable recourse for tree models. To see it work, run: treecourse demo"""
 
 
-def _for_typer(command: Callable[..., None]) -> Callable[..., None]:
+def _for_typer(command: Callable[..., None], takes_settings: bool) -> Callable[..., None]:
     """Spread each dataclass parameter into its fields, so that commands can share options."""
     own = signature(command, eval_str=True).parameters
     groups = {
@@ -103,6 +119,7 @@ def _for_typer(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def spread(**values: Any) -> None:
+        values.pop("settings", None)
         with _plain_messages():
             for name, fields in groups.items():
                 values[name] = own[name].annotation(**{key: values.pop(key) for key in fields})
@@ -113,6 +130,8 @@ def _for_typer(command: Callable[..., None]) -> Callable[..., None]:
         for name, parameter in own.items()
         for field in groups.get(name, {name: parameter}).values()
     ]
+    settings = Parameter("settings", Parameter.KEYWORD_ONLY, default=None, annotation=SettingsPath)
+    flat += [settings] * takes_settings
     flat.sort(key=lambda field: field.name in _SELDOM_NEEDED)  # the order of --help
     spread.__signature__ = Signature(flat)  # type: ignore[attr-defined]
     spread.__annotations__ = {field.name: field.annotation for field in flat}

@@ -8,6 +8,7 @@ from typing import Annotated
 from typer import Argument
 
 from treecourse.cli.options import switch
+from treecourse.cli.settings import FILE_NAME, write_settings
 from treecourse.cli.terminal import say
 from treecourse.errors import OptionError
 from treecourse.printing import remark
@@ -33,6 +34,8 @@ def command(
             "to replace it."
         )
     write_demo_files(folder)
+    if force or not (folder / FILE_NAME).exists():
+        _write_settings(folder)
     say(f"Wrote a synthetic loan book to {folder}. No row describes a real person.")
     say("  train.csv       past loans, and which of them defaulted")
     say("  model.json      boosted trees trained on them, in XGBoost's format")
@@ -40,6 +43,7 @@ def command(
     say("  applicants.csv  new applicants")
     say("  actions.toml    what a person can change within a year")
     say("  policy.toml     the lender's scale, cutoff, knock-out and reason codes")
+    say("  treecourse.toml names these files, so that commands need not")
     remark("\nSearching. The first search after installing compiles its code, which takes a while.")
 
     explainer = Explainer(folder / "model.json", folder / "actions.toml", folder / "train.csv", 0)
@@ -76,13 +80,20 @@ def command(
     say(f"\n{_next_steps(folder)}")
 
 
+def _write_settings(folder: Path) -> None:
+    names = {"model": "model.json", "actions": "actions.toml", "reference": "train.csv"}
+    files = {key: folder / name for key, name in (names | {"policy": "policy.toml"}).items()}
+    screen = {"applicants": folder / "applicants.csv", "id": "id", "offer": "loan_amount"}
+    write_settings(folder, files | {"desired": 0}, screen)
+
+
 def _next_steps(folder: Path) -> str:
-    inputs = "model.json applicants.csv --actions actions.toml --reference train.csv --desired 0"
     return (
-        "To try next, perhaps after editing actions.toml:\n"
+        "To try next, perhaps after editing actions.toml or policy.toml:\n"
         f"  cd {shlex.quote(str(folder))}\n"
-        f"  treecourse explain {inputs} --id id --out plans.csv\n"
-        f"  treecourse audit {inputs} --group region\n"
-        f"  treecourse notice {inputs} --policy policy.toml --id id --out notices\n"
+        "  treecourse explain applicants.csv --id id --out plans.csv\n"
+        "  treecourse audit applicants.csv --group region\n"
+        "  treecourse notice applicants.csv --id id --out notices\n"
+        "For the loan officer's screen, run there: treecourse serve\n"
         "For your own data, start with: treecourse init TABLE"
     )

@@ -9,9 +9,10 @@ from typer import Argument
 
 from treecourse.cli.flag_values import model_options
 from treecourse.cli.options import ModelFlags, Reading, option, switch
+from treecourse.cli.settings import FILE_NAME, write_settings
 from treecourse.cli.terminal import say
 from treecourse.errors import OptionError
-from treecourse.printing import counted
+from treecourse.printing import counted, remark
 
 
 def command(
@@ -27,7 +28,7 @@ def command(
     policy: Path | None = option("FILE", "With --model: also list those that this policy reads."),
     force: bool = switch("--force", "Replace the file if it exists."),
 ) -> None:
-    """Draft an action file from a table, for you to edit."""
+    """Draft an action file from a table, for you to edit, and a treecourse.toml beside it."""
     from treecourse.files import refuse_overwriting, write_text
     from treecourse.runs.drafting_runs import draft_action_file
     from treecourse.tables.names import listing
@@ -48,3 +49,11 @@ def command(
     if model is None and draft.left_out:
         say(f"Left out, for the reasons in the file: {listing(draft.left_out)}.")
     say("Edit it to say what a person can change, then run: treecourse explain --help")
+    settings = Path(out).parent / FILE_NAME
+    if os.path.lexists(settings):
+        remark(f"Note: {settings} is there already, and is left as it is.")
+    elif os.path.isfile(out) and not os.path.islink(out):  # and not /dev/stdout
+        named = {"model": model, "actions": out, "policy": policy, "reference_sheet": reading.sheet}
+        named["reference"] = table if os.path.isfile(table) else None
+        write_settings(settings.parent, vars(reading) | vars(facts) | named, {})
+        remark(f"Wrote {settings}. Fill in its last lines, and commands need not name these files.")

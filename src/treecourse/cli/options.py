@@ -47,6 +47,15 @@ PolicyPath = Annotated[
     Path | None,
     Option("--policy", metavar="FILE", help="The lender's policy: points, cutoffs and knock-outs."),
 ]
+SettingsPath = Annotated[
+    Path | None,
+    Option(
+        "--settings",
+        metavar="FILE",
+        help="Take what is not typed from here. Default: treecourse.toml, if anything required, "
+        "such as MODEL, is left out.",
+    ),
+]
 IdColumn = Annotated[
     str | None,
     Option("--id", metavar="COLUMN", help="A column that names each applicant; kept as text."),

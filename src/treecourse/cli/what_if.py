@@ -41,7 +41,7 @@ def command(
         raise OptionError("--by goes with --offers, which names the amount.")
     if each_alone and (offers or search.limit):
         raise OptionError("--each-alone is not advice, so it goes without --offers and --limit.")
-    if (offers or each_alone) and (asked != SearchOptions() or search.replicas):
+    if (offers or each_alone) and asked != SearchOptions():
         raise OptionError("Of the flags for plans, only --limit applies to --offers.")
     check_outputs([out], setup, [applicants])
     output_format(out or STANDARD_OUTPUT)
