@@ -1,4 +1,5 @@
 import shlex
+from pathlib import Path
 
 
 def test_the_demo_advises_and_its_next_steps_run(tmp_path, monkeypatch, treecourse):
@@ -9,9 +10,13 @@ def test_the_demo_advises_and_its_next_steps_run(tmp_path, monkeypatch, treecour
     assert "Plan 1" in (tmp_path / "a demo" / "applicant.html").read_text()
     assert "(R0" in (tmp_path / "a demo" / "notice-eu.html").read_text()
     lines = [
-        shlex.split(line) for line in done.out.splitlines() if line.startswith(("  cd", "  tree"))
+        shlex.split(line)
+        for line in done.out.splitlines()
+        if line.startswith(("  cd", "  treecourse "))
     ]
     monkeypatch.chdir(lines[0][1])
+    sample = Path(__file__).parents[1] / "samples" / "treecourse-1.toml"
+    assert Path("treecourse.toml").read_text() == sample.read_text()
     assert [treecourse(*line[1:]).status for line in lines[1:]] == [0] * len(lines[1:])
 
 
