@@ -21,7 +21,7 @@ TITLES = {
     "any": "Any plan",
     "survival": "Cheapest plan survives",
     "steady": "Steady plan",
-    "undecided": "Steady undecided",
+    "steady_undecided": "Steady undecided",
     "lasting": "Steady and survives",
     "generous": "Each, by some plan",
 }
@@ -63,7 +63,8 @@ def lasting_recourse(model, data, X, y, rejected, budget, options, threshold=Non
     counts = {
         "any": len(planned),
         "steady": found.sum(),
-        "undecided": (is_possible & ~found).sum() + (cheapest.status == Status.UNKNOWN).sum(),
+        "steady_undecided": (is_possible & ~found).sum()
+        + (cheapest.status == Status.UNKNOWN).sum(),
         "lasting": lasts.sum(),
         "generous": lasts.sum() + apart.sum(),
     }
