@@ -4,6 +4,7 @@ python -m benchmarks.boosting --data FOLDER
 """
 
 import time
+import warnings
 
 import pandas as pd
 from sklearn.base import clone
@@ -179,6 +180,7 @@ def warm_up(options):
 
 def main():
     options, results = read_options(), {}
+    warnings.filterwarnings("ignore", "The max-percentile budget")  # the actions are published ones
     warm_up(options)
     print_header(
         *("Data", "Model", "Accuracy", "AUC", "Accepted", "Rejected with recourse"),
