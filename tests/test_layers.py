@@ -29,6 +29,7 @@ LAYERS = [
     {"results"},
     {"runs"},
     {"explainer"},
+    {"confirming", "verifying"},
     {"demo", "service"},
     {"cli", "__init__", "__main__"},
 ]

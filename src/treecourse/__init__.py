@@ -17,7 +17,6 @@ from treecourse.pickles import register_former_modules
 if TYPE_CHECKING:
     from treecourse.actions.changes import Change as Change
     from treecourse.actions.file import Actions as Actions
-    from treecourse.cases.verification import verify as verify
     from treecourse.explainer import Explainer as Explainer
     from treecourse.learn.boosting.estimator import (
         RecourseBoostingClassifier as RecourseBoostingClassifier,
@@ -43,6 +42,7 @@ if TYPE_CHECKING:
     from treecourse.tables.reading.opening import read_table as read_table
     from treecourse.verifier.claims import Claim as Claim
     from treecourse.verifier.claims import Verification as Verification
+    from treecourse.verifying import verify as verify
 
 # Each name loads on first use, so that `--help` and the verifier never wait for Numba.
 _HOMES = {
@@ -71,7 +71,7 @@ _HOMES = {
     "recourse_scorer": "learn.evaluation",
     "retrain": "runs.retraining_runs",
     "trade_off": "results.trade_off",
-    "verify": "cases.verification",
+    "verify": "verifying",
 }
 
 __all__ = [

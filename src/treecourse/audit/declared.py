@@ -36,7 +36,6 @@ def declared_actions(space: ActionSpace, options: SearchOptions) -> Declared:
     follows = {derived.feature.index for derived in space.derived}
     rules = [f"{one.feature.label} follows from {one.text}" for one in space.derived]
     rules += dict.fromkeys(requirement.text for requirement in space.requirements)
-    text = json.dumps(space.actions.to_dict(), sort_keys=True)
     return Declared(
         changeable=tuple(Action(label=m.label, text=_move_text(space, m)) for m in space.moves),
         fixed=tuple(
@@ -46,8 +45,12 @@ def declared_actions(space: ActionSpace, options: SearchOptions) -> Declared:
         ),
         rules=tuple(rules),
         unaffordable=unaffordable(space, options.cost, options.budget),
-        fingerprint=hashlib.sha256(text.encode()).hexdigest(),
+        fingerprint=actions_fingerprint(space),
     )
+
+
+def actions_fingerprint(space: ActionSpace) -> str:
+    return hashlib.sha256(json.dumps(space.actions.to_dict(), sort_keys=True).encode()).hexdigest()
 
 
 def _move_text(space: ActionSpace, move: Move) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from treecourse.actions.space import ActionSpace
 from treecourse.advice.advisor import Advisor
 from treecourse.arrays import Floats, Longs
 from treecourse.audit.record import Inputs, Tallied, json_digest
@@ -54,13 +55,17 @@ def model_digest(decision: Decision, threshold: float | None = 0.5) -> str:
     return Decision(columns, members, decision.desired).fingerprint
 
 
+def reference_digest(space: ActionSpace) -> str:
+    return hashlib.sha256(_canonical(space.reference).tobytes()).hexdigest()
+
+
 def inputs_of(advisor: Advisor, tallied: Sequence[Tallied]) -> Inputs:
     space, decision, (everyone, *groups) = advisor.space, advisor.decision, tallied
     return Inputs(
         model=model_digest(decision),
         actions=json_digest(strict(actions_of(space))),
         policy=decision.policy and decision.policy.file.fingerprint,
-        reference=hashlib.sha256(_canonical(space.reference).tobytes()).hexdigest(),
+        reference=reference_digest(space),
         applicants=everyone.digest,
         groups=json_digest([[g.column, g.group, g.digest] for g in groups]) if groups else None,
         columns=strict(columns_of(space, advisor.table))[: len(decision.columns)],

@@ -23,7 +23,7 @@ from treecourse.models.decision import Decision
 from treecourse.models.loading import load_decision
 from treecourse.models.options import ModelOptions
 from treecourse.models.policy.binding import bound_policy
-from treecourse.models.policy.file import read_policy
+from treecourse.models.policy.file import Policy, read_policy
 from treecourse.notes import muted
 from treecourse.tables.schema import match_name
 from treecourse.verifier import case_format as layout
@@ -32,21 +32,35 @@ from treecourse.verifier.validation import without_defaults
 
 
 def restore_decision(case: layout.Case, model: Any, options: ModelOptions | None) -> Decision:
-    """The model, read against a table that holds the saved levels and nothing else."""
     columns, saved = case.columns[: case.model.n_columns], case.model
+    policy = read_policy(without_defaults(case.policy.file)) if case.policy else None
+    goal = saved.desired, saved.desired_position, saved.threshold
+    return read_model(model, options, columns, *goal, case.probed, policy)
+
+
+def read_model(
+    model: Any,
+    options: ModelOptions | None,
+    columns: list[layout.SavedColumn],
+    desired: Any,
+    desired_position: int,
+    threshold: float | None,
+    probed: layout.SavedProbing | None = None,
+    policy: Policy | None = None,
+) -> Decision:
+    """The model, read against a table that holds the saved levels and nothing else."""
     cells = {column.name: _levels(column) or [math.nan] for column in columns}
     table = _frame(cells, {column.name for column in columns if column.is_category})
     listed = {column.name: _levels(column) for column in columns if column.levels}
-    inputs, also = with_probed_inputs(table, case.probed.inputs if case.probed else [])
+    inputs, also = with_probed_inputs(table, probed.inputs if probed else [])
     table = inputs[[name for name in inputs if name in cells]]  # the steps drop the others
-    policy = read_policy(without_defaults(case.policy.file)) if case.policy else None
     known: dict[str, Any] = {"also": also, "step_inputs": inputs, "listed": listed}
     load = partial(load_decision, model, table, options=options, policy=policy, **known)
     with muted():
         try:
-            return load(desired=saved.desired, threshold=saved.threshold)
+            return load(desired=desired, threshold=threshold)
         except OptionError:  # a model's file may have lost the labels of its classes
-            return load(desired=saved.desired_position, threshold=saved.threshold)
+            return load(desired=desired_position, threshold=threshold)
 
 
 def restore_advisor(case: layout.Case, decision: Decision) -> Advisor:

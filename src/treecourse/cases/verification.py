@@ -1,4 +1,4 @@
-"""`verify`, which loads the model's machinery only when it is given a model."""
+"""Checking a case, which loads the model's machinery only when it is given a model."""
 
 import os
 from typing import TYPE_CHECKING, Any
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from treecourse.models.options import ModelOptions
 
 
-def verify(
+def verify_case(
     path: str | os.PathLike[str],
     model: Any = None,
     *,
@@ -20,12 +20,6 @@ def verify(
     time_limit: float | None = 60,
     policy: Any = None,
 ) -> Verification:
-    """Check a saved ledger or plan, and name each claim that was not checked.
-
-    With the `model`, as it was given to the Explainer, the saved rows are routed again. A saved
-    proof is checked, or else the search is run again, for at most `time_limit` seconds. A case
-    holds its own policy; give the `policy` to check that it is that one.
-    """
     case, digest = read_case(path)
     alone, with_model = [*checks.checked_alone(case, digest)], [*checks.needing_the_model(case)]
     alone += checks.proved_alone(case, time_limit)

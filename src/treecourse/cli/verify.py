@@ -15,7 +15,10 @@ from treecourse.printing import counted, remark
 
 def command(
     cases: Annotated[
-        list[Path], Argument(metavar="CASE...", help="Saved case files, or folders of them.")
+        list[Path],
+        Argument(
+            metavar="PATH...", help="Case files, folders of them, or audits or their folders."
+        ),
     ],
     reading: ModelFlags,
     model: list[Path] | None = option(
@@ -25,14 +28,22 @@ def command(
     time_limit: float = option(
         "SECONDS", "The longest search or proof for one case.", default=60.0
     ),
+    actions: Path | None = option("FILE", "An audit's action file, with --model and --reference."),
+    reference: Path | None = option("TABLE", "Its reference."),
+    replicas: list[Path] | None = option("PATH", "Its replicas, if it asked for survival."),
+    applicants: Path | None = option("TABLE", "Its applicants: run the audit again."),
+    plans: Path | None = option("PATH", "The earlier plans that it counted, or their folder."),
+    issued_to: Path | None = option("TABLE", "The applicants of those plans."),
 ) -> None:
-    """Re-add saved ledgers and plans, and list what was checked and what was not.
+    """Re-add saved ledgers, plans and audits, and list what was checked and what was not.
 
-    The exit status is 1 if a check fails, and 2 if a file is not a readable case.
+    The exit status is 1 if a check fails, and 2 if a file is not a readable case or audit.
     """
-    from treecourse.cases.verification import verify
+    from treecourse.verifying import verify
 
     paths, given = _files(cases), _with_model(model, reading, time_limit)
+    given |= {"actions": actions, "reference": reference, "replicas": replicas or None}
+    given |= {"applicants": applicants, "plans": plans, "issued_to": issued_to}
     if policy is not None:
         from treecourse.models.policy.file import read_policy
 
@@ -60,9 +71,12 @@ def command(
 
 
 def _files(given: list[Path]) -> list[Path]:
+    from treecourse.verifier.audits.folder import is_audit_folder
+
     paths = []
     for path in given:
-        found = sorted(path.glob("[!.]*.json")) if path.is_dir() else [path]
+        holds_cases = path.is_dir() and not is_audit_folder(path)
+        found = sorted(path.glob("[!.]*.json")) if holds_cases else [path]
         if not found:
             raise OptionError(f"There is no .json file in {path}.")
         paths += found

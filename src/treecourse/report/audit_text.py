@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 
 from rich.cells import cell_len
 
-from treecourse.audit.record import Figures, Record
+from treecourse.audit.record import Figures, Group, Record
 from treecourse.printing import cost_text, percent, printable
 from treecourse.report import audit_findings as wording
+from treecourse.report import audit_lead as lead
 from treecourse.report.audit_findings import interval_of, share_of
 
 _WIDTH = 100
@@ -38,6 +39,9 @@ def table_lines(rows: Sequence[Sequence[str]]) -> list[str]:
 def _paragraphs(record: Record) -> Iterator[list[str]]:
     summary, level = record.summary, wording.level(record.settings)
     yield [wrapped(wording.finding(record)), wrapped(wording.conditions(record.settings))]
+    if lines := lead.headlines(record):
+        bullets = [textwrap.fill(f"- {line}", _WIDTH, subsequent_indent="  ") for line in lines]
+        yield [*bullets, *filter(None, [wrapped(lead.correction(record))])]
     if lines := wording.unaffordable_lines(record):
         yield list(map(wrapped, lines))
     yield _table(record)
@@ -46,6 +50,8 @@ def _paragraphs(record: Record) -> Iterator[list[str]]:
     lines = [f"Recourse ratio, which counts the accepted too: {ratio}."]
     if record.any_plan is not None and summary.rejected:
         lines.insert(0, wording.any_plan_sentence(record))
+    if record.lasting:
+        lines.insert(0, lead.steady_sentence(record))
     lines += wording.gap_sentences(record)
     if record.change is not None:
         lines += [wording.change_sentence(record), *wording.baseline_gap_sentences(record)]
@@ -62,14 +68,16 @@ def _paragraphs(record: Record) -> Iterator[list[str]]:
 def _table(record: Record) -> list[str]:
     def line(name: str, figures: Figures, with_any: str | None) -> list[str]:
         accepted = f"{figures.accepted:,}", percent(figures.acceptance_rate)
+        impact = lead.ratio_text(figures.impact_ratio) if isinstance(figures, Group) else ""
         counts = figures.with_recourse, figures.without_recourse, figures.unknown
         shares = share_of(figures), interval_of(figures), share_of(figures, "recourse_ratio")
-        return [name, *accepted, *map("{:,}".format, counts), *shares, with_any or ""]
+        return [name, *accepted, impact, *map("{:,}".format, counts), *shares, with_any or ""]
 
     interval = f"{wording.level(record.settings)} interval"
     rows = [
         ["", "Accepted", "Of all", "Recourse", "None", "Unknown", "Of rejected", interval, "Ratio"]
     ]
+    rows[0].insert(3, "Impact" if record.groups else "")
     with_any = wording.any_plan_shares(record)
     rows[0].append("Any plan" if with_any else "")
     rows.append(line("Everyone", record.summary, with_any.get(None)))
@@ -78,7 +86,7 @@ def _table(record: Record) -> list[str]:
         rows.append(line("  under the baseline", record.baseline.summary, theirs))
     notes = []
     for column, groups in record.groups_by_column().items():
-        rows.append([column, *[""] * 9])
+        rows.append([column, *[""] * 10])
         rows += [
             line(f"  {one.group}{' *' * one.small}", one, with_any.get((column, one.group)))
             for one in groups[:_MOST_GROUPS]
@@ -87,7 +95,7 @@ def _table(record: Record) -> list[str]:
             notes.append(f"Only {_MOST_GROUPS} of the {len(groups)} groups of {column} are shown.")
     if any(group.small for group in record.groups):
         notes.append(f"* A small group: fewer than {record.settings.small_group} are rejected.")
-    return table_lines(rows) + notes
+    return table_lines(rows if record.groups else [row[:3] + row[4:] for row in rows]) + notes
 
 
 def declined_rows(record: Record) -> list[list[str]]:

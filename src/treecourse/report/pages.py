@@ -11,7 +11,7 @@ from markupsafe import Markup
 from treecourse.audit.record import Record
 from treecourse.printing import cost_text, counted, in_full, percent, printable
 from treecourse.report import audit_findings as wording
-from treecourse.report import audit_plots
+from treecourse.report import audit_lead, audit_plots
 from treecourse.report.audit_text import declined_rows
 from treecourse.report.canvas import Plot, as_svg
 
@@ -53,6 +53,11 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
-    environment.globals |= {"words": wording, "counted": counted, "cost_text": cost_text}
+    environment.globals |= {
+        "words": wording,
+        "lead": audit_lead,
+        "counted": counted,
+        "cost_text": cost_text,
+    }
     environment.filters |= {"n": "{:,}".format, "g": in_full, "percent": percent}
     return environment

@@ -66,6 +66,8 @@ def _planned_rows(
         plans = Path(plans, OUTCOMES)
     schema = advisor.space.schema
     source = _opened(stack, plans.to_frame() if isinstance(plans, Plans) else plans, "the plans")
+    if isinstance(source, pd.DataFrame) and source.index.name not in (None, *source.columns):
+        source = source.reset_index()
     labels = list(map(str, source.labels if isinstance(source, Table) else source.columns))
     new = {label: label.removeprefix(_NEW) for label in labels if label.startswith(_NEW)}
     kind = next((name for name in ("status", "outcome") if name in labels), None)
@@ -151,6 +153,12 @@ def _matching(plans: Any, label: str | None, people: Any) -> tuple[Callable[...,
             "(--issued-to)."
         )
 
+    is_labelled = isinstance(plans, pd.DataFrame) and not plans.index.equals(
+        pd.RangeIndex(len(plans))
+    )
+    if label is None and is_labelled and isinstance(people, Table):
+        warn(f"The plans have no ids, so they are matched with {people.name} row by row.")
+
     def key(rows: pd.DataFrame, are_plans: bool) -> pd.Index:
         name = (label if are_plans else id_column) or _POSITION
         cells = rows.index.to_series() if by_index else named_columns(rows, [name]).iloc[:, 0]
@@ -161,10 +169,10 @@ def _matching(plans: Any, label: str | None, people: Any) -> tuple[Callable[...,
 
 def _is_in_order(plans: Any, people: Any) -> bool:
     """Whether both have the same labels, or the plans have lost theirs."""
-    if is_dask(plans) or is_dask(people):
+    if is_dask(plans):  # whose partitions may each count from 0
         return not plans.index.name
-    has_none = plans.index.equals(pd.RangeIndex(len(plans)))
-    return bool(plans.index.equals(people.index) or has_none)
+    is_same = not is_dask(people) and plans.index.equals(people.index)
+    return bool(is_same or plans.index.equals(pd.RangeIndex(len(plans))))
 
 
 def _sizes(*tables: Any) -> list[int]:

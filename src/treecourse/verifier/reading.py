@@ -12,21 +12,13 @@ from treecourse.verifier.validation import InvalidValue, validate
 
 MAX_BYTES = 256 * 2**20
 _FORMAT, _VERSIONS = "treecourse-case", (1, 2)
+_AUDIT = "treecourse-audit"
 
 
 def read_case(path: str | os.PathLike[str]) -> tuple[Case, str]:
     """The case, and the digest that its contents really have."""
     data = _bytes_of(path)
-    try:
-        content = json.loads(data, object_pairs_hook=_without_repeats, parse_constant=_refuse)
-        json.dumps(content, ensure_ascii=False).encode()  # half a surrogate pair is no text
-    except RecursionError:
-        raise DataError(f"{path} is nested too deeply to be a case file.") from None
-    except ValueError as error:
-        is_json = data.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"{")
-        if is_json:
-            raise DataError(f"{path} is damaged: {error}.") from None
-        content = None
+    content = _parsed(data, path)
     if not isinstance(content, dict) or content.get("format") != _FORMAT:
         raise DataError(
             f"{path} is not a case file. Those are the .json files written by ledger.save, "
@@ -43,6 +35,37 @@ def read_case(path: str | os.PathLike[str]) -> tuple[Case, str]:
         return validate(Case, content), _digest(data)
     except InvalidValue as error:
         raise DataError(f"{path} is damaged at {error.place!r:.200}: {error}.") from None
+
+
+def read_audit(path: str | os.PathLike[str], is_due: bool) -> dict[str, Any] | None:
+    """None if the file is something else, unless an audit `is_due` there."""
+    # A pipe can be read only once, and is left to the reader of cases.
+    is_file = is_due or (isinstance(path, str | os.PathLike) and os.path.isfile(path))
+    data = _bytes_of(path) if is_file else b""
+    content = _parsed(data, path) if _AUDIT.encode() in data.replace(b"\0", b"") else None
+    if isinstance(content, dict) and content.get("format") == _AUDIT:
+        return content
+    if is_due:
+        raise DataError(f"{path} is not a saved audit.")
+    return None
+
+
+def read_json(path: str | os.PathLike[str]) -> Any:
+    return _parsed(_bytes_of(path), path)
+
+
+def _parsed(data: bytes, path: str | os.PathLike[str]) -> Any:
+    """None if it is no JSON at all."""
+    try:
+        content = json.loads(data, object_pairs_hook=_without_repeats, parse_constant=_refuse)
+        json.dumps(content, ensure_ascii=False).encode()  # half a surrogate pair is no text
+    except RecursionError:
+        raise DataError(f"{path} is nested too deeply to be a case file.") from None
+    except ValueError as error:
+        if data.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"{"):
+            raise DataError(f"{path} is damaged: {error}.") from None
+        return None
+    return content
 
 
 def _bytes_of(path: str | os.PathLike[str]) -> bytes:
