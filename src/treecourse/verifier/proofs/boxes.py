@@ -178,7 +178,7 @@ class PlanSpace:
                 continue
             rule = RangeReading(text := Expression(one.require, *given))
             when = None if one.when is None else RangeReading(Expression(one.when, *given))
-            applied = applies(when and when.expression, self.row)
+            applied = applies(when.expression if when else None, self.row)
             for part in text.parts(text.root):
                 allowed = text.breach(part, self.row)[1] * applied
                 names = rule.names(part) | (when.names(when.expression.root) if when else set())

@@ -181,13 +181,14 @@ class LeavesInBox:
 
     def _leaves(self, trees: tuple[int, ...]) -> list[tuple[int, Needs]]:
         """For several trees, every way to reach a leaf in each."""
-        ways, exponent = [(0, Needs(), *self._spare)], self._total.exponent
+        ways: list[tuple[Any, ...]] = [(0, {}, *self._spare)]
+        exponent = self._total.exponent
         for tree in trees:
             nodes, earlier, ways = self._total.grove.trees[tree], ways, []
             for value, *start in earlier:
-                for node, *end in self._walk(tree, *start):
+                for node, needs, cost, changes in self._walk(tree, *start):
                     own, rival = (math.ldexp(part, exponent) for part in nodes[node][1:])
-                    ways.append((value + math.ceil(own) - math.floor(rival), *end))
+                    ways.append((value + math.ceil(own) - math.floor(rival), needs, cost, changes))
         return [(value, needs) for value, needs, _, _ in ways]
 
     def _walk(
@@ -246,7 +247,7 @@ class LeavesInBox:
         return -1 if is_frozen else space.axis_of.get(space.names[column], -1)
 
     def _cut(self, number: int, cuts: set[float]) -> list[Piece]:
-        axis, pieces, cells = self._space.axes[number], self._box[number], []
+        axis, pieces, cells = self._space.axes[number], self._box[number], list[Piece]()
         most = self._spare[0] + min(piece.cost for piece in pieces)
         for piece in axis.affordable(pieces, most):
             low = piece.low

@@ -12,7 +12,7 @@ from fractions import Fraction
 from functools import cache, partial
 from typing import Any, NamedTuple
 
-from treecourse.verifier.case_format import Case, Row
+from treecourse.verifier.case_format import Case, Level, Row
 from treecourse.verifier.claims import Wrong, require
 from treecourse.verifier.expressions import ROUNDING
 from treecourse.verifier.facts import Columns, Facts
@@ -78,7 +78,8 @@ class Dimension:
                 places = range(self.place(piece.low), self.place(piece.high) + 1)
                 places = places[:: 1 if piece.low > self.own else -1]
                 last = bisect_right(places, most, key=lambda place: self.price(self.at(place))) - 1
-                piece = Piece(*sorted((self.at(places[0]), self.at(places[last]))), piece.cost)
+                low, high = sorted((self.at(places[0]), self.at(places[last])))
+                piece = Piece(low, high, piece.cost)
             kept.append(piece)
         return tuple(kept)
 
@@ -144,16 +145,14 @@ def moves_of(
             require(len(members) < _MOST_STATES, "a group is too large")
             names, count = [member.name for member in members], len(members)
             is_on = (lambda at, state: at < state) if rule.thermometer else int.__eq__
-            states = {
+            states: dict[int, Row] = {
                 state: {name: float(is_on(at, state)) for at, name in enumerate(names)}
                 for state in range(count + bool(rule.thermometer or rule.optional))
             }
             taken.update(names)
             distance = partial(members[0].shift, cost="percentile") if rule.thermometer else None
-            group = partial(GroupMove, rule, members, row)
-            yield _listed(
-                members, row, states, lambda held, _, of=group: of(held), allowance, distance
-            )
+            group = _by_row(partial(GroupMove, rule, members, row))
+            yield _listed(members, row, states, group, allowance, distance)
     if (time := actions.time) is not None:
         wait = WaitMove(time, columns, row, row)
         waits = {months: wait.clocks_after(months) for months in range(time.max_months + 1)}
@@ -180,8 +179,8 @@ def _among_levels(facts: Facts, row: Row, allowance: Allowance, is_category: boo
     kept = {*scorable, old}
     states: dict[float, Row] = {at: {name: level} for at, level in levels.items() if level in kept}
     distance = partial(facts.shift, cost="percentile") if facts.order or not is_category else None
-    move = partial(SingleMove, facts, row)
-    return _listed([facts], row, states, lambda held, _: move(held), allowance, distance)
+    move = _by_row(partial(SingleMove, facts, row))
+    return _listed([facts], row, states, move, allowance, distance)
 
 
 def _single(facts: Facts, row: Row, allowance: Allowance, as_recorded: bool) -> Dimension:
@@ -212,6 +211,10 @@ def _single(facts: Facts, row: Row, allowance: Allowance, as_recorded: bool) -> 
     return quantity(facts, row, ranges, step=grid, price=price, distance=distance)
 
 
+def _by_row(move: Callable[[Row], Any]) -> Callable[[Row, Any], Any]:
+    return lambda held, position: move(held)
+
+
 def _listed(
     members: list[Facts],
     row: Row,
@@ -226,7 +229,7 @@ def _listed(
     pieces = []
     for place, held in sorted(states.items()):
         new = [(one, held[one.name]) for one in members if held[one.name] != old[one.name]]
-        if new and all(one.is_text or one.scorable[0] <= x <= one.scorable[1] for one, x in new):
+        if new and all(_is_scorable(one, value) for one, value in new):
             step = move(held, place)
             try:
                 step.check()
@@ -236,6 +239,10 @@ def _listed(
             pieces.append(Piece(float(place), float(place), cost))
     axis = Dimension(tuple(old), own, lambda place: states.get(place, old), distance=distance)
     return _with_pieces(axis, tuple(pieces))
+
+
+def _is_scorable(facts: Facts, value: Level | None) -> bool:
+    return facts.is_text or facts.scorable[0] <= facts.number(value) <= facts.scorable[1]
 
 
 def _with_pieces(axis: Dimension, moving: Pieces) -> Dimension:
