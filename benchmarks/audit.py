@@ -9,7 +9,9 @@ import os
 import subprocess
 import sys
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
+from unittest.mock import patch
 
 import pandas as pd
 from xgboost import XGBClassifier
@@ -18,9 +20,16 @@ import treecourse as tc
 from benchmarks import datasets
 from benchmarks.streaming import MEASURE
 from benchmarks.timing import booster, timed, verdict
+from treecourse.audit import assembling, findings, tally
 
 OPTIONS = {"cost": "max-percentile", "budget": 0.2, "n_jobs": 1, "progress": False}
 GROUPS = ["SEX", "AGE"]
+# What a validator's pack adds to the plain figures.
+PACK = {
+    assembling: ("steady_outcomes", "with_impact", "with_differences", "inputs_of"),
+    findings: ("row_digests", "draw_keys"),
+    tally: ("digest_sums", "draw_keys"),
+}
 
 
 def in_memory(model: XGBClassifier, explainer: tc.Explainer, rows: pd.DataFrame) -> tuple:
@@ -36,6 +45,36 @@ def in_memory(model: XGBClassifier, explainer: tc.Explainer, rows: pd.DataFrame)
         f"  {verdict(is_met)}: x{decide / predict:.1f} (30), {found['unknown']} unknown (0.1%)"
     )
     return predict, decide, is_met
+
+
+def in_full(explainer: tc.Explainer, rows: pd.DataFrame) -> tuple:
+    """Seconds for the full audit, and whether the pack's part of them adds at most half."""
+    spent = []
+
+    def clocked(function):
+        def call(*arguments):
+            seconds, result = timed(function, *arguments)
+            spent.append(seconds)
+            return result
+
+        return call
+
+    with ExitStack() as stack:
+        for module, names in PACK.items():
+            for name in names:
+                stack.enter_context(patch.object(module, name, clocked(getattr(module, name))))
+        full, _ = timed(explainer.audit, rows, GROUPS, **OPTIONS)
+    with tempfile.TemporaryDirectory() as folder:
+        saved, _ = timed(explainer.audit, rows, GROUPS, folder=folder, **OPTIONS)
+        checking, found = timed(tc.verify, folder)
+    assert found.ok, found
+    ratio = full / (full - sum(spent))
+    print(
+        f"The full audit of {len(rows):,} rows: {full:.1f} s, with a folder {saved:.1f} s, and "
+        f"verifying that {checking:.1f} s\n"
+        f"  {verdict(ratio <= 1.5)}: x{ratio:.2f} the time without the validator's pack (1.5)"
+    )
+    return full, ratio <= 1.5
 
 
 def from_the_command_line(folder: Path, table: Path, actions: Path, *more: str) -> list[float]:
@@ -82,8 +121,9 @@ def main() -> int:
     )
     met = [few_met, many_met, many_s <= 12 * few_s]
     print(f"  {verdict(met[-1])}: ten times the rows take x{many_s / few_s:.1f} (12)")
-    full, _ = timed(explainer.audit, sizes[0], GROUPS, **OPTIONS)
-    print(f"The full audit of {len(sizes[0]):,} rows: {full:.1f} s, x{full / predict:.0f} predict")
+    full, is_met = in_full(explainer, sizes[0])
+    met.append(is_met)
+    print(f"  x{full / predict:.0f} predict")
     with tempfile.TemporaryDirectory() as name:
         model.save_model((folder := Path(name)) / "model.json")
         train.to_csv(folder / "train.csv", index=False)

@@ -128,5 +128,6 @@ def test_the_sample_has_the_steady_plans_of_a_steady_audit(audit):
     rows = world.people().iloc[[int(row) - 1 for row in sampled]]
     steady = world.explainer().audit(rows, steady=True, decide_only=True)
     assert list(sampled.values()) == steady.to_frame().outcome.tolist()
+    assert set(audit.to_frame().outcome[rows.index]) == {"with_recourse"}
     assert audit.lasting.share[0] == steady.summary["rejected_with_recourse"]
     assert f"a seeded sample of {len(rows)} of the" in str(audit)

@@ -1,4 +1,4 @@
-"""Who has a steady plan, among a seeded sample of the rejected. It is too dear to ask of all."""
+"""Who has a steady plan, in a seeded sample of those with any. It is too dear to ask of all."""
 
 import hashlib
 from collections import Counter
@@ -16,7 +16,7 @@ from treecourse.audit.record import Lasting
 from treecourse.audit.scope import Scope, with_little_work
 from treecourse.search.query import Aim
 
-_FEWEST, _ONE_IN = 30, 25
+_FEWEST, _ONE_IN = 30, 40
 
 
 class Drawn(NamedTuple):
@@ -41,15 +41,13 @@ def draw_keys(positions: Longs, seed: int) -> list[bytes]:
 def steady_outcomes(
     advisor: Advisor, drawn: Sequence[Drawn], rejected: int, scope: Scope, n_jobs: int | None
 ) -> dict[Drawn, Outcome]:
-    """A steady plan is a plan, so only those who have one are searched."""
-    people = drawn[: max(rejected // _ONE_IN, _FEWEST)]
-    found = {person: Outcome(person.outcome) for person in people}
-    if planned := [one for one in people if one.outcome == Outcome.WITH_RECOURSE]:
-        asked = replace(with_little_work(scope.options), steady=True, aim=Aim.ANY)
-        rows = np.array([one.values for one in planned])
-        statuses = solve(advisor, rows, None, asked, n_jobs=n_jobs).status
-        found.update(zip(planned, map(Outcome, outcomes_of(statuses)), strict=True))
-    return found
+    """The sample grows with the audit, so that it stays a small part of its time."""
+    people = [one for one in drawn if one.outcome == Outcome.WITH_RECOURSE]
+    if not (people := people[: max(rejected // _ONE_IN, _FEWEST)]):
+        return {}
+    asked = replace(with_little_work(scope.options), steady=True, aim=Aim.ANY)
+    found = solve(advisor, np.array([one.values for one in people]), None, asked, n_jobs=n_jobs)
+    return dict(zip(people, map(Outcome, outcomes_of(found.status)), strict=True))
 
 
 def lasting_figures(

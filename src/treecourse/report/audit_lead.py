@@ -9,7 +9,7 @@ from treecourse.audit.record import Difference, Figures, Group, Lasting, Record
 from treecourse.printing import DASH, beside, counted, percent
 from treecourse.report.audit_findings import level, share_of, span
 
-_MOST_NAMED = 6
+_MOST_IN_FULL, _MOST_NAMED = 3, 30
 _FOUR_FIFTHS = 0.8  # the usual yardstick, which rounding must not carry a ratio across
 _MEASURES = {
     "acceptance": "Acceptance",
@@ -43,8 +43,9 @@ def correction(record: Record) -> str:
     if not record.comparisons:
         return ""
     return (
-        f"Every difference is stated that chance does not explain at the {level(record.settings)} "
-        f"level, by Holm's correction for {counted(record.comparisons, 'comparison')}. One that is "
+        "Every difference in acceptance, recourse, lasting recourse or effort that chance does not "
+        f"explain is stated, at the {level(record.settings)} level with Holm's correction for "
+        f"{counted(record.comparisons, 'comparison')}. One that is "
         "not stated may still be real, and none says what causes it."
     )
 
@@ -55,7 +56,7 @@ def ratio_text(ratio: float | None) -> str:
 
 def ratio_interval(group: Group) -> str:
     ends = group.impact_ratio_ci_low, group.impact_ratio_ci_high
-    return DASH if None in ends else " to ".join(map(ratio_text, ends))
+    return DASH if None in ends else " to ".join(dict.fromkeys(map(ratio_text, ends)))
 
 
 def lowest_impact(record: Record) -> Group | None:
@@ -71,11 +72,9 @@ def steady_by_group(record: Record) -> dict[tuple[str | None, str | None], Lasti
 
 
 def steady_basis(record: Record) -> str:
-    examined, rejected = record.lasting[0].examined, record.summary.rejected
-    whom = (
-        f"all {rejected:,}" if examined == rejected else f"a seeded sample of {examined:,} of the"
-    )
-    return f"{whom} rejected"
+    examined, out_of = record.lasting[0].examined, record.summary.with_recourse
+    sample = "all" if examined == out_of else f"a seeded sample of {examined:,} of the"
+    return f"{sample} {out_of:,} with recourse"
 
 
 def steady_sentence(record: Record) -> str:
@@ -146,6 +145,9 @@ def _difference_lines(record: Record, against: str) -> list[str]:
     for (measure, column), own in groupby(found, lambda d: (d.measure, by_column and d.column)):
         subject = _MEASURES[measure]
         subject += f" ({steady_basis(record)})" if measure == "lasting" and record.lasting else ""
+        subject += (
+            f" (plans that cost {dear_from(record):g} or more)" if measure == "effort" else ""
+        )
         subject += f" differs by {column}" if by_column else " has changed"
         sides: dict[bool, list[Difference]] = {}
         for one in own:
@@ -156,8 +158,6 @@ def _difference_lines(record: Record, against: str) -> list[str]:
             for is_higher in sorted(sides, reverse=measure == "effort")  # the worse off first
         ]
         lines.append(f"{subject}: {'; '.join(parts)}.")
-        if measure == "effort":
-            lines[-1] += f" The shares are of plans that cost {dear_from(record):g} or more."
     return lines
 
 
@@ -172,8 +172,11 @@ def _named(record: Record, differences: Sequence[Difference]) -> str:
                 (one.other, one.other_unknown, one.other_out_of),
             )
         )
-        if one.against == "previous":
-            whom = "everyone" if one.column is None else f"{one.column} {one.group}"
+        whom = one.group if one.against == "others" else f"{one.column} {one.group}"
+        whom = "everyone" if one.column is None else whom
+        if len(names) >= _MOST_IN_FULL:
+            names.append(f"{whom}")
+        elif one.against == "previous":
             names.append(f"{whom} ({own}, from {other})")
         elif one.measure == "acceptance" and one.count * one.other_out_of < one.other * one.out_of:
             ratio = ratio_text(groups[one.column or "", one.group or ""].impact_ratio)

@@ -76,13 +76,10 @@ class FolderChecks:
 
     def drawn(self) -> None:
         steady, counts = self._audit["outcomes"]["steady"], Counter[Any]()
-        people = self._drawn[: len(steady)]
+        people = [one for one in self._drawn if one[0]["outcome"] == "with_recourse"][: len(steady)]
         require({line["row"] for line, _ in people} == set(steady), "the seed draws other people")
         for line, keys in people:
-            found = steady[line["row"]]
-            is_possible = line["outcome"] in ("with_recourse", found)
-            require(is_possible, f"row {line['row']} has a steady plan, but no plan")
-            counts.update((key, name) for key in keys for name in (found, "examined"))
+            counts.update((key, name) for key in keys for name in (steady[line["row"]], "examined"))
         stated, names = self._audit["lasting"], ("examined", "with_recourse", "unknown")
         require_same(
             stated, [{n: counts[key_of(one), n] for n in names} for one in stated], "lasting"
@@ -124,8 +121,7 @@ class FolderChecks:
 
     @cached_property
     def _drawn(self) -> list[tuple[Line, list[GroupKey]]]:
-        seed, most = (self._audit["settings"][name] for name in ("seed", "sample"))
-        size = min(max(len(self._audit["outcomes"]["steady"]), MOST_PROOFS), most)
+        seed, size = (self._audit["settings"][name] for name in ("seed", "sample"))
         rejected = (one for one in self._lines() if one[0]["outcome"] not in ("accepted", "error"))
         return heapq.nsmallest(
             size, rejected, lambda one: hashlib.sha256(f"{seed} {one[0]['row']}".encode()).digest()
