@@ -171,6 +171,8 @@ def test_a_plan_that_the_live_model_turns_down_is_never_given(ex, row, monkeypat
     with pytest.warns(tc.TreecourseWarning, match="turned down"):
         plan = ex.recourse(row)
     assert (plan.status, plan.row) == ("unknown", None)
+    with pytest.warns(tc.TreecourseWarning, match="turned down"):
+        assert [plan.status for plan in ex.alternatives(row)] == ["unknown"]
 
 
 def test_waiting_moves_the_clock_that_hurts_too():

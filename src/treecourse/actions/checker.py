@@ -19,13 +19,12 @@ class Violation(NamedTuple):
 
 def violations(space: ActionSpace, before: Floats, after: Floats) -> list[Violation]:
     """Every way in which some row of `after` is not a legal edit of the same row of `before`."""
-    changed = differs(before, after)
     found = [
-        *_columns(space, before, after, changed),
+        *_columns(space, before, after),
         *_moves(space, before, after),
         *_rules(space, before, after),
     ]
-    return [violation for violation in found if violation.rows.any()]
+    return [violation for violation in found if np.count_nonzero(violation.rows)]
 
 
 def is_legal(space: ActionSpace, before: Floats, after: Floats) -> Bools:
@@ -40,10 +39,8 @@ def breaks_a_rule(space: ActionSpace, before: Floats, after: Floats) -> bool:
     return any(violation.rows.any() for violation in _rules(space, before, after))
 
 
-def _columns(
-    space: ActionSpace, before: Floats, after: Floats, changed: Bools
-) -> Iterator[Violation]:
-    limits = space.limits
+def _columns(space: ActionSpace, before: Floats, after: Floats) -> Iterator[Violation]:
+    limits, changed = space.limits, differs(before, after)
     low, high = limits.bounds(before)
     wrong = changed & ~((low <= after) & (after <= high) & limits.is_known(after))
     is_small = np.zeros_like(changed)
@@ -51,6 +48,8 @@ def _columns(
         below, above = limits.nearest(before)
         is_small = changed & (below < after) & (after < above)
         wrong |= is_small
+    if not np.count_nonzero(wrong):
+        return
     derived = {one.feature.index for one in space.derived}
     for index in set(np.flatnonzero(wrong.any(axis=0))) - derived:
         feature, old, new = space.features[index], before[:, index], after[:, index]
@@ -73,14 +72,16 @@ def _columns(
 
 def _moves(space: ActionSpace, before: Floats, after: Floats) -> Iterator[Violation]:
     made = space.moves_made(before, after)
-    for place in np.flatnonzero(made.any(axis=0)):
+    for place in made.any(axis=0).nonzero()[0].tolist():
         move, rows = space.moves[place], made[:, place]
         if isinstance(move, Quantity):
             new = after[:, move.feature.index]
-            off_grid = move.feature.is_known(new) & ~move.grid.holds(new)
+            if not np.count_nonzero(off_grid := rows & ~move.grid.holds(new)):
+                continue
+            off_grid &= move.feature.is_known(new)
             problem = "is not a multiple of its step"
             listed = move.grid.listed is not None
-            yield Violation(move.name, "is not allowed" if listed else problem, rows & off_grid)
+            yield Violation(move.name, "is not allowed" if listed else problem, off_grid)
         elif isinstance(move, Choice):
             target = move.state_of(after)
             unlisted = target == len(move.states)

@@ -34,8 +34,7 @@ class Copyable:
         """Per column, whether this person has any other value within reach."""
         changeable = np.zeros(len(self.row), bool)
         for move in self.space.moves:
-            reached = differs(self._extremes(move), self.row[move.columns])
-            changeable[move.columns] = reached.any(axis=0)
+            changeable[move.columns] = self._can_change(move)
         is_number = self.space.limits.is_known(self.row[None])[0] | np.isinf(self.row)
         for derived in self.space.derived:
             is_due = (
@@ -53,15 +52,19 @@ class Copyable:
             passes[derived.feature.index] = (passes | ~changeable)[derived.inputs].all()
         return passes & changeable
 
-    def _extremes(self, move: Move) -> Floats:
-        if isinstance(move, Quantity):
-            index = move.feature.index
-            ends = np.array([self._low[index], self._high[index]])
-            inner = np.array([ends.mean()]) if np.isfinite(ends).all() else ends[:0]
-            return self._quantity(move, np.append(ends, inner))[:, None]
-        if isinstance(move, Choice):
-            return move.states[self._open_states(move)]
-        return self._waits(move)
+    def _can_change(self, move: Move) -> Bools | bool:
+        """For each of the move's columns."""
+        if not isinstance(move, Quantity):
+            reached = self._waits(move) if isinstance(move, Waiting) else self._states(move)
+            return differs(reached, self.row[move.columns]).any(axis=0)
+        index, (low, high) = move.feature.index, self.window(move)
+        if low > high:
+            return False
+        own, [first] = self.row[index], first_value(move, floats([low]))
+        if own != first <= min(high, self._below[index]):
+            return True
+        [last] = last_value(move, floats([high]))
+        return bool(own != last >= max(low, self._above[index]))
 
     def _quantity(self, move: Quantity, theirs: Floats) -> Floats:
         feature, grid = move.feature, move.grid
@@ -83,6 +86,9 @@ class Copyable:
         fits = (self._low[columns] <= states) & (states <= self._high[columns])
         fits |= ~differs(states, self.row[columns])
         return move.allowed[move.state_of(self.row[None])[0]] & fits.all(axis=1)
+
+    def _states(self, move: Choice) -> Floats:
+        return move.states[self._open_states(move)]
 
     def _choice(self, move: Choice, theirs: Floats) -> Floats:
         count, own = len(move.states), int(move.state_of(self.row[None])[0])

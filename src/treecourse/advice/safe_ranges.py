@@ -68,6 +68,7 @@ class _Widening:
         self.problem = advisor.engine().layout.problem("percentile")
         self.derived = [one.feature.index for one in self.space.derived]
         self.windows = advisor.engine().windows(before[None])
+        self.nearest = self.space.limits.nearest(before[None])
         self.rules, self.query = advisor.engine().layout.action_rules, _REFUTE
         self.moves: dict[int, Quantity | Waiting] = {}
         self.plan: Box = {}
@@ -108,7 +109,7 @@ class _Widening:
         own, low, high = self.before[index], limits.low[index], limits.high[index]
         is_lowered = value < own
         if move.feature.is_known(self.before[[index]])[0]:
-            below, above = (ends[0, index] for ends in limits.nearest(self.before[None]))
+            below, above = (ends[0, index] for ends in self.nearest)
             last = np.nextafter(own, value)
             last = min(last, below) if is_lowered else max(last, above)
             low, high = (low, min(high, last)) if is_lowered else (max(low, last), high)

@@ -66,11 +66,12 @@ class Steadiness:
         }
         self._space = replace(engine.space, moves=tuple(self._recorded.values()))
         self._refuters: list[Engine]
+        refuter_for = partial(Engine, self._space, prices=False)
         if like:
-            self._refuters = [Engine(self._space, one.forests, like=one) for one in like._refuters]
+            self._refuters = [refuter_for(one.forests, like=one) for one in like._refuters]
         else:
             failing = [*(f.flipped() for f in engine.forests), *unscorable_forests(engine.forests)]
-            self._refuters = [Engine(self._space, [forest]) for forest in failing]
+            self._refuters = [refuter_for([forest]) for forest in failing]
         for refuter in self._refuters:
             refuter.compile("percentile")
 

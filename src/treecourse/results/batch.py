@@ -99,8 +99,11 @@ class Plans(Sequence[Plan]):
     ) -> pd.DataFrame:
         """One row per applicant, under the table's own index. Each option adds its columns."""
         advisor, answers, planned = self._advisor, self._answers, self._answers.has_plan
-        plans = [self[row] for row in np.flatnonzero(planned).tolist()]
-        texts = [parts.plan_cell(plan, safe_ranges) for plan in plans]
+        needs_plans = safe_ranges or steady or self._options.steady
+        plans = [self[row] for row in np.flatnonzero(planned).tolist()] if needs_plans else []
+        texts = [parts.plan_cell(plan, safe_ranges) for plan in plans] or parts.plain_cells(
+            advisor.space, self._before[planned], answers.rows[planned]
+        )
         table = {
             "status": pd.array(np.array(STATUS_NAMES, object)[answers.status], "string"),
             "cost": answers.cost,

@@ -13,6 +13,7 @@ from treecourse.arrays import Bools, Floats
 from treecourse.models.decision import Decision
 from treecourse.models.policy.standing import cutoffs_for
 from treecourse.report.plan_text import step_with_range
+from treecourse.report.step_text import step_text
 from treecourse.results.plan import Plan
 from treecourse.search.query import Answers, Status
 
@@ -23,7 +24,7 @@ Columns = dict[str, Any]
 
 def column(values: Any, dtype: str, filled: Bools) -> Any:
     """The values in the rows that are `filled`, and gaps in the others."""
-    cells = np.full(len(filled), None, object)
+    cells = np.full(len(filled), np.nan if dtype == "float64" else None)
     cells[filled] = values
     return pd.array(cells, dtype=dtype)
 
@@ -59,6 +60,19 @@ def plan_cell(plan: Plan, with_ranges: bool) -> str:
     if not with_ranges:
         return "; ".join(plan.steps)
     return "; ".join(map(step_with_range, plan.to_dict(safe_ranges=True)["steps"]))
+
+
+def plain_cells(space: ActionSpace, before: Floats, after: Floats) -> list[str]:
+    """What `plan_cell` gives where nothing follows a step. Each distinct step is worded once."""
+    steps: list[list[str]] = [[] for _ in before]
+    for move, made in zip(space.moves, space.moves_made(before, after).T, strict=True):
+        rows, texts = np.flatnonzero(made), dict[bytes, str]()
+        ends = np.hstack([before[:, move.columns][rows], after[:, move.columns][rows]])
+        for row, key in zip(rows.tolist(), map(np.ndarray.tobytes, ends), strict=True):
+            if key not in texts:
+                texts[key] = step_text(space, move, before[row], after[row])
+            steps[row].append(texts[key])
+    return list(map("; ".join, steps))
 
 
 def most_durable_columns(plans: Sequence[Plan | None], unknown: Bools) -> Columns:

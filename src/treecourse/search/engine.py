@@ -55,7 +55,7 @@ class Engine:
 
     Every plan that it gives has passed the checker, unless `any_value` is set.
     `any_value` lets numbers fall between their steps or on a code, and drops the requirements.
-    Its rows are not advice, so they get no cost.
+    Its rows get no cost, and nor do those of an engine without `prices`.
     `like` is an engine for the same forests, whose tables serve for the moves that both have.
     """
 
@@ -65,10 +65,11 @@ class Engine:
         forests: Sequence[Forest],
         *,
         any_value: bool = False,
+        prices: bool = True,
         like: "Engine | None" = None,
     ) -> None:
         self.space, self.forests = space, forests
-        self._any_value = any_value
+        self._any_value, self._prices = any_value, prices
         self._goals = as_goals(forests)
         self.layout: Layout = Layout(space, self._goals, any_value, like.layout if like else None)
         # Idle workspaces and how many options each holds, by the shape of problem that they fit.
@@ -189,9 +190,10 @@ class Engine:
         status, bound = found.status, found.lower_bound
         if not self._any_value and len(planned := found.has_plan.nonzero()[0]):
             before, after = rows[planned], found.rows[planned]
-            found.cost[planned] = cost = self.space.cost(before, after, query.cost)
-            is_proved = status[planned] == Status.OPTIMAL.value
-            bound[planned] = np.where(is_proved, cost, np.fmin(bound[planned], cost))
+            if self._prices:
+                found.cost[planned] = cost = self.space.cost(before, after, query.cost)
+                is_proved = status[planned] == Status.OPTIMAL.value
+                bound[planned] = np.where(is_proved, cost, np.fmin(bound[planned], cost))
             if faults := violations(self.space, before, after):
                 self._withdraw(rows, found, planned, faults)
         found.cost[status == Status.ACCEPTED.value] = 0.0

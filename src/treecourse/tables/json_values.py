@@ -11,6 +11,8 @@ Data = Mapping[str, Any]  # a result, or a part of one, as dictionaries, lists a
 
 RESULT_VERSION = 1
 
+_PLAIN, _FLOATS = {str, int, bool}, (float, np.floating)
+
 
 def result_dict(kind: str, fields: Data, notes: Sequence[str]) -> dict[str, Any]:
     """What a result's `to_dict` gives."""
@@ -25,12 +27,12 @@ def records(table: pd.DataFrame) -> list[dict[str, Any]]:
 
 def strict(value: Any) -> Any:
     """A missing value becomes None, infinity "inf" or "-inf", and any other object its text."""
-    if isinstance(value, float | np.floating):
+    if value is None or type(value) in _PLAIN:
+        return value
+    if isinstance(value, _FLOATS):
         number = float(value) + 0.0  # never -0.0
         return number if math.isfinite(number) else None if math.isnan(number) else str(number)
-    if value is None or type(value) in (str, int, bool):
-        return value
-    if isinstance(value, Mapping):
+    if type(value) is dict or isinstance(value, Mapping):
         return {str(key): strict(item) for key, item in value.items()}
     if isinstance(value, list | tuple | np.ndarray):
         return [strict(item) for item in value]
