@@ -1,13 +1,18 @@
-"""The exact search beside treecf and DiCE on fico, with the "mad" cost, on one thread.
+"""The exact search beside treecf, OCEAN and DiCE on fico, with the "mad" cost, on one thread.
 
 pip install -e ".[benchmarks]"
-python -m benchmarks.peers --data FOLDER
+python -m benchmarks.peers --data FOLDER [--ocean PYTHON]
+
+OCEAN needs Python 3.12, so `--ocean` names an interpreter that has oceanpy installed.
 """
 
 import contextlib
 import io
+import json
 import os
+import subprocess
 import warnings
+from pathlib import Path
 
 os.environ.update(OMP_NUM_THREADS="1", RAYON_NUM_THREADS="1")
 
@@ -18,7 +23,7 @@ import treecourse as tc
 from benchmarks import datasets
 from benchmarks.timing import booster, count_proved, rejected, time_each, time_plans, verdict
 
-TARGETS = {(100, 4): 300, (300, 6): 100}  # times faster than treecf's exact search
+TARGETS = {(100, 4): 1500, (300, 6): 600}  # times faster than treecf's exact search
 PEER_SECONDS = 5.0
 
 
@@ -50,6 +55,22 @@ def run_treecf(model, X, changeable, rows, backend):
     )
     edited = [getattr(one, "x_cf", np.full(X.shape[1], np.nan)) for one in found]
     return pd.DataFrame(edited, rows.index, X.columns), seconds, [one.proof for one in found]
+
+
+def run_ocean(model, X, changeable, rows, python):
+    """All of fico's values are whole numbers, which OCEAN takes as ordered discrete features."""
+    assert (X.round() == X).all(axis=None)
+    problem = {
+        "model": model.get_booster().save_raw("json").decode(),
+        "reference": X.to_dict("list"),
+        "deviations": deviations(X)[changeable].to_dict(),
+        "rows": rows.to_numpy().tolist(),
+        "seconds": PEER_SECONDS,
+    }
+    command = [python, "-I", Path(__file__).with_name("ocean_peer.py")]
+    output = subprocess.check_output(command, input=json.dumps(problem), text=True)
+    edited, seconds, proofs = zip(*json.loads(output), strict=True)
+    return pd.DataFrame(edited, rows.index, X.columns), np.array(seconds), proofs
 
 
 def run_dice(model, X, y, changeable, rows):
@@ -84,7 +105,7 @@ def run_dice(model, X, y, changeable, rows):
     return pd.DataFrame(edited, rows.index, X.columns), seconds, []
 
 
-def compare(data: datasets.Dataset, trees: int, depth: int, count: int) -> bool:
+def compare(data: datasets.Dataset, trees: int, depth: int, count: int, ocean: Path | None) -> bool:
     X, X_test, y, _ = data.split()
     model = booster(X, y, trees, depth)
     ex = tc.Explainer(model, data.actions, X, desired=0)
@@ -98,6 +119,8 @@ def compare(data: datasets.Dataset, trees: int, depth: int, count: int) -> bool:
         "treecf genetic": run_treecf(model, X, changeable, rows, "genetic"),
         "DiCE random": run_dice(model, X, y, changeable, rows),
     }
+    if ocean:
+        runs["OCEAN CP-SAT"] = run_ocean(model, X, changeable, rows, ocean)
     print(f"\nXGBoost {trees} x {depth}, {len(rows)} rejected rows")
     print(
         f"{'':16}{'total s':>9}{'median ms':>11}{'x ours':>8}{'valid':>7}{'proved':>8}{'cost':>7}"
@@ -116,8 +139,8 @@ def compare(data: datasets.Dataset, trees: int, depth: int, count: int) -> bool:
     target = TARGETS[trees, depth]
     checks = {
         "every row proved": count_proved(plans) == len(rows),
-        "the same cost wherever treecf proves one": agrees,
-        f"{target} times faster than its exact search": runs["treecf exact"][1].sum()
+        "the same cost wherever a peer proves one": agrees,
+        f"{target} times faster than treecf's exact search": runs["treecf exact"][1].sum()
         >= target * ours.sum(),
         "faster than its genetic search": runs["treecf genetic"][1].sum() > ours.sum(),
     }
@@ -129,10 +152,13 @@ def compare(data: datasets.Dataset, trees: int, depth: int, count: int) -> bool:
 def main() -> int:
     parser = datasets.argument_parser(__doc__)
     parser.add_argument("--rows", type=int, default=20)
+    parser.add_argument("--ocean", type=Path, metavar="PYTHON")
+    parser.add_argument("--trees", type=int, choices=dict(TARGETS.keys()), help="only this model")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     data = datasets.load(options.data, "fico")
-    results = [compare(data, trees, depth, options.rows) for trees, depth in TARGETS]
+    sizes = [size for size in TARGETS if options.trees in (None, size[0])]
+    results = [compare(data, *size, options.rows, options.ocean) for size in sizes]
     return 0 if all(results) else 1
 
 

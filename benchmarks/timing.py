@@ -29,12 +29,12 @@ def timed(call, *arguments, **options):
 
 
 def time_each(answer: Callable[[Any], Any], rows: Iterable[Any]) -> tuple[list[Any], np.ndarray]:
-    """Each row's result and its seconds."""
+    """Each row's result and its CPU seconds."""
     results, seconds = [], []
     for row in rows:
-        start = time.perf_counter()
+        start = time.process_time()
         results.append(answer(row))
-        seconds.append(time.perf_counter() - start)
+        seconds.append(time.process_time() - start)
     return results, np.array(seconds)
 
 
