@@ -50,7 +50,7 @@ def plan_words(plan: Data, place: int = 0) -> dict[str, Any]:
                 for heading, limits in (plan_text.obstacles(why_not) if why_not else ())
             ],
         }
-    which = f"{'next ' * bool(place)}cheapest{' steady plan' * bool(plan['options'].get('steady'))}"
+    which = f"{'next ' * bool(place)}cheapest {'steady ' * bool(plan['options'].get('steady'))}plan"
     followers = [plan["changes"][name]["text"] for name in plan["derived"]]
     cost = cost_text(float(plan["cost"]), plan["options"]["budget"])
     return {

@@ -39,4 +39,6 @@ export class Cases {
   }
 }
 
-const gist = ({ status, steps }) => JSON.stringify([status, steps.map((step) => step.text)]);
+function gist({ status, changes }) {
+  return JSON.stringify([status, Object.entries(changes).map(([name, { after }]) => [name, after]).sort()]);
+}
