@@ -435,7 +435,7 @@ def test_on_a_phone_markup_stays_text_and_nothing_is_stored(tab, lender):
     settle(tab)
     tab.click("Keep: Plan 2")
     for part in ("#applicants", "#name", "#reasons", "#marks", "#plans", "#kept", "#fields"):
-        assert MARKUP in tab.texts(part)[0]
+        assert MARKUP in tab.texts(part)[0], part
     assert not tab.run("document.querySelector('img, #b')")
     assert tab.run("document.documentElement.scrollWidth") == 340
     tab.click("Notice")

@@ -7,7 +7,7 @@ export function drawDecision({ accepted, words, reasons, notes }) {
     h("h1", { className: accepted ? "accepted" : "rejected" }, words.verdict),
     h("p", { className: "lead" }, words.standing),
     words.gauge && gauge(words),
-    reasons.length > 0 && [h("h2", { className: "unseen" }, "Reasons"), h("ol", { id: "reasons" }, reasons.map(reason))],
+    reasons.length > 0 && [h("h2", {}, "Principal reasons"), h("ol", { id: "reasons" }, reasons.map(reason))],
     drawNotes(notes),
   ];
 }

@@ -10,7 +10,7 @@ export function drawOffers({ amount, by, offers }, tryOut) {
     const values = [[amount, offer.amount], ...(by ? [[by, offer.term]] : [])];
     const button = offer.amount !== null && action("Try it", offer.text, () => tryOut(values));
     if (button) button.classList.add("of-answer");
-    return h("li", {}, h("span", {}, offer.text), offers.length > 1 && bar, button);
+    return h("li", {}, h("span", {}, offer.text), button && [offers.length > 1 && bar, button]);
   }
   return h("ul", { className: "offers" }, offers.map(line));
 }
