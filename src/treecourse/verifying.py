@@ -1,6 +1,7 @@
 """`verify`, for a case, an audit or an audit's folder. Only given inputs load any machinery."""
 
 import os
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -54,7 +55,9 @@ def verify(
     claim_list.check_version(audit, file)
     claims, rest = [*claim_list.readded(audit)], [*claim_list.needing_inputs(audit, is_folder)]
     with collected() as notes:
-        if given or model is not None or policy is not None:
+        if claims[0].state == "failed":  # its settings cannot be trusted to run again
+            model, rest = None, [replace(one, detail="the file was edited") for one in rest]
+        elif given or model is not None or policy is not None:
             from treecourse.confirming import Confirmation
 
             folder = Path(path) if is_folder else None

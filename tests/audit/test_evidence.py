@@ -15,13 +15,13 @@ import pytest
 
 import treecourse as tc
 from tests.audit import world
-from treecourse.verifier.audits.claim_list import readded
+from treecourse.verifier.audits import claim_list
 from treecourse.verifier.audits.figures import digest_of
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 POLICY = {"declines": [{"when": "debt > 8", "code": "K1"}]}
 FEWER = {"default": "fixed", "features": {"pay": "increase"}}
-ASKED = {"groups": ["side", "age"], "bands": {"age": [45]}, "date": "2026-03-31", "sample": 6}
+ASKED = {"groups": ["side", "age"], "bands": {"age": [45]}, "date": "2026-03-31", "sample": 9}
 
 
 def other(threshold=None, actions=world.ACTIONS, policy=None, model=None):
@@ -84,10 +84,10 @@ def test_a_folder_verifies_with_the_standard_library(second):
     found = subprocess.run([sys.executable, "-c", program, second], capture_output=True, text=True)
     assert (found.returncode, found.stdout[:2]) == (0, "OK"), found.stdout + found.stderr
     assert {"files", "rows", "drawn", "cases", "proofs"} <= names(tc.verify(second).checked)
-    assert len(list((second / "proofs").iterdir())) == 6
+    assert len(list((second / "proofs").iterdir())) == 9
 
 
-def test_every_edited_number_fails_even_with_a_new_digest(second, tmp_path):
+def test_every_edited_number_fails_even_with_a_new_digest(second, tmp_path, monkeypatch):
     audit = json.loads((second / "audit.json").read_text())
     # These rest on the rows or the model. Only the digest, a folder or a second run covers them.
     taken_as_given = re.compile(
@@ -96,14 +96,19 @@ def test_every_edited_number_fails_even_with_a_new_digest(second, tmp_path):
     )
     inner = dict.fromkeys(("baseline", "previous"))
     paths, passed = list(numbers(audit | inner)), []
+    # Only the claims about this audit itself; its parts go through the same ones.
+    monkeypatch.setattr(claim_list, "_check_part", lambda part: None)
     for path in paths:
         if not taken_as_given.match(".".join(map(str, path))):
             claims = (
-                c for c in readded(edited(audit, path) | {"digest": None}) if c.name != "digest"
+                c
+                for c in claim_list.readded(edited(audit, path) | {"digest": None})
+                if c.name != "digest"
             )
             passed += [] if any(claim.state == "failed" for claim in claims) else [path]
-    assert len(paths) > 500 and not passed
-    for path in list(numbers(audit))[::150]:
+    assert audit["lasting"] and audit["differences"] and len(paths) > 500 and not passed
+    monkeypatch.undo()
+    for path in list(numbers(audit))[1::150]:
         (tmp_path / "a.json").write_text(json.dumps(edited(audit, path)))
         assert "digest" in names(tc.verify(tmp_path / "a.json").failed)
     for part in inner:

@@ -108,7 +108,12 @@ def needing_inputs(audit: Json, has_folder: bool) -> Iterator[Claim]:
     named = ", ".join(key for key in rest if key.isidentifier() and key not in ("model", "actions"))
     text = f"the search gives what is saved under: {named:.400}"
     if audit["version"] == 1:
-        rest, text = ("summary", "groups", "curve", *rest), "the search gives these counts"
+        text, detail = (
+            "the search gives the other counts",
+            "version 1 lacks what a second run needs",
+        )
+        yield Claim("details", text, ("groups", "curve", *rest), detail=detail)
+        rest, text = ("summary",), "the search gives the overall counts"
     yield Claim("search", text, rest, detail="needs all the inputs")
     if audit.get("honoured"):
         text = "today's decision accepts that many of last time's plans"

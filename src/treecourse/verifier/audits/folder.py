@@ -32,6 +32,7 @@ MOST_PROOFS = 20
 Line = dict[str, str]
 
 _STATUSES = {"with_recourse": ("optimal", "feasible"), "without_recourse": ("impossible",)}
+_FEWEST_STEADY = 30
 _THREE_DIGITS_UP = Context(3, ROUND_CEILING)
 
 
@@ -76,7 +77,9 @@ class FolderChecks:
 
     def drawn(self) -> None:
         steady, counts = self._audit["outcomes"]["steady"], Counter[Any]()
-        people = [one for one in self._drawn if one[0]["outcome"] == "with_recourse"][: len(steady)]
+        is_sampled = not (self._audit["settings"]["decide_only"] or self._audit["any_plan"])
+        people = [one for one in self._drawn if one[0]["outcome"] == "with_recourse"]
+        people = people[: max(len(steady), _FEWEST_STEADY * is_sampled)]
         require({line["row"] for line, _ in people} == set(steady), "the seed draws other people")
         for line, keys in people:
             counts.update((key, name) for key in keys for name in (steady[line["row"]], "examined"))
