@@ -14,6 +14,7 @@ from treecourse.actions.costs import DISTANCE_TOLERANCE, JUMP_PERCENTILE, Scale
 from treecourse.actions.features import Feature
 from treecourse.actions.space import differs
 from treecourse.arrays import Bools, Floats, Longs
+from treecourse.cancelling import check_cancelled
 from treecourse.jit import kernel
 from treecourse.search.query import Windows
 
@@ -62,6 +63,7 @@ class Neighbours:
             for start in range(0, len(rows), size):
                 part = slice(start, start + size)
                 _nearest(cells[part], is_share[part], others, other_is_share, nearest[part])
+            check_cancelled()
             if time.monotonic() > deadline:
                 break
         return nearest

@@ -13,6 +13,7 @@ from treecourse.actions.space import ActionSpace, differs
 from treecourse.advice.advisor import Advisor
 from treecourse.advice.solving import GivenRows, accepts
 from treecourse.arrays import Bools, Floats, floats
+from treecourse.cancelling import check_cancelled
 from treecourse.notes import warn
 from treecourse.search.layout import ranges_between
 
@@ -81,6 +82,7 @@ class Sweep:
         first, last = np.rint(floats([grid.at_least(low), grid.at_most(high)]) / grid.step)
         size = max(_CELLS_AT_A_TIME // len(before), 256)
         for start in range(int(first), int(last), size):
+            check_cancelled()
             values = np.arange(start, min(start + size, last) + 1) * grid.numerator
             values = values / grid.denominator
             rows = rows_with(self._space, before, held, [self._feature.index], values[:, None])

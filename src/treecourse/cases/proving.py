@@ -16,6 +16,7 @@ from treecourse.advice.advisor import Advisor
 from treecourse.advice.options import SearchOptions
 from treecourse.advice.solving import solve
 from treecourse.arrays import Floats
+from treecourse.cancelling import check_cancelled
 from treecourse.cases.proof_cuts import Cut, RuleCuts
 from treecourse.cases.proof_model import NoProof, ProofModel, number_text
 from treecourse.cases.proof_witnesses import Unsteady
@@ -174,6 +175,7 @@ class _ProofWriter:
         near = list(range(len(self._unsteady.boxes))) if self._unsteady else []
         pending = [_Pending(self._space.root, ROOT, None, False, near)]
         while pending:
+            check_cancelled()
             if time.monotonic() > deadline:
                 raise NoProof(_OUT_OF_TIME)
             is_large = self._size > _MOST_CHARACTERS or len(self._steps) > MOST_STEPS - MOST_DEPTH

@@ -36,7 +36,7 @@ async def read_body(headers: Headers, receive: Receive) -> bytes:
 
 def check_json(body: bytes | bytearray) -> None:
     try:
-        value = json.loads(body.decode("utf-8-sig"), object_pairs_hook=_Pairs, parse_int=_number)
+        value = json.loads(body.decode("utf-8-sig"), object_pairs_hook=_Pairs, parse_int=float)
     except RecursionError:
         raise _too_deep(()) from None
     except ValueError as error:
@@ -44,10 +44,6 @@ def check_json(body: bytes | bytearray) -> None:
     if not isinstance(value, _Pairs):
         raise RequestRefused(400, 'The body must be an object, such as {"applicant": {...}}.')
     _check(value, ())
-
-
-def _number(digits: str) -> float:
-    return float(digits) if len(digits) <= refusals.MOST_DIGITS else math.inf
 
 
 def _check(value: Any, path: tuple[Any, ...]) -> None:
@@ -59,6 +55,8 @@ def _check(value: Any, path: tuple[Any, ...]) -> None:
     elif isinstance(value, _Pairs | list):
         if len(path) >= refusals.MOST_NESTING:
             raise _too_deep(path)
+        if isinstance(value, list) and len(value) > refusals.MOST_ITEMS:
+            raise _bad(path, f"has over {refusals.MOST_ITEMS:,} items")
         seen = set()
         for key, item in value if isinstance(value, _Pairs) else enumerate(value):
             if key in seen:

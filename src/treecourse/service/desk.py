@@ -6,11 +6,12 @@ from typing import Any
 
 import pandas as pd
 
+from treecourse.advice.advisor import Advisor
 from treecourse.advice.options import SearchOptions
 from treecourse.advice.refitting import with_exact_tables
 from treecourse.errors import OptionError, TreecourseError, suggestion
 from treecourse.explainer import Explainer, advisor_of, with_limits
-from treecourse.notes import collected, silenced, warn
+from treecourse.notes import collected, warn
 from treecourse.report.plan_text import plan_text, why_not_lines
 from treecourse.report.screen_text import decision_words, plan_words
 from treecourse.runs.applicant_file import ids_of
@@ -20,7 +21,7 @@ from treecourse.runs.what_if_runs import changed_row
 from treecourse.service import questions as asks
 from treecourse.service.moves import lasting_options, move_data
 from treecourse.service.refusals import RequestRefused
-from treecourse.tables.cells import BadCell, CellCoder
+from treecourse.tables.cells import BadCell, CellCoder, Unreadable
 from treecourse.tables.json_values import records, result_dict, strict
 from treecourse.tables.names import find_columns, match_name
 
@@ -67,8 +68,8 @@ class Desk:
         return table[self._schema.labels(table)].set_axis(self._schema.names, axis=1)
 
     def reply(self, answer: Callable[["Desk", Any], Reply], asked: Any) -> Reply:
-        """Warnings can quote an applicant, so they go into the answer and nowhere else."""
-        with silenced(), collected() as notes, _blaming("options"):
+        """With its notes and the fingerprints. A case's digest leaves no room for the latter."""
+        with collected() as notes, _blaming("options"):
             data = answer(self, asked)
         if "digest" in data:
             return data | {"notes": notes}
@@ -81,7 +82,11 @@ class Desk:
         if search := asked.search.strip():
             ids = ids[ids.str.contains(search, case=False, regex=False)]
         page = ids.iloc[asked.offset : asked.offset + asked.count]
-        rows = self._table.iloc[page.index].to_dict("records")
+        # An unreadable cell's own text might pass for a number when it is sent back.
+        rows = [
+            {name: one.reason if isinstance(one, Unreadable) else one for name, one in row.items()}
+            for row in self._table.iloc[page.index].to_dict("records")
+        ]
         entries = [
             {"id": who, "accepted": self._accepts(row), "applicant": row}
             for who, row in zip(page, rows, strict=True)
@@ -172,7 +177,9 @@ class Desk:
     def _offered(self, asked: asks.Question, *keys: str) -> list[Any]:
         """The server's term goes only with the server's amount."""
         given = asked.model_dump(include=set(keys), exclude_unset=True)
-        defaults = self._offer if given.get(keys[0]) in (None, self._offer[0]) else (None, None)
+        defaults = (
+            self._offer if given.get(keys[0], self._offer[0]) == self._offer[0] else (None, None)
+        )
         return [given.get(key, default) for key, default in zip(keys, defaults, strict=True)]
 
     def _row(self, asked: asks.RowQuestion) -> Mapping[Any, Any]:
@@ -232,7 +239,7 @@ class Desk:
             return with_limits(self.explainer, options.pop("limits", None) or None), options
 
 
-def _checked(advisor: Any, row: Mapping[str, Any]) -> Any:
+def _checked(advisor: Advisor, row: Mapping[str, Any]) -> Any:
     whole = advisor.space.schema.row(row)
     advisor.space.schema.encode_row(whole)
     return whole

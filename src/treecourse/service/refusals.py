@@ -7,8 +7,8 @@ from fastapi import Response
 
 MOST_BODY_BYTES = 256 * 1024
 MOST_NESTING = 8
+MOST_ITEMS = 1000  # in one list
 MOST_TEXT = 10_000  # characters in one value
-MOST_DIGITS = 400  # in one number; the largest float has 309
 BODY_SECONDS = 10
 MOST_WAITING = 64  # requests that have no thread yet
 MOST_LONG = 8  # requests that run on after their turn

@@ -3,8 +3,11 @@
 import gc
 import signal
 import socket
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import product
+from typing import Any, get_args
 
 import numpy as np
 import uvicorn
@@ -14,12 +17,13 @@ from treecourse.explainer import advisor_of
 from treecourse.service.access import Access
 from treecourse.service.app import ROUTES, build_app, question_of
 from treecourse.service.desk import Desk
+from treecourse.service.questions import Extra
 from treecourse.service.refusals import BODY_SECONDS, MOST_CONNECTIONS, RequestRefused
 from treecourse.service.workers import Workers
 from treecourse.tables.json_values import strict
 
 _SEARCHES_A_REQUEST = 4  # plans, safe ranges, steadiness and why not each have the time limit
-_WARM_UP_SECONDS = 0.5
+_WARM_UP_ROWS, _WARM_UP_SECONDS = 20, 0.2
 
 
 @contextmanager
@@ -48,9 +52,15 @@ def serve(desk: Desk, access: Access, own: socket.socket, tell: Callable[[str], 
         timeout_graceful_shutdown=int(workers.most_seconds) + BODY_SECONDS,
     )
     server, port = uvicorn.Server(config), own.getsockname()[1]
+    # A warning can quote an applicant; ours reach the caller as notes. The filter keeps Python from
+    # remembering each text, and a library's `catch_warnings` can lift it for every thread.
+    warnings.simplefilter("ignore")
+    warnings.showwarning = lambda *arguments, **more: None
     warm_up(desk)
     config.load()
-    gc.freeze()  # or a full collection would now and then walk the libraries, mid-request
+    # With the libraries' objects set aside, collecting often is cheap, and old requests go soon.
+    gc.freeze()
+    gc.set_threshold(2000, 5, 5)
     # Uvicorn raises the signal again once it has stopped. For a server, SIGTERM is a normal end.
     signal.signal(signal.SIGTERM, server.handle_exit)
     with _port_errors(access, port):
@@ -60,26 +70,30 @@ def serve(desk: Desk, access: Access, own: socket.socket, tell: Callable[[str], 
 
 
 def warm_up(desk: Desk) -> None:
-    """Put each question once. The server's own options must work; a model may lack a notice."""
-    advisor = advisor_of(desk.explainer)
-    rejected = int(np.argmin(advisor.decision.accepts(advisor.space.reference[:1000])))
-    [row] = desk.rows_of(advisor.table.iloc[[rejected]]).to_dict("records")
-    given = {
-        "applicant": strict(row),
-        "changes": {},
-        "include": ["why_not", "safe_ranges", "steady", "distance", "text"],
-    }
+    """Put each question. The server's own options must work, but a model may have no notice."""
     required = [Desk.recourse, *[Desk.offers] * bool(desk.about["offer"])]
-    for method in ROUTES:
+    options = {"time_limit": min(desk.time_limit, _WARM_UP_SECONDS)}
+    for row, method in product(_telling_rows(desk), ROUTES):
+        given = {"applicant": strict(row), "changes": {}, "include": list(get_args(Extra))}
+        given |= {} if method is Desk.offers else {"options": options}
         question = question_of(method)
-        own = {key: value for key, value in given.items() if key in question.model_fields}
-        if "options" in question.model_fields and method is not Desk.offers:
-            own["options"] = {"time_limit": min(desk.time_limit, _WARM_UP_SECONDS)}
         try:
-            desk.reply(method, question(**own))
+            desk.reply(
+                method, question(**{k: given[k] for k in question.model_fields.keys() & given})
+            )
         except RequestRefused as refused:
-            if method in required:
+            if method in required and not str(refused.field).startswith("applicant"):
                 raise OptionError(refused.message) from None
+
+
+def _telling_rows(desk: Desk) -> list[dict[Any, Any]]:
+    """A reference row with a plan and one without, since each is answered by other code."""
+    advisor = advisor_of(desk.explainer)
+    rejected_first = np.argsort(advisor.decision.accepts(advisor.space.reference[:1000]))
+    rows = desk.rows_of(advisor.table.iloc[rejected_first[:_WARM_UP_ROWS]])
+    plans = desk.explainer.recourse_many(rows, time_limit=0.05, n_jobs=1, progress=False)
+    places = {plan.has_plan: place for place, plan in reversed([*enumerate(plans)])}
+    return rows.iloc[[*places.values()]].to_dict("records")
 
 
 @contextmanager

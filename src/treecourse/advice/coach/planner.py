@@ -12,6 +12,7 @@ from treecourse.advice.coach.drafts import Drafts, Terms
 from treecourse.advice.coach.ranking import ComparatorRanking
 from treecourse.advice.options import SearchOptions
 from treecourse.arrays import Bools, Floats, Longs
+from treecourse.cancelling import check_cancelled
 from treecourse.ledger.comparators import FINALISTS, Comparators
 from treecourse.search.engine import Progress
 from treecourse.search.query import Answers, Status
@@ -72,6 +73,7 @@ def _repeated(offers: ComparatorRanking, near: Longs, deadline: float) -> Floats
     terms, row = offers.terms, offers.row
     tried = np.zeros(0, np.int64)
     for size in _WAVES:
+        check_cancelled()
         fresh = np.setdiff1d(np.union1d(offers.ranked(size), near[: size // 2]), tried)
         if not len(fresh) or time.monotonic() > deadline:
             break
