@@ -40,8 +40,9 @@ from treecourse.results.batch import Plans
 from treecourse.results.ledger import Ledger
 from treecourse.results.plan import Plan
 from treecourse.results.reasons import Reasons
-from treecourse.runs import advice_runs, dask_tasks, what_if_runs
+from treecourse.runs import advice_runs, dask_tasks, decision_runs, what_if_runs
 from treecourse.tables.frames import as_frame, is_row
+from treecourse.tables.json_values import result_dict
 from treecourse.tables.schema import Schema
 
 if TYPE_CHECKING:
@@ -475,6 +476,10 @@ class Explainer:
         ex, advice = with_limits(self, limits), runs.advice_options(search)
         rest = fields, field_columns, n_jobs, progress
         return ex._noted(runs.notice_many, ex._advisor, X, advice, asked, *rest)
+
+    def to_dict(self) -> dict[str, Any]:
+        """As strict JSON: the columns, what can change, the cutoff and the fingerprints."""
+        return result_dict("explainer", decision_runs.explainer_data(self._advisor), self._notes)
 
     def __repr__(self) -> str:
         decision, space = self._advisor.decision, self._advisor.space

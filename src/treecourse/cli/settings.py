@@ -42,6 +42,11 @@ _SERVE_KEYS = {
     **dict.fromkeys(("id", "offer", "offer_by"), "text"),
     **{"applicants": "path", "port": "whole", "time_limit": "number"},
 }
+# Elsewhere a command takes each key that it has a flag for. Here the other flags mean other things.
+_ONLY_FOR = {
+    "train": {"actions", "desired", *_OF_TABLES},
+    "verify": {"model", "policy", *_OF_MODEL} - {"replicas"},
+}
 # Whoever can drop a file in a folder must not be able to run code, or to open a port to others.
 _ONLY_FLAGS = {"allow_pickle", "host", "allow_host", "token", "token_file"}
 _KINDS: dict[str, tuple[tuple[type, ...], str]] = {
@@ -78,8 +83,7 @@ def completed(
         if "reference" in typed and not _is_same(typed["reference"], values.get("reference", [])):
             values.pop("reference_sheet", None)
         wanted = flags.keys() - typed.keys() | ({"model"} if lacks_model else set())
-        if command == "train":  # the other keys describe a model that exists already
-            wanted &= {"actions", "desired", *_OF_TABLES}
+        wanted &= _ONLY_FOR.get(command, wanted)
         return {key: one for key, one in values.items() if key in wanted}
 
     if is_complete and "settings" not in typed:

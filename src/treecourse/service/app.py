@@ -19,7 +19,7 @@ from treecourse.service.desk import Desk, Reply
 from treecourse.service.guard import Guard
 from treecourse.service.refusals import RequestRefused, json_response
 from treecourse.service.workers import Workers
-from treecourse.tables.json_values import Data, result_dict
+from treecourse.tables.json_values import Data, strict
 
 Method = Callable[[Desk, Any], Reply]
 
@@ -35,6 +35,10 @@ ROUTES: dict[Method, type[BaseModel]] = {
     Desk.applicants: answers.ApplicantsAnswer,
 }
 _MEDIA = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
+# Newer releases of FastAPI would hand requests to any OpenTelemetry agent in the process.
+_UNWATCHED: Any = {
+    "telemetry": dict.fromkeys(("tracing", "metrics", "logs", "auto_configure"), False)
+}
 _ERRORS: Any = {
     "4XX": {"model": answers.ErrorAnswer, "description": "The request is refused."},
     503: {"model": answers.ErrorAnswer, "description": "The server is busy, or out of time."},
@@ -43,7 +47,7 @@ _ERRORS: Any = {
 
 def build_app(desk: Desk, access: Access, workers: Workers) -> FastAPI:
     # FastAPI's own pages would load scripts from another site.
-    app = FastAPI(openapi_url=None, responses=_ERRORS, redirect_slashes=False)
+    app = FastAPI(openapi_url=None, responses=_ERRORS, redirect_slashes=False, **_UNWATCHED)
     app.add_middleware(Guard, access=access)
     app.add_exception_handler(RequestValidationError, _invalid)
     app.add_exception_handler(HTTPException, _no_route)
@@ -56,7 +60,7 @@ def build_app(desk: Desk, access: Access, workers: Workers) -> FastAPI:
     @app.get("/v1/model", response_model=answers.ModelAnswer, operation_id="model")
     async def model() -> Response:
         """The columns, what can change, the cutoff and the server's defaults."""
-        return json_response(result_dict("explainer", desk.about, ()), headers=prints)
+        return json_response(strict(desk.about), headers=prints)
 
     @app.get("/health", response_model=answers.HealthAnswer, operation_id="health")
     async def health() -> Response:

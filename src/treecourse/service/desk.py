@@ -15,7 +15,7 @@ from treecourse.notes import collected, warn
 from treecourse.report.plan_text import plan_text, why_not_lines
 from treecourse.report.screen_text import decision_words, plan_words
 from treecourse.runs.applicant_file import ids_of
-from treecourse.runs.decision_runs import decision_data, explainer_data
+from treecourse.runs.decision_runs import decision_data
 from treecourse.runs.notice_runs import NoticeOptions, checked_fields
 from treecourse.runs.what_if_runs import changed_row
 from treecourse.service import questions as asks
@@ -50,7 +50,7 @@ class Desk:
         numbers = pd.Series(range(1, len(table) + 1), dtype="string")
         self._ids = numbers if ids is None else ids.fillna("").reset_index(drop=True)
         self._table = self.rows_of(table)
-        self.about = strict(explainer_data(advisor_of(explainer))) | {
+        self.about = explainer.to_dict() | {
             "offer": self._offer[0] and dict(zip(("amount", "by"), self._offer, strict=True)),
             "applicants": len(table),
             "moves": strict(move_data(advisor_of(explainer).space)),

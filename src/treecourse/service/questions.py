@@ -19,7 +19,7 @@ class Question(BaseModel):
 
 class OfferOptions(Question):
     limits: dict[str, FeatureSpec] | None = Field(
-        None, description="Entries as under [features], laid over the action file's."
+        default=None, description="Entries as under [features], laid over the action file's."
     )
 
 
@@ -27,11 +27,13 @@ class PlanOptions(OfferOptions):
     """As in `Explainer.recourse`. What is left out is as the server was started."""
 
     cost: Cost = "percentile"
-    budget: float | None = Field(None, ge=0)
-    max_changes: int | None = Field(None, ge=0, le=1_000_000)
-    time_limit: float = Field(10, gt=0, description="Seconds, up to the server's own limit.")
-    margin: float = Field(0, ge=0)
-    max_distance: float | None = Field(None, ge=0)
+    budget: float | None = Field(default=None, ge=0)
+    max_changes: int | None = Field(default=None, ge=0, le=1_000_000)
+    time_limit: float = Field(
+        default=10, gt=0, description="Seconds, up to the server's own limit."
+    )
+    margin: float = Field(default=0, ge=0)
+    max_distance: float | None = Field(default=None, ge=0)
     steady: bool | Share = False
     survival: Share | None = None
 
@@ -46,7 +48,7 @@ class RowQuestion(Question):
 
 
 class RecourseQuestion(RowQuestion):
-    options: RecourseOptions = RecourseOptions.model_construct()
+    options: RecourseOptions = Field(default_factory=RecourseOptions)
     include: list[Extra] = Field([], description="Further keys, most of which take more searches.")
 
 
@@ -55,30 +57,32 @@ class WhatIfQuestion(RecourseQuestion):
 
 
 class AlternativesQuestion(RowQuestion):
-    options: PlanOptions = PlanOptions.model_construct()
+    options: PlanOptions = Field(default_factory=PlanOptions)
     include: list[Extra] = []
     k: int = Field(3, ge=1, le=MOST_PLANS, description="The most plans to give.")
 
 
 class OffersQuestion(RowQuestion):
-    options: OfferOptions = OfferOptions.model_construct()
-    amount: str | None = Field(None, description="A feature. Default: the server's --offer.")
-    by: str | None = Field(None, description="The term. Default: the server's --offer-by.")
+    options: OfferOptions = Field(default_factory=OfferOptions)
+    amount: str | None = Field(
+        default=None, description="A feature. Default: the server's --offer."
+    )
+    by: str | None = Field(default=None, description="The term. Default: the server's --offer-by.")
 
 
 class NoticeQuestion(RowQuestion):
-    options: PlanOptions = PlanOptions.model_construct()
+    options: PlanOptions = Field(default_factory=PlanOptions)
     style: Literal["us", "eu"] = "us"
     fields: dict[str, str] = Field({}, description="Such as name, date, lender and address.")
     reasons: int = Field(4, ge=1, le=1000)
     against: Literal["cutoff", "everyone", "all"] = "cutoff"
     score_range: Annotated[list[float], Field(min_length=2, max_length=2)] | None = None
-    offer: str | None = Field(None, description="A feature. Default: the server's --offer.")
+    offer: str | None = Field(default=None, description="A feature. Default: the server's --offer.")
     offer_by: str | None = None
 
 
 class CaseQuestion(RowQuestion):
-    options: PlanOptions = PlanOptions.model_construct()
+    options: PlanOptions = Field(default_factory=PlanOptions)
     proof: bool = Field(True, description="A proof holds the model's trees.")
     plan: int | None = Field(
         None, ge=0, lt=MOST_PLANS, description="A place among the alternatives, from 0."

@@ -1,7 +1,7 @@
 """Running answers on threads, so that a hard search holds up no one, and an unwanted one stops.
 
-Requests take turns, since short ones would only fight over Python's lock. One that outlasts its
-turn goes on beside the others: it is then in the kernel, which does not hold that lock.
+Requests take turns, since many short ones would only fight over Python's lock. One that outlasts
+its turn goes on beside the others: it is then in the kernel, which does not hold that lock.
 """
 
 import asyncio
@@ -15,6 +15,7 @@ from treecourse.service.refusals import MOST_LONG, MOST_WAITING, RequestRefused
 
 Answer = TypeVar("Answer")
 
+_TURNS = 2  # one can be in Python while the other is in the kernel
 _TURN_SECONDS = 0.01
 _LONG_SECONDS = 0.25  # an easy request is done by then, also on a busy machine
 _MOST_RUNNING = 4 * MOST_LONG
@@ -26,7 +27,7 @@ class Workers:
     def __init__(self, most_seconds: float) -> None:
         self.most_seconds = most_seconds
         self.waiting = self.running = self._long = 0
-        self._turn = asyncio.Lock()
+        self._turn = asyncio.Semaphore(_TURNS)
         self._threads = ThreadPoolExecutor(_MOST_RUNNING, "answer")
 
     async def run(
