@@ -9,6 +9,7 @@ import numpy as np
 from treecourse.actions.costs import with_rounding
 from treecourse.advice.advisor import Advisor
 from treecourse.arrays import Floats
+from treecourse.audit.behaviour import behaviour_of
 from treecourse.audit.counts import (
     MEASURES,
     OUTCOME_NAMES,
@@ -37,8 +38,9 @@ from treecourse.audit.record import (
     Use,
 )
 from treecourse.audit.rounding import quantile, round_steps
-from treecourse.audit.samples import blockers_of, realism_of, spread_of
+from treecourse.audit.samples import blockers_of, lift_limits, realism_of, spread_of
 from treecourse.audit.scope import Scope
+from treecourse.audit.segments import segments_of
 from treecourse.audit.tally import EVERYONE, AuditTally, ModelTally
 from treecourse.printing import release
 
@@ -90,10 +92,15 @@ def _record(
             "effort": _effort(tally, efforts.get((EVERYONE, 0)), scope),
             "features": _features(advisor, tally, summary.with_recourse),
             "realism": realism_of(advisor, planned, summary.with_recourse, scope.seed),
-            "blockers": blockers_of(
-                advisor, stuck, summary.without_recourse, scope.options, auditor.n_jobs
-            ),
         }
+        if len(stuck) and tally.people:
+            lifted = lift_limits(advisor, stuck, scope.options, auditor.n_jobs)
+            depth["blockers"] = blockers_of(lifted, summary.without_recourse)
+            depth["segments"] = segments_of(advisor, tally.people, lifted, summary, scope)
+    if tally.people:
+        depth["behaviour"] = behaviour_of(
+            advisor, tally.people, summary.rows, scope, auditor.n_jobs
+        )
     steady = {}
     if summary.rejected and not (scope.decide_only or scope.options.is_lasting):
         steady = steady_outcomes(advisor, tally.drawn, summary.rejected, scope, auditor.n_jobs)

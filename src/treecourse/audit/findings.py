@@ -14,6 +14,7 @@ from treecourse.audit.counts import OUTCOME_NAMES, Outcome, outcomes_of
 from treecourse.audit.digests import row_digests
 from treecourse.audit.groups import Groups
 from treecourse.audit.lasting import draw_keys
+from treecourse.audit.people import as_seen
 from treecourse.audit.policy_figures import policy_findings
 from treecourse.audit.scope import Scope, with_little_work
 from treecourse.search.engine import Progress
@@ -31,7 +32,7 @@ class RowAuditor:
     `any_outcome` for any plan. Unless the audit only decides, it also has
     `cost` and `lower_bound` (beyond the budget too), `proved`, a flag `move_N` per move, and in
     `kept` the rows that may end up in a sample. `drawn` is the same for the sample of all the
-    rejected, before any plan, and `digest` stands for the row.
+    rejected, before any plan, `seen` for that of `People`, and `digest` stands for the row.
     """
 
     advisors: tuple[Advisor, ...]  # the audited model, then any baseline
@@ -95,7 +96,9 @@ class RowAuditor:
             return columns
         cost, bound = self._costs_beyond_budget(advisor, rows, found, like, deadline)
         moves = advisor.space.moves_made(rows, found.rows)
+        keys = sample_keys(positions[readable], self.scope.seed)
         return columns | {
+            "seen": spread(as_seen(rows, keys, outcomes, self.scope), None),
             "cost": spread(cost, np.nan),
             "lower_bound": spread(bound, np.nan),
             "proved": spread(found.status == Status.OPTIMAL, False),

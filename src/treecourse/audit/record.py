@@ -17,6 +17,7 @@ _MAX_BYTES = 256 * 2**20
 
 Count = Annotated[int, Field(ge=0, lt=2**63)]
 Share = Annotated[float, Field(ge=0, le=1)]
+Cell = bool | int | float | str | None
 Histogram = dict[Annotated[str, Field(pattern=r"^\d+(\.\d+)?(e[-+]\d+)?$")], Count]  # by cost
 
 
@@ -306,6 +307,84 @@ class Honoured(Part):
     digest: str
 
 
+class Condition(Part):
+    """A feature lies from `min` to `max`, if either is given, or has one of the `values`."""
+
+    feature: str
+    label: str
+    unit: str | None
+    min: float | None
+    max: float | None
+    values: tuple[Cell, ...]  # None for a missing one
+    codes: tuple[Cell, ...]  # those of them that are special codes
+
+
+class Segment(Part):
+    """People who meet every condition. The counts are of rows that had no part in finding it."""
+
+    conditions: tuple[Condition, ...]
+    rejected: Count
+    without_recourse: Count
+    unknown: Count
+    ci_low: Share  # of the share without recourse
+    ci_high: Share
+    proved: bool  # that nobody in it has a plan, whatever their other values
+    limit: str | None = None
+    opens: Count = 0  # a way for so many of the `tried`, when it alone is lifted
+    tried: Count
+    undecided: Count
+
+
+class Segments(Part):
+    found_on: Count  # of the rejected
+    counted_on: Count  # others of the rejected
+    without_recourse: Count  # among those others
+    covered: Count  # of these, by any rule
+    rules: tuple[Segment, ...]
+
+
+class Dip(Part):
+    """A move that lowers the score."""
+
+    row: Count | None  # from 1; None for a person whom the search made up
+    old: Cell  # a value, a level, or the months waited
+    new: Cell
+    unit: str | None
+    person: dict[str, Cell] = {}  # before the move. An audit holds no real applicant's row.
+    probabilities: tuple[float, float]  # before and after; a regressor's predictions
+    points: tuple[float, float] | None
+
+
+class Direction(Part):
+    feature: str
+    label: str
+    change: Literal["increase", "decrease", "wait"]
+    lowers_score: bool | None  # False is proved, and None is undecided
+    why_undecided: str | None
+    turned: Count  # from accepted to rejected
+    by_policy: Count  # of those, by a knock-out or the cutoff of a segment
+    undecided: Count
+    real: Dip | None  # the largest drop among the people searched
+    made_up: Dip | None  # a larger one
+    is_worst: bool  # it is proved that nobody has a larger drop than those
+
+
+class Protected(Part):
+    feature: str
+    label: str
+    is_read: bool
+    to_rejected: Count
+    to_accepted: Count
+    undecided: Count
+
+
+class Behaviour(Part):
+    accepted: Count  # the people examined
+    rejected: Count
+    directions: tuple[Direction, ...]
+    protected: tuple[Protected, ...]
+
+
 class Record(Part):
     format: str = FORMAT
     version: int = FORMAT_VERSION
@@ -322,6 +401,8 @@ class Record(Part):
     realism: Realism | None = None
     features: tuple[Use, ...] = ()
     blockers: Blockers | None = None
+    segments: Segments | None = None
+    behaviour: Behaviour | None = None
     declines: tuple[Declined, ...] = ()
     first_errors: tuple[RowError, ...]
     settings: Settings

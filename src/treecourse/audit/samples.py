@@ -1,9 +1,11 @@
 """The two costly figures, which come from a seeded sample: realism and blocking limits."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from treecourse.advice.advisor import Advisor
-from treecourse.advice.blockers import lift_each
+from treecourse.advice.blockers import Limit, lift_each
 from treecourse.advice.options import SearchOptions
 from treecourse.arrays import Floats
 from treecourse.audit.record import Bin, Blocker, Blockers, Realism, Spread
@@ -55,14 +57,24 @@ def realism_of(advisor: Advisor, planned: Floats, out_of: int, seed: int) -> Rea
     )
 
 
-def blockers_of(
-    advisor: Advisor, stuck: Floats, out_of: int, options: SearchOptions, n_jobs: int | None
-) -> Blockers | None:
-    if not len(stuck):
-        return None
-    closed, limits = np.ones(len(stuck), bool), []
+class Lifted(NamedTuple):
+    """Some people without recourse, and their status with each limit gone."""
+
+    rows: Floats
+    statuses: dict[Limit, np.ndarray]
+
+
+def lift_limits(
+    advisor: Advisor, stuck: Floats, options: SearchOptions, n_jobs: int | None
+) -> Lifted:
     side, deadline = with_little_work(options), advisor.deadline(options, len(stuck), n_jobs)
-    for limit, status in lift_each(advisor, stuck, side, deadline, n_jobs).items():
+    return Lifted(stuck, lift_each(advisor, stuck, side, deadline, n_jobs))
+
+
+def blockers_of(lifted: Lifted, out_of: int) -> Blockers:
+    stuck = lifted.rows
+    closed, limits = np.ones(len(stuck), bool), []
+    for limit, status in lifted.statuses.items():
         closed &= status == Status.IMPOSSIBLE
         opens, undecided = (int((status == one).sum()) for one in (Status.FEASIBLE, Status.UNKNOWN))
         if opens or undecided:

@@ -28,3 +28,8 @@ class Scope:
 def with_little_work(options: SearchOptions) -> SearchOptions:
     """For a question beyond the audit's own, which may stay undecided."""
     return replace(options, work_limit=_WORK_FOR_A_SIDE_QUESTION, break_ties=False)
+
+
+def work_for(n_rows: int) -> float:
+    """For one kind of question about anybody at all. A larger audit can afford more."""
+    return min(max(3e3 * n_rows, 3 * _WORK_FOR_A_SIDE_QUESTION), 2e9)

@@ -12,6 +12,7 @@ from treecourse.audit.counts import Outcome
 from treecourse.audit.digests import digest_sums
 from treecourse.audit.findings import PREFIXES, SAMPLED, sample_keys
 from treecourse.audit.lasting import Drawn, draw_keys
+from treecourse.audit.people import People
 from treecourse.audit.policy_figures import count_declined
 from treecourse.audit.rounding import rounded_up
 from treecourse.audit.scope import Scope
@@ -33,6 +34,7 @@ class ModelTally:
     declined: Counter[Any] = field(default_factory=Counter)  # see `count_declined`
     digests: Counter[Any] = field(default_factory=Counter)  # by grouping and group
     drawn: list[Drawn] = field(default_factory=list)
+    people: People | None = None
     proved: int = 0
     errors: list[tuple[int, str]] = field(default_factory=list)
     samples: dict[Outcome, list[tuple[int, bytes]]] = field(default_factory=dict)  # by key
@@ -68,6 +70,9 @@ class ModelTally:
         moves = findings.filter(regex=f"^{prefix}move_").sum().tolist()
         tally.moves = Counter(dict(enumerate(moves)))
         tally.proved = int(findings[f"{prefix}proved"].sum())
+        if (seen := findings[f"{prefix}seen"]).notna().any():
+            keys = sample_keys(seen.index.to_numpy(), scope.seed)
+            tally.people = People.of(seen, keys, outcomes)
         for outcome in SAMPLED:
             kept = findings[f"{prefix}kept"][outcomes == outcome].dropna()
             keys = sample_keys(kept.index.to_numpy(), scope.seed).tolist()
@@ -79,6 +84,8 @@ class ModelTally:
             getattr(self, name).update(getattr(other, name))
         self.digests.update(other.digests)
         self.drawn = sorted(self.drawn + other.drawn)[: scope.sample]
+        if other.people:
+            self.people = other.people.merged(self.people, scope)
         self.proved += other.proved
         self.errors = sorted(self.errors + other.errors)[:_ERRORS_KEPT]
         for outcome, rows in other.samples.items():

@@ -19,6 +19,7 @@ from treecourse.errors import OptionError
 from treecourse.files import FilePath, write_text
 from treecourse.report import audit_findings as wording
 from treecourse.report.audit_text import audit_text
+from treecourse.report.audit_weak_spots import rule_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -114,6 +115,33 @@ class Audit:
         blockers = self._record.blockers
         table = _frame(blockers.limits if blockers else (), parts.Blocker)
         return table.assign(examined=blockers.count if blockers else 0)
+
+    @property
+    def segments(self) -> pd.DataFrame:
+        """Short rules for the people without recourse, largest first.
+
+        The counts are among the `examined` rejected people, who had no part in finding the rules.
+        """
+        found = self._record.segments
+        table = _frame(rules := found.rules if found else (), parts.Segment)
+        table.insert(0, "rule", pd.Series(map(rule_text, rules), dtype=object))
+        return table.drop(columns="conditions").assign(examined=found.counted_on if found else 0)
+
+    @property
+    def directions(self) -> pd.DataFrame:
+        """Whether each declared direction can lower the score, and how many of the `examined`
+        accepted people it can turn to rejected."""
+        found = self._record.behaviour
+        table = _frame(found.directions if found else (), parts.Direction).set_index("feature")
+        return table.assign(examined=found.accepted if found else 0)
+
+    @property
+    def protected(self) -> pd.DataFrame:
+        """How many of the people examined each protected feature alone could turn, either way."""
+        found = self._record.behaviour
+        table = _frame(found.protected if found else (), parts.Protected).set_index("feature")
+        accepted, rejected = (found.accepted, found.rejected) if found else (0, 0)
+        return table.assign(accepted_examined=accepted, rejected_examined=rejected)
 
     @property
     def declines(self) -> pd.DataFrame:
@@ -219,7 +247,9 @@ def _mapping(part: Part | None) -> Mapping[str, Any] | None:
 
 
 def _is_optional_number(annotation: Any) -> bool:
-    return type(None) in get_args(annotation) and str not in get_args(annotation)
+    kinds = get_args(annotation)
+    is_other = {str, bool, parts.Dip}.intersection(kinds)
+    return type(None) in kinds and not is_other
 
 
 def _frame(rows: Sequence[Part], kind: type[Part]) -> pd.DataFrame:

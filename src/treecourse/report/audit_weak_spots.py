@@ -1,0 +1,188 @@
+"""In words: who is stuck, and where the model misbehaves."""
+
+from collections.abc import Iterator
+
+from treecourse.audit.record import Cell, Condition, Dip, Direction, Protected, Record, Segment
+from treecourse.printing import counted, percent
+from treecourse.report.audit_findings import level, span
+from treecourse.report.step_text import amount_text
+
+
+def headlines(record: Record) -> list[str]:
+    lines = []
+    if record.segments and record.segments.rules:
+        first = record.segments.rules[0]
+        lines.append(
+            f"The largest segment without a way out: {rule_text(first)}. {stuck_text(first)}"
+        )
+    if behaviour := record.behaviour:
+        lowering = [one for one in behaviour.directions if one.lowers_score]
+        if lowering:
+            moves = counted(len(behaviour.directions), "move")
+            lines.append(
+                f"Of {moves} with a declared direction, {len(lowering)} can lower the score."
+            )
+        if names := [
+            one.label for one in behaviour.protected if one.to_accepted or one.to_rejected
+        ]:
+            lines.append(f"A protected feature alone changes some decisions: {', '.join(names)}.")
+    return lines
+
+
+def rule_text(segment: Segment) -> str:
+    return ", and ".join(map(_condition_text, segment.conditions))
+
+
+def stuck_text(segment: Segment) -> str:
+    if segment.proved:
+        return "It is proved that nobody in it has a plan, whatever their other values."
+    unknown = f", and {segment.unknown:,} are unknown" * bool(segment.unknown)
+    whom = f"{segment.rejected:,} rejected people counted in it"
+    return f"Of {whom}, {segment.without_recourse:,} have no plan{unknown}."
+
+
+def stuck_interval(record: Record, segment: Segment) -> str:
+    return f"{level(record.settings)} interval {span(segment.ci_low, segment.ci_high)}"
+
+
+def lifting_text(segment: Segment) -> str:
+    undecided = f"; {segment.undecided:,} undecided" * bool(segment.undecided)
+    if not segment.tried:
+        return "Nobody in it was in the sample for limits"
+    if segment.limit is None:
+        return f"No single limit, lifted, helped any of {segment.tried:,} tried{undecided}"
+    return f"Lifting it opens a way for {segment.opens:,} of {segment.tried:,} tried{undecided}"
+
+
+def segments_summary(record: Record) -> str:
+    found = record.segments
+    assert found is not None
+    if not found.rules:
+        return "No short rule sets the people without a way out apart by more than chance would."
+    rules = "This rule describes" if len(found.rules) == 1 else "These rules describe"
+    share = percent(found.covered / found.without_recourse)
+    return f"{rules} {share} of the {found.without_recourse:,} people counted who have no way out."
+
+
+def segments_basis(record: Record) -> str:
+    found = record.segments
+    assert found is not None
+    rest = f"the other {found.counted_on:,}"
+    if found.found_on + found.counted_on < record.summary.rejected:
+        rest = f"another of {found.counted_on:,}"
+    return (
+        f"Rules were sought in a seeded sample of {found.found_on:,} of the "
+        f"{record.summary.rejected:,} rejected, and counted in {rest}."
+    )
+
+
+def examined(record: Record, kind: str) -> str:
+    """`kind` is "accepted" or "rejected"."""
+    count, total = getattr(record.behaviour, kind), getattr(record.summary, kind)
+    whom = "all" if count == total else f"a seeded sample of {count:,} of the"
+    return f"{whom} {total:,} {kind}"
+
+
+def move_name(direction: Direction) -> str:
+    if direction.change == "wait":
+        return direction.label
+    return f"{direction.label}, {'up' if direction.change == 'increase' else 'down'}"
+
+
+def verdict(direction: Direction) -> str:
+    return {True: "Can lower it", False: "Never lowers it", None: "Undecided"}[
+        direction.lowers_score
+    ]
+
+
+def examples(record: Record, direction: Direction) -> list[str]:
+    lines = []
+    for dip in filter(None, (direction.real, direction.made_up)):
+        who = "A made-up applicant" if dip.row is None else f"Row {dip.row:,}"
+        is_worst = direction.is_worst and dip is (direction.made_up or direction.real)
+        old, new = (_cell_text(cell, dip.unit) for cell in (dip.old, dip.new))
+        move = f"wait {new}" if direction.change == "wait" else f"from {old} to {new}"
+        lines.append(f"{who}: {move}, and {_fall(record, dip)}{' (the worst possible)' * is_worst}")
+    if direction.why_undecided:
+        lines.append(f"No example was found, but {direction.why_undecided}")
+    return lines or ["Proved"]
+
+
+def turned_text(direction: Direction) -> str:
+    notes = [f"{direction.by_policy:,} by policy"] * bool(direction.by_policy)
+    notes += [f"{direction.undecided:,} more undecided"] * bool(direction.undecided)
+    return f"{direction.turned:,}" + f" ({', '.join(notes)})" * bool(notes)
+
+
+def protected_text(one: Protected) -> str:
+    if not one.is_read:
+        return "the decision does not read it."
+    return (
+        f"another value would reject {one.to_rejected:,} of the accepted, and accept "
+        f"{one.to_accepted:,} of the rejected."
+        + f" {one.undecided:,} are undecided."
+        * bool(one.undecided)
+    )
+
+
+def paragraphs(record: Record) -> Iterator[list[str]]:
+    """For a terminal."""
+    if record.segments:
+        lines = [f"Who is stuck. {segments_summary(record)} {segments_basis(record)}"]
+        for one in record.segments.rules:
+            limit = f" In the way: {one.limit}." * bool(one.limit)
+            lines.append(f"  {rule_text(one)}. {stuck_text(one)}{limit}")
+        yield lines
+    if record.behaviour and record.behaviour.directions:
+        whom = examined(record, "accepted")
+        yield [
+            f"What each declared direction does to the score, and how many of {whom} it can turn:",
+            *(
+                f"  {move_name(one)}: {verdict(one).lower()}; {turned_text(one)}"
+                for one in record.behaviour.directions
+            ),
+        ]
+    if record.behaviour and record.behaviour.protected:
+        whom = f"{examined(record, 'accepted')} and {examined(record, 'rejected')}"
+        own = (f"  {one.label}: {protected_text(one)}" for one in record.behaviour.protected)
+        yield [f"Each protected feature alone, for {whom}:", *own]
+
+
+def _condition_text(one: Condition) -> str:
+    low, high = (_cell_text(end, one.unit) for end in (one.min, one.max))
+    words = [f"at least {low}"] * (one.min is not None) + [f"at most {high}"] * (
+        one.max is not None
+    )
+    if len(words) == 2:
+        words = [low if low == high else f"from {low} to {high}"]
+    for cell in one.values:
+        is_code = cell in one.codes and not isinstance(cell, str)
+        words.append(
+            f"the code {_cell_text(cell, None)}" if is_code else _cell_text(cell, one.unit)
+        )
+    return f"{one.label} is {' or '.join(words)}"
+
+
+def _cell_text(cell: Cell, unit: str | None) -> str:
+    if cell is None or isinstance(cell, bool):
+        return "missing" if cell is None else str(cell)
+    return f'"{cell}"' if isinstance(cell, str) else amount_text(cell, unit or "", rounded=False)
+
+
+def _fall(record: Record, dip: Dip) -> str:
+    """With the digits that it takes to tell the two apart."""
+    subject, kind, least, (old, new) = (
+        "the chance of the desired outcome",
+        "%",
+        1,
+        dip.probabilities,
+    )
+    if dip.points:
+        subject, kind, least, (old, new) = "the score", "f", 0, dip.points
+    elif record.model.is_regression:
+        subject, kind, least = "the prediction", "g", 4
+    for digits in range(least, 17):
+        first, second = (f"{value:,.{digits}{kind}}" for value in (old, new))
+        if first != second:
+            break
+    return f"{subject} goes from {first} to {second}{' points' * bool(dip.points)}"
