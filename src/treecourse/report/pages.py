@@ -11,7 +11,7 @@ from markupsafe import Markup
 from treecourse.audit.record import Record
 from treecourse.printing import cost_text, counted, in_full, percent, printable
 from treecourse.report import audit_findings as wording
-from treecourse.report import audit_lead, audit_plots
+from treecourse.report import audit_lead, audit_plots, audit_weak_spots
 from treecourse.report.audit_text import declined_rows
 from treecourse.report.canvas import Plot, as_svg
 
@@ -56,6 +56,7 @@ def _environment() -> Environment:
     environment.globals |= {
         "words": wording,
         "lead": audit_lead,
+        "weak": audit_weak_spots,
         "counted": counted,
         "cost_text": cost_text,
     }
