@@ -104,13 +104,12 @@ def test_none_planted_none_reported():
     assert explainer(book().late > 99).audit(book(), budget=None).segments.empty
     for seed in range(EXAMPLES):  # stuck by lot, in a way that no short rule describes
         table = book().assign(lot=np.random.default_rng(seed).permutation(len(book())))
-        is_barred = table.lot % 2 == 0
-        model = DecisionTreeClassifier().fit(table[["lot"]], ~is_barred & (table.lot % 3 > 0))
-        policy = {"declines": [{"when": "pay < 9"}]}
+        model = DecisionTreeClassifier().fit(table, table.pay >= 6)
+        policy = {"declines": [{"when": "abs(lot / 2 - round(lot / 2)) > 0.1"}]}
         audit = tc.Explainer(model, ACTIONS, table, True, policy=policy).audit(
-            table[table.pay < 9], budget=None, sample=5
+            table[table.pay < 6], budget=None, sample=5
         )
-        assert audit.summary["without_recourse"] > 500 and audit.segments.empty
+        assert 0.4 < audit.summary["rejected_with_recourse"] < 0.6 and audit.segments.empty
 
 
 def test_the_unknown_are_not_stuck(monkeypatch):
@@ -154,7 +153,7 @@ def test_the_box_holds_every_listed_plan(seed):
     )._advisor
     space = advisor.space
     for place in rng.choice(len(world.X) - 2, 3):
-        plans = every_plan(world, world.X.iloc[place])
+        plans = every_plan(world, world.X.iloc[[place]].to_dict('records')[0])
         for cost in ("percentile", "max-percentile", "mad", "changes"):
             budget = float(rng.choice(plans[cost]))  # so that some plan lies on the edge
             options, own = SearchOptions(cost, budget), plans[plans[cost] <= budget]

@@ -28,6 +28,7 @@ from treecourse.models.pipelines.probe import probed_steps
 from treecourse.models.policy.protection import with_sources
 from treecourse.search.engine import Engine
 from treecourse.search.query import Aim, Status, Windows
+from treecourse.tables.names import match_name
 
 WORK_A_PERSON = 5e6
 _MOST_LISTED = 128  # values; with more, a search by ranges is faster
@@ -95,6 +96,11 @@ def protected_figures(advisor: Advisor, people: People, n_jobs: int | None) -> I
             to_accepted=int(found[1].is_turned.sum()),
             undecided=sum(int(one.is_open.sum()) for one in found),
         )
+    for name in advisor.decision.policy.file.spec.protected if advisor.decision.policy else ():
+        if match_name(name, space.schema.names) is None:
+            yield Protected(
+                feature=name, label=name, is_read=False, to_rejected=0, to_accepted=0, undecided=0
+            )
 
 
 def _is_untraced(advisor: Advisor, move: Move) -> bool:

@@ -116,7 +116,7 @@ def turned_text(direction: Direction) -> str:
 
 def protected_text(one: Protected) -> str:
     if not one.is_read:
-        return "the decision does not read it."
+        return "the decision reads no column of this name."
     return (
         f"another value would reject {one.to_rejected:,} of the accepted, and accept "
         f"{one.to_accepted:,} of the rejected."
