@@ -153,7 +153,7 @@ def test_the_box_holds_every_listed_plan(seed):
     )._advisor
     space = advisor.space
     for place in rng.choice(len(world.X) - 2, 3):
-        plans = every_plan(world, world.X.iloc[[place]].to_dict('records')[0])
+        plans = every_plan(world, world.X.iloc[[place]].to_dict("records")[0])
         for cost in ("percentile", "max-percentile", "mad", "changes"):
             budget = float(rng.choice(plans[cost]))  # so that some plan lies on the edge
             options, own = SearchOptions(cost, budget), plans[plans[cost] <= budget]
@@ -172,7 +172,7 @@ def test_the_box_holds_every_listed_plan(seed):
 
 @pytest.mark.parametrize("seed", range(EXAMPLES))
 def test_proofs_agree_with_a_list_of_everybody(seed):
-    """Without a budget or rules the box is exact, so a proof must be found just where it is true."""
+    """Without a budget or rules the box is exact, so there is a proof just where one is due."""
     rng = np.random.default_rng(seed)
     grid = pd.DataFrame(product(range(6), range(6), [*range(4), np.nan]), columns=[*"abc"])
     signal = grid.a - grid.b + grid.c.fillna(rng.integers(-3, 6)) + rng.normal(size=len(grid))

@@ -307,7 +307,7 @@ class Honoured(Part):
     digest: str
 
 
-class Condition(Part):
+class Criterion(Part):
     """A feature lies from `min` to `max`, if either is given, or has one of the `values`."""
 
     feature: str
@@ -319,10 +319,10 @@ class Condition(Part):
     codes: tuple[Cell, ...]  # those of them that are special codes
 
 
-class Segment(Part):
+class StuckSegment(Part):
     """People who meet every condition. The counts are of rows that had no part in finding it."""
 
-    conditions: tuple[Condition, ...]
+    conditions: tuple[Criterion, ...]
     rejected: Count
     without_recourse: Count
     unknown: Count
@@ -340,7 +340,7 @@ class Segments(Part):
     counted_on: Count  # others of the rejected
     without_recourse: Count  # among those others
     covered: Count  # of these, by any rule
-    rules: tuple[Segment, ...]
+    rules: tuple[StuckSegment, ...]
 
 
 class Dip(Part):

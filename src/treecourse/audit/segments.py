@@ -12,7 +12,7 @@ from treecourse.advice.blockers import Limit
 from treecourse.arrays import Bools, Floats
 from treecourse.audit.counts import Outcome
 from treecourse.audit.people import People, most_people
-from treecourse.audit.record import Condition, Figures, Segment, Segments
+from treecourse.audit.record import Criterion, Figures, Segments, StuckSegment
 from treecourse.audit.samples import Lifted
 from treecourse.audit.scope import Scope, work_for
 from treecourse.audit.segment_proofs import nobody_has_a_plan
@@ -51,7 +51,7 @@ def segments_of(
         may_be_proved = np.isin(outcomes, (Outcome.WITHOUT_RECOURSE, Outcome.UNKNOWN)).all()
         work = work_for(summary.rows) / MOST_RULES
         found.append(
-            Segment(
+            StuckSegment(
                 conditions=tuple(_conditions(space, rule)),
                 rejected=count,
                 without_recourse=stuck,
@@ -134,12 +134,12 @@ def _blocker(advisor: Advisor, rule: Rule, lifted: Lifted) -> dict[str, Any]:
     return counts | ({"limit": best.text, "opens": opens[best]} if best and is_blocking else {})
 
 
-def _conditions(space: ActionSpace, rule: Rule) -> Iterator[Condition]:
+def _conditions(space: ActionSpace, rule: Rule) -> Iterator[Criterion]:
     for column, values in rule.items():
         feature, ends = space.features[column], (values.low, values.high)
         low, high = (end if values.has_range and np.isfinite(end) else None for end in ends)
         cells = {c: None if np.isnan(c) else plain_value(space, column, c) for c in values.others}
-        yield Condition(
+        yield Criterion(
             feature=feature.name,
             label=feature.label,
             unit=feature.spec.unit,

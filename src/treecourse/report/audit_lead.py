@@ -7,6 +7,7 @@ from treecourse.audit.differences import dear_from
 from treecourse.audit.impact import with_impacts
 from treecourse.audit.record import Difference, Figures, Group, Lasting, Record
 from treecourse.printing import DASH, beside, counted, percent
+from treecourse.report import audit_weak_spots
 from treecourse.report.audit_findings import level, share_of, span
 
 _MOST_IN_FULL, _MOST_NAMED = 3, 30
@@ -36,7 +37,7 @@ def headlines(record: Record) -> list[str]:
         lines += [changed_sentence(record), *_difference_lines(record, "previous")]
     if record.honoured is not None:
         lines.append(honoured_sentence(record))
-    return lines
+    return lines + audit_weak_spots.headlines(record)
 
 
 def correction(record: Record) -> str:

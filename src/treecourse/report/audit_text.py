@@ -9,6 +9,7 @@ from treecourse.audit.record import Figures, Group, Record
 from treecourse.printing import cost_text, percent, printable
 from treecourse.report import audit_findings as wording
 from treecourse.report import audit_lead as lead
+from treecourse.report import audit_weak_spots
 from treecourse.report.audit_findings import interval_of, share_of
 
 _WIDTH = 100
@@ -56,6 +57,11 @@ def _paragraphs(record: Record) -> Iterator[list[str]]:
     if record.change is not None:
         lines += [wording.change_sentence(record), *wording.baseline_gap_sentences(record)]
     yield list(map(wrapped, lines))
+    for heading, *lines in audit_weak_spots.paragraphs(record):
+        yield [
+            wrapped(heading),
+            *(textwrap.fill(one, _WIDTH, subsequent_indent="    ") for one in lines),
+        ]
     if record.declines:
         yield table_lines(declined_rows(record))
     if lines := list(_depth(record)):

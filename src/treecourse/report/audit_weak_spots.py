@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from treecourse.audit.record import Cell, Condition, Dip, Direction, Protected, Record, Segment
+from treecourse.audit.record import Cell, Criterion, Dip, Direction, Protected, Record, StuckSegment
 from treecourse.printing import counted, percent
 from treecourse.report.audit_findings import level, span
 from treecourse.report.step_text import amount_text
@@ -29,11 +29,11 @@ def headlines(record: Record) -> list[str]:
     return lines
 
 
-def rule_text(segment: Segment) -> str:
+def rule_text(segment: StuckSegment) -> str:
     return ", and ".join(map(_condition_text, segment.conditions))
 
 
-def stuck_text(segment: Segment) -> str:
+def stuck_text(segment: StuckSegment) -> str:
     if segment.proved:
         return "It is proved that nobody in it has a plan, whatever their other values."
     unknown = f", and {segment.unknown:,} are unknown" * bool(segment.unknown)
@@ -41,11 +41,11 @@ def stuck_text(segment: Segment) -> str:
     return f"Of {whom}, {segment.without_recourse:,} have no plan{unknown}."
 
 
-def stuck_interval(record: Record, segment: Segment) -> str:
+def stuck_interval(record: Record, segment: StuckSegment) -> str:
     return f"{level(record.settings)} interval {span(segment.ci_low, segment.ci_high)}"
 
 
-def lifting_text(segment: Segment) -> str:
+def lifting_text(segment: StuckSegment) -> str:
     undecided = f"; {segment.undecided:,} undecided" * bool(segment.undecided)
     if not segment.tried:
         return "Nobody in it was in the sample for limits"
@@ -148,7 +148,7 @@ def paragraphs(record: Record) -> Iterator[list[str]]:
         yield [f"Each protected feature alone, for {whom}:", *own]
 
 
-def _condition_text(one: Condition) -> str:
+def _condition_text(one: Criterion) -> str:
     low, high = (_cell_text(end, one.unit) for end in (one.min, one.max))
     words = [f"at least {low}"] * (one.min is not None) + [f"at most {high}"] * (
         one.max is not None

@@ -123,7 +123,7 @@ class Audit:
         The counts are among the `examined` rejected people, who had no part in finding the rules.
         """
         found = self._record.segments
-        table = _frame(rules := found.rules if found else (), parts.Segment)
+        table = _frame(rules := found.rules if found else (), parts.StuckSegment)
         table.insert(0, "rule", pd.Series(map(rule_text, rules), dtype=object))
         return table.drop(columns="conditions").assign(examined=found.counted_on if found else 0)
 
