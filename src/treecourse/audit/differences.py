@@ -21,7 +21,7 @@ _EVERYONE: Key = (None, None)
 
 def with_differences(record: Record) -> Record:
     tests = sorted(_comparisons(record), key=lambda test: test["p_value"])
-    found, corrected = [], 0.0
+    found, corrected = list[dict[str, Any]](), 0.0
     for rank, test in enumerate(tests):
         corrected = max(corrected, (len(tests) - rank) * test["p_value"])
         if corrected > 1 - record.settings.confidence:

@@ -64,7 +64,7 @@ def inputs_of(advisor: Advisor, tallied: Sequence[Tallied]) -> Inputs:
     return Inputs(
         model=model_digest(decision),
         actions=json_digest(strict(actions_of(space))),
-        policy=decision.policy and decision.policy.file.fingerprint,
+        policy=decision.policy.file.fingerprint if decision.policy else None,
         reference=reference_digest(space),
         applicants=everyone.digest,
         groups=json_digest([[g.column, g.group, g.digest] for g in groups]) if groups else None,

@@ -28,7 +28,7 @@ class Gates:
     def __post_init__(self) -> None:
         for name in ("min_recourse", "max_gap", "min_impact_ratio"):
             value = getattr(self, name)
-            if value is not None and not (isinstance(value, Real) and 0 <= value <= 1):
+            if value is not None and not (isinstance(value, Real) and 0 <= float(value) <= 1):
                 raise OptionError(f"{name} is a share from 0 to 1, such as 0.8, not {value!r}.")
         if self.measure not in MEASURES:
             raise OptionError(

@@ -32,8 +32,8 @@ def with_previous(record: Record, previous: Record, decision: Decision) -> Recor
             if then
             else record.actions.fingerprint != previous.actions.fingerprint
         ),
-        reference=then and now.reference != then.reference,
-        applicants=then and now.applicants != then.applicants,
+        reference=now.reference != then.reference if then else None,
+        applicants=now.applicants != then.applicants if then else None,
         settings=tuple(
             name
             for name in _SETTINGS

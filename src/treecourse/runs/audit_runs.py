@@ -48,7 +48,7 @@ def run_audit(
     if asked.folder is not None and not dask_tasks.is_dask(table):  # it is written only once
         advisors = tuple(exact_on_rows(one, [table]) for one in advisors)
     with packing(asked, advisors[0], table) as pack:
-        how = {"bands": bands, "cross": cross, "n_jobs": n_jobs}
+        how: dict[str, Any] = {"bands": bands, "cross": cross, "n_jobs": n_jobs}
         prepare = partial(auditor_for, advisors, scope, pack, **how)
         if dask_tasks.is_dask(table):
             return _audit_partitions(prepare, pack, table, groups)

@@ -158,7 +158,7 @@ class AuditChecks:
             for one in parts.values()
         ]
         self._same("lasting", found)
-        sampled = Counter(self.saved["steady"].values())
+        sampled = Counter[str](self.audit["outcomes"]["steady"].values())
         whole = Proportion(sampled["with_recourse"], sampled["unknown"], sampled.total())
         require(parts.get(EVERYONE, (0, 0, 0)) == whole, "the sample has other outcomes")
         for column, keys in self.columns.items():
@@ -248,7 +248,7 @@ class AuditChecks:
         gains = Proportion(gained, people(stuck + unknown, out + unknown) - gained, size)
         losses = Proportion(lost, people(out + unknown, stuck + unknown) - lost, size)
         gain, loss = (one.limits((1 + self.confidence) / 2) for one in (gains, losses))
-        found = {"rows": size, "gained": gained, "lost": lost}
+        found: Json = {"rows": size, "gained": gained, "lost": lost}
         found["recourse_ratio_change_min"] = gains.least - losses.most if size else -1.0
         found["recourse_ratio_change_max"] = gains.most - losses.least if size else 1.0
         self._same("change", found | {"ci_low": gain[0] - loss[1], "ci_high": gain[1] - loss[0]})
