@@ -76,6 +76,11 @@ function showPlans({ answer }) {
     },
     keep: (plan) => kept.add(plan, [...values.summary, ...marks.summary]),
     save: saveCase,
+    dropLasting: () => {
+      byId("lasting").checked = false;
+      byId("lasting").focus();
+      refresh();
+    },
   };
   const notes = answer?.notes.filter((note) => !decision.answer?.notes.includes(note));
   showAnswer(byId("plans"), plans, () => drawPlans(answer, model.moves, jobs, notes), byId("advice-title"));

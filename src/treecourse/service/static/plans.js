@@ -7,7 +7,12 @@ export const moveOf = (moves, step) => moves.find((move) => move.features.includ
 export const instruction = (move, step) => step.text.replace(`${move.label}: `, "");
 export const proofTag = (plan) => tag(plan.words.proof, plan.status === "optimal" ? "good" : "open");
 
-/** `jobs` has `mark(move, effort)`, `tryOut(plan)`, `keep(plan)` and `save(place)`. */
+function mayHaveFragilePlan({ status, options, why_not }) {
+  if (status === "unknown") return Boolean(options.steady || options.survival);
+  return why_not && [...why_not.blocking, ...why_not.undecided].some((limit) => limit.key === "steady");
+}
+
+/** `jobs` has `mark(move, effort)`, `tryOut(plan)`, `keep(plan)`, `save(place)` and `dropLasting()`. */
 export function drawPlans({ plans }, moves, jobs, notes) {
   function card(plan, title, place) {
     const buttons = [
@@ -52,6 +57,7 @@ export function drawPlans({ plans }, moves, jobs, notes) {
         h("p", {}, heading),
         limits.length > 0 && h("ul", {}, limits.map((text) => h("li", {}, text))),
       ]),
+      !place && mayHaveFragilePlan(plan) && h("button", { onclick: jobs.dropLasting }, "Look for plans that may not last"),
     ];
   }
 

@@ -99,7 +99,8 @@ export class Values {
     const error = errorLine(control.input);
     const was = h("p", { className: "was" });
     const label = h("label", { htmlFor: id }, column.label, column.unit && h("small", {}, ` (${column.unit})`));
-    const element = h("div", { className: "field" }, label, control.input, control.slider, was, error.element);
+    const codes = column.special.length > 0 && h("p", { className: "note" }, `Special codes: ${column.special.join(", ")}`);
+    const element = h("div", { className: "field" }, label, control.input, control.slider, codes, was, error.element);
     return { ...control, column, element, error, was };
   }
 
