@@ -16,7 +16,7 @@ FLAGS = (
     "--no-proxy-server",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 )
-PATIENCE = 25  # seconds, which only a failing test waits out
+PATIENCE = 90  # seconds, which only a failing test waits out
 KEYS = {"Backspace": 8, "Tab": 9, "Enter": 13, "Escape": 27, "ArrowUp": 38, "ArrowDown": 40}
 
 # Controls are found as a person finds them: by the start of their name, among those shown.

@@ -10,6 +10,7 @@ import treecourse as tc
 from tests.service.browser import CHROMIUM, browsing
 from tests.service.conftest import FLAGS, serving
 from treecourse.demo.files import write_demo_files
+from treecourse.report.screen_text import plan_words
 
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="needs Chromium")
 
@@ -230,6 +231,21 @@ def test_a_no_says_what_stands_in_the_way(tab, lender):
     assert tab.texts(".finding") == ["It is proved that no allowed steady plan exists."]
     assert tab.texts("#plans li") == [one["text"] for one in why["blocking"]] != []
     assert f"{why['best_points']:.1f} points" in tab.texts("#plans")[0]
+
+
+def test_a_search_that_ran_out_of_time_offers_an_easier_one(tab, lender):
+    pick(tab, HELPED)
+    tab.click("Only plans that last")
+    settle(tab)
+    answer = ask(lender, "alternatives", HELPED, options={"steady": True}, k=1)
+    plan = answer["plans"][0] | {"status": "unknown", "steps": []}
+    answer["plans"] = [plan | {"words": plan_words(plan)}]
+    tab.run(f"standIn = () => Response.json({json.dumps(answer)})")
+    tab.click("Only plans that last")
+    assert not shown_plans(tab) and "none is ruled out" in tab.texts(".finding")[0]
+    tab.run("standIn = null")
+    tab.click("Look for plans that may not last")
+    assert shown_plans(tab) == plans_for(lender, HELPED, steady=False)
 
 
 def test_trying_values_plans_and_offers(tab, lender):

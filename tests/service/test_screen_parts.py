@@ -10,6 +10,7 @@ from sklearn.tree import DecisionTreeClassifier
 import treecourse as tc
 from treecourse.advice.options import SearchOptions
 from treecourse.explainer import advisor_of
+from treecourse.report.reason_text import NO_WORDING
 from treecourse.report.screen_text import decision_words, plan_words
 from treecourse.service.moves import lasting_options, move_data
 
@@ -34,6 +35,7 @@ DECISION = {
     "cutoff": 0.5,
     "score_range": (0.0, 1.0),
     "higher_is_better": True,
+    "reasons": [{"text": NO_WORDING, "features": ["a", "b"]}, {"text": "Debts", "features": ["c"]}],
 }
 
 
@@ -103,4 +105,5 @@ def test_only_a_proof_is_called_one(ex):
 def test_the_score_stands_on_its_side_of_the_cutoff(facts, glance, places):
     words = decision_words(DECISION | facts)
     gauge = words["gauge"]
+    assert words["reasons"] == ["a, b", "Debts"]
     assert words["glance"] == glance and places == (gauge and (gauge["score"], gauge["cutoff"]))

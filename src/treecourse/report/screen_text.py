@@ -6,6 +6,7 @@ from typing import Any
 from treecourse.printing import beside, cost_text
 from treecourse.report import plan_text
 from treecourse.report.policy_text import cutoff_text, points_text
+from treecourse.report.reason_text import NO_WORDING
 from treecourse.report.survival_text import survival_text
 from treecourse.tables.json_values import Data
 
@@ -30,6 +31,11 @@ def decision_words(decision: Data) -> dict[str, Any]:
         "verdict": verdict,
         "standing": f"The {subject} is {score}{against}.{caveat}",
         "glance": f"{verdict}: {', '.join(filter(None, (score, needed)))}",
+        # Unlike an applicant, an officer is better served by columns' names than by a placeholder.
+        "reasons": [
+            ", ".join(one["features"]) if one["text"] == NO_WORDING else one["text"]
+            for one in decision["reasons"]
+        ],
         "score": score,
         "cutoff": needed,
         "gauge": _gauge(decision, value, cutoff) if limits else None,

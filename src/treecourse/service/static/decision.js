@@ -3,11 +3,12 @@
 import { h, note, tag } from "./dom.js";
 
 export function drawDecision({ accepted, words, reasons, notes }) {
+  const lines = reasons.map((one, place) => reason(one, words.reasons[place]));
   return [
     h("h1", { className: accepted ? "accepted" : "rejected" }, words.verdict),
     h("p", { className: "lead" }, words.standing),
     words.gauge && gauge(words),
-    reasons.length > 0 && [h("h2", {}, "Principal reasons"), h("ol", { id: "reasons" }, reasons.map(reason))],
+    reasons.length > 0 && [h("h2", {}, "Principal reasons"), h("ol", { id: "reasons" }, lines)],
     drawNotes(notes),
   ];
 }
@@ -17,7 +18,7 @@ export function drawNotes(notes) {
   return notes.length > 0 && h("details", {}, h("summary", { "data-key": "notes" }, count), notes.map(note));
 }
 
-function reason({ text, code, is_knock_out }) {
+function reason({ code, is_knock_out }, text) {
   return h("li", {}, text, tag(code), is_knock_out && tag("knock-out", "bad"));
 }
 

@@ -49,15 +49,16 @@ export function drawPlans({ plans }, moves, jobs, notes) {
   function answer(plan, place) {
     if (plan.steps.length) return card(plan, `Plan ${place + 1}`, place);
     const { finding, best, obstacles } = plan.words;
+    const widen = h("button", { onclick: jobs.dropLasting }, "Look for plans that may not last");
     return [
       h("p", { className: place ? "note" : "finding" }, finding),
+      !place && mayHaveFragilePlan(plan) && h("p", {}, widen),
       plan.most_durable && card(plan.most_durable, "The most durable plan"),
       best && [h("h3", {}, "What stands in the way"), h("p", {}, best)],
       obstacles.map(({ heading, limits }) => [
         h("p", {}, heading),
         limits.length > 0 && h("ul", {}, limits.map((text) => h("li", {}, text))),
       ]),
-      !place && mayHaveFragilePlan(plan) && h("button", { onclick: jobs.dropLasting }, "Look for plans that may not last"),
     ];
   }
 
