@@ -24,8 +24,9 @@ function reason({ code, is_knock_out }, text) {
 
 /** It repeats the sentence above it, so a screen reader skips it. */
 function gauge({ gauge, score, cutoff }) {
-  const parts = [h("span", { className: "score" }, h("b", {}, score)), h("span", { className: "cutoff" }, h("b", {}, cutoff))];
-  const element = h("div", { className: `gauge ${gauge.passes ? "accepted" : "rejected"}`, "aria-hidden": true }, parts);
+  const mark = (className, text) => h("span", { className }, h("b", {}, text));
+  const className = `gauge ${gauge.passes ? "accepted" : "rejected"}`;
+  const element = h("div", { className, "aria-hidden": true }, mark("score", score), mark("cutoff", cutoff));
   element.style.setProperty("--score", gauge.score);
   element.style.setProperty("--cutoff", gauge.cutoff);
   return element;

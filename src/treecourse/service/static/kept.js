@@ -19,7 +19,8 @@ export class Kept {
   }
 
   add(plan, conditions) {
-    const isSame = (one) => one.request === this.#request && JSON.stringify(one.plan.steps) === JSON.stringify(plan.steps);
+    const steps = JSON.stringify(plan.steps);
+    const isSame = (one) => one.request === this.#request && JSON.stringify(one.plan.steps) === steps;
     if (!this.#kept.some(isSame)) {
       this.#kept.push({ plan, conditions, request: this.#request, title: `Kept ${++this.#count}` });
     }
@@ -38,14 +39,17 @@ export class Kept {
       const step = plan.steps.find((one) => moveOf(this.moves, one) === move);
       return step && instruction(move, step);
     };
-    const row = (label, cell) =>
-      kept.some(cell) && h("tr", {}, h("th", { scope: "row" }, label), kept.map((one) => h("td", {}, cell(one) || "–")));
+    const row = (label, content) => {
+      const cells = kept.map((one) => h("td", {}, content(one) || "–"));
+      return kept.some(content) && h("tr", {}, h("th", { scope: "row" }, label), cells);
+    };
     const heading = (one) => {
       const drop = action("Remove", one.title, () => {
         this.#kept = kept.filter((other) => other !== one);
         this.#draw();
       });
-      return h("th", { scope: "col" }, one.title, " ", drop, one.request !== this.#request && tag("for earlier input", "open"));
+      const age = one.request !== this.#request && tag("for earlier input", "open");
+      return h("th", { scope: "col" }, one.title, " ", drop, age);
     };
     const rows = [
       this.moves.map((move) => row(move.label, ({ plan }) => stepText(plan, move))),

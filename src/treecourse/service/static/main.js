@@ -110,8 +110,8 @@ function tryOut(entries) {
 }
 
 function saveCase(place) {
-  const name = `case ${byId("name").textContent}${values.row.changes ? " tried" : ""}${place ? ` plan ${place + 1}` : ""}`;
-  cases.save({ ...request(), plan: place }, plans.answer.plans[place], name);
+  const parts = ["case", byId("name").textContent, values.row.changes && "tried", place && `plan ${place + 1}`];
+  cases.save({ ...request(), plan: place }, plans.answer.plans[place], parts.filter(Boolean).join(" "));
 }
 
 byId("model").textContent = `${model.description} · ${model.fingerprints.model.slice(0, 12)}`;

@@ -31,10 +31,11 @@ export function startNotice() {
     const flags = [...(about.changes ? [{ text: TRIED, holds: true }] : []), ...lender.flags];
     const release = h("input", { id: "release", type: "checkbox", onchange: allowPrinting });
     const isHeld = flags.some((flag) => flag.holds);
+    const heading = isHeld ? "Held: for you to read before sending" : "For you, before sending";
     return h(
       "div",
       { className: isHeld ? "callout held" : "callout" },
-      h("h3", {}, isHeld ? "Held: for you to read before sending" : flags.length ? "For you, before sending" : "No flags"),
+      h("h3", {}, flags.length ? heading : "No flags"),
       flags.length > 0 && h("ul", {}, flags.map((flag) => h("li", {}, flag.text))),
       isHeld && h("label", {}, release, " Print it all the same"),
     );

@@ -1,6 +1,6 @@
 // The applicant's values: typed in at first, or those on file with others tried over them.
 
-import { action, byId, errorLine, fill, h } from "./dom.js";
+import { action, byId, errorLine, fill, h, note } from "./dom.js";
 import { controlFor, valueText } from "./fields.js";
 
 export class Values {
@@ -99,7 +99,7 @@ export class Values {
     const error = errorLine(control.input);
     const was = h("p", { className: "was" });
     const label = h("label", { htmlFor: id }, column.label, column.unit && h("small", {}, ` (${column.unit})`));
-    const codes = column.special.length > 0 && h("p", { className: "note" }, `Special codes: ${column.special.join(", ")}`);
+    const codes = column.special.length > 0 && note(`Special codes: ${column.special.join(", ")}`);
     const element = h("div", { className: "field" }, label, control.input, control.slider, codes, was, error.element);
     return { ...control, column, element, error, was };
   }
