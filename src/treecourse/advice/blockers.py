@@ -19,6 +19,7 @@ from treecourse.actions.grammar import ExpressionError
 from treecourse.actions.grid import default_step, finest_step, is_whole
 from treecourse.actions.moves import Quantity
 from treecourse.actions.space import ActionSpace
+from treecourse.actions.spans import affordable
 from treecourse.actions.spec import MAX_MONTHS, FeatureSpec
 from treecourse.advice.advisor import Advisor
 from treecourse.advice.options import SearchOptions
@@ -34,6 +35,7 @@ LIFTED_HORIZON = 120  # months, or twice the declared horizon if that is longer
 _SHARES_OF_THE_TIME = (1 / 256, 1 / 32, 1 / 4, 1)
 # Lifted limits are kept for the next person while their tables hold this many numbers in all.
 _MOST_KEPT = 4_000_000
+_RANGE_KEYS = "change", "min", "max", "max_change", "max_change_percent"
 _GAP_IS_KEPT = "a missing or special value is kept"
 
 # Called when its turn comes, so that one is held at a time.
@@ -87,7 +89,10 @@ def obstacles(
 def lift_each(
     advisor: Advisor, rows: Floats, options: SearchOptions, deadline: float, n_jobs: int | None = 1
 ) -> dict[Limit, NDArray[np.int8]]:
-    """For each limit, every row's status with that one limit gone: FEASIBLE where a way opens."""
+    """For each limit, every row's status with that one limit gone: FEASIBLE where a way opens.
+
+    The rows must be impossible with every limit in place.
+    """
     options = replace(options, survival=None)  # its proofs are about any plan
     gaps = bools(~advisor.space.limits.is_known(rows).all(axis=0))
     cases: dict[Limit, tuple[Lift | None, SearchOptions]] = {
@@ -112,12 +117,44 @@ def lift_each(
                 whose = advisor.with_space(whose)
             if lift and kept is not None:
                 kept[limit] = whose
+            if limit.key in _RANGE_KEYS and not options.steady:
+                same = _gains_no_value(advisor.space, whose.space, limit, rows[pending], options)
+                status[pending[same]], pending = Status.IMPOSSIBLE, pending[~same]
             asked = replace(asked, aim=Aim.ANY, time_limit=seconds)
             found = solve(whose, rows[pending], None, asked, deadline=deadline, n_jobs=n_jobs)
             opens = found.has_plan | (found.status == Status.ACCEPTED)  # as without a knock-out
             status[pending] = np.where(opens, Status.FEASIBLE, found.status)
             del whose  # before the next is made
     return statuses
+
+
+def _gains_no_value(
+    space: ActionSpace, lifted: ActionSpace, limit: Limit, rows: Floats, options: SearchOptions
+) -> Bools:
+    """Where a number's wider range holds no new value within the budget, so no search is due."""
+    old, new = ({move.name: move for move in one.moves} for one in (space, lifted))
+    move, earlier = new.get(limit.subject), old.get(limit.subject, new.get(limit.subject))
+    if not (
+        isinstance(move, Quantity)
+        and isinstance(earlier, Quantity)
+        and move.grid.listed is earlier.grid.listed is None
+        and lifted.features[move.feature.index] is not space.features[move.feature.index]
+    ):
+        return np.zeros(len(rows), bool)
+    index, budget = move.feature.index, np.inf if options.budget is None else options.budget
+    own = rows[:, index]
+    low, high, least, most = (
+        ends[:, index] for one in (space, lifted) for ends in one.limits.bounds(rows)
+    )
+    was_open = (low <= own) & (own <= high)
+    low, high = np.where(was_open, low, own), np.where(was_open, high, own)
+    same = move.feature.is_known(own) & (move.grid.step == earlier.grid.step)
+    for edge, way, outward in ((low, -1, move.grid.at_most), (high, 1, move.grid.at_least)):
+        after = rows.copy()
+        after[:, index] = nearest = outward(np.nextafter(edge, way * np.inf))
+        is_inside = nearest >= least if way < 0 else nearest <= most
+        same &= ~(is_inside & affordable(move.cost(rows, after, options.cost), budget))
+    return same
 
 
 def _table_size(advisor: Advisor, options: SearchOptions) -> int:
