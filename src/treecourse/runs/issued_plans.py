@@ -14,12 +14,13 @@ import pandas as pd
 
 from treecourse.advice.advisor import Advisor
 from treecourse.advice.refitting import exact_on_rows
+from treecourse.audit.counts import OUTCOME_NAMES
 from treecourse.audit.digests import row_digests, sum_text
 from treecourse.audit.group_columns import named_columns
 from treecourse.audit.record import Honoured
 from treecourse.errors import DataError, OptionError
 from treecourse.notes import muted, warn
-from treecourse.results.batch import Plans
+from treecourse.results.batch import STATUS_NAMES, Plans
 from treecourse.results.plan_table import FORMAT_VERSION
 from treecourse.runs.dask_tasks import is_dask
 from treecourse.tables.frames import as_frame
@@ -101,7 +102,10 @@ def _planned_rows(
     for chunk in _chunks(source):
         if "format_version" in chunk and (chunk["format_version"] > FORMAT_VERSION).any():
             raise DataError("The table of plans is of a later version. Upgrade treecourse.")
-        chunk = chunk[chunk[kind].isin(["optimal", "feasible", "with_recourse"])]
+        states = chunk[kind].astype("string").str.strip().str.lower()
+        if len(odd := states[~states.isin([*STATUS_NAMES, *OUTCOME_NAMES])].dropna()):
+            raise DataError(f"In the plans, {odd.iloc[0]!r:.40} is no {kind} that is known.")
+        chunk = chunk[states.isin(["optimal", "feasible", "with_recourse"])]
         values = chunk[list(new)].rename(columns=new).apply(_unescaped)
         if people is None:
             yield values, len(values)
@@ -137,7 +141,10 @@ def _matching(plans: Any, label: str | None, people: Any) -> tuple[Callable[...,
     if label is not None:
         are_framed = not isinstance(people, Table)
         names = [*people.columns, people.index.name] if are_framed else people.labels
-        found = (match_name(one, filter(None, names)) for one in (label, label.split("_", 1)[-1]))
+        found = (
+            match_name(one, filter(None, names))
+            for one in (label, label.removeprefix("applicant_"))
+        )
         id_column = next(filter(None, found), None)
         if id_column is None and label != "row":
             raise DataError(f"The plans name people by {label!r}, which their table lacks.")
