@@ -68,6 +68,8 @@ class Comparators:
 
     def score_for(self, row: Floats, index: int | None = None) -> Score:
         """The score asked for, or else the one on which the row stands worst."""
+        if index is None and len(self.scores) == 1:
+            return self.scores[0]
         if index is None:
             return min(
                 self.scores, key=lambda s: (s.forest.score(row[None]) - s.cutoffs(row[None]))[0]
