@@ -26,8 +26,15 @@ OPTIONS = {"cost": "max-percentile", "budget": 0.2, "n_jobs": 1, "progress": Fal
 GROUPS = ["SEX", "AGE"]
 # What a validator's pack adds to the plain figures.
 PACK = {
-    assembling: ("steady_outcomes", "with_impact", "with_differences", "inputs_of"),
-    findings: ("row_digests", "draw_keys"),
+    assembling: (
+        "steady_outcomes",
+        "with_impact",
+        "with_differences",
+        "inputs_of",
+        "segments_of",
+        "behaviour_of",
+    ),
+    findings: ("row_digests", "draw_keys", "as_seen"),
     tally: ("digest_sums", "draw_keys"),
 }
 

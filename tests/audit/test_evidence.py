@@ -194,6 +194,12 @@ def test_lasting_audits_and_odd_rows_verify(tmp_path):
     assert found.ok and {"any_plan", "search", "cases"} <= names(found.checked), found
 
 
+def test_a_folder_of_version_2_still_verifies(tmp_path):
+    shutil.unpack_archive(SAMPLES / "audit-folder-2.zip", tmp_path)
+    found = tc.verify(tmp_path)
+    assert found.ok and {"previous", "rows", "cases", "proofs"} <= names(found.checked), found
+
+
 def test_version_1_is_checked_as_far_as_it_can_be_and_compared(tmp_path):
     found = tc.verify(SAMPLES / "audit-1.json")
     assert found.ok and {"shares", "gaps"} <= names(found.checked)

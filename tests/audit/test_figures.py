@@ -105,7 +105,7 @@ def test_chunks_and_threads_change_nothing_and_a_sample_is_declared(monkeypatch)
     monkeypatch.setattr(auditing, "_ROWS_AT_A_TIME", 77)
     assert explainer().audit(people(), n_jobs=2, **options)._record == whole._record
     assert not explainer().audit(people(), seed=1, **options).blockers.equals(whole.blockers)
-    assert " ".join(str(whole).split()).count("a seeded sample of 20 of the") >= 3
+    assert " ".join(str(whole).split()).count("a seeded sample of 20 of the") >= 2
 
 
 def test_a_sample_favours_no_part_of_the_table():

@@ -120,7 +120,11 @@ def _record(
         depth["any_plan"] = _record(advisor, counts, replace(auditor, scope=plain), budgets)
     replicas = advisor.replicas.fingerprint if advisor.replicas and scope.options.survival else None
     bands = {one.name: one.edges for one in auditor.groups.columns}
-    given = {"limits": advisor.limits, "bands": bands, "cross": auditor.groups.cross}
+    given: dict[str, Any] = {
+        "limits": advisor.limits,
+        "bands": bands,
+        "cross": auditor.groups.cross,
+    }
     record = Record(
         release=release(),
         summary=summary,

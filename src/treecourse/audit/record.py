@@ -18,7 +18,7 @@ _MAX_BYTES = 256 * 2**20
 Count = Annotated[int, Field(ge=0, lt=2**63)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Cell = bool | int | float | str | None
-Histogram = dict[Annotated[str, Field(pattern=r"^\d+(\.\d+)?(e[-+]\d+)?$")], Count]  # by cost
+Histogram = dict[Annotated[str, Field(pattern=r"^-?\d+(\.\d+)?(e[-+]\d+)?$")], Count]  # by cost
 
 
 class Part(BaseModel):
@@ -223,7 +223,7 @@ class RowError(Part):
 
 
 class Lasting(Part):
-    """Of the rejected people in the sample, those with a steady plan."""
+    """Of a sample of the people with recourse, those with a steady plan."""
 
     column: str | None  # None for everyone
     group: str | None

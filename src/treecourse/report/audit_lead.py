@@ -129,7 +129,7 @@ def then_and_now(record: Record) -> tuple[list[tuple[str, Figures, Figures]], li
     rows: list[tuple[str, Figures, Figures]] = [
         ("Everyone", record.previous.summary, record.summary)
     ]
-    new = {}
+    new: dict[str, None] = {}
     for one in record.groups:
         if before := then.get((one.column, one.group)):
             rows.append((f"{one.column}: {one.group}", before, one))
@@ -164,7 +164,7 @@ def _difference_lines(record: Record, against: str) -> list[str]:
 
 def _named(record: Record, differences: Sequence[Difference]) -> str:
     groups = {(one.column, one.group): one for one in record.groups}
-    names = []
+    names: list[str] = []
     for one in sorted(differences, key=lambda one: one.p_value)[:_MOST_NAMED]:
         own, other = (
             span(count / size, (count + unknown) / size)

@@ -71,7 +71,7 @@ class Audit:
     @property
     def previous(self) -> "Audit | None":
         """Last time's audit, without the one that it was compared with in turn."""
-        return self._record.previous and Audit(self._record.previous)
+        return Audit(self._record.previous) if self._record.previous else None
 
     @property
     def changed(self) -> Mapping[str, Any] | None:
