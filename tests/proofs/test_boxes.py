@@ -13,9 +13,9 @@ from tests.search.test_against_enumeration import explainer_for, rejected_rows
 from tests.search.worlds import RULES, make_world
 from treecourse.tables.json_values import strict
 from treecourse.verifier.case_format import Case
-from treecourse.verifier.proofs.boxes import PlanSpace
+from treecourse.verifier.proofs.boxes import Allowance
 from treecourse.verifier.proofs.ranges import OPERATIONS, hull, operate
-from treecourse.verifier.proofs.variables import Allowance
+from treecourse.verifier.proofs.spaces import plan_space
 from treecourse.verifier.validation import validate
 
 EXAMPLES = int(os.environ.get("TREECOURSE_EXAMPLES", "4"))
@@ -56,7 +56,10 @@ def test_no_allowed_plan_is_ever_narrowed_away(seed):
             every_plan(world, row, *follow),
         )
         for _, line in plans.sample(min(len(plans), 15), random_state=seed).iterrows():
-            space, after = PlanSpace(case, [], Allowance(cost, line[cost] + 1e-9)), strict(line.row)
+            space, after = (
+                plan_space(case, [], Allowance(cost, line[cost] + 1e-9)),
+                strict(line.row),
+            )
             box, positions = space.root, {n: position_of(a, after) for n, a in space.axes.items()}
             for number in rng.choice(list(box), 12).tolist():
                 own, box = positions[number], space.narrowed(box)

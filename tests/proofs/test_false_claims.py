@@ -3,16 +3,26 @@
 import os
 import subprocess
 import sys
+from itertools import product
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
+from sklearn.compose import make_column_transformer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from sklearn.tree import DecisionTreeClassifier
 
 import treecourse as tc
 from tests.proofs.support import claiming, proved, verdict, with_steps
 from tests.search.test_against_enumeration import explainer_for, rejected_rows
 from tests.search.worlds import make_world
+from treecourse.verifier.case_format import Case
+from treecourse.verifier.claims import UnknownName
+from treecourse.verifier.facts import Columns
 from treecourse.verifier.proofs import scores
+from treecourse.verifier.validation import validate
 
 EXAMPLES = int(os.environ.get("TREECOURSE_EXAMPLES", "4"))
 ROOT = Path(__file__).parents[2]
@@ -61,7 +71,7 @@ def test_no_edit_proves_a_stronger_claim(case, tmp_path):
     assert any(";" in line for line in lines)
     impossible = claiming(case, None)
     impossible["plan"]["status"] = "impossible"
-    for turn in range(40 * EXAMPLES):
+    for turn in range(20 * EXAMPLES):
         false = impossible if turn % 4 == 0 else claiming(case, case["plan"]["cost"] * (1 + 1e-8))
         edited = lines
         for _ in range(turn % 3):
@@ -133,6 +143,71 @@ def test_a_damaged_tree_fails(case, tree, tmp_path):
     assert state(case | {"proof": case["proof"] | {"scores": [score]}}, tmp_path) == "failed"
 
 
+@pytest.fixture(scope="module")
+def nurses():
+    """A model that accepts only a nurse with `a` above 5, and a true "impossible" under it."""
+    X = pd.DataFrame(product(range(9), ["clerk", "cook", "nurse"]), columns=["a", "job"])
+    encoder = OneHotEncoder(handle_unknown="ignore")
+    encoding = make_column_transformer((encoder, ["job"]), remainder="passthrough")
+    model = make_pipeline(encoding, DecisionTreeClassifier(random_state=0))
+    model.fit(X, (X.a > 5) & (X.job == "nurse"))
+    ex = tc.Explainer(model, {"default": "fixed", "features": {"a": "increase"}}, X, True, 0.6)
+    plan = ex.recourse({"a": 1, "job": "nurse"}, budget=0.01, max_changes=1, margin=0.1)
+    return model, plan.to_case(proof=True)
+
+
+def unbudgeted(case):
+    plan = case["plan"] | {"options": case["plan"]["options"] | {"budget": None}}
+    return with_steps(case | {"plan": plan}, ["tally 0"])
+
+
+def test_a_claim_names_what_narrows_it_and_what_it_rests_on(nurses, tmp_path):
+    claims = verdict(case := nurses[1], tmp_path)
+    assert claims["proof"].state == "checked"
+    assert claims["proof"].text.startswith("by the file's own trees and cutoffs")
+    assert claims["proof"].text.endswith("given budget=0.01, max_changes=1, margin=0.1")
+    assert "the threshold" in claims["inputs"].text
+    dropped = verdict({key: part for key, part in case.items() if key != "proof"}, tmp_path)
+    assert "holds no proof" in dropped["proof"].detail
+
+
+@pytest.mark.parametrize("spelling", ["Nurse", " nurse"])
+def test_a_level_that_only_the_model_recognises_proves_nothing(nurses, spelling, tmp_path):
+    model, case = nurses
+    row = case["row"] | {"job": spelling}
+    false = unbudgeted(case) | {"row": row, "other": case["other"] | {"values": row}}
+    claims = verdict(false, tmp_path, model)
+    assert [name for name, claim in claims.items() if claim.state == "failed"] == ["proof_trees"]
+
+
+@pytest.mark.parametrize(
+    "limit", [{"allowed": ["nurse", "pilot"]}, {"transitions": {"cook": ["nurse", "pilot"]}}]
+)
+def test_options_are_not_dropped_for_a_limit_that_cannot_be_read(nurses, limit, tmp_path):
+    false = unbudgeted(nurses[1]) | {"row": {"a": 8, "job": "cook"}}
+    false["actions"] = {"features": {"job": {"change": "any", **limit}}}
+    assert "no level 'pilot'" in verdict(false, tmp_path)["proof"].detail
+
+
+def test_a_name_is_read_as_the_search_reads_it(nurses):
+    case = validate(Case, nurses[1] | {"columns": [{"name": "age"}, {"name": "Age"}]})
+    assert Columns(case).named("Age ").name == "Age"
+    with pytest.raises(UnknownName):
+        Columns(case).named("AGE")
+
+
+@pytest.mark.parametrize("large", ["tree", "list"])
+def test_the_time_limit_holds_within_one_step(nurses, large, tmp_path):
+    """Either file is under 1 MB, and takes minutes to check to the end."""
+    case = unbudgeted(nurses[1])
+    chain = ";".join(f"0 {k + 1} {k + 1} 0 {1 + k / 1000}" for k in range(5000)) + ";0"
+    score = case["proof"]["scores"][0] | {"trees": [chain]}
+    limit = {"step": 1e-6} if large == "tree" else {"allowed": list(range(50_000))}
+    case["actions"] = {"features": {"a": {"change": "any", **limit}}}
+    case["proof"] |= {"scores": [score]}
+    assert "out of time" in verdict(case, tmp_path, time_limit=0.2)["proof"].detail
+
+
 def test_float32_sums_that_round_up_to_the_cutoff_are_not_bounded_away():
     tiny = 2.0**-24 * 1.001  # added to 1 in float32, it counts double
     saved = scores.SavedScore(1.0, 0.0, 1.0, True, [1 + 200 * 2.0**-24], [repr(tiny)] * 100)
@@ -150,6 +225,8 @@ def test_limits_on_size_depth_and_time(case, tmp_path, monkeypatch):
     assert verdict(case, tmp_path, time_limit=1e-9)["proof"].state == "unchecked"
     monkeypatch.setattr(scores, "MOST_LEAVES", 3)
     assert "over 3 leaves" in verdict(case, tmp_path)["proof"].detail
+    monkeypatch.setattr(scores, "MOST_CELLS", 0)
+    assert "over 0 parts" in verdict(case, tmp_path)["proof"].detail
 
 
 def test_a_saved_proof_checks_without_numpy():

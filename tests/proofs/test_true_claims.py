@@ -155,7 +155,7 @@ def test_a_lower_bound(tmp_path):
     claim = verdict(case, tmp_path)["proof"]
     assert (claim.state, claim.text) == (
         "checked",
-        "no allowed plan costs less than the lower bound",
+        "by the file's own trees and cutoffs, no allowed plan costs less than the lower bound",
     )
 
 

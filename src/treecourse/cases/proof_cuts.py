@@ -10,8 +10,15 @@ from functools import partial
 from itertools import groupby
 from typing import NamedTuple
 
-from treecourse.verifier.proofs.boxes import Box, Demand, EmptyBox, PlanSpace
-from treecourse.verifier.proofs.variables import Dimension, Piece, Pieces
+from treecourse.verifier.proofs.boxes import (
+    Box,
+    Demand,
+    Dimension,
+    EmptyBox,
+    Piece,
+    Pieces,
+    PlanSpace,
+)
 
 _HALVINGS = 10  # of a range that has no steps
 

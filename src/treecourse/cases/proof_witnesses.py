@@ -10,8 +10,7 @@ from treecourse.advice.further import reached
 from treecourse.cases.proof_cuts import Cut, apart, cheapest
 from treecourse.cases.proof_model import number_text
 from treecourse.search.kernel.problem import Records
-from treecourse.verifier.proofs.boxes import Box, PlanSpace
-from treecourse.verifier.proofs.variables import Piece, Pieces
+from treecourse.verifier.proofs.boxes import Box, Piece, Pieces, PlanSpace
 
 
 class _Held(NamedTuple):

@@ -29,17 +29,15 @@ from treecourse.search.query import Aim, Query, Status
 from treecourse.tables.json_values import Data
 from treecourse.verifier.case_format import Case
 from treecourse.verifier.claims import Wrong
-from treecourse.verifier.proofs.boxes import Box, EmptyBox
+from treecourse.verifier.proofs.boxes import Box, EmptyBox, Pieces
 from treecourse.verifier.proofs.layout import SavedComputed, SavedProof, SavedScore
+from treecourse.verifier.proofs.limits import MOST_DEPTH, MOST_STEPS
 from treecourse.verifier.proofs.scores import LeavesInBox
 from treecourse.verifier.proofs.steps import (
-    MOST_DEPTH,
-    MOST_STEPS,
     ProofChecks,
     claimed_allowance,
     makes_a_claim,
 )
-from treecourse.verifier.proofs.variables import Pieces
 from treecourse.verifier.validation import validate
 
 _TIMES_THE_SEARCH = 10  # a proof's time limit

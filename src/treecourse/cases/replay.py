@@ -28,6 +28,7 @@ from treecourse.tables.json_values import strict
 from treecourse.trees import LEAF
 from treecourse.verifier import case_format as layout
 from treecourse.verifier.claims import Claim, Undecided, Wrong, require, tested
+from treecourse.verifier.facts import Columns
 
 _COST_ROUNDING = 1e-9
 
@@ -153,6 +154,11 @@ class Replay:
             for stated, true in zip(saved[key], own, strict=True):
                 for name in true:
                     require(stated[name] == true[name], f"they differ in {key}.{name}")
+        # The model takes "Car" for its level "car", where the proof would take it for a new one.
+        for (name, facts), code in zip(Columns(self._case).items(), self._rows[0], strict=True):
+            read = facts.encoded(value := self._case.row[name])
+            is_same = read == code or (math.isnan(read) and math.isnan(code))
+            require(is_same, f"the model reads {value!r} in {name!r} otherwise than the proof")
 
     def _cost_of_a_plan(
         self, request: SearchOptions, barred: tuple[frozenset[int], ...] = ()

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from treecourse.verifier import ledger_checks as sums
-from treecourse.verifier.case_format import Case, SavedFeature, SavedPlan
+from treecourse.verifier.case_format import Case, SavedFeature, SavedOptions, SavedPlan
 from treecourse.verifier.claims import Claim, require, tested
 from treecourse.verifier.facts import Columns
 from treecourse.verifier.plan_checks import PlanChecks
@@ -154,11 +154,11 @@ def needing_the_model(case: Case) -> Iterator[Claim]:
     if case.plan is not None:
         claims += _verdicts(case.plan)
     if case.proof is not None:
-        text = "the proof's trees, cutoffs and computed columns are the model's"
+        text = "the trees, cutoffs and computed columns that `proof` rests on are the model's"
         claims.append(_claim("proof_trees", text, "proof.scores proof.computed"))
-    elif makes_a_claim(case.plan):
-        claims.append(_proof_claim(case))
-    return (replace(claim, detail="needs the model") for claim in claims)
+    yield from (replace(claim, detail="needs the model") for claim in claims)
+    if case.proof is None and makes_a_claim(case.plan):
+        yield replace(_proof_claim(case), detail="needs the model, as the file holds no proof")
 
 
 _EFFECTS = "ledger.by_feature.effect_if_changed_alone ledger.other_library_rounding"
@@ -176,15 +176,28 @@ def _verdicts(plan: SavedPlan) -> Iterator[Claim]:
 
 
 def _proof_claim(case: Case) -> Claim:
-    status, text = case.plan and case.plan.status, "no allowed {} costs less than the lower bound"
-    is_steady = case.plan is not None and case.plan.options.steady
+    """It names every option that narrows it, and what a saved proof takes from the file."""
+    plan, proof = case.plan, case.proof
+    status, text = plan and plan.status, "no allowed {} costs less than the lower bound"
+    is_steady = plan is not None and plan.options.steady
     if status == "impossible":
         text = "steady " * bool(is_steady) + "acceptance is impossible, with no allowed {0}"
     elif status == "optimal":
         text = "the {0} is optimal, with no allowed {0} cheaper"
-    text += ", apart from those that are barred" * bool(case.proof and case.proof.barred)
-    fields = "plan.status plan.lower_bound" + " proof.steps" * bool(case.proof)
-    return _claim("proof", text.format("steady plan" if is_steady else "plan"), fields)
+    text = text.format("steady plan" if is_steady else "plan")
+    if plan is not None and (limits := _narrowing(plan.options)):
+        text += f", given {limits}"
+    if proof is not None:
+        text = f"by the file's own trees and cutoffs, {text}"
+        text += ", apart from those that are barred" * bool(proof.barred)
+    return _claim("proof", text, "plan.status plan.lower_bound" + " proof.steps" * bool(proof))
+
+
+def _narrowing(options: SavedOptions) -> str:
+    given = {"budget": options.budget, "max_changes": options.max_changes}
+    given["margin"] = options.margin or None
+    given["steady"] = None if isinstance(options.steady, bool) else options.steady
+    return ", ".join(f"{name}={value!r}" for name, value in given.items() if value is not None)
 
 
 def proved_alone(case: Case, time_limit: float | None) -> Iterator[Claim]:
@@ -194,7 +207,9 @@ def proved_alone(case: Case, time_limit: float | None) -> Iterator[Claim]:
 
 def beyond_any_file(case: Case) -> Iterator[Claim]:
     given = "row actions plan.options plan.method model.description model.desired"
-    policy = ", the policy" * bool(case.policy)
+    has_threshold = case.model.threshold is not None and not case.policy
+    given += " model.threshold" * has_threshold
+    policy = ", the policy" * bool(case.policy) + ", the threshold" * has_threshold
     yield _claim(
         "inputs",
         f"the row, the actions{policy} and the options are the right ones",

@@ -15,6 +15,10 @@ class Wrong(Exception):
     """A claim does not hold. Text from the file goes into the message by `repr`."""
 
 
+class UnknownName(Wrong):
+    """The file names a column or a level that is not there, or that could be one of several."""
+
+
 class Undecided(Exception):
     """A claim could be neither confirmed nor refuted."""
 
@@ -22,6 +26,17 @@ class Undecided(Exception):
 def require(condition: object, otherwise: str) -> None:
     if not condition:
         raise Wrong(otherwise)
+
+
+def passes(check: Callable[[], object]) -> bool:
+    """A check that cannot be read has no verdict: a proof must not drop an option over it."""
+    try:
+        check()
+    except UnknownName:
+        raise
+    except Wrong:
+        return False
+    return True
 
 
 @dataclass(frozen=True)

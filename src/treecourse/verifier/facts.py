@@ -3,12 +3,12 @@
 import sys
 import unicodedata
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from itertools import pairwise
 
 from treecourse.verifier.case_format import Case, Level, Measured, Row, SavedColumn, SavedFeature
-from treecourse.verifier.claims import Wrong, require
+from treecourse.verifier.claims import UnknownName, Wrong, require
 
 
 class Facts:
@@ -63,15 +63,13 @@ class Facts:
     def level(self, spelling: Level) -> Level:
         level = self.find_level(spelling)
         if level is None:
-            raise Wrong(f"{self.name!r} has no level {spelling!r}")
+            raise UnknownName(f"{self.name!r} has no level {spelling!r}")
         return level
 
     def find_level(self, spelling: Level) -> Level | None:
         if self.is_text:
-            levels = self.column.levels or []
-            if spelling in levels:
-                return spelling
-            return next((one for one in levels if _as_word(one) == _as_word(spelling)), None)
+            is_exact = spelling in self._codes
+            return spelling if is_exact else _meant(spelling, self._codes, _in_any_case, _as_word)
         try:
             return float({"true": 1, "false": 0}.get(_as_word(spelling), spelling))
         except ValueError:
@@ -105,17 +103,33 @@ class Columns(dict[str, Facts]):
 
     def named(self, spelling: str) -> Facts:
         """Rules may spell a name in another letter case, or with other spaces."""
-        for key in (str, _as_word, lambda name: _as_word(name).replace(" ", "_")):
-            for name, facts in self.items():
-                if key(name) == key(spelling):
-                    return facts
-        raise Wrong(f"the actions name {spelling!r}, which is not a column")
+        keys = _without_stray_spaces, _as_word, lambda name: _as_word(name).replace(" ", "_")
+        name = spelling if spelling in self else _meant(spelling, self, *keys)
+        if name is None:
+            raise UnknownName(f"the actions name {spelling!r}, which is not a column")
+        return self[str(name)]
 
     def check_row(self, row: Row) -> None:
         require(row.keys() == self.keys(), "a row does not hold exactly the columns listed")
         for name, facts in self.items():
             if row[name] is not None and not (facts.is_text or facts.is_infinite(row[name])):
                 facts.number(row[name])
+
+
+def _meant(spelling: Level, known: Iterable[Level], *keys: Callable[[Level], str]) -> Level | None:
+    """By the first key that matches, unless it matches several."""
+    for key in keys:
+        if found := [one for one in known if key(one) == key(spelling)]:
+            return found[0] if len(found) == 1 else None
+    return None
+
+
+def _without_stray_spaces(value: Level) -> str:
+    return " ".join(str(value).split())
+
+
+def _in_any_case(value: Level) -> str:
+    return _without_stray_spaces(value).casefold()
 
 
 def _as_word(value: Level) -> str:

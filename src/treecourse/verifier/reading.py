@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 from treecourse.errors import DataError
 from treecourse.verifier.case_format import Case
-from treecourse.verifier.proofs.steps import excess_of
+from treecourse.verifier.proofs.limits import excess_of
 from treecourse.verifier.validation import InvalidValue, validate
 
 MAX_BYTES = 256 * 2**20

@@ -36,7 +36,7 @@ _FOLDER = (
     ("rows", "each person's outcome adds up to the counts and costs in the JSON"),
     ("drawn", "the seed draws the sample for steady plans, which adds up by group"),
     ("cases", "the cases are of the people drawn, and give their outcomes under these inputs"),
-    ("proofs", "every case passes its own checks, and its proof holds"),
+    ("proofs", "every case passes its own checks, and its proof holds for the trees in it"),
 )
 _PARTS = "baseline", "any_plan", "previous"
 _READDED = {"format", "version", "release", "date", "digest", "summary", "groups", "gaps", "curve"}

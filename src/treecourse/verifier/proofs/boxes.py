@@ -1,43 +1,111 @@
-"""Boxes, which are sets of plans, and the reasoning that finds one to hold no allowed plan.
+"""Boxes, which are sets of plans: splitting one in two, and finding one to be empty.
 
-A box gives the positions left to each variable. Derived features, computed columns and the
-policy's conditions are variables too, which *follow* the moves. Each variable has a number: that
-of its first column, then come the computed columns, the segments and the knock-outs.
+A *variable* is one move, or something that *follows* the moves: a derived feature, a computed
+column or a condition of the policy. Its *position* is a number, the place of a state in its list,
+or the months of waiting. An own value that is no quantity, or no listed state, has the position
+NaN. A box gives the positions left to each variable.
 """
 
 import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import replace
-from functools import cache, partial
-from graphlib import TopologicalSorter
+from dataclasses import dataclass, field
+from fractions import Fraction
 from typing import Any, NamedTuple
 
-from treecourse.verifier.case_format import Case, PolicyFile
-from treecourse.verifier.claims import Wrong, require
-from treecourse.verifier.expressions import Expression, PolicyCondition
+from treecourse.verifier.case_format import Row
 from treecourse.verifier.facts import Columns
-from treecourse.verifier.plan_checks import applies, unrounded_formulas
-from treecourse.verifier.proofs import demands
-from treecourse.verifier.proofs.demands import FAILS, HOLDS, OPEN
-from treecourse.verifier.proofs.formulas import Possible, RangeReading
-from treecourse.verifier.proofs.layout import SavedComputed
-from treecourse.verifier.proofs.ranges import hull
-from treecourse.verifier.proofs.variables import (
-    FOLLOWER,
-    Allowance,
-    Dimension,
-    Piece,
-    Pieces,
-    moves_of,
-    quantity,
-    sides_of,
-)
+from treecourse.verifier.proofs.limits import check_time
 
-Box = dict[int, Pieces]
+FAILS, OPEN, HOLDS = 0.0, 1.0, 2.0  # the positions of a policy's condition
 
-_GAP = Piece(math.nan, math.nan)
-_ANY_TRUTH = tuple(Piece(position, position) for position in (FAILS, OPEN, HOLDS))
+
+class Piece(NamedTuple):
+    """The allowed positions from `low` to `high`, all on one side of the person's own."""
+
+    low: float
+    high: float
+    cost: int = 0  # the least among them, in the units of `Allowance`
+    stays: bool = False
+
+
+Pieces = tuple[Piece, ...]  # ascending, after any at NaN
+Box = dict[int, Pieces]  # by variable
+
+
+class Allowance:
+    """The most that a plan may cost. Costs are rounded down to whole units, and add exactly."""
+
+    def __init__(self, cost: str, limit: float) -> None:
+        self.cost, self.limit = cost, limit
+        self._is_summed = cost != "max-percentile" and limit < math.inf
+        self.exponent = max(70 - math.frexp(limit)[1], 0) if self._is_summed else 0
+        self.total = self.units(limit)
+
+    def units(self, cost: float) -> int:
+        if cost > self.limit:
+            return self.total + 1
+        return math.floor(math.ldexp(cost, self.exponent)) if self._is_summed else 0
+
+
+@dataclass(frozen=True, eq=False)
+class Dimension:
+    """A variable. One that follows from others has no step, no price and no distance."""
+
+    names: tuple[str, ...]
+    own: float
+    values: Callable[[float], Row]  # its columns at a position
+    pieces: Pieces = ()
+    step: Fraction | None = None
+    price: Callable[[float], int] = lambda position: 0
+    distance: Callable[[float, float], float] | None = None  # in percentiles, if it has an order
+
+    def within(self, pieces: Pieces, low: float, high: float) -> Pieces:
+        check_time()
+        found = (self._clipped(piece, low, high) for piece in pieces)
+        return tuple(piece for piece in found if piece)
+
+    def without(self, pieces: Pieces, low: float, high: float) -> Pieces:
+        below = self.within(pieces, -math.inf, just_below(low)) if low > -math.inf else ()
+        above = self.within(pieces, just_above(high), math.inf) if high < math.inf else ()
+        return (*(piece for piece in pieces if math.isnan(piece.low)), *below, *above)
+
+    def affordable(self, pieces: Pieces, most: int) -> Pieces:
+        """Cost only grows with the distance from the person's own position."""
+        kept = []
+        for piece in (piece for piece in pieces if piece.cost <= most):
+            if self.step and piece.low < piece.high and max(map(self.price, piece[:2])) > most:
+                places = range(self.place(piece.low), self.place(piece.high) + 1)
+                places = places[:: 1 if piece.low > self.own else -1]
+                last = bisect_right(places, most, key=lambda place: self.price(self.at(place))) - 1
+                low, high = sorted((self.at(places[0]), self.at(places[last])))
+                piece = Piece(low, high, piece.cost)
+            kept.append(piece)
+        return tuple(kept)
+
+    def at(self, place: int) -> float:
+        """That multiple of the step, as the float that its decimal form reads as."""
+        assert self.step is not None
+        return place * float(self.step.numerator) / self.step.denominator
+
+    def place(self, value: float) -> int:
+        """Of the first multiple from the value up."""
+        assert self.step is not None
+        near = round(value * self.step.denominator / self.step.numerator)
+        return bisect_left((near - 1, near), value, key=self.at) + near - 1
+
+    def _clipped(self, piece: Piece, low: float, high: float) -> Piece | None:
+        if not (low <= piece.high and piece.low <= high):
+            return None
+        if low <= piece.low and piece.high <= high:
+            return piece
+        return self.piece(max(low, piece.low), min(high, piece.high))
+
+    def piece(self, low: float, high: float) -> Piece | None:
+        if self.step and low <= high:
+            low, high = self.at(self.place(low)), 0.0 - self.at(self.place(-high))
+        nearest = high if high < self.own else low
+        return Piece(low, high, self.price(nearest)) if low <= high else None
 
 
 class Demand(NamedTuple):
@@ -56,39 +124,31 @@ class EmptyBox(Exception):
     """Its argument is the demand that no plan meets, or None for the limits on cost and changes."""
 
 
+@dataclass(eq=False)
 class PlanSpace:
-    """One person's plans. With no allowance, all the rows that they may come back with."""
+    """One person's plans. A variable has the number of its first column; after the columns come
+    the computed ones, the segments and the knock-outs.
 
-    def __init__(
-        self, case: Case, computed: list[SavedComputed], allowance: Allowance | None
-    ) -> None:
-        assert case.plan is not None
-        options, self.row, self.columns = case.plan.options, case.row, Columns(case)
-        self.columns.check_row(case.row)
-        self.names, self.allowance = list(self.columns), allowance or Allowance("changes", math.inf)
-        self.axes: dict[int, Dimension] = {}
-        self.axis_of: dict[str, int] = {}  # by column
-        self.demands: list[Demand] = []
-        moves = moves_of(case, self.columns, self.allowance, as_recorded=allowance is None)
-        self.moves = [self._add(axis) for axis in moves]
-        is_limited = allowance is not None and options.max_changes is not None
-        self.max_changes = options.max_changes or 0 if is_limited else len(self.moves)
-        self._add_formulas(case)
-        self._add_requirements(case)
-        self.ruled = {number for demand in self.demands for number in demand.reads}
-        # No plan may count on a protected clock. So it must also pass in a second *view*, in which
-        # those stand still. Each view gives the variable that stands for each follower.
-        policy = case.policy.file if case.policy else PolicyFile()
-        self.frozen = self._protected_clocks(case, policy)
-        self.views: list[dict[int, int]] = [{} for _ in range(1 + bool(self.frozen))]
-        self.wanted: Box = {}  # the positions that an accepted row has, by follower
-        self._add_followers(computed, policy)
-        first = len(self.names) + len(computed)
-        self.segments = [[v[first + k] for k in range(len(policy.cutoffs))] for v in self.views]
-        self.root = {number: axis.pieces for number, axis in self.axes.items()}
-        self.root |= self.wanted if allowance else {}
-        self._watched = {number for demand in self.demands for number in demand.reads}
-        self._watched.update(self.moves if options.steady else ())
+    No plan may count on a protected clock. So it must also pass in a second *view*, in which
+    those stand still.
+    """
+
+    row: Row
+    columns: Columns
+    names: list[str]  # of the columns
+    allowance: Allowance
+    max_changes: int = 0
+    axes: dict[int, Dimension] = field(default_factory=dict)
+    axis_of: dict[str, int] = field(default_factory=dict)  # by column
+    moves: list[int] = field(default_factory=list)
+    demands: list[Demand] = field(default_factory=list)
+    ruled: set[int] = field(default_factory=set)  # what a rule or a formula reads
+    watched: set[int] = field(default_factory=set)  # whose costs matter outside a bound
+    frozen: set[str] = field(default_factory=set)  # the protected clocks
+    views: list[dict[int, int]] = field(default_factory=list)  # the variable for each follower
+    segments: list[list[int]] = field(default_factory=list)  # by view
+    wanted: Box = field(default_factory=dict)  # the positions of followers in an accepted row
+    root: Box = field(default_factory=dict)
 
     def bar(self, moves: list[int]) -> None:
         """Leave out the plans that make all these moves."""
@@ -113,7 +173,7 @@ class PlanSpace:
         for number in self.moves:
             if spare[1] == 0:
                 box[number] = tuple(piece for piece in box[number] if piece.stays) or box[number]
-            if number in self._watched:  # the others' costs matter only in a bound
+            if number in self.watched:
                 most = spare[0] + min(piece.cost for piece in box[number])
                 box[number] = self.axes[number].affordable(box[number], most)
         for demand in self.demands:
@@ -123,96 +183,10 @@ class PlanSpace:
                 box[demand.follower] = found
         return box
 
-    def _add(self, axis: Dimension) -> int:
-        number = min(map(self.names.index, axis.names))
-        require(self.axis_of.keys().isdisjoint(axis.names), "a column is moved in two ways")
-        self.axes[number] = axis
-        self.axis_of |= dict.fromkeys(axis.names, number)
-        return number
 
-    def _demand(self, names: set[str], test: Callable[..., Any], *follower: int) -> None:
-        """`test` is given the rows that are possible, and then the follower's pieces."""
-        names = names.intersection(self.axis_of)
-        reads = sorted({self.axis_of[name] for name in names})
+def just_below(value: float) -> float:
+    return math.nextafter(value, -math.inf)
 
-        @cache
-        def on_pieces(*pieces: Pieces) -> Any:
-            rows = self._possible(names, dict(zip(reads, pieces, strict=False)))
-            return test(rows, *pieces[len(reads) :])
 
-        self.demands.append(Demand((*reads, *follower), on_pieces, *follower))
-
-    def _possible(self, names: set[str], box: Box) -> Possible:
-        rows = Possible(dict(self.row), {}, set())
-        for name in names:
-            facts, number = self.columns[name], self.axis_of[name]
-            ends = {self.axes[number].values(end)[name] for one in box[number] for end in one[:2]}
-            if self.row[name] not in ends:
-                rows.changed.add(name)
-            if len(ends) == 1:
-                rows.row[name] = ends.pop()
-            else:
-                numbers = [end for end in ends if facts.is_known(end) or facts.is_infinite(end)]
-                rows.open[name] = hull(map(facts.encoded, numbers), len(numbers) < len(ends))
-        return rows
-
-    def _add_formulas(self, case: Case) -> None:
-        row, columns, unrounded = self.row, self.columns, unrounded_formulas(case, self.columns)
-        rules = {columns.named(one.derive).name: one for one in case.actions.rules if one.derive}
-        formulas = {name: Expression(r.formula or "", columns, row) for name, r in rules.items()}
-        inputs = {name: {one.name for one in formula.columns} for name, formula in formulas.items()}
-        for name in filter(rules.__contains__, TopologicalSorter(inputs).static_order()):
-            facts, old, formula = columns[name], row[name], RangeReading(formulas[name])
-            number = self._add(quantity(facts, row, sides_of(facts, row)))
-            follow = partial(demands.derived_values, facts, old, rules[name], formula)
-            self._demand(inputs[name], follow, number)
-            if marks := demands.marks_of(facts, old):
-                keeps = partial(demands.may_keep_limits, facts, old, unrounded.get(name), marks)
-                self._demand({name, *inputs[name]}, keeps)
-
-    def _add_requirements(self, case: Case) -> None:
-        """A plan may not break a rule, nor go further against one that was broken already."""
-        given = self.columns, self.row, unrounded_formulas(case, self.columns)
-        for one in case.actions.rules:
-            if one.require is None:
-                continue
-            rule = RangeReading(text := Expression(one.require, *given))
-            when = None if one.when is None else RangeReading(Expression(one.when, *given))
-            applied = applies(when.expression if when else None, self.row)
-            for part in text.parts(text.root):
-                allowed = text.breach(part, self.row)[1] * applied
-                names = rule.names(part) | (when.names(when.expression.root) if when else set())
-                self._demand(names, partial(demands.may_keep_rule, rule, when, part, allowed))
-
-    def _protected_clocks(self, case: Case, policy: PolicyFile) -> set[str]:
-        """Also those that a protected feature is derived from."""
-        columns, time, protected = self.columns, case.actions.time, set()
-        for name in policy.protected:
-            with suppress(Wrong):  # neither the model nor a rule reads it
-                protected.add(columns.named(name).name)
-        formulas = {columns.named(r.derive).name: r.formula for r in case.actions.rules if r.derive}
-        for name in filter(protected.__contains__, reversed(self.axis_of)):
-            if formula := formulas.get(name):
-                protected.update(one.name for one in Expression(formula, columns).columns)
-        clocks = (*time.per_month, *time.per_year) if time else ()
-        return protected & {columns.named(name).name for name in clocks}
-
-    def _add_followers(self, computed: list[SavedComputed], policy: PolicyFile) -> None:
-        found: list[tuple[set[str], Callable[..., Pieces], Pieces, Pieces]] = []
-        for one in computed:
-            reads = (line.split() for line in one.program)
-            names = {self.names[int(words[1])] for words in reads if words[0] == "value"}
-            ends = sorted([(one.low, one.high), *((float(e), float(e)) for e in one.infinities)])
-            scorable = (_GAP,) * one.allows_missing + tuple(Piece(*pair) for pair in ends)
-            follow = partial(demands.computed_values, one.program, [*self.columns.values()])
-            found.append((names, follow, (_GAP, Piece(-math.inf, math.inf)), scorable))
-        for entries, wanted in (policy.cutoffs, _ANY_TRUTH), (policy.declines, _ANY_TRUTH[:1]):
-            for when in (RangeReading(PolicyCondition(one.when, self.columns)) for one in entries):
-                follow = partial(demands.condition_values, when)
-                found.append((when.names(when.expression.root), follow, _ANY_TRUTH, wanted))
-        for number, (names, test, pieces, wanted) in enumerate(found, len(self.names)):
-            for place, view in enumerate(self.views):
-                view[number] = own = number + place * len(found) * bool(names & self.frozen)
-                if own not in self.axes:
-                    self.axes[own], self.wanted[own] = replace(FOLLOWER, pieces=pieces), wanted
-                    self._demand(names - self.frozen if place else names, test, own)
+def just_above(value: float) -> float:
+    return math.nextafter(value, math.inf)

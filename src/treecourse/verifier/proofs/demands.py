@@ -6,15 +6,15 @@ from functools import partial
 
 from treecourse.verifier.arithmetic import FUNCTIONS
 from treecourse.verifier.case_format import Level, Rule
-from treecourse.verifier.claims import Wrong
+from treecourse.verifier.claims import passes
 from treecourse.verifier.expressions import Expression
 from treecourse.verifier.facts import Facts
 from treecourse.verifier.move_checks import check_derived
+from treecourse.verifier.proofs.boxes import FAILS, HOLDS, OPEN, Pieces
 from treecourse.verifier.proofs.formulas import Possible, RangeReading, most_trace, run_program
 from treecourse.verifier.proofs.ranges import Extent, hull, over, union
-from treecourse.verifier.proofs.variables import FOLLOWER, Pieces
+from treecourse.verifier.proofs.variables import FOLLOWER
 
-FAILS, OPEN, HOLDS = 0.0, 1.0, 2.0  # the positions of a policy's condition
 _POSITIONS = {False: FAILS, None: OPEN, True: HOLDS}
 
 
@@ -68,13 +68,8 @@ def may_keep_limits(
     near = trace + 1e-13 * max(map(abs, marks))
     if rows.open and any(held.low - near <= mark <= held.high + near for mark in marks):
         return True
-    try:
-        check_derived(
-            facts, old, held.low, formula.trace(rows.row) if formula and not rows.open else 0.0
-        )
-    except Wrong:
-        return False
-    return True
+    trace = formula.trace(rows.row) if formula and not rows.open else 0.0
+    return passes(partial(check_derived, facts, old, held.low, trace))
 
 
 def computed_values(

@@ -11,13 +11,11 @@ from itertools import accumulate
 from typing import Any
 
 from treecourse.verifier.claims import require
-from treecourse.verifier.proofs.boxes import Box, PlanSpace
-from treecourse.verifier.proofs.demands import FAILS, HOLDS
+from treecourse.verifier.proofs.boxes import FAILS, HOLDS, Box, Piece, PlanSpace
 from treecourse.verifier.proofs.layout import SavedScore
+from treecourse.verifier.proofs.limits import MOST_CELLS, MOST_LEAVES, check_time
 from treecourse.verifier.proofs.ranges import as_float32
-from treecourse.verifier.proofs.variables import Piece
 
-MOST_LEAVES = 2_000_000  # reached in one box, which a tree that shares nodes can exceed
 _LARGEST_SUM = 1e30  # so that float32 does not overflow
 
 Needs = dict[int, int]  # by variable, a bit for each of its cells that leads to a leaf
@@ -31,6 +29,7 @@ class Grove:
         tests: dict[tuple[int, bool, tuple[float, ...]], int] = {}
         self.trees: list[list[tuple[Any, Any, Any]]] = []
         for text in texts:
+            check_time()
             nodes: list[tuple[Any, Any, Any]] = []
             for place, words in enumerate(map(str.split, parts := text.split(";"))):
                 if len(words) <= 2:
@@ -151,6 +150,7 @@ class LeavesInBox:
         """Their best leaf, less the least toll that its cells take. The variables collect them."""
         paid = {}
         for number, (at_gap, *rest) in tolls.items():
+            check_time()
             amounts, cuts = [int(toll) * step for toll in rest[::2]], rest[1::2]
             by_amount: dict[int, int] = {}
             for place, cell in enumerate(self._cells[number]):
@@ -161,6 +161,7 @@ class LeavesInBox:
             paid[number] = sorted(by_amount.items())
 
         def least(number: int, cells: int) -> int:
+            check_time()
             return next(toll for toll, among in paid[number] if among & cells)
 
         leaves = self._leaves(trees)
@@ -176,6 +177,7 @@ class LeavesInBox:
         [number] = deciding
         higher = sorted((value, needs[number]) for value, needs in leaves if value > lowest)[::-1]
         for place in range(len(gains[number])):
+            check_time()
             gains[number][place] += next((v for v, cells in higher if cells >> place & 1), lowest)
         return 0
 
@@ -197,6 +199,7 @@ class LeavesInBox:
         """Each leaf within what is left to spend, with what is left there."""
         nodes, found, pending = self._total.grove.trees[tree], [], [(0, needs, cost, changes)]
         while pending:
+            check_time()
             node, needs, cost, changes = pending.pop()
             test, left, right = nodes[node]
             while test is not None:
@@ -228,6 +231,7 @@ class LeavesInBox:
 
     def _side(self, test: int) -> tuple[int, int]:
         """The variable that a test reads, or -1, and the cells that it sends left."""
+        check_time()
         space, (column, missing_left, cuts) = self._space, self._total.grove.tests[test]
         number = self._variable(column)
         values = [cell.low for cell in self._cells.get(number, ())]
@@ -255,4 +259,6 @@ class LeavesInBox:
                 cells += axis.within((piece,), low, cut)
                 low = math.nextafter(cut, math.inf)
             cells += axis.within((piece,), low, piece.high) if piece.low < piece.high else [piece]
-        return [cell for cell in cells if cell.cost <= most]
+        cells = [cell for cell in cells if cell.cost <= most]
+        require(len(cells) <= MOST_CELLS, f"a variable is cut into over {MOST_CELLS:,} parts")
+        return cells

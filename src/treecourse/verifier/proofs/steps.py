@@ -1,21 +1,17 @@
 """Checking a proof: its splits cover every plan, and each box that it closes is rightly closed."""
 
 import math
-import time
 from functools import cached_property
-from itertools import accumulate
-from typing import Any
 
 from treecourse.verifier.case_format import Case, SavedPlan
-from treecourse.verifier.claims import Undecided, Wrong, require
+from treecourse.verifier.claims import Wrong, require
 from treecourse.verifier.facts import Columns
-from treecourse.verifier.proofs.boxes import Box, EmptyBox, PlanSpace
+from treecourse.verifier.proofs.boxes import Allowance, Box, EmptyBox
 from treecourse.verifier.proofs.layout import SavedProof
+from treecourse.verifier.proofs.limits import check_time, time_limited
 from treecourse.verifier.proofs.scores import Grove, LeavesInBox, Tolls, Total
-from treecourse.verifier.proofs.variables import Allowance
+from treecourse.verifier.proofs.spaces import plan_space
 from treecourse.verifier.proofs.verdicts import Verdicts
-
-MOST_STEPS, MOST_DEPTH, MOST_NODES = 1_000_000, 1_000, 5_000_000
 
 _CHEAPER = 1e-9  # a plan counts as cheaper only by this share
 _OVER_BUDGET = 1e-11  # and as within a budget up to this share above it
@@ -36,30 +32,11 @@ def claimed_allowance(case: Case) -> Allowance:
     return Allowance(options.cost, limit // 1 if is_whole and limit < math.inf else limit)
 
 
-def excess_of(proof: Any) -> str | None:
-    """How a proof, as JSON gives it, is past a limit. Its layout is checked afterwards."""
-
-    def texts(part: Any, key: str, kind: type = str) -> list[Any]:
-        listed = part.get(key) if isinstance(part, dict) else None
-        return [one for one in listed if isinstance(one, kind)] if isinstance(listed, list) else []
-
-    steps = texts(proof, "steps")
-    trees = (tree for score in texts(proof, "scores", dict) for tree in texts(score, "trees"))
-    depths = accumulate(1 if step.startswith("split") else -1 for step in map(str.lstrip, steps))
-    if len(steps) > MOST_STEPS:
-        return f"more than {MOST_STEPS:,} steps"
-    if sum(tree.count(";") + 1 for tree in trees) > MOST_NODES:
-        return f"more than {MOST_NODES:,} nodes in its trees"
-    if max(depths, default=0) > MOST_DEPTH:
-        return f"more than {MOST_DEPTH:,} nested splits"
-    return None
-
-
 class ProofChecks:
     def __init__(self, case: Case, proof: SavedProof, groves: list[Grove] | None = None) -> None:
         assert case.plan is not None
         self._case, self._plan, self._proof = case, case.plan, proof
-        self.space = PlanSpace(case, proof.computed, claimed_allowance(case))
+        self.space = plan_space(case, proof.computed, claimed_allowance(case))
         for moves in proof.barred:
             require(moves and set(moves) <= set(self.space.moves), "it bars what is no move")
             self.space.bar(moves)
@@ -67,12 +44,11 @@ class ProofChecks:
         totals = list(map(Total, proof.scores, groves))
         self.goals = [(total, view) for view in range(len(self.space.views)) for total in totals]
 
-    def check(self, deadline: float) -> None:
+    def check(self) -> None:
         self._check_plan()
         pending = [self.space.root] if _bound(self._plan) > 0 else []  # nothing costs less than 0
         for number, step in enumerate(self._proof.steps, 1):
-            if time.monotonic() > deadline:
-                raise Undecided("checking it ran out of time; raise the time limit")
+            check_time()
             try:
                 require(pending, "no box is left for it")
                 pending += self._take(step, pending.pop())
@@ -121,14 +97,14 @@ class ProofChecks:
 
     @cached_property
     def verdicts(self) -> Verdicts:
-        return Verdicts(PlanSpace(self._case, self._proof.computed, None), self.goals)
+        return Verdicts(plan_space(self._case, self._proof.computed, None), self.goals)
 
 
 def check_proof(case: Case, proof: SavedProof, time_limit: float | None) -> None:
     require(makes_a_claim(case.plan), "the case claims nothing that needs one")
-    deadline = time.monotonic() + (time_limit or math.inf)
     try:
-        ProofChecks(case, proof).check(deadline)
+        with time_limited(time_limit):
+            ProofChecks(case, proof).check()
     except (ValueError, LookupError):
         raise Wrong("a step, a tree or a program in it cannot be read") from None
 
@@ -137,4 +113,5 @@ def _bound(plan: SavedPlan) -> float:
     """What the plan says that every accepted plan costs at least."""
     if plan.status == "impossible":
         return math.inf
-    return max(plan.lower_bound or 0.0, plan.cost or 0.0 if plan.status == "optimal" else 0.0, 0.0)
+    optimum = plan.cost if plan.status == "optimal" else None
+    return max(plan.lower_bound or 0.0, optimum or 0.0, 0.0)

@@ -1,111 +1,29 @@
-"""What the person can do, and at what cost, worked out from the actions and the cost tables.
-
-A variable is one move. Its *position* is a number, or the place of a state in its list, or the
-months of waiting. An own value that is no quantity, or no listed state, has the position NaN.
-"""
+"""What the person can do, and at what cost, worked out from the actions and the cost tables."""
 
 import math
-from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 from functools import cache, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from treecourse.verifier.case_format import Case, Level, Row
-from treecourse.verifier.claims import Wrong, require
+from treecourse.verifier.claims import Wrong, passes, require
 from treecourse.verifier.expressions import ROUNDING
 from treecourse.verifier.facts import Columns, Facts
 from treecourse.verifier.move_checks import GroupMove, SingleMove, WaitMove
+from treecourse.verifier.proofs.boxes import (
+    Allowance,
+    Dimension,
+    Piece,
+    Pieces,
+    just_above,
+    just_below,
+)
+from treecourse.verifier.proofs.limits import check_time
 
 _MOST_STEPS = 1e14  # from zero, so that every multiple of a step is a float of its own
 _MOST_STATES = 2001
-
-
-class Piece(NamedTuple):
-    """The allowed positions from `low` to `high`, all on one side of the person's own."""
-
-    low: float
-    high: float
-    cost: int = 0  # the least among them, in the units of `Allowance`
-    stays: bool = False
-
-
-Pieces = tuple[Piece, ...]  # ascending, after any at NaN
-
-
-class Allowance:
-    """The most that a plan may cost. Costs are rounded down to whole units, and add exactly."""
-
-    def __init__(self, cost: str, limit: float) -> None:
-        self.cost, self.limit = cost, limit
-        self._is_summed = cost != "max-percentile" and limit < math.inf
-        self.exponent = max(70 - math.frexp(limit)[1], 0) if self._is_summed else 0
-        self.total = self.units(limit)
-
-    def units(self, cost: float) -> int:
-        if cost > self.limit:
-            return self.total + 1
-        return math.floor(math.ldexp(cost, self.exponent)) if self._is_summed else 0
-
-
-@dataclass(frozen=True, eq=False)
-class Dimension:
-    """A variable. One that follows from others has no step, no price and no distance."""
-
-    names: tuple[str, ...]
-    own: float
-    values: Callable[[float], Row]  # its columns at a position
-    pieces: Pieces = ()
-    step: Fraction | None = None
-    price: Callable[[float], int] = lambda position: 0
-    distance: Callable[[float, float], float] | None = None  # in percentiles, if it has an order
-
-    def within(self, pieces: Pieces, low: float, high: float) -> Pieces:
-        found = (self._clipped(piece, low, high) for piece in pieces)
-        return tuple(piece for piece in found if piece)
-
-    def without(self, pieces: Pieces, low: float, high: float) -> Pieces:
-        below = self.within(pieces, -math.inf, _before(low)) if low > -math.inf else ()
-        above = self.within(pieces, _after(high), math.inf) if high < math.inf else ()
-        return (*(piece for piece in pieces if math.isnan(piece.low)), *below, *above)
-
-    def affordable(self, pieces: Pieces, most: int) -> Pieces:
-        """Cost only grows with the distance from the person's own position."""
-        kept = []
-        for piece in (piece for piece in pieces if piece.cost <= most):
-            if self.step and piece.low < piece.high and max(map(self.price, piece[:2])) > most:
-                places = range(self.place(piece.low), self.place(piece.high) + 1)
-                places = places[:: 1 if piece.low > self.own else -1]
-                last = bisect_right(places, most, key=lambda place: self.price(self.at(place))) - 1
-                low, high = sorted((self.at(places[0]), self.at(places[last])))
-                piece = Piece(low, high, piece.cost)
-            kept.append(piece)
-        return tuple(kept)
-
-    def at(self, place: int) -> float:
-        """That multiple of the step, as the float that its decimal form reads as."""
-        assert self.step is not None
-        return place * float(self.step.numerator) / self.step.denominator
-
-    def place(self, value: float) -> int:
-        """Of the first multiple from the value up."""
-        assert self.step is not None
-        near = round(value * self.step.denominator / self.step.numerator)
-        return bisect_left((near - 1, near), value, key=self.at) + near - 1
-
-    def _clipped(self, piece: Piece, low: float, high: float) -> Piece | None:
-        if not (low <= piece.high and piece.low <= high):
-            return None
-        if low <= piece.low and piece.high <= high:
-            return piece
-        return self.piece(max(low, piece.low), min(high, piece.high))
-
-    def piece(self, low: float, high: float) -> Piece | None:
-        if self.step and low <= high:
-            low, high = self.at(self.place(low)), 0.0 - self.at(self.place(-high))
-        nearest = high if high < self.own else low
-        return Piece(low, high, self.price(nearest)) if low <= high else None
 
 
 FOLLOWER = Dimension((), math.nan, lambda position: {})
@@ -130,7 +48,7 @@ def sides_of(facts: Facts, row: Row, shortest: float = 0.0) -> list[tuple[float,
     if not facts.is_known(row[facts.name]):
         return [(-math.inf, math.inf)]
     own = facts.number(row[facts.name])
-    below, above = min(_before(own), own - shortest), max(_after(own), own + shortest)
+    below, above = min(just_below(own), own - shortest), max(just_above(own), own + shortest)
     return [(-math.inf, below), (above, math.inf)]
 
 
@@ -229,12 +147,9 @@ def _listed(
     pieces = []
     for place, held in sorted(states.items()):
         new = [(one, held[one.name]) for one in members if held[one.name] != old[one.name]]
-        if new and all(_is_scorable(one, value) for one, value in new):
-            step = move(held, place)
-            try:
-                step.check()
-            except Wrong:
-                continue
+        check_time()
+        is_scorable = new and all(_is_scorable(one, value) for one, value in new)
+        if is_scorable and passes((step := move(held, place)).check):
             cost = allowance.units(step.cost(allowance.cost))
             pieces.append(Piece(float(place), float(place), cost))
     axis = Dimension(tuple(old), own, lambda place: states.get(place, old), distance=distance)
@@ -262,11 +177,3 @@ def _recorded(step: float, unit: float | None, size: float) -> Fraction | None:
     common = math.gcd(a.numerator * b.denominator, b.numerator * a.denominator)
     found = Fraction(common, a.denominator * b.denominator)
     return found if unit and size / found <= _MOST_STEPS else None
-
-
-def _before(value: float) -> float:
-    return math.nextafter(value, -math.inf)
-
-
-def _after(value: float) -> float:
-    return math.nextafter(value, math.inf)

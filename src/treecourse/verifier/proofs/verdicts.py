@@ -5,9 +5,8 @@ from itertools import product
 
 from treecourse.verifier.case_format import Row
 from treecourse.verifier.claims import require
-from treecourse.verifier.proofs.boxes import Box, EmptyBox, PlanSpace
+from treecourse.verifier.proofs.boxes import Box, Dimension, EmptyBox, Pieces, PlanSpace
 from treecourse.verifier.proofs.scores import LeavesInBox, Total
-from treecourse.verifier.proofs.variables import Dimension, Pieces
 
 MOST_OPTIONAL = 8  # moves that a box with one set of witnesses may both make and leave
 _FURTHER = 1e-12  # in percentiles
