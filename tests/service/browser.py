@@ -14,6 +14,7 @@ FLAGS = (
     "--no-sandbox",  # Chromium's own cannot start as root or in most containers
     "--disable-background-networking",
     "--no-proxy-server",
+    "--disable-smooth-scrolling",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 )
 PATIENCE = 90  # seconds, which only a failing test waits out
@@ -28,7 +29,7 @@ window.named = (name) => controls().find((e) => nameOf(e).startsWith(name));
 window.until = async (check, deadline) => {
   while (!check()) {
     if (performance.now() > deadline) throw Error(`${check}\\n${document.body.innerText}`);
-    await new Promise(requestAnimationFrame);
+    await new Promise((lookAgain) => setTimeout(lookAgain, 30));
   }
 };
 """
@@ -120,7 +121,7 @@ class Tab:
 
     def press(self, *keys):
         for key in keys:
-            event = {"key": key, "windowsVirtualKeyCode": KEYS.get(key, ord(key[0].upper()))}
+            event = {"key": key, "windowsVirtualKeyCode": KEYS.get(key, 0)}
             text = "\r" if key == "Enter" else "" if key in KEYS else key
             self.send("Input.dispatchKeyEvent", type="keyDown", text=text, **event)
             self.send("Input.dispatchKeyEvent", type="keyUp", **event)

@@ -37,7 +37,7 @@ window.fetch = async (url, init) => {
 window.release = async (entries) => {
   await until(() => entries.every((entry) => entry.resolve), Infinity);
   for (const entry of entries) entry.resolve();
-  await new Promise(requestAnimationFrame);
+  await new Promise((nextTask) => setTimeout(nextTask));  // by when the page has handled them
 };
 """
 
@@ -75,13 +75,22 @@ def browser(tmp_path_factory):
 
 
 @pytest.fixture
-def tab(browser, lender):
-    browser.resize(1280, 900)
-    browser.open(lender.url)
-    sign_in(browser, TOKEN)
-    browser.until("all('#applicants button').length")
+def tab(browser, lender, request):
+    """Loading is dear, so the page is used again if the last test left it in order."""
+    browser.resize(1100, 700)
+    if not browser.run("window.isInOrder"):
+        browser.open(lender.url)
+        sign_in(browser, TOKEN)
+    browser.run("window.isInOrder = false")
+    browser.type("", "Find")
+    browser.click("New applicant")
+    settle(browser)
+    failures = request.session.testsfailed
     yield browser
     assert not browser.complaints()
+    if failures == request.session.testsfailed:
+        browser.run("holding = false; held = []; standIn = null")
+        browser.run("isInOrder = lasting.checked && !all('dialog').length")
 
 
 def sign_in(tab, token):
@@ -415,6 +424,10 @@ def test_a_busy_or_lost_server_is_said_plainly(tab, lender):
 
 
 def test_by_keyboard_alone(tab, lender):
+    tab.open(lender.url)
+    tab.until("all('dialog').length")
+    tab.press(*TOKEN, "Enter")
+    tab.until("all('#applicants button').length")
     tab_to(tab, "Find")
     tab.press(*"5086", "Enter")
     tab.until("all('.plan').length")
