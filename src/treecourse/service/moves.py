@@ -24,7 +24,7 @@ def move_data(space: ActionSpace) -> list[dict[str, Any]]:
 def _one_move(space: ActionSpace, move: Move) -> dict[str, Any]:
     features = [space.features[column] for column in move.columns]
     names = [feature.name for feature in features]
-    data = {"label": move.label, "features": names, "bounds": [], "levels": None}
+    data: dict[str, Any] = {"label": move.label, "features": names, "bounds": [], "levels": None}
     if isinstance(move, Waiting):  # a clock moves also when "fixed", and its weight has no effect
         held = {name: {"max_change": 0} for name in names}
         return data | {"cannot": held, "hard": None, "bounds": [_longest_wait(move)]}
