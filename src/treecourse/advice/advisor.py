@@ -47,6 +47,8 @@ class Advisor:
 
     # Gives an advisor whose probed steps were tried on further values. A pickle loses it.
     rebuilt: "Callable[[Mapping[str, Cells]], Advisor] | None" = None
+    # If they were tried on applicants' values: the advisor before that, and those values.
+    before_applicants: "tuple[Advisor, Mapping[str, Cells]] | None" = None
 
     def __init__(self, space: ActionSpace, decision: Decision, table: pd.DataFrame) -> None:
         self.decision = with_given_formulas(decision, space)

@@ -8,6 +8,7 @@ import pandas as pd
 from treecourse.actions.file import Actions
 from treecourse.actions.space import ActionSpace
 from treecourse.advice.advisor import Advisor
+from treecourse.arrays import Floats
 from treecourse.errors import DataError
 from treecourse.models.pipelines.probe import disputes_collected, joined, probes_of
 from treecourse.models.pipelines.steps import Cells
@@ -52,13 +53,38 @@ def _without_new_levels(space: ActionSpace, more: Mapping[str, Cells]) -> Action
 
 def exact_on_rows(advisor: Advisor, chunks: Iterable[pd.DataFrame]) -> Advisor:
     """An advisor whose tables hold for these applicants too, wherever it is sent."""
-    if advisor.rebuilt is None:
-        return advisor
+    return advisor if advisor.rebuilt is None else _knowing(advisor, _missed(advisor, chunks))
+
+
+def exact_on_only(advisor: Advisor, rows: Floats) -> tuple[Advisor, Floats]:
+    """An advisor that knows no applicant's values but those in `rows`, and them in its codes."""
+    if advisor.before_applicants is None:
+        return advisor, rows
+    (first, added), schema = advisor.before_applicants, advisor.space.schema
+    cells = [[schema.decode_value(*cell) for cell in enumerate(row)] for row in rows]
+    table = pd.DataFrame(cells, columns=schema.names)
+    own = _missed(first, [table])
+    if all({*values} <= {*own.get(name, ())} for name, values in added.items()):
+        return advisor, rows
+    other = _knowing(first, own)
+    return other, other.space.schema.encode(table)[0]
+
+
+def _missed(advisor: Advisor, chunks: Iterable[pd.DataFrame]) -> dict[str, Cells]:
     with disputes_collected() as missed:
         for rows in chunks:
             advisor.space.schema.encode(rows)
+    return missed
+
+
+def _knowing(advisor: Advisor, missed: Mapping[str, Cells]) -> Advisor:
+    if advisor.rebuilt is None or not missed:
+        return advisor
     with muted():
-        return advisor.rebuilt(missed) if missed else advisor
+        other = advisor.rebuilt(missed)
+    first, added = advisor.before_applicants or (advisor, {})
+    other.before_applicants = first, joined(added, missed)
+    return other
 
 
 def with_exact_tables(advisor: Advisor, run: Callable[..., Result], *arguments: Any) -> Result:
@@ -81,6 +107,5 @@ def with_exact_tables(advisor: Advisor, run: Callable[..., Result], *arguments: 
             except DataError:
                 if not missed:
                     raise
-        with muted():
-            other = other.rebuilt(missed)
+        other = _knowing(other, missed)
     return run(*map(swapped, arguments))

@@ -9,6 +9,7 @@ from treecourse.actions.changes import plain_value
 from treecourse.actions.computed import ComputedColumns
 from treecourse.actions.space import ActionSpace
 from treecourse.advice.advisor import Advisor
+from treecourse.advice.refitting import exact_on_only
 from treecourse.arrays import Floats
 from treecourse.cases.probed_inputs import probed_inputs
 from treecourse.cases.proving import proof_part
@@ -42,6 +43,10 @@ def case_data(
     proof: bool = False,
 ) -> dict[str, Any]:
     """The other row is a "plan", "row" or "comparator". `plan` is what `Plan.to_dict` gives."""
+    alone, rows = exact_on_only(advisor, contrast.rows)  # a batch's dates are other people's
+    if alone is not advisor:
+        score = alone.comparators.scores[contrast.score.index]
+        advisor, contrast = alone, Contrast.between(score, *rows)
     space, decision, (row, other_row) = advisor.space, advisor.decision, contrast.rows
     content = {
         "format": "treecourse-case",
