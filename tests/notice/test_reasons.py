@@ -243,6 +243,36 @@ def test_an_offset_is_a_reason_too(tmp_path):
     json.dumps(notice.to_dict(), allow_nan=False)
 
 
+def test_a_reason_that_rests_on_a_missing_value_says_so(tmp_path):
+    book = pd.DataFrame({"debt": [1, 2, 8, 9, np.nan, np.nan]})
+    model = DecisionTreeClassifier().fit(book, book.debt < 5)
+    actions = {"features": {"debt": {"change": "any", "label": "Debt"}}}
+    policy = {"reasons": [{"code": "R1", "text": "Debts are high", "features": ["debt"]}]}
+    ex = tc.Explainer(model, actions, book, True, policy=policy)
+    for debt, is_told in (9, False), (np.nan, True):
+        row = {"debt": debt}
+        notices = [ex.notice(row, style=style) for style in ("us", "eu")]
+        for text in (*(one.text() for one in notices), ex.report(row).letter()):
+            assert ('we have no value for "Debt"' in " ".join(text.split())) == is_told
+        assert notices[0].reasons[0].text == "Debts are high"
+
+
+def test_a_clean_record_that_ranks_as_a_reason_holds_the_notice():
+    """The tree parts the applicant from the late payers at `late`, though debt makes the gap."""
+    cells = [(0, 9, 3.0), (0, 1, 10.0), (1, 9, 0.0), (1, 1, 4.0)]
+    book = pd.DataFrame(cells, columns=["late", "debt", "worth"])
+    fitted = book.iloc[[0, 1, 1, 1, 2, 3, 3, 3]]
+    model = DecisionTreeRegressor().fit(fitted[["late", "debt"]], fitted.worth)
+    reasons = [{"code": name, "text": name, "features": [name]} for name in ("late", "debt")]
+    ex = tc.Explainer(model, {"default": "any"}, book, "high", 3.5, policy={"reasons": reasons})
+    clean, late = ex.notices(book.iloc[[0, 2]], FIELDS)
+    assert [reason.code for reason in clean.reasons] == ["debt", "late"]
+    assert [(one.kind, one.features) for one in clean.flags if one.holds] == [
+        ("doubtful", ("late",))
+    ]
+    assert (clean.status, late.status) == ("held", "ready")
+
+
 def test_the_letter_and_the_page_give_the_notices_reasons(ex, booster):
     row = people(booster, False, True).iloc[0]
     report, reasons = ex.report(row, plans=1), ex.notice(row).reasons

@@ -1,16 +1,22 @@
 """The grounds of each refusal: its knock-outs, then the groups of features that count most."""
 
+from collections import defaultdict
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
-from treecourse.arrays import Floats
+from treecourse.actions.features import Feature
+from treecourse.arrays import Bools, Floats
 from treecourse.ledger.comparators import Comparators
 from treecourse.ledger.reason_groups import ReasonGroup, reason_groups, summed_by_group
-from treecourse.ledger.reasons import Against, mean_ledgers
+from treecourse.ledger.reasons import Against, baseline_for, mean_ledgers
 from treecourse.ledger.scores import Score
 from treecourse.models.policy.protection import with_sources
 from treecourse.models.policy.standing import Decline, declines_of
+
+_ROWS_SWAPPED = 32, 512  # of those compared with: a few clear most reasons
+_CELLS_AT_A_TIME = 2**17
 
 
 class KnockOutGround(NamedTuple):
@@ -32,6 +38,9 @@ class Grounds(NamedTuple):
     amounts: list[float]  # each group's part of the mean gap; none if the score passes
     principal: tuple[int, ...]  # places in `groups`, the largest amount first
     most: int
+    # By principal group, the inputs without a value behind its largest part.
+    lacking: dict[int, tuple[Feature, ...]]
+    helpful: list[int]  # principal groups whose values, taken together, count for the applicant
 
 
 def grounds_of(pool: Comparators, rows: Floats, against: Against, most: int) -> list[Grounds]:
@@ -41,16 +50,19 @@ def grounds_of(pool: Comparators, rows: Floats, against: Against, most: int) -> 
     if len(pool.scores) > 1:
         leads = np.array([one.forest.score(rows) - one.cutoffs(rows) for one in pool.scores])
     worst, n_short = leads.argmin(axis=0), np.maximum((leads < 0).sum(axis=0), ~passes).tolist()
-    amounts: dict[int, tuple[Against, list[float]]] = {}
+    amounts: dict[int, tuple[Against, list[float], Floats]] = {}
     for score in pool.scores:
         groups, short = reason_groups(pool, score), np.flatnonzero(~passes & (worst == score.index))
         for baseline in dict.fromkeys([against, "cutoff"]):
-            sums = summed_by_group(groups, mean_ledgers(pool, rows[short], score, baseline))
-            amounts |= {int(r): (baseline, s) for r, s in zip(short, sums.tolist(), strict=True)}
+            ledgers = mean_ledgers(pool, rows[short], score, baseline)
+            sums = summed_by_group(groups, ledgers)
+            for row, sizes, parts in zip(short.tolist(), sums.tolist(), ledgers, strict=True):
+                amounts[row] = baseline, sizes, parts
             short = short[(sums <= 0).all(axis=1)]
-    found = []
+    found, is_known = [], pool.space.limits.is_known(rows)
     for row, own in enumerate(knock_outs):
-        score, (baseline, sizes) = pool.scores[worst[row]], amounts.get(row, (against, []))
+        score = pool.scores[worst[row]]
+        baseline, sizes, parts = amounts.get(row, (against, [], np.empty(0)))
         groups, codes = reason_groups(pool, score), {one.decline.code for one in own}
         ranked = [
             place
@@ -59,8 +71,60 @@ def grounds_of(pool: Comparators, rows: Floats, against: Against, most: int) -> 
         ]
         principal = tuple(ranked[: max(most - len(own), 1)])
         about = not sizes, score, n_short[row], baseline
-        found.append(Grounds(own, *about, groups, sizes, principal, most))
+        lacking = {
+            place: _lacking(pool, groups[place], parts, is_known[row]) for place in principal
+        }
+        found.append(Grounds(own, *about, groups, sizes, principal, most, lacking, []))
+    _mark_helpful(pool, rows, found)
     return found
+
+
+def _lacking(
+    pool: Comparators, group: ReasonGroup, parts: Floats, is_known: Bools
+) -> tuple[Feature, ...]:
+    _, sources = max(zip(group.columns, group.sources, strict=True), key=lambda one: parts[one[0]])
+    return tuple(pool.space.features[column] for column in sources if not is_known[column])
+
+
+def _mark_helpful(pool: Comparators, rows: Floats, found: list[Grounds]) -> None:
+    """A ledger books all of a tree's gap to the split where two rows part, even if a later split
+    makes it. So a clean record can rank as a reason, which swapping the group's values shows.
+    """
+    alike: dict[tuple[int, int, int], list[int]] = defaultdict(list)
+    compared = {}
+    for row, own in enumerate(found):
+        if own.principal:
+            baseline = baseline_for(pool, rows[row], own.score, own.against)
+            compared[id(baseline)] = baseline.group
+            for place in own.principal:
+                alike[own.score.index, id(baseline), place].append(row)
+    for (index, key, place), people in alike.items():
+        score, group = pool.scores[index], compared[key]
+        columns = sorted(set().union(*reason_groups(pool, score)[place].sources))
+        for count in _ROWS_SWAPPED:
+            others = pool.space.reference[group[:: -(-len(group) // count)]]
+            people = [*compress(people, _score_better(score, rows[people], others, columns))]
+        for row in people:
+            found[row].helpful.append(place)
+
+
+def _score_better(score: Score, rows: Floats, others: Floats, columns: list[int]) -> Bools:
+    """Whether each row's values beat the others', both in its own row and in theirs."""
+    better, size = np.zeros(len(rows), bool), max(_CELLS_AT_A_TIME // others.size, 1)
+    for first in range(0, len(rows), size):
+        gained = _gains(score, rows[first : first + size], others, columns).mean(axis=1)
+        places, gained = first + np.flatnonzero(gained <= 0), gained[gained <= 0]
+        lost = -_gains(score, others, rows[places], columns).mean(axis=0)
+        better[places] = (lost <= 0) & (gained + lost < 0)
+    return better
+
+
+def _gains(score: Score, rows: Floats, others: Floats, columns: list[int]) -> Floats:
+    """[rows, others] what each row's score gains from each other row's values in these columns."""
+    mixed = np.repeat(rows, len(others), axis=0)
+    mixed[:, columns] = np.tile(others[:, columns], (len(rows), 1))
+    scores = score.forest.score(mixed).reshape(len(rows), len(others))
+    return scores - score.forest.score(rows)[:, None]
 
 
 def _knock_outs(pool: Comparators, rows: Floats) -> list[tuple[KnockOutGround, ...]]:

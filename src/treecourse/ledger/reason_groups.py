@@ -24,6 +24,7 @@ class ReasonGroup:
     features: tuple[str, ...]
     protected: tuple[str, ...]  # the protected features that its scored columns are made from
     is_scored: bool
+    sources: tuple[tuple[int, ...], ...]  # for each of its columns, the raw ones that it reads
 
 
 def reason_groups(pool: Comparators, score: Score) -> tuple[ReasonGroup, ...]:
@@ -74,5 +75,6 @@ def _groups(pool: Comparators, score: Score) -> tuple[ReasonGroup, ...]:
         own = tuple(features[column].name for column in columns)
         spec, label = (None, labels.get(key)) if isinstance(key, str) else (key, None)
         is_scored = not scored.isdisjoint(columns)
-        groups.append(ReasonGroup(spec, label, tuple(columns), own, tuple(protected), is_scored))
+        about = tuple(protected), is_scored, tuple(tuple(sources[c]) for c in columns)
+        groups.append(ReasonGroup(spec, label, tuple(columns), own, *about))
     return tuple(groups)

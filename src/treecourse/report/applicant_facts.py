@@ -36,7 +36,7 @@ def letter_facts(report: Data) -> dict[str, Any]:
     first = report["plans"][0]
     asked = first["options"] | {"limits": first.get("limits")}
     own, stated = standing_of(first) or {}, report["stated_reasons"]
-    told = [{"code": one["code"], "text": one["text"]} for one in stated]
+    told = [{key: one[key] for key in ("code", "text", "remark")} for one in stated]
     n_declines, has_codes = sum(one["is_knock_out"] for one in stated), report["has_codes"]
     planned = (plan for plan in report["plans"] if plan["status"] in WITH_PLAN)
     return {

@@ -48,7 +48,7 @@ def notice_facts(
         "judge": advice_text.judge_of(has_policy),
         "accepted": accepted,
         "reasons": [
-            {"code": one.code, "text": one.text, "is_knock_out": one.is_knock_out}
+            {key: getattr(one, key) for key in ("code", "text", "remark", "is_knock_out")}
             for one in reasons
         ],
         "reasons_note": _reasons_note(reasons),

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from treecourse.actions.features import Feature
 from treecourse.ledger.grounds import Grounds
 from treecourse.ledger.reason_groups import ReasonGroup
 from treecourse.ledger.reasons import Against
@@ -22,6 +23,7 @@ class StatedReason:
     is_knock_out: bool
     features: tuple[str, ...]
     contribution: float | None
+    remark: str = ""  # to print after the text, which alone may be untrue of a missing value
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,8 @@ def stated_reasons(grounds: Grounds) -> tuple[StatedReason, ...]:
     for place in grounds.principal:
         group, amount = grounds.groups[place], grounds.amounts[place]
         code = group.spec.code if group.spec else None
-        reasons.append(StatedReason(code, _words(group), False, group.features, amount))
+        remark = _remark(grounds.lacking[place])
+        reasons.append(StatedReason(code, _words(group), False, group.features, amount, remark))
     return tuple(reasons)
 
 
@@ -60,7 +63,7 @@ def reason_flags(grounds: Grounds, asked: Against) -> Iterator[LenderFlag]:
     if grounds.score_passes:
         return
     principal = [grounds.groups[place] for place in grounds.principal]
-    for group in principal:
+    for place, group in zip(grounds.principal, principal, strict=True):
         what = (
             f"A principal reason, {listing([group.spec.code] if group.spec else group.features)},"
         )
@@ -69,6 +72,9 @@ def reason_flags(grounds: Grounds, asked: Against) -> Iterator[LenderFlag]:
             yield LenderFlag("uncoded", text, group.features, True)
         if group.protected:
             yield _protected(what, group.protected)
+        if place in grounds.helpful:
+            text = f"{what} may be untrue: these values score better than those compared with."
+            yield LenderFlag("doubtful", text, group.features, True)
     others = (g for g in grounds.groups if g.spec is None and g.is_scored and g not in principal)
     if names := tuple(name for group in others for name in group.features):
         text = f"The model scores {listing(names)}, which no reason of the policy lists."
@@ -82,6 +88,14 @@ def reason_flags(grounds: Grounds, asked: Against) -> Iterator[LenderFlag]:
     if grounds.n_short > 1:
         text = f"{grounds.n_short} scores fall short. The reasons are for {grounds.score.name}."
         yield LenderFlag("several_scores", text)
+
+
+def _remark(lacking: tuple[Feature, ...]) -> str:
+    if not lacking:
+        return ""
+    labels = [f'"{one.spec.label}"' for one in lacking if one.spec.label]
+    what = " and ".join(labels) if len(labels) == len(lacking) else "one of the details behind it"
+    return f"We give this reason mainly because we have no value for {what}."
 
 
 def _words(group: ReasonGroup) -> str:

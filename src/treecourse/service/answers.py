@@ -122,6 +122,7 @@ class ReasonPart(BaseModel):
     is_knock_out: bool
     features: list[str]
     contribution: Figure
+    remark: str = Field(description="Says so where the reason rests on a missing value.")
 
 
 class DecisionAnswer(StandingPart, ResultAnswer):
