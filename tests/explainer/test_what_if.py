@@ -374,8 +374,7 @@ def test_dummies_codes_and_gaps(coded):
         "home": ("home_own", "home_other"),
     }
     assert (
-        found.text["late"]
-        == "late is 5. At the code 999, the application would have been accepted."
+        found.text["late"] == "late: 5. At the code 999, the application would have been accepted."
     )
     assert ex.offers(row, "debt", "home").debt.fillna(0).tolist() == [20, 0, 20]
     assert ex.what_if(row, {"home_own": 1}).row.home_rent == 0
@@ -387,6 +386,61 @@ def test_dummies_codes_and_gaps(coded):
         "pay"
     ]
     assert (entry.nearest, entry.below, entry.above) == (20, None, None)
+
+
+def test_a_code_is_told_in_its_own_words_and_never_as_a_quantity(coded, tmp_path):
+    ex, row = coded
+    assert ex.each_alone(row | {"late": 999}).text["late"].startswith("late: the code 999. At 5,")
+    for labels in None, {999: "never"}:
+        limits = {"late": {"special_labels": labels}}
+        notice = ex.notice(row, style="eu", limits=limits)
+        assert ('At "never"' in notice.text()) == ("999" not in notice.text()) == bool(labels)
+        assert any("special_labels" in flag.text for flag in notice.flags) == (not labels)
+    notice.save(tmp_path / "case.json")
+    assert tc.verify(tmp_path / "case.json").ok
+    notes = ex.recourse(row, limits={"late": {"special_labels": {998: "never"}}}).notes
+    assert any("'998' is not one of its special numbers" in note for note in notes)
+
+
+def test_a_ratio_with_every_digit_is_tried_in_readable_steps():
+    X = pd.DataFrame({"ratio": [10.12345678, 30.12345678, 39.43210987, 60.12345678]})
+    model = DecisionTreeClassifier().fit(X, [1, 1, 0, 0])
+    entry = tc.Explainer(model, {"default": "fixed"}, X, 1).each_alone(X.iloc[3]).loc["ratio"]
+    assert (entry.nearest, entry.step) == (34.777, 0.001)
+
+
+def with_year(X):
+    return X.assign(born=pd.to_datetime(X.born, format="%Y-%m-%d").dt.year)
+
+
+@pytest.fixture(scope="module")
+def dated():
+    """Accepted if born before 1970 and paid over 20. The first three dates are new."""
+    rows = itertools.product([f"{year}-01-01" for year in range(1990, 1949, -5)], [10, 20, 30])
+    X = pd.DataFrame(rows, columns=["born", "pay"])
+    model = make_pipeline(FunctionTransformer(with_year), DecisionTreeClassifier(random_state=0))
+    model.fit(X, (X.born < "1970") & (X.pay > 20))
+    ex = tc.Explainer(model, {"default": "fixed", "features": {"pay": "any"}}, X, True)
+    born = ["1966-06-06", "1981-02-03", "1952-03-04", "1960-01-01"]
+    return ex, model, pd.DataFrame({"born": born, "pay": [10, 30, 10, 10]})
+
+
+def test_what_if_takes_a_new_date(dated):
+    ex, _, people = dated
+    plan = ex.what_if(people.iloc[1], {"born": "1961-07-07"})
+    assert plan.status == "accepted" and plan.row.born == "1961-07-07"
+    with pytest.raises(tc.DataError, match="soon"):
+        ex.what_if(people.iloc[3], {"born": "soon"})
+
+
+def test_nothing_of_one_person_shows_the_dates_of_their_batch(dated, tmp_path):
+    (ex, model, people), path = dated, tmp_path / "case.json"
+    notices = ex.notices(people, style="eu", limits={"pay": {"min": 10}})
+    assert 'At "1965-01-01", the' in " ".join(notices[1].text().split())
+    for place, save in (1, notices[1].save), (2, notices[2].plan.save), (3, notices[3].save):
+        save(path)
+        shown = [born for born in people.born[:3] if born in path.read_text()]
+        assert shown == [*people.born[:3][place : place + 1]] and tc.verify(path, model).ok
 
 
 def test_far_values_are_tried_in_coarser_steps_only_where_a_formula_reads_them():

@@ -111,6 +111,9 @@ class _Binder:
             for level in feature.spec.special or ():
                 if feature.find_code(level) is None:
                     yield name, "special", f"the model knows no such value as {level!r}"
+            for key in feature.spec.special_labels or ():
+                if feature.column.is_text or feature.find_code(key) not in feature.special:
+                    yield name, "special_labels", f"{key!r} is not one of its special numbers"
 
     @contextmanager
     def _at(self, place: str) -> Iterator[None]:

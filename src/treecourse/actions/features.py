@@ -57,6 +57,10 @@ class Feature:
         codes = (self.find_code(level) for level in self.special_levels)
         return floats(sorted({code for code in codes if code is not None}))
 
+    def special_label(self, code: float) -> str | None:
+        labels = (self.spec.special_labels or {}).items()
+        return next((text for level, text in labels if self.find_code(level) == code), None)
+
     @cached_property
     def order(self) -> list[float] | None:
         """The encoded levels from low to high, where the action file orders them."""

@@ -54,6 +54,7 @@ class FeatureSpec(_Section):
     fillable: Flag = False
     label: str | None = None
     unit: str | None = None
+    special_labels: dict[Annotated[str, BeforeValidator(str)], str] | None = None
 
     def __setstate__(self, state: dict[Any, Any]) -> None:
         """An earlier release's pickles lack the newer keys."""

@@ -4,11 +4,13 @@ This explains a decision and is not advice: fixed and protected features count, 
 limit or rule of the action file applies. Derived features follow their inputs.
 """
 
+import re
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from treecourse.actions.changes import plain_value
 from treecourse.actions.features import Feature, common_unit
@@ -23,6 +25,7 @@ from treecourse.columns import Level
 from treecourse.models.plan_values import GridRun
 
 STEPS_TRIED = 50_000  # each way, where a formula reads the feature; then ten times coarser ones
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 class Alone(NamedTuple):
@@ -33,7 +36,7 @@ class Alone(NamedTuple):
     columns: list[int]
     value: Level  # the person's own
     nearest: Level | None
-    below: Level | None  # the nearest on each side, of a number or of ordered levels
+    below: Level | None  # the nearest on each side, of a number, a date or ordered levels
     above: Level | None
     levels: tuple[Level, ...]  # every category or special code that changes the decision
     tried: tuple[float, float] | None  # a number's range
@@ -142,7 +145,8 @@ def _candidates(
         else:
             known = [*(feature.order or ()), *feature.column.codes, *feature.special]
             values = floats(list(dict.fromkeys(known)))
-            position, positions = feature.rank(own), feature.rank(values)
+            values = values[~np.isin(values, _applicants_labels(feature))]
+            position, positions = np.split(_ranks(feature, np.append(own, values)), [1])
         can_score = _can_score(feature, values)
         values, positions = values[can_score, None], positions[can_score]
         if steps is not None:
@@ -150,6 +154,24 @@ def _candidates(
         own_name = plain_value(space, feature.index, own[0])
         heading = feature.name, feature.label, [feature.index]
         yield _Candidates(*heading, values, positions, position[0], own_name, steps=steps)
+
+
+def _applicants_labels(feature: Feature) -> list[float]:
+    """Those that a batch brought in. An answer must neither show them nor depend on the batch."""
+    column = feature.column
+    added = (probe.also.get(feature.name, ()) for probe in column.probes if column.is_text)
+    codes = {feature.find_code(label) for labels in added for label in labels}
+    return [code for code in codes if code is not None and code not in feature.reference]
+
+
+def _ranks(feature: Feature, codes: Floats) -> Floats:
+    """By the action file's order, or else by date if the first of them, the person's, is one."""
+    labels = feature.column.levels or ()
+    is_named = feature.column.is_text and feature.order is None and codes[0] >= 0
+    if not (is_named and _DATE.match(str(labels[int(codes[0])]))):
+        return feature.rank(codes)
+    dates = pd.to_datetime([*map(str, labels)], format="ISO8601", errors="coerce", utc=True)
+    return floats((dates - dates.min()).total_seconds())[codes.astype(np.int64)]
 
 
 def _is_number(feature: Feature) -> bool:
@@ -175,6 +197,7 @@ def _grid(feature: Feature, row: Floats) -> GridRun | None:
     ends = [knots[0], knots[-1], *spec.range_or(knots[0], knots[-1]), centre]
     low, high = float(min(ends)), float(max(ends))
     step = feature.recording_unit or feature.default_step
+    step = max(step, float(f"{min(feature.default_step / 10, 1):.1g}"))  # a ratio has any digits
     step = common_unit(floats([step, spec.step or step])) or step
     step = max(step, finest_step(centre, centre))
     return GridRun(feature.name, Grid.of_step(step), low, high)

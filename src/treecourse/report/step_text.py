@@ -97,8 +97,13 @@ def value_text(space: ActionSpace, feature: Feature, value: float, rounded: bool
     if isinstance(level, str | bool):
         return str(level)
     if value in feature.special:
-        return f"the code {number_text(value)}"
+        return special_text(feature, value)
     return amount_text(value, feature.spec.unit or "", rounded)
+
+
+def special_text(feature: Feature, code: float) -> str:
+    label = feature.special_label(code)
+    return f'"{label}"' if label else f"the code {number_text(code)}"
 
 
 def amount_text(value: float, unit: str, rounded: bool) -> str:

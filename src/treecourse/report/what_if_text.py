@@ -3,19 +3,21 @@
 from collections.abc import Iterator
 from typing import Any
 
-from treecourse.report.step_text import amount_text
+from treecourse.actions.features import Feature
+from treecourse.report.step_text import amount_text, special_text
 from treecourse.tables.json_values import Data
 
 _MOST_LEVELS_TOLD = 5
 
 
-def alone_sentence(entry: Data, is_accepted: bool) -> str:
-    """For one line of `each_alone`, with the feature's `unit`."""
-    unit, verdict = entry.get("unit"), "rejected" if is_accepted else "accepted"
+def alone_sentence(entry: Data, feature: Feature, is_accepted: bool) -> str:
+    """For one line of `each_alone`. A label may be a plural, so it takes no verb."""
+    unit, verdict = feature.spec.unit, "rejected" if is_accepted else "accepted"
     is_number = entry["tried"] is not None
 
     def told(value: Any) -> str:
-        return f"the code {_value(value)}" if is_number and value in codes else _value(value, unit)
+        is_code = not isinstance(value, str) and value in feature.special
+        return special_text(feature, value) if is_code else _value(value, unit)
 
     codes, sides = entry["levels"], [entry["below"], entry["above"]]
     values = [one for one in sides if one is not None]
@@ -23,7 +25,7 @@ def alone_sentence(entry: Data, is_accepted: bool) -> str:
         values = [entry["nearest"]]
     if is_number or sides == [None, None]:
         values += [level for level in codes if level not in values]
-    fact = f"{entry['label']} is {_value(entry['value'], unit)}."
+    fact = f"{entry['label']}: {told(entry['value'])}."
     if not values:
         low, high = entry["tried"] or (0, 0)
         span = f"No value from {_value(low)} to {_value(high, unit)}"

@@ -24,6 +24,7 @@ from treecourse.report.applicant_facts import advice_facts
 from treecourse.report.notice_facts import STYLES, ScoreFacts, notice_facts, notice_flags
 from treecourse.report.plan_text import cutoffs_of, measure_of
 from treecourse.report.reason_text import LenderFlag, reason_flags, stated_reasons
+from treecourse.report.step_text import special_text
 from treecourse.results.notice import Notice, Notices
 from treecourse.results.plan import Plan, inputs_of, steps_of
 from treecourse.runs.advice_runs import plan_many, plan_one
@@ -155,6 +156,7 @@ def _notices(
         flags = [*_disputed(plan, facts["accepted"])]
         if not facts["accepted"]:
             printed = _add_ways_out(facts, plan, asked, options, has_policy)
+            printed += [name for one in own.knock_outs for name in one.decline.lacking]
             raw = [name for name in dict.fromkeys(printed) if name in unlabelled]
             flags += reason_flags(own, asked.against)
             flags += _alone_flags(advisor, facts["alone"])
@@ -214,10 +216,17 @@ def _alone_flags(advisor: Advisor, entries: Sequence[Any]) -> Iterator[LenderFla
             f"The notice says that {listing(names)}, which is protected, would alone have decided."
         )
         yield LenderFlag("protected", text, names, True)
-    coded = (one for one in entries if one["changes_decision"] and "the code " in one["text"])
-    if names := tuple(name for one in coded for name in one["features"]):
-        text = f"A special code of {listing(names)} is printed, which the applicant may not know."
+    if names := tuple(one["features"][0] for one in entries if _prints_code(advisor, one)):
+        text = f"A special code of {listing(names)} is printed. Give it words in `special_labels`."
         yield LenderFlag("unlabelled", text, names)
+
+
+def _prints_code(advisor: Advisor, entry: Mapping[str, Any]) -> bool:
+    feature = advisor.space.features[advisor.space.schema.index(entry["features"][0])]
+    if feature.column.is_text or not entry["changes_decision"]:
+        return False
+    codes = (code for code in feature.special if not feature.special_label(code))
+    return any(special_text(feature, code) in entry["text"] for code in codes)
 
 
 def _scores(

@@ -16,12 +16,13 @@ from treecourse.advice.each_alone import Alone, each_alone
 from treecourse.advice.offers import Offer, offers
 from treecourse.advice.refitting import with_exact_tables
 from treecourse.arrays import Floats, floats
+from treecourse.columns import UNSEEN, Column
 from treecourse.errors import DataError, OptionError
 from treecourse.models.raw_rows import RawRows
 from treecourse.report.what_if_text import alone_sentence, offer_sentence
 from treecourse.results.edited_rows import edited_row
 from treecourse.runs.advice_runs import checked_row
-from treecourse.tables.cells import BadCell, CellCoder
+from treecourse.tables.cells import BadCell, CellCoder, is_missing
 from treecourse.tables.names import match_name
 
 
@@ -46,13 +47,7 @@ def _changed_row(advisor: Advisor, row: Any, edits: Mapping[Any, Any]) -> pd.Ser
             raise OptionError(
                 f"{feature.name!r} follows from {derived.text}. Change those instead."
             )
-        try:
-            cells[feature.index], after[feature.index] = (
-                cell,
-                CellCoder(feature.column).encode(cell),
-            )
-        except BadCell as error:
-            raise DataError(f"In the changes: {error}") from None
+        cells[feature.index], after[feature.index] = cell, _encoded_edit(feature.column, cell)
     _settle_groups(space, after, list(cells))
     changes = changes_between(space, before, _with_derived(space, before, after))
     for index, cell in cells.items():
@@ -60,6 +55,17 @@ def _changed_row(advisor: Advisor, row: Any, edits: Mapping[Any, Any]) -> pd.Ser
         if feature.column.is_text and after[index] < 0:  # a label that the model has not seen
             changes[feature.name] = Change("", str(cell), feature.label, None, "direct")
     return edited_row(space.schema, row, changes)
+
+
+def _encoded_edit(column: Column, cell: Any) -> float:
+    """Probed steps may take a new label, such as a date. They are asked when the row is read."""
+    coder = CellCoder(column)
+    if column.probes and column.is_text and not is_missing(coder.new_label(cell)):
+        return UNSEEN
+    try:
+        return coder.encode(cell)
+    except BadCell as error:
+        raise DataError(f"In the changes: {error}") from None
 
 
 def _settle_groups(space: ActionSpace, row: Floats, edited: list[int]) -> None:
@@ -124,8 +130,7 @@ def offer_entries(
 
 
 def alone_text(space: ActionSpace, one: Alone, is_accepted: bool) -> str:
-    unit = space.features[one.columns[0]].spec.unit
-    return alone_sentence(one._asdict() | {"unit": unit}, is_accepted)
+    return alone_sentence(one._asdict(), space.features[one.columns[0]], is_accepted)
 
 
 def each_alone_table(advisor: Advisor, row: Any) -> pd.DataFrame:

@@ -56,6 +56,7 @@ class SavedFeature:
     fillable: bool = False
     label: str | None = None
     unit: str | None = None
+    special_labels: dict[str, str] | None = None
 
 
 @dataclass(frozen=True)
