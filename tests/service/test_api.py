@@ -4,11 +4,24 @@ import json
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pandas as pd
 import pytest
 from jsonschema import Draft202012Validator
+from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from sklearn.tree import DecisionTreeClassifier
+from starlette.testclient import TestClient
 
 import treecourse as tc
+from treecourse.advice.options import SearchOptions
+from treecourse.service.access import Access
+from treecourse.service.app import build_app
+from treecourse.service.desk import Desk
+from treecourse.service.server import warm_up
+from treecourse.service.workers import Workers
 from treecourse.tables.json_values import strict
 
 LIMITS = {"debt_payments": "fixed", "loan_amount": {"min": 5000, "weight": 2}}
@@ -179,3 +192,31 @@ def test_one_explainer_serves_many_threads(server, ex, rows):
     finally:
         sys.setswitchinterval(usual)
     assert together == [answer(ex, place) for place in range(36)]
+
+
+@pytest.mark.filterwarnings("ignore::treecourse.TreecourseWarning")
+def test_a_live_pipeline_with_truths_gaps_and_new_labels():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"debt": rng.integers(0, 50, 200), "owns": rng.random(200) > 0.5})
+    X["job"] = rng.choice(["clerk", "cook"], 200)
+    steps = make_column_transformer(
+        (OneHotEncoder(handle_unknown="ignore"), ["job"]),
+        (SimpleImputer(), ["debt"]),
+        remainder="passthrough",
+    )
+    model = make_pipeline(steps, DecisionTreeClassifier()).fit(X, X["debt"] > 10 + 20 * X["owns"])
+    ex = tc.Explainer(model, {"default": "fixed", "features": {"debt": "decrease"}}, X, False)
+    desk = Desk(ex, SearchOptions())
+    warm_up(desk)
+    client = TestClient(build_app(desk, Access(), Workers(60)), base_url="http://localhost")
+    row = {"debt": 45, "owns": True, "job": "clerk"}
+    schemas = client.get("/openapi.json").json()["components"]["schemas"]
+    Draft202012Validator(schemas["Applicant"]).validate(row)
+
+    def plan(**cells):
+        return client.post("/v1/recourse", json={"applicant": row | cells}).json()
+
+    assert plan()["status"] == "optimal"
+    assert not model.predict(pd.DataFrame([row | {"debt": plan()["changes"]["debt"]["after"]}]))[0]
+    assert [plan(debt=None, owns=one)["status"] for one in (1, False)] == ["accepted", "impossible"]
+    assert "has not seen. Did you mean 'clerk'?" in plan(job="clerc")["notes"][0]

@@ -95,7 +95,9 @@ async def outcome(workers, work, hung_up=None):
         return refused.status, refused.message
 
 
-def test_long_searches_are_limited_in_number_and_in_time():
+def test_long_searches_are_limited_in_number_and_in_time(monkeypatch):
+    monkeypatch.setattr("treecourse.service.workers._LONG_SECONDS", 0.05)
+
     async def scene():
         workers, hung_up = Workers(600), asyncio.Event()
         tasks = [
@@ -103,7 +105,9 @@ def test_long_searches_are_limited_in_number_and_in_time():
         ]
         [refused], _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         assert refused.result()[0] == 503 and "long searches" in refused.result()[1]
+        monkeypatch.undo()
         assert await outcome(workers, lambda: "easy") == "easy"
+        monkeypatch.setattr("treecourse.service.workers._LONG_SECONDS", 0.05)
         hung_up.set()
         await asyncio.wait(tasks)
         assert await outcome(Workers(0.01), endless) == (503, "The answer took over 0.01 s.")

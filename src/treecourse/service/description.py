@@ -43,16 +43,21 @@ def describe(app: FastAPI, about: Data, example: Data, needs_token: bool) -> dic
     return whole
 
 
+def is_yes_or_no(column: Data) -> bool:
+    return set(column["levels"] or column["range"] or ()) <= {0, 1}
+
+
 def _only(properties: dict[str, Any]) -> dict[str, Any]:
     return {"type": "object", "properties": properties, "additionalProperties": False}
 
 
 def _cell(column: Data) -> dict[str, Any]:
-    missing = column["allows_missing"]
+    missing, truths = column["allows_missing"], is_yes_or_no(column)
     if column["levels"] is None:
-        kind: dict[str, Any] = {"type": ["number", "null"] if missing else "number"}
+        kind: dict[str, Any] = {"type": ["number", *["boolean"] * truths, *["null"] * missing]}
     else:
-        kind = {"enum": [*column["levels"], *[None] * missing]}
+        levels = [0, 1, False, True] if truths else column["levels"]
+        kind = {"enum": [*levels, *[None] * missing]}
     facts = [
         column["unit"] and f"In {column['unit']}.",
         column["formula"] and f"Follows from {column['formula']}.",

@@ -19,6 +19,7 @@ from treecourse.runs.decision_runs import decision_data
 from treecourse.runs.notice_runs import NoticeOptions, checked_fields
 from treecourse.runs.what_if_runs import changed_row
 from treecourse.service import questions as asks
+from treecourse.service.description import is_yes_or_no
 from treecourse.service.moves import lasting_options, move_data
 from treecourse.service.refusals import RequestRefused
 from treecourse.tables.cells import BadCell, CellCoder, Unreadable
@@ -47,8 +48,8 @@ class Desk:
         self._offer = [name and schema.names[schema.index(name)] for name in offer[:1]] + [offer[1]]
         table = pd.DataFrame(columns=schema.names) if applicants is None else applicants
         ids = ids_of(table, id_column)
-        numbers = pd.Series(range(1, len(table) + 1), dtype="string")
-        self._ids = numbers if ids is None else ids.fillna("").reset_index(drop=True)
+        places = pd.Series(range(1, len(table) + 1), dtype="string")
+        self._ids = places if ids is None else ids.fillna("").reset_index(drop=True)
         self._table = self.rows_of(table)
         self.about = explainer.to_dict() | {
             "offer": self._offer[0] and dict(zip(("amount", "by"), self._offer, strict=True)),
@@ -58,9 +59,8 @@ class Desk:
             "options": {"steady": False, "survival": None} | options.to_dict(),
         }
         self.fingerprints = self.about["fingerprints"]
-        self._amounts = {
-            one["name"] for one in self.about["columns"] if one["range"] and one["range"][1] > 1
-        }
+        numbers = (one for one in self.about["columns"] if one["kind"] == "number")
+        self._amounts = {one["name"] for one in numbers if not is_yes_or_no(one)}
 
     def rows_of(self, table: pd.DataFrame) -> pd.DataFrame:
         """Only the columns that the decision reads, under its names."""

@@ -16,8 +16,8 @@ from treecourse.service.refusals import MOST_LONG, MOST_WAITING, RequestRefused
 Answer = TypeVar("Answer")
 
 _TURNS = 2  # one can be in Python while the other is in the kernel
-_TURN_SECONDS = 0.01
-_LONG_SECONDS = 0.25  # an easy request is done by then, also on a busy machine
+_TURN_SECONDS = 0.01  # for each request that is running, so that a burst waits and is not refused
+_LONG_SECONDS = 1  # an easy request is done by then, also on a busy machine
 _MOST_RUNNING = 4 * MOST_LONG
 
 
@@ -63,7 +63,7 @@ class Workers:
             job = asyncio.get_running_loop().run_in_executor(self._threads, _until, stop, work)
             self.running += 1
             job.add_done_callback(self._ended)
-            await _ends(job, gone, _TURN_SECONDS)
+            await _ends(job, gone, _TURN_SECONDS * self.running)
             return job
         finally:
             self._turn.release()
