@@ -11,7 +11,6 @@ from typing import Any
 
 from treecourse.advice.advisor import Advisor
 from treecourse.advice.options import SearchOptions
-from treecourse.audit.declared import actions_fingerprint
 from treecourse.audit.digests import model_digest, reference_digest
 from treecourse.audit.record import Record, as_data, json_digest, read_record
 from treecourse.audit.scope import Scope
@@ -113,7 +112,7 @@ class Confirmation:
     def actions(self) -> None:
         space, saved = self._advisor.space, self._saved
         if saved.inputs is None:
-            found = actions_fingerprint(space)
+            found = space.actions.fingerprint
             require(found == saved.actions.fingerprint, "it was made with others")
         else:
             found = json_digest(strict(actions_of(space)))

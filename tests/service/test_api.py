@@ -1,9 +1,11 @@
 """The real server's answers: against the library, and against its own description."""
 
+import asyncio
 import json
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import httpx
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,7 +15,6 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
-from starlette.testclient import TestClient
 
 import treecourse as tc
 from treecourse.advice.options import SearchOptions
@@ -208,13 +209,14 @@ def test_a_live_pipeline_with_truths_gaps_and_new_labels():
     ex = tc.Explainer(model, {"default": "fixed", "features": {"debt": "decrease"}}, X, False)
     desk = Desk(ex, SearchOptions())
     warm_up(desk)
-    client = TestClient(build_app(desk, Access(), Workers(60)), base_url="http://localhost")
+    transport = httpx.ASGITransport(build_app(desk, Access(), Workers(60)))
+    client = httpx.AsyncClient(transport=transport, base_url="http://localhost")
     row = {"debt": 45, "owns": True, "job": "clerk"}
-    schemas = client.get("/openapi.json").json()["components"]["schemas"]
+    schemas = asyncio.run(client.get("/openapi.json")).json()["components"]["schemas"]
     Draft202012Validator(schemas["Applicant"]).validate(row)
 
     def plan(**cells):
-        return client.post("/v1/recourse", json={"applicant": row | cells}).json()
+        return asyncio.run(client.post("/v1/recourse", json={"applicant": row | cells})).json()
 
     assert plan()["status"] == "optimal"
     assert not model.predict(pd.DataFrame([row | {"debt": plan()["changes"]["debt"]["after"]}]))[0]

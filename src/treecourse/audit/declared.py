@@ -1,7 +1,5 @@
 """What an audit rests on, in words: the model and the declared actions."""
 
-import hashlib
-import json
 from collections.abc import Iterator
 
 from treecourse.actions.features import Feature
@@ -45,12 +43,8 @@ def declared_actions(space: ActionSpace, options: SearchOptions) -> Declared:
         ),
         rules=tuple(rules),
         unaffordable=unaffordable(space, options.cost, options.budget),
-        fingerprint=actions_fingerprint(space),
+        fingerprint=space.actions.fingerprint,
     )
-
-
-def actions_fingerprint(space: ActionSpace) -> str:
-    return hashlib.sha256(json.dumps(space.actions.to_dict(), sort_keys=True).encode()).hexdigest()
 
 
 def _move_text(space: ActionSpace, move: Move) -> str:

@@ -44,7 +44,7 @@ class Access:
 
     def check(self, headers: Headers, is_open: bool) -> None:
         """What `is_open` holds nothing of the model or the applicants."""
-        host = headers.get("host", "").lower()
+        host = headers.get("host", "localhost").lower()  # a probe in HTTP/1.0 may send none
         if not self._serves(_name_in(host)):
             raise RequestRefused(400, "This Host is not served. See --allow-host.", "Host")
         if is_open:

@@ -1,6 +1,8 @@
 """The process: taking the port, warming up, serving, and stopping."""
 
+import ctypes
 import gc
+import platform
 import signal
 import socket
 import warnings
@@ -23,6 +25,7 @@ from treecourse.service.workers import Workers
 from treecourse.tables.json_values import strict
 
 _SEARCHES_A_REQUEST = 4  # plans, safe ranges, steadiness and why not each have the time limit
+_M_MMAP_THRESHOLD = -3  # from malloc.h; a block of this size goes back to the system when freed
 _WARM_UP_ROWS, _WARM_UP_SECONDS = 20, 0.2
 
 
@@ -58,15 +61,23 @@ def serve(desk: Desk, access: Access, own: socket.socket, tell: Callable[[str], 
     warnings.showwarning = lambda *arguments, **more: None
     warm_up(desk)
     config.load()
-    # With the libraries' objects set aside, collecting often is cheap, and old requests go soon.
-    gc.freeze()
-    gc.set_threshold(2000, 5, 5)
+    _keep_memory_flat()
     # Uvicorn raises the signal again once it has stopped. For a server, SIGTERM is a normal end.
     signal.signal(signal.SIGTERM, server.handle_exit)
     with _port_errors(access, port):
         own.listen()
     tell(f"http://{f'[{access.host}]' if ':' in access.host else access.host}:{port}/")
     server.run([own])
+
+
+def _keep_memory_flat() -> None:
+    # With the libraries' objects set aside, collecting often is cheap, and old requests go soon.
+    gc.freeze()
+    gc.collect()
+    gc.set_threshold(2000, 5, 5)
+    # Each thread's heap would keep the workspaces that new limits need: hundreds of megabytes.
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 256 * 1024)
 
 
 def warm_up(desk: Desk) -> None:
