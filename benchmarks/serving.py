@@ -22,7 +22,7 @@ import psutil
 
 import treecourse as tc
 from benchmarks import datasets
-from benchmarks.timing import booster, rejected, time_each, verdict
+from benchmarks.timing import booster, rejected, time_each, timed, verdict
 
 _CLIENTS, _ROWS, _ROUNDS = 4, 500, 10
 _FLAT_MEGABYTES = 5
@@ -81,16 +81,16 @@ def main() -> int:
                 elapsed += time.perf_counter() - start
                 megabytes.append(server.memory_info().rss / 1e6)
                 same = (applicant(rows, number) for number in range(first, first + each)[:_ROWS])
-                library += [time_each(lambda row: ex.recourse(row).to_dict(), same)[1]]
+                cpu, (_, each_call) = timed(time_each, lambda row: ex.recourse(row).to_dict(), same)
+                library.append((len(each_call), each_call.sum(), cpu))
             used += sum(server.cpu_times()[:2])
-    count, alone = each * _ROUNDS, 1 / np.concatenate(library).mean()
+    count, (calls, own_seconds, own_cpu) = each * _ROUNDS, np.sum(library, axis=0)
     rate, (median, p99) = count / elapsed, 1e3 * np.percentile(np.concatenate(seconds), [50, 99])
-    growth = megabytes[-1] - megabytes[1]
+    growth, alone = megabytes[-1] - megabytes[1], calls / own_seconds
+    print(f"{count:,} requests, with a median of {median:.1f} ms")
+    print(f"Plans a second: {rate:.0f}, and {alone:.0f} in the library; ratio {rate / alone:.2f}")
     print(
-        f"{count:,} requests; median {median:.1f} ms; server CPU {1e3 * used / count:.1f} ms each"
-    )
-    print(
-        f"The library alone: {alone:.0f} plans a second. The server gives {rate / alone:.2f} of it."
+        f"CPU a plan: {1e3 * used / count:.1f} ms, and {1e3 * own_cpu / calls:.1f} in the library"
     )
     print("Megabytes after each tenth:", *(f"{one:.0f}" for one in megabytes))
     targets = {

@@ -68,7 +68,9 @@ def completed(
     """The arguments, after those that the file adds. `given` is what the parser made of them."""
     places = [one.name for one in parameters if one.param_type_name == "argument"]
     flags = {one.name: one for one in parameters if one.name not in places}
-    typed = {name: one for name, one in given.items() if isinstance(one, str | list | tuple | bool)}
+    typed: dict[str, Any] = {
+        name: one for name, one in given.items() if isinstance(one, str | list | tuple | bool)
+    }
     lacks_model = places[0] == "model" and len(typed.keys() & places) == len(places) - 1
     is_complete = all(one.name in typed for one in parameters if one.required)
     path = Path(typed.get("settings", FILE_NAME))
@@ -94,7 +96,7 @@ def completed(
                     f"{', '.join(sorted(unused))} from it, give --settings {path}."
                 )
         return arguments
-    added, first = additions(), []
+    added, first = additions(), list[str]()
     if added:
         remark(f"Note: Using {', '.join(added)} from {path}.")
     for key, values in added.items():

@@ -51,7 +51,7 @@ class Desk:
         places = pd.Series(range(1, len(table) + 1), dtype="string")
         self._ids = places if ids is None else ids.fillna("").reset_index(drop=True)
         self._table = self.rows_of(table)
-        self.about = explainer.to_dict() | {
+        self.about: Reply = explainer.to_dict() | {
             "offer": self._offer[0] and dict(zip(("amount", "by"), self._offer, strict=True)),
             "applicants": len(table),
             "moves": strict(move_data(advisor_of(explainer).space)),
