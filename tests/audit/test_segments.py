@@ -71,6 +71,11 @@ def test_planted_segments_are_found_counted_and_proved(tmp_path):
     assert 0.4 < found.rejected[0] / (book().late >= 8).sum() < 0.6  # the half that was held out
     audit.save_json(tmp_path / "audit.json")
     assert tc.Audit.load(tmp_path / "audit.json").segments.equals(found)
+    assert tc.verify(tmp_path / "audit.json").ok
+    edited = json.loads((tmp_path / "audit.json").read_text())
+    edited["segments"]["rules"][0]["without_recourse"] -= 1
+    (tmp_path / "audit.json").write_text(json.dumps(edited))
+    assert "samples" in {claim.name for claim in tc.verify(tmp_path / "audit.json").failed}
     assert "Late payments is at least 8" in repr(audit)
     assert "Proved for anybody in it" in audit._repr_html_()
     assert planted().audit(book(), decide_only=True).segments.empty
@@ -94,6 +99,20 @@ def test_a_rule_that_has_exceptions_is_only_a_count():
     assert "A count;" in audit._repr_html_() and "proved that nobody" not in repr(audit)
 
 
+def by_lot(when, seed=0):
+    """An audit of those with too little pay, some of whom a knock-out on a lot declines."""
+    table = book().assign(lot=np.random.default_rng(seed).permutation(len(book())))
+    model = DecisionTreeClassifier().fit(table, table.pay >= 6)
+    ex = tc.Explainer(model, ACTIONS, table, True, policy={"declines": [{"when": when}]})
+    return ex.audit(table[table.pay < 6], budget=None, sample=5)
+
+
+def test_a_segment_that_is_only_mostly_stuck():
+    [found] = by_lot("late >= 7 and abs(lot / 3 - round(lot / 3)) > 0.1").segments.itertuples()
+    assert found.rule == "Late payments is at least 7" and not found.proved
+    assert 0.5 < found.ci_low < found.without_recourse / found.rejected < 0.86
+
+
 def test_when_all_the_rejected_are_stuck_they_are_told_from_the_accepted():
     table = book().assign(pay=9)
     found = explainer(book().late >= 8).audit(table).segments
@@ -103,12 +122,7 @@ def test_when_all_the_rejected_are_stuck_they_are_told_from_the_accepted():
 def test_none_planted_none_reported():
     assert explainer(book().late > 99).audit(book(), budget=None).segments.empty
     for seed in range(EXAMPLES):  # stuck by lot, in a way that no short rule describes
-        table = book().assign(lot=np.random.default_rng(seed).permutation(len(book())))
-        model = DecisionTreeClassifier().fit(table, table.pay >= 6)
-        policy = {"declines": [{"when": "abs(lot / 2 - round(lot / 2)) > 0.1"}]}
-        audit = tc.Explainer(model, ACTIONS, table, True, policy=policy).audit(
-            table[table.pay < 6], budget=None, sample=5
-        )
+        audit = by_lot("abs(lot / 2 - round(lot / 2)) > 0.1", seed)
         assert 0.4 < audit.summary["rejected_with_recourse"] < 0.6 and audit.segments.empty
 
 
@@ -127,7 +141,7 @@ def test_a_sample_is_called_one_and_does_not_depend_on_the_chunks(monkeypatch):
     assert json.dumps(whole.to_dict()) == json.dumps(in_parts.to_dict())
     assert whole.segments.examined[0] == 225
     assert "counted in another of 225" in " ".join(repr(whole).split())
-    assert "a seeded sample of 60 of the" in " ".join(repr(whole).split())
+    assert "a seeded sample of 40 of the" in " ".join(repr(whole).split())
 
 
 def random_rule(rng, space, row):

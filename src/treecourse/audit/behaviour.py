@@ -10,7 +10,7 @@ from treecourse.audit.record import Behaviour
 from treecourse.audit.scope import Scope, work_for
 from treecourse.audit.turning import protected_figures
 
-_ONE_IN = 25  # of a large table are examined, which keeps this a small part of the audit's time
+_ONE_IN = 50  # of a large table are examined, which keeps this a small part of the audit's time
 
 
 def behaviour_of(

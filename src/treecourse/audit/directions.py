@@ -25,7 +25,7 @@ from treecourse.models.policy.standing import points_of
 from treecourse.search.engine import Engine
 from treecourse.search.query import Aim, Windows
 
-_ONE_IN = 5  # of those examined are searched for their lowest score
+_ONE_IN = 10  # of those examined are searched for their lowest score
 _FEWEST = 50
 _WORK_A_NODE = 2000  # with less, a search for the very worst would not get far
 
@@ -88,7 +88,7 @@ class Directions:
         made_up: _Example | None,
         is_proved: bool,
     ) -> Direction:
-        advisor, (_, after, is_turned, is_open, _) = self._advisor, turns
+        advisor, (before, after, is_turned, is_open, _) = self._advisor, turns
         if real and made_up and made_up.drop <= real.drop * (1 + 1e-9):
             made_up = None
         worst, is_probed = made_up or real, bool(probed_steps(advisor.decision.columns))
@@ -106,12 +106,19 @@ class Directions:
             lowers_score=True if worst else False if is_proved else None,
             why_undecided=None if worst or is_proved else why,
             turned=int(is_turned.sum()),
-            by_policy=int(advisor.without_conditions.decision.accepts(after[is_turned]).sum()),
+            by_policy=self._by_policy(before[is_turned], after[is_turned]),
             undecided=int(is_open.sum()),
             real=real and self._dip(move, real),
             made_up=made_up and self._dip(move, made_up),
             is_worst=bool(worst and is_proved and self._has_one_score),
         )
+
+    def _by_policy(self, before: Floats, after: Floats) -> int:
+        """How many of these turns a knock-out or the cutoff of another segment brings about."""
+        if (policy := self._advisor.decision.policy) is None:
+            return 0
+        moved = (policy.cutoffs_in_force(before) != policy.cutoffs_in_force(after)).any(axis=1)
+        return int((moved | policy.declined(after).any(axis=1)).sum())
 
     @property
     def _has_one_score(self) -> bool:

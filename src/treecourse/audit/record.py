@@ -330,6 +330,7 @@ class StuckSegment(Part):
     ci_high: Share
     proved: bool  # that nobody in it has a plan, whatever their other values
     limit: str | None = None
+    is_knock_out: bool = False  # that limit is one, which declines nearly all of them
     opens: Count = 0  # a way for so many of the `tried`, when it alone is lifted
     tried: Count
     undecided: Count

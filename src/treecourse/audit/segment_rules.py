@@ -21,6 +21,7 @@ _LEVELS_TRIED = 30  # the commonest of a column
 _LEAST_PART = 0.15  # of the largest part of a condition, that an "or" must be worth
 _STARTS = 3
 _PRICE = 6.0  # of a wrong row, in right ones
+_SMALL = 0.15  # of the wanted rows that are left
 _LEAST_SHARE = 0.03  # of the wanted rows, that a rule or one more condition must be worth
 
 
@@ -60,17 +61,27 @@ class RuleFinder:
 
     def rules(self) -> Iterator[Rule]:
         """Each is the best for the wanted rows that the earlier ones leave."""
-        worth = np.where(self._wanted, 1.0, -_PRICE)
+        left = self._wanted.copy()
         for _ in range(MOST_RULES):
-            starts = self._best(self._contrast(worth, worth != 0), _STARTS)
-            grown = [one for start in starts for one in self._grown([start], worth)]
-            best = max(grown, key=lambda one: self._merit(one, worth), default=None)
-            if best is None or worth[inside := self._inside(best)].sum() < max(
-                self._least, LEAST_ROWS
-            ):
+            best, count = self._best_rule(left, _PRICE)
+            if count < _SMALL * left.sum():  # then a rule that is only mostly right may say more
+                looser, more = self._best_rule(left, 1.0)
+                best = looser if more > 2 * count else best
+            if not best:
                 return
-            worth[inside & self._wanted] = 0.0
+            left &= ~self._inside(best)
             yield self._rule(best)
+
+    def _best_rule(self, left: Bools, price: float) -> tuple[_Conditions, int]:
+        """With how many of the rows that are `left` it holds. No conditions if none is worth it."""
+        least, worth = max(self._least, LEAST_ROWS), np.where(self._wanted, left, -price)
+        starts = (
+            self._best(self._contrast(worth, worth != 0), _STARTS) if left.sum() >= least else []
+        )
+        grown = [one for start in starts for one in self._grown([start], worth)]
+        best = max(grown, key=lambda one: self._merit(one, worth), default=[])
+        inside = self._inside(best)
+        return (best, int(left[inside].sum())) if best and worth[inside].sum() >= least else ([], 0)
 
     def _grown(self, conditions: _Conditions, worth: Floats) -> Iterator[_Conditions]:
         """As a tree grows one branch. Each length is then tuned to hold few wrong rows."""

@@ -21,7 +21,7 @@ from treecourse.binomial import interval
 from treecourse.models.policy.protection import with_sources
 from treecourse.search.query import Status
 
-_LEAST_STUCK = 0.8  # of the rejected in a segment
+_LEAST_STUCK = 0.8  # of the rejected in a segment; most will do if that is twice the rest's share
 _MOSTLY = 0.5
 
 
@@ -94,13 +94,14 @@ def _confirmed(advisor: Advisor, first: People, rest: People, scope: Scope) -> l
         terms = ways(stuck, counts) + ways(total - stuck, size - counts) - ways(total, size)
         return float(np.exp(terms).sum())
 
-    rules = []
+    rules, is_rejected = [], rest.outcomes != Outcome.ACCEPTED
     for rule in finder.rules():
         inside = covered(space.features, rule, rest.rows) & is_left
-        count, stuck = (inside & (rest.outcomes != Outcome.ACCEPTED)).sum(), is_stuck[inside].sum()
-        if stuck >= max(LEAST_ROWS, _LEAST_STUCK * count) and (
-            chance(inside) * MOST_RULES <= 1 - scope.confidence
-        ):
+        count, stuck = (inside & is_rejected).sum(), is_stuck[inside].sum()
+        outside = is_left & is_rejected & ~inside
+        elsewhere = is_stuck[outside].sum() / max(outside.sum(), 1)
+        least = max(LEAST_ROWS, count * min(max(2 * elsewhere, _MOSTLY), _LEAST_STUCK))
+        if stuck >= least and chance(inside) * MOST_RULES <= 1 - scope.confidence:
             rules.append(rule)
             is_left &= ~inside
     return rules
@@ -131,7 +132,9 @@ def _blocker(advisor: Advisor, rule: Rule, lifted: Lifted) -> dict[str, Any]:
     for limit, status in lifted.statuses.items():
         undecided |= (status[inside] == Status.UNKNOWN) & (limit == best or not is_blocking)
     counts = {"tried": int(inside.sum()), "undecided": int(undecided.sum())}
-    return counts | ({"limit": best.text, "opens": opens[best]} if best and is_blocking else {})
+    if best is None or not is_blocking:
+        return counts
+    return counts | {"limit": best.text, "is_knock_out": rank(best)[0], "opens": opens[best]}
 
 
 def _conditions(space: ActionSpace, rule: Rule) -> Iterator[Criterion]:

@@ -13,7 +13,7 @@ def headlines(record: Record) -> list[str]:
     if record.segments and record.segments.rules:
         first = record.segments.rules[0]
         lines.append(
-            f"The largest segment without a way out: {rule_text(first)}. {stuck_text(first)}"
+            f"The largest segment of those who are stuck: {rule_text(first)}. {stuck_text(first)}"
         )
     if behaviour := record.behaviour:
         lowering = [one for one in behaviour.directions if one.lowers_score]
@@ -37,21 +37,26 @@ def stuck_text(segment: StuckSegment) -> str:
     if segment.proved:
         return "It is proved that nobody in it has a plan, whatever their other values."
     unknown = f", and {segment.unknown:,} are unknown" * bool(segment.unknown)
-    whom = f"{segment.rejected:,} rejected people counted in it"
-    return f"Of {whom}, {segment.without_recourse:,} have no plan{unknown}."
+    stuck, rejected = segment.without_recourse, segment.rejected
+    return f"In a seeded sample, {stuck:,} of its {rejected:,} rejected have no plan{unknown}."
 
 
 def stuck_interval(record: Record, segment: StuckSegment) -> str:
     return f"{level(record.settings)} interval {span(segment.ci_low, segment.ci_high)}"
 
 
-def lifting_text(segment: StuckSegment) -> str:
+def blocker_text(segment: StuckSegment) -> tuple[str, str]:
+    """What blocks them, and the count behind that. A limit that frees few is no cause."""
+    limit, opens, tried = segment.limit, segment.opens, segment.tried
     undecided = f"; {segment.undecided:,} undecided" * bool(segment.undecided)
-    if not segment.tried:
-        return "Nobody in it was in the sample for limits"
-    if segment.limit is None:
-        return f"No single limit, lifted, helped any of {segment.tried:,} tried{undecided}"
-    return f"Lifting it opens a way for {segment.opens:,} of {segment.tried:,} tried{undecided}"
+    if not tried:
+        return "Not examined", "Nobody in it was in the sample for limits"
+    if limit is None:
+        return "No single limit was found", f"Lifting one frees none of {tried:,} tried{undecided}"
+    count = f"frees {opens:,} of {tried:,} tried{undecided}"
+    if segment.is_knock_out or 2 * opens >= tried:
+        return limit, f"Lifting it alone {count}"
+    return "No one limit for most", f'At best, lifting "{limit}" {count}'
 
 
 def segments_summary(record: Record) -> str:
@@ -101,6 +106,9 @@ def examples(record: Record, direction: Direction) -> list[str]:
         who = "A made-up applicant" if dip.row is None else f"Row {dip.row:,}"
         is_worst = direction.is_worst and dip is (direction.made_up or direction.real)
         old, new = (_cell_text(cell, dip.unit) for cell in (dip.old, dip.new))
+        if isinstance(dip.old, float) and isinstance(dip.new, int | float):
+            short = [amount_text(one, dip.unit or "", rounded=True) for one in (dip.old, dip.new)]
+            old = short[0] if len({one.removeprefix("about ") for one in short}) == 2 else old
         move = f"wait {new}" if direction.change == "wait" else f"from {old} to {new}"
         lines.append(f"{who}: {move}, and {_fall(record, dip)}{' (the worst possible)' * is_worst}")
     if direction.why_undecided:
@@ -130,8 +138,8 @@ def paragraphs(record: Record) -> Iterator[list[str]]:
     if record.segments:
         lines = [f"Who is stuck. {segments_summary(record)} {segments_basis(record)}"]
         for one in record.segments.rules:
-            limit = f" In the way: {one.limit}." * bool(one.limit)
-            lines.append(f"  {rule_text(one)}. {stuck_text(one)}{limit}")
+            blocker, count = blocker_text(one)
+            lines.append(f"  {rule_text(one)}. {stuck_text(one)} In the way: {blocker}. {count}.")
         yield lines
     if record.behaviour and record.behaviour.directions:
         whom = examined(record, "accepted")

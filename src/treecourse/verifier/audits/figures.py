@@ -206,6 +206,7 @@ class AuditChecks:
             self._same("effort", found)
 
     def samples(self) -> None:
+        self._segments()
         for name, whom in (("realism", "with_recourse"), ("blockers", "without_recourse")):
             if part := self.audit[name]:
                 out_of = self.people[EVERYONE][whom]
@@ -296,6 +297,23 @@ class AuditChecks:
                 dear = sum(count for cost, count in line["costs"].items() if float(cost) >= cut)
                 found["effort"][key] = Proportion(dear, 0, sum(line["costs"].values()))
         return found
+
+    def _segments(self) -> None:
+        """Only what follows from their counts: to count again takes the rows and the model."""
+        if not (found := self.audit.get("segments")):
+            return
+        sampled, stuck = found["found_on"] + found["counted_on"], found["without_recourse"]
+        people = self.people[EVERYONE]
+        rejected = sum(people[name] for name in ("with_recourse", "without_recourse", "unknown"))
+        fits = sampled <= rejected and found["covered"] <= stuck <= people["without_recourse"]
+        require(fits, "the segments count more people than there are")
+        for one in found["rules"]:
+            share = Proportion(one["without_recourse"], one["unknown"], one["rejected"])
+            helped = share.size - share.sure - share.unknown
+            require(helped >= 0 and share.sure <= found["covered"], "a segment does not add up")
+            require(not (one["proved"] and helped), "somebody in a proved segment has a plan")
+            low, high = share.limits(self.settings["confidence"])
+            require_same(one, {"ci_low": low, "ci_high": high}, "a segment")
 
     def _same(self, key: str, found: Any) -> None:
         require_same(self.audit[key], found, key)
