@@ -22,7 +22,7 @@ import psutil
 
 import treecourse as tc
 from benchmarks import datasets
-from benchmarks.timing import booster, rejected, time_each, timed, verdict
+from benchmarks.timing import booster, rejected, verdict
 
 _CLIENTS, _ROWS, _ROUNDS = 4, 500, 10
 _FLAT_MEGABYTES = 5
@@ -46,14 +46,15 @@ def applicant(rows: list[dict], number: int) -> dict:
 
 def client(port: int, rows: list[dict], numbers: range) -> np.ndarray:
     with closing(HTTPConnection("127.0.0.1", port)) as connection:
-
-        def ask(number: int) -> None:
+        seconds = []
+        for number in numbers:
             body = json.dumps({"applicant": applicant(rows, number)}).encode()
+            start = time.perf_counter()
             connection.request("POST", "/v1/recourse", body, {"Content-Type": "application/json"})
             answer = json.load(connection.getresponse())
+            seconds.append(time.perf_counter() - start)
             assert answer["status"] in ("optimal", "impossible"), answer
-
-        return time_each(ask, numbers)[1]
+    return np.array(seconds)
 
 
 def main() -> int:
@@ -80,9 +81,11 @@ def main() -> int:
                 seconds += pool.map(lambda numbers: client(port, rows, numbers), shares)
                 elapsed += time.perf_counter() - start
                 megabytes.append(server.memory_info().rss / 1e6)
-                same = (applicant(rows, number) for number in range(first, first + each)[:_ROWS])
-                cpu, (_, each_call) = timed(time_each, lambda row: ex.recourse(row).to_dict(), same)
-                library.append((len(each_call), each_call.sum(), cpu))
+                same = [applicant(rows, number) for number in range(first, first + each)[:_ROWS]]
+                start, cpu = time.perf_counter(), time.process_time()
+                for row in same:
+                    ex.recourse(row).to_dict()
+                library.append((len(same), time.perf_counter() - start, time.process_time() - cpu))
             used += sum(server.cpu_times()[:2])
     count, (calls, own_seconds, own_cpu) = each * _ROUNDS, np.sum(library, axis=0)
     rate, (median, p99) = count / elapsed, 1e3 * np.percentile(np.concatenate(seconds), [50, 99])
