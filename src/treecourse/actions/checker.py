@@ -72,7 +72,7 @@ def _columns(space: ActionSpace, before: Floats, after: Floats) -> Iterator[Viol
 
 def _moves(space: ActionSpace, before: Floats, after: Floats) -> Iterator[Violation]:
     made = space.moves_made(before, after)
-    for place in made.any(axis=0).nonzero()[0].tolist():
+    for place in np.flatnonzero(made.any(axis=0)).tolist():
         move, rows = space.moves[place], made[:, place]
         if isinstance(move, Quantity):
             new = after[:, move.feature.index]

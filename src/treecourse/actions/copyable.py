@@ -56,7 +56,7 @@ class Copyable:
         """For each of the move's columns."""
         if not isinstance(move, Quantity):
             reached = self._waits(move) if isinstance(move, Waiting) else self._states(move)
-            return differs(reached, self.row[move.columns]).any(axis=0)
+            return np.asarray(differs(reached, self.row[move.columns]).any(axis=0))
         index, (low, high) = move.feature.index, self.window(move)
         if low > high:
             return False

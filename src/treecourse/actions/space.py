@@ -58,7 +58,7 @@ class ActionSpace:
         """[rows, moves] the weighted cost of each move made."""
         made = self.moves_made(before, after)
         terms = np.zeros(made.shape)
-        for place in made.any(axis=0).nonzero()[0].tolist():
+        for place in np.flatnonzero(made.any(axis=0)).tolist():
             rows = made[:, place] if len(made) > 1 else slice(None)
             terms[rows, place] = self.moves[place].cost(before[rows], after[rows], cost)
         return terms
