@@ -104,9 +104,11 @@ def with_only(
     return replace(space, moves=tuple(moves), limits=limits, requirements=())
 
 
-def with_work(aim: Aim, work: float) -> Query:
-    """No clock stops it, so its answer is the same on every machine."""
-    return Query(aim, "changes", time_limit=None, work_limit=work, break_ties=False)
+def with_work(aim: Aim, work: float, deadline: float) -> Query:
+    """Its answer is the same on every machine, unless the deadline passes."""
+    return Query(
+        aim, "changes", time_limit=None, deadline=deadline, work_limit=work, break_ties=False
+    )
 
 
 def search_anybody(

@@ -82,7 +82,7 @@ class Differences:
         falls = (to_right & (high[left] > low[right])) | (to_left & (high[right] > low[left]))
         return not falls.any()
 
-    def largest_drop(self, forest: Forest, work: float) -> Drop:
+    def largest_drop(self, forest: Forest, work: float, deadline: float = math.inf) -> Drop:
         pairs, computed = self._pairs, forest.computed.over_raw
         if pairs is not None and len(pairs.states) > _MOST_PAIRS:
             return Drop(None, False)
@@ -126,9 +126,8 @@ class Differences:
             goals.insert(0, _forest(*_barring(barred, unmet), _FAR_AHEAD, columns))
         least = NO_DROP * forest.magnitude
         goals[-1] = replace(goals[-1], cutoff=least, tally=replace(goals[-1].tally, floor=least))
-        found = search_anybody(
-            self._space, goals, self._values, with_work(Aim.HIGHEST, work), self._together()
-        )
+        query = with_work(Aim.HIGHEST, work, deadline)
+        found = search_anybody(self._space, goals, self._values, query, self._together())
         is_proved = found.status[0] in (Status.OPTIMAL, Status.IMPOSSIBLE)
         if not (found.has_plan[0] and all(goal.passes(found.rows)[0] for goal in goals)):
             return Drop(None, is_proved)
@@ -161,9 +160,9 @@ class Differences:
 
     def _add_states(self, move: Choice) -> None:
         way = direction_of(self._space, move)
-        old, new = np.nonzero(move.allowed[:-1])
-        onwards = way * (new - old) > 0
-        old, new = move.states[old[onwards]], move.states[new[onwards]]
+        starts, ends = np.nonzero(move.allowed[:-1])
+        onwards = way * (ends - starts) > 0
+        old, new = move.states[starts[onwards]], move.states[ends[onwards]]
         low, high = self._space.limits.low[move.columns], self._space.limits.high[move.columns]
         is_open = ((old == new) | ((low <= new) & (new <= high))).all(axis=1)
         old, new, first = old[is_open], new[is_open], len(self._values)

@@ -85,6 +85,8 @@ def _record(
         named |= {(grouping, c): (column, n) for c, n in enumerate(labels) if (grouping, c) in seen}
     summary = figures(EVERYONE, 0)
     depth: dict[str, Any] = {}
+    sampled = len(tally.people.keys) if tally.people else 0
+    deadline = advisor.deadline(scope.options, sampled, auditor.n_jobs)
     if summary.rejected and not scope.decide_only:
         planned, stuck = tally.sample(Outcome.WITH_RECOURSE), tally.sample(Outcome.WITHOUT_RECOURSE)
         depth = {
@@ -96,10 +98,10 @@ def _record(
         if len(stuck) and tally.people:
             lifted = lift_limits(advisor, stuck, scope.options, auditor.n_jobs)
             depth["blockers"] = blockers_of(lifted, summary.without_recourse)
-            depth["segments"] = segments_of(advisor, tally.people, lifted, summary, scope)
+            depth["segments"] = segments_of(advisor, tally.people, lifted, summary, scope, deadline)
     if tally.people:
         depth["behaviour"] = behaviour_of(
-            advisor, tally.people, summary.rows, scope, auditor.n_jobs
+            advisor, tally.people, summary.rows, scope, auditor.n_jobs, deadline
         )
     steady = {}
     if summary.rejected and not (scope.decide_only or scope.options.is_lasting):

@@ -14,7 +14,7 @@ _ONE_IN = 50  # of a large table are examined, which keeps this a small part of 
 
 
 def behaviour_of(
-    advisor: Advisor, people: People, n_rows: int, scope: Scope, n_jobs: int | None
+    advisor: Advisor, people: People, n_rows: int, scope: Scope, n_jobs: int | None, deadline: float
 ) -> Behaviour:
     is_accepted = people.outcomes == Outcome.ACCEPTED
     rank = np.where(is_accepted, np.cumsum(is_accepted), np.cumsum(~is_accepted))
@@ -23,6 +23,6 @@ def behaviour_of(
     return Behaviour(
         accepted=int((is_examined & is_accepted).sum()),
         rejected=int((is_examined & ~is_accepted).sum()),
-        directions=tuple(Directions(advisor, examined, work_for(n_rows), n_jobs)),
-        protected=tuple(protected_figures(advisor, examined, n_jobs)),
+        directions=tuple(Directions(advisor, examined, work_for(n_rows), n_jobs, deadline)),
+        protected=tuple(protected_figures(advisor, examined, n_jobs, deadline)),
     )

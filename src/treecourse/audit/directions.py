@@ -38,10 +38,12 @@ class _Example(NamedTuple):
 
 
 class Directions:
-    def __init__(self, advisor: Advisor, people: People, work: float, n_jobs: int | None) -> None:
+    def __init__(
+        self, advisor: Advisor, people: People, work: float, n_jobs: int | None, deadline: float
+    ) -> None:
         """`people` are those to examine, and `work` is for all the searches over anybody."""
         space, decision = advisor.space, advisor.decision
-        self._advisor, self._n_jobs = advisor, n_jobs
+        self._advisor, self._n_jobs, self._deadline = advisor, n_jobs, deadline
         self._moves = [move for move in space.moves if direction_of(space, move)]
         self._accepted = people.take(people.outcomes == Outcome.ACCEPTED)
         self._few = people.take(slice(max(len(people.keys) // _ONE_IN, _FEWEST)))
@@ -58,7 +60,10 @@ class Directions:
         if not self._moves:
             return
         engines = [self._lowering[forest] for forest in advisor.decision.deciding]
-        turns = [turns_of(engines, rows, self._only(m, rows), self._n_jobs) for m in self._moves]
+        turns = [
+            turns_of(engines, rows, self._only(m, rows), self._n_jobs, self._deadline)
+            for m in self._moves
+        ]
         confirm(advisor, turns)
         found = list(map(self._examples, self._moves, turns))
         # A model object is asked about them all at once, since each call is slow.
@@ -72,7 +77,8 @@ class Directions:
         """The worst among real people and for anybody, and whether none can be worse."""
         few, is_turned = self._few, turns.is_turned
         examples = list(self._largest(self._accepted.take(is_turned), turns.after[is_turned]))
-        query, windows = with_work(Aim.HIGHEST, WORK_A_PERSON), self._only(move, few.rows)
+        query = with_work(Aim.HIGHEST, WORK_A_PERSON, self._deadline)
+        windows = self._only(move, few.rows)
         for _, forest in self._scores:
             engine = self._lowering[forest]
             found = engine.solve(few.rows, query, windows=windows, n_jobs=self._n_jobs)
@@ -98,7 +104,7 @@ class Directions:
             if is_probed
             else "the search did not settle it"
         )
-        change = "increase" if direction_of(advisor.space, move) > 0 else "decrease"
+        change: Any = "increase" if direction_of(advisor.space, move) > 0 else "decrease"
         return Direction(
             feature=move.name,
             label=move.label,
@@ -179,7 +185,9 @@ class Directions:
                     is_proved = False
                 elif not differences.is_in_order(part):
                     share = part.n_trees / forest.n_trees
-                    rows, is_largest = differences.largest_drop(part, share * self._work)
+                    rows, is_largest = differences.largest_drop(
+                        part, share * self._work, self._deadline
+                    )
                     is_proved, has_drop = is_proved and is_largest, has_drop or rows is not None
                     if rows is not None and self._is_possible(rows := self._tidy(move, rows, part)):
                         drop = float(self._drops(member, forest, rows[:1], rows[1:])[0])
@@ -208,7 +216,7 @@ class Directions:
     def _dip(self, move: Move, example: _Example) -> Dip:
         space, decision, rows = self._advisor.space, self._advisor.decision, example.rows
         before, after = example.member.probability(rows).tolist()
-        points = [points_of(decision, one) for one in (before, after)]
+        points: Any = [points_of(decision, one) for one in (before, after)]
         column, unit = move.columns[0], space.features[move.columns[0]].spec.unit
         cells: list[Any] = [
             [

@@ -30,7 +30,7 @@ class People(NamedTuple):
         return cls(keys[places], seen.index.to_numpy()[places], outcomes[places], rows)
 
     def take(self, places: np.ndarray | slice) -> "People":
-        return People(*(part[places] for part in self))
+        return People._make(part[places] for part in self)
 
     def joined(self, other: "People") -> "People":
         return People(*map(np.concatenate, zip(self, other, strict=True)))

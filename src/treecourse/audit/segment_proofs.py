@@ -24,7 +24,9 @@ from treecourse.search.query import Aim, Status
 _ROOM = 1e-9  # for rounding, always on the side of a wider box
 
 
-def nobody_has_a_plan(advisor: Advisor, rule: Rule, options: SearchOptions, work: float) -> bool:
+def nobody_has_a_plan(
+    advisor: Advisor, rule: Rule, options: SearchOptions, work: float, deadline: float = math.inf
+) -> bool:
     """False also where it stays undecided."""
     decision, space = advisor.decision.with_margin(options.margin), advisor.space
     is_probed = bool(probed_steps(decision.columns))
@@ -38,9 +40,10 @@ def nobody_has_a_plan(advisor: Advisor, rule: Rule, options: SearchOptions, work
         and not (is_probed and forest in decision.score_forests)
     ]
     box = [within_reach(space, one, rule.get(one.index), options) for one in space.features]
+    query = with_work(Aim.ANY, work, deadline)
     alone = [[forest] for forest in forests if forest not in decision.score_forests]
     for asked in [*alone, forests] if len(forests) > len(alone) else alone:
-        if search_anybody(space, asked, box, with_work(Aim.ANY, work)).status == Status.IMPOSSIBLE:
+        if search_anybody(space, asked, box, query).status == Status.IMPOSSIBLE:
             return True
     return False
 

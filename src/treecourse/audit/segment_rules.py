@@ -79,7 +79,9 @@ class RuleFinder:
             self._best(self._contrast(worth, worth != 0), _STARTS) if left.sum() >= least else []
         )
         grown = [one for start in starts for one in self._grown([start], worth)]
-        best = max(grown, key=lambda one: self._merit(one, worth), default=[])
+        # Where wrong rows are cheap, one more condition must gain more than chance would give it.
+        each = max(self._least, math.sqrt(left.sum()) / price)
+        best = max(grown, key=lambda c: worth[self._inside(c)].sum() - each * len(c), default=[])
         inside = self._inside(best)
         return (best, int(left[inside].sum())) if best and worth[inside].sum() >= least else ([], 0)
 
@@ -97,9 +99,6 @@ class RuleFinder:
             rest = conditions[1:]
             conditions = rest + (self._best(worth * self._inside(rest)) or conditions[:1])
         return conditions
-
-    def _merit(self, conditions: _Conditions, worth: Floats) -> float:
-        return float(worth[self._inside(conditions)].sum() - self._least * len(conditions))
 
     def _contrast(self, worth: Floats, among: Bools) -> Floats:
         """Whole weights that add up to 0, so that sums of them are exact on every machine."""
@@ -141,7 +140,8 @@ class RuleFinder:
             values = Values(others=tuple(code for _, code in others.get(column, ())))
             if line >= 0:
                 way, pair = 1 - 2 * side, self._sorted[line, at : at + 2]
-                end = way * _edge(*(way * pair)[::way], way * self._cuts.get(column, floats([])))
+                inside, outside = (way * pair)[::way]
+                end = way * _edge(inside, outside, way * self._cuts.get(column, floats([])))
                 values = values.widened(*(-way * math.inf, end + 0.0)[::way])
             conditions.append((column, values))
         return conditions

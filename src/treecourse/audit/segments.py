@@ -26,7 +26,12 @@ _MOSTLY = 0.5
 
 
 def segments_of(
-    advisor: Advisor, people: People, lifted: Lifted, summary: Figures, scope: Scope
+    advisor: Advisor,
+    people: People,
+    lifted: Lifted,
+    summary: Figures,
+    scope: Scope,
+    deadline: float,
 ) -> Segments:
     """For an audit in which somebody is stuck."""
     space, most = advisor.space, most_people(people.rows.shape[1], scope)
@@ -59,7 +64,7 @@ def segments_of(
                 ci_low=interval(stuck, count, scope.confidence)[0],
                 ci_high=interval(stuck + unknown, count, scope.confidence)[1],
                 proved=bool(may_be_proved)
-                and nobody_has_a_plan(advisor, rule, scope.options, work),
+                and nobody_has_a_plan(advisor, rule, scope.options, work, deadline),
                 **_blocker(advisor, rule, lifted),
             )
         )

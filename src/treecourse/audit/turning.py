@@ -47,10 +47,11 @@ def turns_of(
     rows: Floats,
     windows: Windows | None,
     n_jobs: int | None,
+    deadline: float,
     to_accepted: bool = False,
 ) -> Turns:
     """A row is turned if any of the engines finds a plan for it. With no engine, all stay open."""
-    after, query = rows.copy(), with_work(Aim.ANY, WORK_A_PERSON)
+    after, query = rows.copy(), with_work(Aim.ANY, WORK_A_PERSON, deadline)
     is_turned, is_open = np.zeros(len(rows), bool), np.full(len(rows), not engines)
     for engine in engines:
         left = np.flatnonzero(~is_turned)
@@ -74,7 +75,9 @@ def confirm(advisor: Advisor, found: Sequence[Turns]) -> None:
         one.is_turned[denied], one.is_open[denied] = False, True
 
 
-def protected_figures(advisor: Advisor, people: People, n_jobs: int | None) -> Iterator[Protected]:
+def protected_figures(
+    advisor: Advisor, people: People, n_jobs: int | None, deadline: float
+) -> Iterator[Protected]:
     """Each feature may take any value that it has in the reference. Derived features follow."""
     space, forests = advisor.space, advisor.decision.deciding
     read = with_sources(space, set().union(*(forest.columns_read for forest in forests)))
@@ -86,7 +89,7 @@ def protected_figures(advisor: Advisor, people: People, n_jobs: int | None) -> I
         for to_accepted, own in goals.items():
             rows = people.rows[(is_accepted != to_accepted) & is_read]
             engines = [Engine(opened, one) for one in own if len(rows) and not is_untraced]
-            found.append(turns_of(engines, rows, None, n_jobs, to_accepted))
+            found.append(turns_of(engines, rows, None, n_jobs, deadline, to_accepted))
         confirm(advisor, found)
         yield Protected(
             feature=name,
