@@ -22,6 +22,7 @@ def test_the_letter_gives_every_reason_and_step(report):
     assert f"1. {report.reasons[0].label}" in letter
 
 
+@pytest.mark.filterwarnings("ignore:A principal reason, .pay., may be untrue")
 def test_only_a_proof_says_that_nothing_would_help(monkeypatch):
     assert "meets the requirements" in explainer().report(person("accepted")).letter()
     assert "none of\nthem" in explainer().report(person("without_recourse")).letter()

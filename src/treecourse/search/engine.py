@@ -34,7 +34,8 @@ Progress = Callable[[int], None]  # told how many more rows are done
 
 _WORK_BETWEEN_PAUSES = 1e7  # about 10 ms
 _MOST_ROWS_A_TASK = 512
-_MOST_SHAPES = 2  # the engine's own, and that with one fixed feature freed
+_SHAPES_KEPT = 2  # the engine's own, and that with one fixed feature freed
+_SPARE_BYTES = 2**26  # within which more are kept, since each call's limits can give another
 _FIRST_LEVELS = {"percentile": 0.04, "max-percentile": 0.04, "mad": 0.25, "changes": 1.0}
 
 
@@ -266,8 +267,10 @@ class Engine:
     def _idle_like(self, problem: Problem) -> list[tuple[int, Workspace]]:
         rules = problem.rules
         shape = len(problem.variables.table), len(problem.model.goals), *map(len, rules[:2])
-        if shape not in self._idle and len(self._idle) >= _MOST_SHAPES:
-            self._idle.clear()
+        if shape not in self._idle and len(self._idle) >= _SHAPES_KEPT:
+            spare = [one for idle in list(self._idle.values()) for _, one in idle]
+            if sum(a.nbytes for one in spare for a in (*one.stacks, *one.scratch)) > _SPARE_BYTES:
+                self._idle.clear()
         return self._idle.setdefault(shape, [])
 
     def _workspace(
