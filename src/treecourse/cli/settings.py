@@ -100,7 +100,7 @@ def completed(
     if added:
         remark(f"Note: Using {', '.join(added)} from {path}.")
     for key, values in added.items():
-        flag = key in flags and flags[key].opts[0]
+        flag = flags[key].opts[0] if key in flags else ""
         is_switch = _KEYS.get(key) == "switch"
         first += [flag] if is_switch else [f"{flag}={one}" if flag else one for one in values]
     return [*first, *arguments]
