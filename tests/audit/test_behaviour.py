@@ -166,6 +166,15 @@ def test_a_ratio_that_a_pipeline_makes():
         assert found.lowers_score.tolist() == [lowers] * 2 and found.turned.all() == lowers
 
 
+def test_a_multiclass_booster():
+    labels = np.where(dipping(GRID), 2, GRID.age % 2)
+    model = HistGradientBoostingClassifier(max_iter=10, learning_rate=0.5, min_samples_leaf=1)
+    found = tc.Explainer(model.fit(GRID, labels), ACTIONS, GRID, 2).audit(GRID).directions
+    others = np.any([model.predict(one) != 2 for one in moved(GRID, "pay")], axis=0)
+    assert found.turned["pay"] == ((model.predict(GRID) == 2) & others).sum() > 0
+    assert found.lowers_score["pay"]
+
+
 def test_protected_features_are_counted_both_ways():
     table = GRID.assign(sex=GRID.index % 2, old=(GRID.age > 1) * 1)
     columns = ["pay", "debt", "old"]

@@ -3,6 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +14,7 @@ from treecourse.advice.advisor import Advisor
 from treecourse.arrays import Floats, Longs
 from treecourse.audit.record import Inputs, Tallied, json_digest
 from treecourse.cases.snapshot import actions_of, columns_of
+from treecourse.errors import OptionError
 from treecourse.models.decision import Decision
 from treecourse.tables.json_values import strict
 
@@ -45,7 +47,9 @@ def sum_text(total: int) -> str:
 
 def model_digest(decision: Decision, threshold: float | None = 0.5) -> str:
     """The fingerprint that the model would have at this cutoff, without any policy."""
-    members = tuple(replace(m, goal=replace(m.goal, threshold=threshold)) for m in decision.members)
+    members = decision.members
+    with suppress(OptionError):  # a multiclass booster takes no cutoff, so it has none to leave out
+        members = tuple(replace(m, goal=replace(m.goal, threshold=threshold)) for m in members)
     columns = tuple(
         replace(one, levels=tuple(x for x in one.levels or () if x not in one.named_levels))
         if one.named_levels
