@@ -13,9 +13,11 @@ from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
+from xgboost import XGBClassifier
 
 import treecourse as tc
 from tests.proofs.support import claiming, proved, verdict, with_steps
+from tests.search.support import GRID
 from tests.search.test_against_enumeration import explainer_for, rejected_rows
 from tests.search.worlds import make_world
 from treecourse.verifier.case_format import Case
@@ -244,13 +246,12 @@ import pandas as pd
 import treecourse as tc
 from treecourse.search.kernel import bound
 
-X = pd.DataFrame([(a, b) for a in range(8) for b in range(8)] * 4, columns=["a", "b"])
-actions = {"default": "increase"}
-model = tc.RecourseTreeClassifier(actions, recourse_weight=0).fit(X, (X.a > 3) & (X.b > 2))
-ex, row, true_gap = tc.Explainer(model, actions, X, True), {"a": 0, "b": 0}, bound.gap_of
-print(ex.recourse(row, time_limit=None).status)
+X = pd.DataFrame([(a, b) for a in range(8) for b in range(8)], columns=["a", "b"])
+model = sys.argv[2]
+ex, row, true_gap = tc.Explainer(model, {"default": "increase"}, X, 1), X.loc[0], bound.gap_of
+print(ex.recourse(row, cost="changes", time_limit=None).status)
 bound.gap_of = lambda *arguments: true_gap(*arguments) - 2
-print((plan := ex.recourse(row, time_limit=None)).status)
+print((plan := ex.recourse(row, cost="changes", time_limit=None)).status)
 for proof in False, True:
     plan.save(sys.argv[1], proof=proof)
     result = tc.verify(sys.argv[1], model, time_limit=None)
@@ -259,7 +260,9 @@ for proof in False, True:
 
 
 def test_a_bug_in_the_bound_fools_a_second_search_but_not_the_checker(tmp_path):
-    printed = run(PLANTED, tmp_path / "case.json", NUMBA_DISABLE_JIT="1")
+    model = tmp_path / "model.json"  # a file, so that the script imports no model library
+    XGBClassifier(n_estimators=1).fit(GRID, (GRID.a > 3) & (GRID.b > 2)).save_model(model)
+    printed = run(PLANTED, tmp_path / "case.json", model, NUMBA_DISABLE_JIT="1")
     assert printed.split() == ["optimal", "impossible", "checked", "failed"]
 
 
