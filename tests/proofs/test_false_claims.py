@@ -249,9 +249,9 @@ from treecourse.search.kernel import bound
 X = pd.DataFrame([(a, b) for a in range(8) for b in range(8)], columns=["a", "b"])
 model = sys.argv[2]
 ex, row, true_gap = tc.Explainer(model, {"default": "increase"}, X, 1), X.loc[0], bound.gap_of
-print(ex.recourse(row, cost="changes", time_limit=None).status)
+print(ex.recourse(row, budget=2, time_limit=None).status)
 bound.gap_of = lambda *arguments: true_gap(*arguments) - 2
-print((plan := ex.recourse(row, cost="changes", time_limit=None)).status)
+print((plan := ex.recourse(row, budget=2, time_limit=None)).status)
 for proof in False, True:
     plan.save(sys.argv[1], proof=proof)
     result = tc.verify(sys.argv[1], model, time_limit=None)

@@ -62,7 +62,7 @@ def _proof_of(case: Case, advisor: Advisor, row: Floats, after: Floats) -> dict[
     assert case.plan is not None
     options = SearchOptions(**vars(case.plan.options))
     model, limit = ProofModel.of(advisor, options.margin), claimed_allowance(case).limit
-    proof = model.data(row) | {"barred": [], "steps": []}
+    proof: dict[str, Any] = model.data(row) | {"barred": [], "steps": []}
     if case.plan.status == "optimal" and not case.plan.cost:
         return proof
     model.engine.compile(options.cost)
