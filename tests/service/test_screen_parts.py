@@ -35,7 +35,10 @@ DECISION = {
     "cutoff": 0.5,
     "score_range": (0.0, 1.0),
     "higher_is_better": True,
-    "reasons": [{"text": NO_WORDING, "features": ["a", "b"]}, {"text": "Debts", "features": ["c"]}],
+    "reasons": [
+        {"text": NO_WORDING, "features": ["a", "b"], "remark": ""},
+        {"text": "Debts", "features": ["c"], "remark": "No value."},
+    ],
 }
 
 
@@ -105,5 +108,5 @@ def test_only_a_proof_is_called_one(ex):
 def test_the_score_stands_on_its_side_of_the_cutoff(facts, glance, places):
     words = decision_words(DECISION | facts)
     gauge = words["gauge"]
-    assert words["reasons"] == ["a, b", "Debts"]
+    assert words["reasons"] == ["a, b", "Debts. No value."]
     assert words["glance"] == glance and places == (gauge and (gauge["score"], gauge["cutoff"]))

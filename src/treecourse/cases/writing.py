@@ -122,7 +122,7 @@ def ledger_part(advisor: Advisor, contrast: Contrast, is_revealed: bool) -> Data
     } | _computed_part(advisor.space, contrast.computed)
 
 
-def _computed_part(space: ActionSpace, computed: ComputedColumns) -> Data:
+def _computed_part(space: ActionSpace, computed: ComputedColumns) -> dict[str, Any]:
     pairs = zip(computed.columns, computed.sources, strict=True)
     reads = {one.column.name: [space.schema.names[i] for i in own] for one, own in pairs}
     return {"computed": reads} if reads else {}

@@ -33,7 +33,8 @@ def decision_words(decision: Data) -> dict[str, Any]:
         "glance": f"{verdict}: {', '.join(filter(None, (score, needed)))}",
         # Unlike an applicant, an officer is better served by columns' names than by a placeholder.
         "reasons": [
-            ", ".join(one["features"]) if one["text"] == NO_WORDING else one["text"]
+            (", ".join(one["features"]) if one["text"] == NO_WORDING else one["text"])
+            + f". {one['remark']}" * bool(one["remark"])
             for one in decision["reasons"]
         ],
         "score": score,
