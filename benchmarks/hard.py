@@ -18,14 +18,18 @@ SECONDS = 2.0
 HELOC_ACTIONS = Path(__file__).parents[1] / "examples" / "heloc.toml"
 
 
+def mean_gap(plans: list[tc.Plan]) -> float:
+    gaps = [1 - plan.lower_bound / plan.cost for plan in plans if plan.status == "feasible"]
+    return float(np.mean(gaps)) if gaps else 0.0
+
+
 def run(title: str, ex: tc.Explainer, rows: pd.DataFrame, **options) -> tuple[list, np.ndarray]:
     plans, seconds = time_plans(ex, rows, time_limit=SECONDS, **options)
-    gaps = [1 - plan.lower_bound / plan.cost for plan in plans if plan.status == "feasible"]
-    undecided = sum(plan.status == "unknown" for plan in plans)
+    gap, undecided = mean_gap(plans), sum(plan.status == "unknown" for plan in plans)
     print(
         f"{title}: {count_proved(plans)} of {len(rows)} proved, {undecided} undecided; "
         f"median {1e3 * np.median(seconds):.1f} ms, slowest {1e3 * seconds.max():.0f} ms"
-        + (f"; mean gap of the unproved {np.mean(gaps):.0%}" if gaps else ""),
+        + (f"; mean gap of the unproved {gap:.0%}" if gap else ""),
         flush=True,
     )
     return plans, seconds
@@ -42,6 +46,25 @@ def boosters(data: datasets.Dataset, count: int) -> dict[str, bool]:
     return checks
 
 
+def tail(data: datasets.Dataset, count: int) -> dict[str, bool]:
+    from catboost import CatBoostClassifier
+
+    X, X_test, y, _ = data.split()
+    samples = [X.sample(frac=0.8, random_state=seed) for seed in range(6)]
+    catboost = CatBoostClassifier(verbose=0, thread_count=1, allow_writing_files=False)
+    models = {
+        "Default CatBoost, cutoff 0.8": (catboost.fit(X, y), 0.8),
+        "Default forest": (RandomForestClassifier(random_state=0).fit(X, y), None),
+        "Six XGBoost 200 x 5": ([booster(one, y[one.index], 200, 5) for one in samples], None),
+    }
+    checks = {}
+    for title, (model, threshold) in models.items():
+        ex = tc.Explainer(model, data.actions, X, 0, threshold)
+        plans, _ = run(f"{title}, percentile", ex, rejected(ex, X_test, count), cost="percentile")
+        checks[f"{title}: 98% proved"] = count_proved(plans) >= 0.98 * len(plans)
+    return checks
+
+
 def forest(data: datasets.Dataset, count: int) -> dict[str, bool]:
     X, X_test, y, _ = data.split()
     model = RandomForestClassifier(200, max_depth=16, random_state=0).fit(X, y)
@@ -50,9 +73,13 @@ def forest(data: datasets.Dataset, count: int) -> dict[str, bool]:
     plans, _ = run(
         "Forest 200 x 16, max-percentile 0.3", ex, rows, cost="max-percentile", budget=0.3
     )
-    run("Forest 200 x 16, cheapest percentile", ex, rows, cost="percentile")
     undecided = np.mean([plan.status == "unknown" for plan in plans])
-    return {"Forest within 0.3: at most 2% undecided": undecided <= 0.02}
+    plans, _ = run("Forest 200 x 16, cheapest percentile", ex, rows, cost="percentile")
+    return {
+        "Forest within 0.3: at most 2% undecided": undecided <= 0.02,
+        "Forest 200 x 16: 95% proved": count_proved(plans) >= 0.95 * len(plans),
+        "Forest 200 x 16: a gap under 15% on the rest": mean_gap(plans) < 0.15,
+    }
 
 
 def heloc(data: datasets.Dataset, count: int) -> dict[str, bool]:
@@ -85,7 +112,7 @@ def main() -> int:
     parser.add_argument("--rows", type=int, default=100)
     options = parser.parse_args()
     fico = datasets.load(options.data, "fico")
-    checks = boosters(fico, options.rows) | forest(fico, options.rows)
+    checks = boosters(fico, options.rows) | tail(fico, options.rows) | forest(fico, options.rows)
     checks |= heloc(datasets.load(options.data, "heloc"), options.rows)
     wide(options.rows)
     for text, is_met in checks.items():
