@@ -133,7 +133,7 @@ def test_a_tree_may_have_more_paths_than_the_search_first_has_room_for(fitted, m
     assert_fewest_changes(explainer, X, CHOICES, lambda x: model.predict_proba(x)[:, 1] >= 0.8)
     [[(_, workspace)]] = advisor_of(explainer).engine()._idle.values()
     scratch = workspace.scratch
-    assert len(scratch.branches) == len(scratch.by_leaf) == len(scratch.runs) > 12
+    assert len(scratch.branches) == len(scratch.reached) == len(scratch.runs) > 12
 
 
 def test_ledgers_book_only_columns_that_differ(fitted):

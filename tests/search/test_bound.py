@@ -81,7 +81,7 @@ def test_no_tolls_or_prices_put_the_bound_below_the_true_best(seed, monkeypatch)
     def narrow_with_random_tolls(state, domains, stacks, scratch, depth):
         """The child inherits whatever tolls and prices its parent has."""
         for _ in range(4):
-            tolls = stacks.edges["toll"][: stacks.frames[depth].edges]
+            tolls = stacks.segments["toll"][: stacks.frames[depth].segments]
             tolls[:] = size * rng.normal(size=len(tolls))
             for price in ("effort_price", "count_price"):
                 stacks.terms[price][depth] = size * rng.exponential(size=len(forests))
@@ -118,7 +118,7 @@ def test_no_tolls_or_prices_put_the_bound_below_the_true_best(seed, monkeypatch)
 
 def guide_tables():
     text = (Path(bound.__file__).parent / "README.md").read_text("utf-8")
-    rows = re.findall(r"^\| ([^|]+) \|((?: [\d.]+ \|)+)$", text, re.MULTILINE)
+    rows = re.findall(r"^\| ([^|]+) \|((?: [-\d.]+ \|)+)$", text, re.MULTILINE)
     return {name: [float(cell) for cell in cells.split("|")[:-1]] for name, cells in rows}
 
 
@@ -132,23 +132,23 @@ def test_the_guide_gives_the_kernels_own_numbers(monkeypatch):
     update, seen = bound._update_tolls, {}
 
     def watched(state, domain, stacks, scratch, depth, goal, variable, gap, magnitude):
-        trees = stacks.trees[stacks.frames[depth - 1].trees : stacks.frames[depth].trees]
+        terms = stacks.terms[depth, goal]
 
         def nets(gap):
-            collected = scratch.gain_with_tolls[0]
-            return [*trees["best_net"], collected[:2].max(), collected[2:4].max(), gap + 1.5]
+            collected, aside = scratch.gain_with_tolls[0], terms.settled + terms.tree_nets
+            return [aside, collected[:2].max(), collected[2:4].max(), gap + 1.5]
 
         before = nets(gap)
         result = update(state, domain, stacks, scratch, depth, goal, variable, gap, magnitude)
         if not seen:
             seen.update({"With no tolls": before, "After updating `a`": nets(result[0])})
-            seen["Gap of the option"] = scratch.by_option["gap"][:2].tolist()
+            seen["Gap of the option"] = scratch.option_gap[0, :2].tolist()
             seen["Collected by `a`"] = scratch.gain_with_tolls[0, :2].tolist()
-            for number, tree in enumerate(trees, 1):
-                links = stacks.links[tree.first_link : tree.end_link]
-                edges = stacks.edges[links[links["variable"] == 0][0].first_edge :][:2]
-                seen[f"Best score of tree {number}"] = edges["best"].tolist()
-                seen[f"Toll of tree {number}"] = edges["toll"].tolist()
+            segments = stacks.segments[stacks.frames[depth - 1].segments :][:4]  # those of `a`
+            for tree in range(2):
+                own = segments["tree"] == tree
+                seen[f"Best net of tree {tree + 1}"] = scratch.segment_best[:4][own].tolist()
+                seen[f"Toll of tree {tree + 1}"] = segments["toll"][own].tolist()
         return result
 
     monkeypatch.setattr(bound, "_update_tolls", watched)

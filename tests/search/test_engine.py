@@ -148,7 +148,11 @@ def cramped(problem):
     stacks |= {name: getattr(roomy.stacks, name)[:size].copy() for name in ("options", "gain")}
     n_runs = len(roomy.person.domains) + 1
     walk = {name: getattr(roomy.scratch, name)[:n_runs].copy() for name in allocation._BY_WALK}
-    return roomy._replace(stacks=workspace.Stacks(**stacks), scratch=roomy.scratch._replace(**walk))
+    by_root = [name for names in allocation._BY_ROOT.values() for name in names]
+    short = {name: getattr(roomy.scratch, name)[:3].copy() for name in by_root} | walk
+    return roomy._replace(
+        stacks=workspace.Stacks(**stacks), scratch=roomy.scratch._replace(**short)
+    )
 
 
 def test_running_out_of_room_changes_no_answer(forest, table, monkeypatch):

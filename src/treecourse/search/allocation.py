@@ -10,7 +10,16 @@ MAX_STACK_BYTES = 2**30  # a thread
 _PIECES_OF_A_RANGE = 128  # in which the curve of a blend's part is read
 # One walk of a tree fills these, and stops when it has no more runs. It never has more branches,
 # leaves or conditions than runs. A tree that shares nodes can need more than its size.
-_BY_WALK = ("runs", "branches", "by_leaf", "by_slot", "slot_best", "slot_refund")
+_BY_WALK = ("runs", "branches", "reached")
+# Each count of the root, which no other node exceeds, and the working space that must hold it.
+_BY_ROOT = {
+    "trees": ("by_tree", "tree_net"),
+    "leaves": ("by_leaf", "leaf_net", "leaf_votes"),
+    "segments": ("by_segment", "segments_left", "segment_best"),
+    "n_conditions": ("by_condition", "conditions"),
+    "n_covers": ("covers",),
+    "runs_wanted": _BY_WALK,
+}
 
 
 def make_workspace(problem: Problem) -> Workspace:
@@ -35,28 +44,35 @@ def make_workspace(problem: Problem) -> Workspace:
     )
     n_branches = 2 * int(np.diff(trees.start).max(initial=0)) + 2 * n_options + 8
     log2 = np.log2(np.maximum(np.arange(n_options + 1), 1)).astype(np.int32)
+    size, n_frames = 2**15, 64
     scratch = Scratch(
         root_options=np.zeros(n_options, records.OPTION),
         child_options=np.zeros(n_options, records.OPTION),
         by_option=np.zeros(n_options + 1, records.OPTION_NOTE),
-        by_leaf=np.zeros(n_branches, records.LEAF_NOTE),
-        by_slot=np.zeros(n_branches, records.SLOT_NOTE),
         by_part=np.zeros(n_goals, records.PART_NOTE),
         piece_tops=np.zeros((n_goals, _PIECES_OF_A_RANGE)),
         option_gap=np.zeros((n_goals, n_options + 1)),
-        slot_best=np.zeros(n_branches),
-        slot_refund=np.zeros(n_branches),
         gain_with_tolls=np.zeros((n_goals, n_options + 1)),
         score_diff=np.zeros(n_options + 1),
         toll_diff=np.zeros(n_options + 1),
         gain_diff=np.zeros(n_options + 1),
         range_max=np.zeros((log2[-1] + 1, n_options)),
         log2=log2,
-        first_link=np.zeros((n_goals, n_variables), np.int32),
         branches=np.zeros(n_branches, records.BRANCH),
         runs=np.zeros((n_branches, 2), np.int32),
+        reached=np.zeros(n_branches, records.REACHED),
+        by_tree=np.zeros(size, records.TREE_NOTE),
+        by_leaf=np.zeros(size, records.LEAF_NOTE),
+        by_segment=np.zeros(size, records.SEGMENT_NOTE),
+        by_condition=np.zeros(size, records.CONDITION_NOTE),
+        segments_left=np.zeros(size, np.int32),
+        leaf_net=np.zeros(size),
+        leaf_votes=np.zeros(size),
+        tree_net=np.zeros(size),
+        segment_best=np.zeros(size),
+        conditions=np.zeros(size, records.CONDITION),
+        covers=np.zeros(4 * size, records.COVER),
     )
-    size, n_frames = 2**15, 64
     stacks = Stacks(
         frames=np.zeros(n_frames, records.FRAME),
         first_option=np.zeros((n_frames, n_variables + 1), np.int32),
@@ -64,12 +80,12 @@ def make_workspace(problem: Problem) -> Workspace:
         options=np.zeros(8 * n_options, records.OPTION),
         gain=np.zeros((8 * n_options, n_goals)),
         trees=np.zeros(size, records.TREE),
-        links=np.zeros(size, records.LINK),
-        leaf_value=np.zeros(2 * size),
-        leaf_net=np.zeros(2 * size),
-        slots=np.zeros(16 * size, np.uint32),
-        edges=np.zeros(4 * size, records.EDGE),
+        leaves=np.zeros(2 * size, records.LEAF),
+        first_block=np.zeros((n_frames, n_goals, n_variables), np.int32),
+        blocks=np.zeros(size, records.BLOCK),
+        segments=np.zeros(4 * size, records.SEGMENT),
         spans=np.zeros(4 * size, records.SPAN),
+        entries=np.zeros(16 * size, records.ENTRY),
     )
     return Workspace(np.zeros(1, records.STATE), person, stacks, scratch)
 
@@ -84,20 +100,18 @@ def grown(workspace: Workspace) -> Workspace | None:
     """The same search with more room in each stack that is half full; None past the limit."""
     stacks, scratch = workspace.stacks._asdict(), workspace.scratch._asdict()
     depth = max(int(workspace.state["depth"][0]), 1)
-    frame = workspace.stacks.frames[depth]
-    used = dict.fromkeys(("frames", "first_option", "terms"), depth + 1)
-    used |= {name: frame[name] for name in ("options", "trees", "links", "slots", "edges", "spans")}
-    used |= {"gain": frame["options"], "leaf_value": frame["leaves"], "leaf_net": frame["leaves"]}
-    sizes = {name: _new_size(stack, used[name]) for name, stack in stacks.items()}
-    n_runs = _new_size(scratch["runs"], frame["runs_wanted"])
-    by_walk = n_runs * sum(scratch[name].strides[0] for name in _BY_WALK)
-    if by_walk + sum(sizes[name] * stacks[name].strides[0] for name in sizes) > MAX_STACK_BYTES:
+    frame, root = stacks["frames"][depth], stacks["frames"][1]
+    used = {name: frame[name] if name in frame.dtype.names else depth + 1 for name in stacks}
+    used["gain"] = used["options"] = frame["options"] + 1
+    used["blocks"] += stacks["first_block"][0].size
+    used |= {name: root[count] + 4 for count, names in _BY_ROOT.items() for name in names}
+    tables = stacks | scratch
+    sizes = {name: _new_size(tables[name], count) for name, count in used.items()}
+    if sum(size * tables[name].strides[0] for name, size in sizes.items()) > MAX_STACK_BYTES:
         return None
+    tables |= {name: _resized(tables[name], size) for name, size in sizes.items()}
     return workspace._replace(
-        stacks=Stacks(*(_resized(stack, sizes[name]) for name, stack in stacks.items())),
-        scratch=workspace.scratch._replace(
-            **{name: _resized(scratch[name], n_runs) for name in _BY_WALK}
-        ),
+        stacks=Stacks(*map(tables.get, stacks)), scratch=Scratch(*map(tables.get, scratch))
     )
 
 

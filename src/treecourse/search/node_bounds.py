@@ -94,24 +94,18 @@ class NodeBounds:
         """Of the latest node. A tree with none is settled there, or reads one variable."""
         stacks, depth = self.workspace.stacks, int(self._state["depth"])
         start, end = stacks.frames[depth - 1], stacks.frames[depth]
-        links, edges = (
-            getattr(stacks, name)[start[name] : end[name]] for name in ("links", "edges")
-        )
-        trees = stacks.trees[links["tree"]]
-        origins = trees["origin"] - self._problem.model.goals[goal]["first_tree"]
-        tolls, cuts = edges["toll"].tolist(), self._highs(depth)[edges["option"] - 1].tolist()
-        columns = (
-            origins,
-            links["variable"],
-            links["first_edge"] - start["edges"],
-            links["n_segments"],
-        )
-        for tree, variable, first, count in np.column_stack(columns)[
-            trees["goal"] == goal
-        ].tolist():
-            yield LinkTolls(
-                (tree,), variable, tolls[first : first + count], cuts[first + 1 : first + count]
-            )
+        segments = stacks.segments[start["segments"] : end["segments"]]
+        trees = stacks.trees[start["trees"] :][segments["tree"]]
+        segments, trees = segments[trees["goal"] == goal], trees[trees["goal"] == goal]
+        firsts = np.flatnonzero(np.diff(segments["link"], prepend=NONE))
+        ends, options = np.append(firsts, len(segments))[1:], segments["first"]
+        origins = trees["origin"][firsts] - self._problem.model.goals[goal]["first_tree"]
+        variables = np.searchsorted(stacks.first_option[depth], options[firsts], "right") - 1
+        # A link's tolls may all rise or fall together, and are shortest with the least at 0.
+        least = np.minimum.reduceat(segments["toll"], firsts).repeat(ends - firsts)
+        tolls, cuts = (segments["toll"] - least).tolist(), self._highs(depth)[options - 1].tolist()
+        for tree, variable, first, last in np.c_[origins, variables, firsts, ends].tolist():
+            yield LinkTolls((tree,), variable, tolls[first:last], cuts[first + 1 : last])
 
     def _options(self, depth: int) -> Records:
         stacks = self.workspace.stacks

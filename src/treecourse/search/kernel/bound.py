@@ -15,13 +15,13 @@ README.md works an example through.
 import numpy as np
 
 from treecourse.jit import helper, inline, wide
-from treecourse.search.kernel.problem import NONE, Record
-from treecourse.search.kernel.tolls import apply_tolls, best_by_segment
+from treecourse.search.kernel.problem import Record
+from treecourse.search.kernel.tolls import charge_tolls, score_options
 from treecourse.search.kernel.workspace import Person, Scratch, Stacks
 
 # Prices stay within this many times the score's size, so that the bound's rounding stays small.
 _PRICE_CAP = 100.0
-_PRICE_STEP = 2.5
+_PRICE_STEP = 2.0
 # A price falls by at most this factor a sweep: one sweep's choices are a noisy guide, and too low
 # a price loosens the bound more than too high a one.
 _STEEPEST_FALL = 1.2
@@ -38,13 +38,9 @@ def gap_of(
     need: float,
 ) -> float:
     """The bound at the present tolls and prices, less the score needed."""
-    start, frame = stacks.frames[depth - 1], stacks.frames[depth]
-    options, first_option = stacks.options[start.options :], stacks.first_option[depth]
+    options = stacks.options[stacks.frames[depth - 1].options :]
     terms, gain_with_tolls = stacks.terms[depth, goal], scratch.gain_with_tolls[goal]
-    gap = terms.settled - need
-    for tree in range(start.trees, frame.trees):
-        if stacks.trees[tree].goal == goal:
-            gap += stacks.trees[tree].best_net
+    first_option, gap = stacks.first_option[depth], terms.settled + terms.tree_nets - need
     if terms.effort_price:  # an infinite limit has no price, and 0 * inf is NaN
         gap += terms.effort_price * state.effort_sum
     if terms.count_price:
@@ -137,24 +133,22 @@ def _update_tolls(
     """Set one variable's tolls to their best values. Returns the new gap and its best option."""
     first, end = stacks.first_option[depth, variable], stacks.first_option[depth, variable + 1]
     base, terms = stacks.frames[depth - 1].options, stacks.terms[depth, goal]
-    range_max = scratch.range_max
-    trees_net, n_links = score_options(state, stacks, scratch, depth, goal, variable)
-    rest = gap - domain.best_net - trees_net  # the part of the gap that this variable leaves alone
+    block, range_max = stacks.blocks[stacks.first_block[depth, goal, variable]], scratch.range_max
+    score_options(state, stacks, scratch, depth, goal, variable)
+    rest = gap - domain.best_net  # the part of the gap that this variable leaves alone
     scored, best, chosen = 0.0, -np.inf, wide(first)
     for index in range(first, end):
-        option, note = stacks.options[base + index], scratch.by_option[index]
+        option = stacks.options[base + index]
         scored += scratch.score_diff[index]
         own_gap = rest + scored + stacks.gain[base + index, goal] - price_of(terms, option)
         option.alive &= (own_gap >= 0) | state.is_proving  # a proof closes only whole nodes
-        # A closed option gets a gap so low that no leaf can afford the tolls that follow from it.
-        range_max[0, index] = own_gap if option.alive else -2 * n_links * magnitude
-        note.gap = own_gap if goal == 0 else min(own_gap, note.gap)
-        scratch.option_gap[goal, index], scratch.toll_diff[index] = own_gap, 0.0
+        range_max[0, index] = own_gap if option.alive else -np.inf
+        scratch.option_gap[goal, index] = own_gap
         if option.alive and own_gap > best:
             best, chosen = own_gap, index
     if best < 0 and not state.is_proving:
         return -1.0, chosen
-    for level in range(1, scratch.log2[end - first] + 1 if n_links else 0):
+    for level in range(1, scratch.log2[end - first] + 1 if block.n_links else 0):
         half = 1 << (level - 1)
         for index in range(first, end - 2 * half + 1):
             range_max[level, index] = max(
@@ -162,51 +156,14 @@ def _update_tolls(
             )
 
     # A segment's toll is all that the tree can score there, plus an equal share, among the trees,
-    # of how far the segment's best option falls short of the variable's best.
-    domain.best_net, part = best - rest, 1 / max(n_links, 1)
-    at = wide(scratch.first_link[goal, variable])
-    while at != NONE:
-        link = stacks.links[at]
-        edges, lowest = stacks.edges[link.first_edge :], np.inf
-        for segment in range(link.n_segments):
-            low, high = edges[segment].option, edges[segment + 1].option
-            level = scratch.log2[high - low]
-            peak = max(range_max[level, low], range_max[level, high - (1 << level)])
-            edges[segment].toll = edges[segment].best + part * (best - peak)
-            lowest = min(lowest, edges[segment].toll)
-        apply_tolls(stacks, scratch, link, lowest, True)
-        stacks.trees[link.tree].best_net = lowest
-        domain.best_net -= lowest
-        at = wide(link.next)
-    collected = 0.0
-    for index in range(first, end):
-        collected += scratch.toll_diff[index]
-        scratch.gain_with_tolls[goal, index] = collected + stacks.gain[base + index, goal]
+    # of how far the segment's best option falls short of the variable's best. Where every option
+    # is closed, it is more than any leaf can afford. Each tree's best net stays at 0.
+    segments, part = stacks.segments[stacks.frames[depth - 1].segments :], 1 / max(block.n_links, 1)
+    for index in range(block.first_segment, block.end_segment):
+        segment = segments[index]
+        level = scratch.log2[segment.end - segment.first]
+        peak = max(range_max[level, segment.first], range_max[level, segment.end - (1 << level)])
+        segment.toll = scratch.segment_best[index] + min(part * (best - peak), 2 * magnitude)
+    charge_tolls(stacks, scratch, depth, goal, variable)
+    domain.best_net = best - rest
     return best, chosen
-
-
-@helper
-def score_options(
-    state: Record, stacks: Stacks, scratch: Scratch, depth: int, goal: int, variable: int
-) -> tuple[float, int]:
-    """What the variable's trees could score with each option, into `scratch.score_diff`.
-
-    Returns the sum of those trees' best net scores, and their number.
-    """
-    first, end = stacks.first_option[depth, variable], stacks.first_option[depth, variable + 1]
-    score_diff = scratch.score_diff
-    for index in range(first, end + 1):
-        score_diff[index] = 0.0
-    trees_net, n_links, at, work = 0.0, 0, wide(scratch.first_link[goal, variable]), 0
-    while at != NONE:
-        link = stacks.links[at]
-        tree, edges = stacks.trees[link.tree], stacks.edges[link.first_edge :]
-        best_by_segment(stacks, scratch, link, tree.floor, True)
-        previous = 0.0
-        for segment in range(link.n_segments):
-            score_diff[edges[segment].option] += edges[segment].best - previous
-            previous = edges[segment].best
-        trees_net, n_links, at = trees_net + tree.best_net, n_links + 1, wide(link.next)
-        work += link.n_leaves
-    state.work += 2 * work + 60 * n_links + 15 * (end - first)
-    return trees_net, n_links

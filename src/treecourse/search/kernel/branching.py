@@ -1,4 +1,4 @@
-"""Choosing where to split a node, and applying the split."""
+"""Splitting a node for a rule or a box, applying any split, and sparing needless ones."""
 
 import numpy as np
 
@@ -17,9 +17,7 @@ from treecourse.search.kernel.problem import (
     Variables,
 )
 from treecourse.search.kernel.tightening import middle_of
-from treecourse.search.kernel.workspace import Person, Scratch, Stacks
-
-_LEAST_VOTE = 1e-200  # keeps a split possible where the scores differ only by rounding
+from treecourse.search.kernel.workspace import Person, Stacks
 
 
 @helper
@@ -55,68 +53,8 @@ def _is_no_dearer(option: Record, other: Record) -> bool:
     )
 
 
-@helper
-def split_for_trees(stacks: Stacks, scratch: Scratch, depth: int) -> bool:
-    """Split the variable with the most votes, at their median. False if no tree needs a split."""
-    start, frame, notes = stacks.frames[depth - 1], stacks.frames[depth], scratch.by_option
-    options, first_option = stacks.options[start.options :], stacks.first_option[depth]
-    for index in range(first_option[-1]):
-        notes[index].votes = _LEAST_VOTE if options[index].gain_boundary else 0.0
-    for index in range(start.trees, frame.trees):
-        _vote(stacks, scratch, stacks.trees[index])
-    most_votes = 0.0
-    for variable in range(len(first_option) - 1):
-        first, end = wide(first_option[variable]), wide(first_option[variable + 1])
-        before = after = -np.inf
-        for step in range(end - first):
-            notes[first + step].best_gap_before = before
-            if options[first + step].alive:
-                before = max(before, notes[first + step].gap)
-            if options[end - 1 - step].alive:
-                after = max(after, notes[end - 1 - step].gap)
-            notes[end - 1 - step].best_gap_from = after
-        total = 0.0
-        for index in range(first, end):
-            note = notes[index]
-            # Both sides need an open option.
-            note.votes *= min(note.best_gap_before, note.best_gap_from) > -np.inf
-            total += note.votes
-        if total > most_votes:
-            most_votes, position, passed = total, first, 0.0
-            while passed < total / 2:
-                position += 1
-                passed += notes[position].votes
-            upper = notes[position].best_gap_from > notes[position].best_gap_before
-            _set_split(frame, variable, position, np.nan, upper)
-    return most_votes > 0
-
-
 @inline
-def _vote(stacks: Stacks, scratch: Scratch, tree: Record) -> None:
-    """Each leaf votes to split at the ends of its conditions.
-
-    Its votes are its value above the tree's floor, less the further its net is from the best.
-    """
-    by_leaf, by_slot = scratch.by_leaf, scratch.by_slot
-    for leaf in range(tree.n_leaves):
-        gain = stacks.leaf_value[tree.first_leaf + leaf] - tree.floor
-        behind = max(tree.best_net - stacks.leaf_net[tree.first_leaf + leaf], 0.0)
-        by_leaf[leaf].votes = gain * np.exp(-2 * behind / gain) if gain > 0 else 0.0
-    for index in range(tree.first_link, tree.end_link):
-        link = stacks.links[index]
-        for slot in range(link.n_conditions + 1):
-            by_slot[slot].votes = _LEAST_VOTE
-        for leaf in range(tree.n_leaves):
-            by_slot[stacks.slots[link.first_slot + leaf]].votes += by_leaf[leaf].votes
-        for at in range(link.first_span, link.end_span):
-            span = stacks.spans[at]
-            for edge in (span.first, span.end):
-                option = stacks.edges[link.first_edge + edge].option
-                scratch.by_option[option].votes += by_slot[span.slot].votes
-
-
-@inline
-def _set_split(frame: Record, variable: int, position: int, middle: float, upper: bool) -> None:
+def set_split(frame: Record, variable: int, position: int, middle: float, upper: bool) -> None:
     frame.variable, frame.position, frame.middle = variable, position, middle
     frame.children, frame.upper_next = 2, upper
 
@@ -167,10 +105,10 @@ def split_for_rule(
             widest = width
             if first == last:
                 middle = middle_of(variable, low, high)
-                _set_split(frame, index, first, middle, options[first].value > middle)
+                set_split(frame, index, first, middle, options[first].value > middle)
             else:
                 position = (first + last + 1) >> 1
-                _set_split(frame, index, position, np.nan, cheapest >= position)
+                set_split(frame, index, position, np.nan, cheapest >= position)
     return widest >= 0
 
 
@@ -198,10 +136,10 @@ def split_for_box(variables: Variables, box: Records, stacks: Stacks, depth: int
         if n_open == 1:
             variable, goes_up = variables.table[index], options[last].high > side.high
             middle = at_most(variable, side.high) if goes_up else below(variable, side.low)
-            _set_split(frame, index, last, middle, goes_up)
+            set_split(frame, index, last, middle, goes_up)
         else:
             goes_up = way_out > cheapest or way_out == last
-            _set_split(frame, index, way_out if goes_up else way_out + 1, np.nan, goes_up)
+            set_split(frame, index, way_out if goes_up else way_out + 1, np.nan, goes_up)
     return least_extra < np.inf
 
 

@@ -11,6 +11,9 @@ from treecourse.search.kernel.storing import store_tree
 from treecourse.search.kernel.workspace import Person, Scratch, Stacks
 from treecourse.trees import LEAF, Trees, child_of, goes_left
 
+_SAMPLE = 12  # trees
+_FEW_LEAVES = 3  # a tree; with no more, a level costs little more than the lowest would
+
 
 @helper
 def cut_trees(
@@ -21,39 +24,52 @@ def cut_trees(
     stacks: Stacks,
     scratch: Scratch,
 ) -> bool:
-    """Fill the root frame, whose options are in place.
+    """Fill the root frame, whose options are in place. While sampling, only estimate its leaves.
 
     False if a stack is too small, and the frame's marks then say how much was wanted.
     """
     frame, first_option, domains = stacks.frames[1], stacks.first_option[1], person.domains
     slack = note_least_use(state, domains, stacks.options, first_option, scratch.by_option)
-    frame.trees = frame.links = frame.leaves = frame.slots = frame.edges = frame.spans = 0
+    frame.trees = frame.leaves = frame.blocks = frame.segments = frame.spans = frame.entries = 0
+    frame.n_conditions = frame.n_covers = 0
     # The first branches stand for each variable's whole range, which is no condition.
     for index in range(len(domains)):
         branch = scratch.branches[index]
         scratch.runs[index, 0] = first_option[index]
         scratch.runs[index, 1] = first_option[index + 1]
         branch.first_run, branch.end_run, branch.use = index, index + 1, 0.0
-        domains[index].branch, domains[index].link = index, NONE
-    all_visits = 0
+        domains[index].branch, domains[index].block = index, NONE
+        for goal in range(len(model.goals)):
+            stacks.first_block[1, goal, index] = NONE
+    all_visits, n_trees = 0, len(person.leaves)
+    stride = max(n_trees // _SAMPLE, 1) if state.is_sampling else 1
     for goal in range(len(model.goals)):
         settled = model.goals[goal].bias
-        for tree in range(model.goals[goal].first_tree, model.goals[goal].end_tree):
+        for tree in range(model.goals[goal].first_tree, model.goals[goal].end_tree, stride):
             n_leaves, n_runs, visits = _walk(model, variables, person, stacks, scratch, tree, slack)
             all_visits += visits
             if n_runs > len(scratch.runs):
                 frame.runs_wanted = n_runs
                 return False
-            floor, n_leaves = _drop_lowest(model, scratch.by_leaf, n_leaves)
-            if n_leaves == 0:
-                settled += floor
-            elif not store_tree(
+            if state.is_sampling:
+                frame.leaves += min(n_leaves * stride, 2**30 - frame.leaves)
+                if is_large(frame, n_trees):
+                    break
+                continue
+            floor, n_leaves = _drop_lowest(model, scratch.reached, n_leaves)
+            settled += floor
+            if n_leaves and not store_tree(
                 model, domains, stacks, scratch, goal, tree, floor, n_leaves, n_runs
             ):
                 return False
         stacks.terms[1, goal].settled = settled
-    state.work += 8 * all_visits + 2 * frame.slots + 60 * frame.links
+    state.work += 8 * all_visits + 2 * frame.entries + 60 * frame.blocks
     return True
+
+
+@inline
+def is_large(root: Record, n_trees: int) -> bool:
+    return root.leaves > _FEW_LEAVES * n_trees
 
 
 @inline
@@ -66,7 +82,7 @@ def _walk(
     tree: int,
     slack: float,
 ) -> tuple[int, int, int]:
-    """List a tree's affordable leaves in `scratch.by_leaf`, depth first.
+    """List a tree's affordable leaves in `scratch.reached`, depth first.
 
     Returns the numbers of leaves, of runs and of nodes visited. It gives up if it needs more runs
     than `scratch.runs` holds.
@@ -75,12 +91,12 @@ def _walk(
     branches, runs = scratch.branches, scratch.runs
     n_branches = n_runs = len(domains)
     n_leaves = visits = 0
-    node, path, pending, path_use = wide(trees.start[tree]), NONE, NONE, 0.0
+    node, path, pending, path_use = wide(trees.start[tree]), wide(NONE), wide(NONE), 0.0
     while True:
         visits += 1
         column = wide(trees.column[node])
         if column == LEAF:
-            scratch.by_leaf[n_leaves].node, scratch.by_leaf[n_leaves].branch = node, path
+            scratch.reached[n_leaves].node, scratch.reached[n_leaves].branch = node, path
             n_leaves += 1
         else:
             variable = variables.columns[column].variable
@@ -118,7 +134,7 @@ def _walk(
                 if branch.path_use <= slack:
                     branch.variable, branch.parent, branch.replaced = variable, path, domain.branch
                     branch.node = trees.left[node] if left else trees.right[node]
-                    branch.slot, branch.next_pending, pending = 0, pending, n_branches
+                    branch.condition, branch.next_pending, pending = NONE, pending, n_branches
                     n_branches += 1
         _backtrack(domains, branches, path, pending)
         if pending == NONE:

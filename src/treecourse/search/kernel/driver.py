@@ -1,8 +1,9 @@
 """The kernel: it answers row after row, and pauses after a set amount of work.
 
 A row is searched in levels, each a complete search under a larger budget than the last, so a level
-that ends without a plan proves a lower bound. Once a row has taken much work with no plan, one
-feasibility level with the whole budget finds any plan as an incumbent, or proves there is none.
+that ends without a plan proves a lower bound. The first is the largest that leaves the trees small,
+which is often the whole budget. Once a row has taken much work with no plan, one feasibility level
+with the whole budget finds any plan as an incumbent, or proves there is none.
 
 With a referee it also pauses at each plan that it would keep. The caller approves the plan, or
 excludes a box that holds it, and the search goes on from the same node. For a proof it pauses
@@ -13,7 +14,7 @@ import numpy as np
 
 from treecourse.actions.costs import with_rounding
 from treecourse.jit import inline, kernel, wide
-from treecourse.search.kernel.cutting import cut_trees
+from treecourse.search.kernel.cutting import cut_trees, is_large
 from treecourse.search.kernel.intervals import allowance_of, pin
 from treecourse.search.kernel.narrowing import has_room_for_child
 from treecourse.search.kernel.nodes import is_answered, open_child
@@ -33,7 +34,11 @@ _IMPOSSIBLE, _UNKNOWN = int(Status.IMPOSSIBLE), int(Status.UNKNOWN)
 
 # Work is counted in rough nanoseconds, from sizes and not from a clock, so that it repeats.
 _TIE_BREAK_WORK = 5e7
-_GROWTH, _CHEAP_GROWTH = 1.7, 2.0  # from one level's budget to the next; more after a quick level
+_SLOW_ROW_WORK = 1e7
+_FIRST_LEVEL_WORK = 1e6  # and a hundredth more for each tree, before a high first level gives way
+# From one level's budget to the next: more after a quick level, less once the row is slow.
+_GROWTH, _CHEAP_GROWTH, _SLOW_GROWTH = 1.7, 2.0, 1.3
+_NEAR_THE_BEST = 1.15  # a level within this factor of the best plan goes up to it
 
 _with_rounding = inline(with_rounding)
 
@@ -61,11 +66,13 @@ def advance(problem: Problem, workspace: Workspace, batch: Batch, work: float) -
                 return OUT_OF_ROOM
         elif state.depth == 0 or is_answered(state):
             _finish_level(problem, state, person)
+        elif state.work > state.retreat_at:
+            state.level, state.retreat_at, state.stage = state.first_level, np.inf, _NEW_LEVEL
         elif stacks.frames[state.depth].children == 0:
             if state.is_proving:
                 return ASKING
             state.depth -= 1
-        elif not has_room_for_child(stacks, wide(state.depth)):
+        elif not has_room_for_child(stacks, scratch, wide(state.depth)):
             return OUT_OF_ROOM
         elif open_child(problem, state, person, stacks, scratch):
             state.depth += 1
@@ -107,7 +114,10 @@ def _start_row(problem: Problem, state: Record, person: Person, batch: Batch) ->
         person.need[index] = lowest if state.aim == _HIGHEST else max(goal.least_passing, lowest)
     state.budget = _with_rounding(state.asked_budget)
     state.count_sum, state.tie_cost_sum, state.tie_cost_each = state.max_changes, np.inf, np.inf
-    state.level = min(state.first_level, state.budget) if state.aim == _CHEAPEST else state.budget
+    state.level, state.retreat_at = state.budget, np.inf
+    state.is_sampling = state.aim == _CHEAPEST and not state.has_referee
+    if state.aim == _CHEAPEST and state.has_referee:  # who is slow, so ask about cheap plans first
+        state.level = min(state.first_level, state.budget)
     state.stage = _NEW_LEVEL
 
 
@@ -126,45 +136,65 @@ def _start_level(
         stacks.options[index] = scratch.root_options[index]
         for goal in range(len(person.need)):
             stacks.gain[index, goal] = 0.0
-    root.variable, root.children = NONE, 0
+    root.variable, root.children, root.leaves = NONE, 0, 0
     if tighten(variables, problem.rules, state, person, stacks.options, first_option):
         if not cut_trees(problem.model, variables, state, person, stacks, scratch):
             state.work = state.level_start  # so that the size of the stacks changes no answer
             return False
         root.children = not state.is_proving
-    state.stage = _SEARCHING
+    if state.is_sampling:
+        _weigh_sample(state, is_large(root, len(person.leaves)), len(person.leaves))
+    else:
+        state.stage = _SEARCHING
     return True
+
+
+@inline
+def _weigh_sample(state: Record, was_large: bool, n_trees: int) -> None:
+    """Sample the whole budget. If that is too large, double a low level until it is too."""
+    if was_large and state.level == state.budget:
+        state.level = min(2 * state.first_level, state.budget)
+        state.is_sampling = state.level < state.budget
+    elif was_large:
+        state.level, state.is_sampling = state.level / 2, False
+    elif 2 * state.level < state.budget:
+        state.level *= 2
+    else:
+        state.is_sampling = False
+    if not state.is_sampling and state.level > state.first_level:
+        state.retreat_at = state.work + _FIRST_LEVEL_WORK * (1 + n_trees / 100)
 
 
 @inline
 def _finish_level(problem: Problem, state: Record, person: Person) -> None:
     """Settle the row, or choose the next level."""
-    state.stage = _ROW_DONE
+    state.stage, state.retreat_at = _ROW_DONE, np.inf
     if state.breaking_ties or (state.aim == _ANY and state.has_plan):
         return
     if not (state.seeking_any and state.has_plan):
-        state.lower_bound = state.level
-        state.is_proved = state.level >= (
-            min(state.budget, cheaper_than(state.incumbent))
-            if state.has_plan and state.aim == _CHEAPEST
-            else state.budget
-        )
+        best = state.incumbent if state.has_plan and state.aim == _CHEAPEST else np.inf
+        state.lower_bound = min(state.level, best)
+        enough = cheaper_than(best) if best < np.inf else np.inf
+        state.is_proved = state.level >= min(state.budget, enough)
     if state.is_proved:
         if state.has_plan and state.aim == _CHEAPEST and state.break_ties:
             _start_tie_break(state, person)
         return
     state.stage = _NEW_LEVEL
-    spent, work_before_any = state.work - state.row_start, 1e6 + 10 * len(problem.model.value)
+    spent, work_before_any = state.work - state.row_start, 1e6 + 30 * len(problem.model.value)
     if not (state.has_plan or state.sought_any) and spent > work_before_any:
         state.seeking_any = state.sought_any = True
         state.level = state.budget
         return
     was_cheap = state.work - state.level_start < 1e5 + 1000 * len(person.leaves)
     growth = _CHEAP_GROWTH if was_cheap and not state.seeking_any else _GROWTH
+    growth = _SLOW_GROWTH if spent > _SLOW_ROW_WORK else growth
     state.seeking_any = False
     state.level = min(
         max(state.lower_bound * growth, state.lower_bound + state.cost_unit), state.budget
     )
+    if state.has_plan and state.level * _NEAR_THE_BEST > state.incumbent:
+        state.level = min(max(state.level, state.incumbent), state.budget)
 
 
 @inline

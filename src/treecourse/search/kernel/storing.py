@@ -4,6 +4,8 @@ from treecourse.jit import inline, wide
 from treecourse.search.kernel.problem import NONE, JoinedForests, Record, Records
 from treecourse.search.kernel.workspace import Scratch, Stacks
 
+_LOOK_BACK = 32  # conditions, for an equal one
+
 
 @inline
 def store_tree(
@@ -14,93 +16,135 @@ def store_tree(
     goal: int,
     origin: int,
     floor: float,
-    n_leaves: int,
+    n_reached: int,
     n_runs: int,
 ) -> bool:
     """False if a stack is too small, and the frame's marks then say how much was wanted."""
-    frame, branches, links, slots = stacks.frames[1], scratch.branches, stacks.links, stacks.slots
-    n_links = min(len(domains), n_runs - len(domains))
+    frame, branches, entries = stacks.frames[1], scratch.branches, stacks.entries
+    n_links, n_leaves = min(len(domains), n_runs - len(domains)), n_reached + 1
     if (
         frame.trees >= len(stacks.trees)
-        or frame.links + n_links > len(links)
-        or frame.leaves + n_leaves > len(stacks.leaf_value)
-        or frame.slots + n_links * n_leaves > len(slots)
-        or frame.edges + 2 * (n_runs + n_links) > len(stacks.edges)
+        or frame.leaves + n_leaves > len(stacks.leaves)
+        or frame.blocks + n_links > len(stacks.blocks)
+        or frame.segments + 2 * (n_runs + n_links) > len(stacks.segments)
         or frame.spans + n_runs > len(stacks.spans)
+        or frame.entries + n_links * n_leaves > len(entries)
     ):
-        frame.links, frame.leaves = frame.links + n_links, frame.leaves + n_leaves
-        frame.edges, frame.spans = frame.edges + 2 * (n_runs + n_links), frame.spans + n_runs
-        frame.slots += n_links * n_leaves
+        frame.blocks, frame.leaves = frame.blocks + n_links, frame.leaves + n_leaves
+        frame.segments, frame.spans = frame.segments + 2 * (n_runs + n_links), frame.spans + n_runs
+        frame.entries += n_links * n_leaves
         return False
-    tree = stacks.trees[frame.trees]
-    tree.goal, tree.floor, tree.first_link = goal, floor, frame.links
-    tree.origin, tree.first_leaf, tree.n_leaves = origin, frame.leaves, n_leaves
-    for leaf in range(n_leaves):
-        stacks.leaf_value[frame.leaves + leaf] = model.value[scratch.by_leaf[leaf].node]
-        at = scratch.by_leaf[leaf].branch
+    tree, leaves, first_block = stacks.trees[frame.trees], stacks.leaves, wide(frame.blocks)
+    tree.goal, tree.origin = goal, origin
+    leaves[frame.leaves + n_reached].value = 0.0
+    leaves[frame.leaves + n_reached].tree = frame.trees
+    for place in range(n_reached):
+        leaf, at = leaves[frame.leaves + place], scratch.reached[place].branch
+        leaf.value = max(model.value[scratch.reached[place].node] - floor, 0.0)
+        leaf.tree = frame.trees
         while at != NONE:  # upwards, so the first condition met on a variable is the tightest
             branch = branches[at]
             domain = domains[branch.variable]
-            if domain.link == NONE:
-                domain.link, link = frame.links, links[frame.links]
-                link.variable, link.first_slot = branch.variable, frame.slots
-                link.n_conditions, domain.first_condition = 0, NONE
-                for other in range(n_leaves):
-                    slots[frame.slots + other] = 0
-                frame.links += 1
-                frame.slots += n_leaves
-            link = links[domain.link]
-            if slots[link.first_slot + leaf] == 0:
-                if branch.slot == 0:
-                    link.n_conditions += 1
-                    branch.slot = link.n_conditions
-                    branch.next_condition, domain.first_condition = domain.first_condition, at
-                slots[link.first_slot + leaf] = branch.slot
+            if domain.block == NONE:
+                _start_link(stacks, domain, wide(branch.variable), n_leaves)
+            entry = entries[stacks.blocks[domain.block].first_entry + place]
+            if entry.condition == domain.anywhere:
+                if branch.condition == NONE:
+                    _number_condition(scratch, frame, domain, wide(at))
+                entry.condition = branch.condition
             at = branch.parent
-    tree.end_link = frame.links
+    for index in range(first_block, frame.blocks):
+        block = stacks.blocks[index]
+        variable = wide(block.next)
+        _store_conditions(stacks, scratch, index, domains[variable], variable)
+        block.next, stacks.first_block[1, goal, variable] = (
+            stacks.first_block[1, goal, variable],
+            index,
+        )
+        domains[variable].block = NONE
     frame.trees += 1
     frame.leaves += n_leaves
-    for index in range(tree.first_link, tree.end_link):
-        domain = domains[links[index].variable]
-        domain.link = NONE
-        _store_conditions(stacks, scratch, links[index], wide(domain.first_condition))
     return True
 
 
 @inline
-def _store_conditions(stacks: Stacks, scratch: Scratch, link: Record, first_condition: int) -> None:
-    """Write a link's spans, and an edge at each option where one starts or ends."""
-    frame, spans, runs = stacks.frames[1], stacks.spans, scratch.runs
-    edges = stacks.edges[frame.edges :]
-    link.first_span, link.first_edge = frame.spans, frame.edges
-    edges[0].option, edges[1].option = runs[link.variable, 0], runs[link.variable, 1]
-    n_edges, at = 2, first_condition
-    while at != NONE:
-        branch = scratch.branches[at]
-        for run in range(branch.first_run, branch.end_run):
-            span = spans[frame.spans]
-            span.slot, span.first, span.end = branch.slot, runs[run, 0], runs[run, 1]
-            frame.spans += 1
-            for option in (span.first, span.end):
-                place = _edge_at(edges, option)
-                if edges[place].option != option:
-                    for later in range(n_edges, place, -1):
-                        edges[later].option = edges[later - 1].option
-                    edges[place].option = option
-                    n_edges += 1
-        at = wide(branch.next_condition)
-    link.end_span, link.n_segments = frame.spans, n_edges - 1
-    frame.edges += n_edges
-    for index in range(n_edges):
-        edges[index].toll = 0.0
-    for index in range(link.first_span, link.end_span):
-        span = spans[index]
-        span.first, span.end = _edge_at(edges, span.first), _edge_at(edges, span.end)
+def _start_link(stacks: Stacks, domain: Record, variable: int, n_leaves: int) -> None:
+    """With no needs yet. Until the tree is stored, the block's `next` holds its variable."""
+    frame = stacks.frames[1]
+    block, first = stacks.blocks[frame.blocks], wide(frame.entries)
+    block.next, block.first_entry, block.end_entry = variable, first, first + n_leaves
+    domain.block, domain.anywhere, domain.first_branch = frame.blocks, frame.n_conditions, NONE
+    leaf, anywhere = wide(frame.leaves), wide(frame.n_conditions)
+    for place in range(n_leaves):
+        entry = stacks.entries[first + place]
+        entry.leaf, entry.condition = leaf + place, anywhere
+    frame.blocks += 1
+    frame.n_conditions += 1
+    frame.entries += n_leaves
 
 
 @inline
-def _edge_at(edges: Records, option: int) -> int:
+def _number_condition(scratch: Scratch, frame: Record, domain: Record, at: int) -> None:
+    """Branches with the same single run share a condition, as most do in a symmetric tree."""
+    branch, runs, earlier = scratch.branches[at], scratch.runs, wide(domain.first_branch)
+    first, end = runs[branch.first_run, 0], runs[branch.first_run, 1]
+    for _ in range(_LOOK_BACK if branch.end_run == branch.first_run + 1 else 0):
+        if earlier == NONE:
+            break
+        other = scratch.branches[earlier]
+        is_equal = runs[other.first_run, 0] == first and runs[other.first_run, 1] == end
+        if is_equal and other.end_run == other.first_run + 1:
+            branch.condition = other.condition
+            return
+        earlier = wide(other.next_condition)
+    branch.condition = frame.n_conditions
+    branch.next_condition, domain.first_branch = domain.first_branch, at
+    frame.n_conditions += 1
+
+
+@inline
+def _store_conditions(
+    stacks: Stacks, scratch: Scratch, link: int, domain: Record, variable: int
+) -> None:
+    """Write a link's spans, and a segment from each option where one starts or ends."""
+    frame, block, spans, runs = stacks.frames[1], stacks.blocks[link], stacks.spans, scratch.runs
+    base, first_span = wide(frame.segments), wide(frame.spans)
+    segments = stacks.segments[base:]
+    segments[0].first = spans[first_span].first = runs[variable, 0]
+    segments[1].first = spans[first_span].last = runs[variable, 1]
+    spans[first_span].condition = domain.anywhere
+    n_segments, end_span, at = 1, first_span + 1, wide(domain.first_branch)
+    while at != NONE:
+        branch = scratch.branches[at]
+        for run in range(branch.first_run, branch.end_run):
+            span = spans[end_span]  # in options for now
+            span.condition, span.first, span.last = branch.condition, runs[run, 0], runs[run, 1]
+            end_span += 1
+            for option in (span.first, span.last):
+                place = _starting_at(segments, option)
+                if segments[place].first != option:
+                    n_segments += 1
+                    for later in range(n_segments, place, -1):
+                        segments[later].first = segments[later - 1].first
+                    segments[place].first = option
+        at = wide(branch.next_condition)
+    for index in range(n_segments):
+        segment = segments[index]
+        segment.end, segment.toll = segments[index + 1].first, 0.0
+        segment.tree, segment.link = frame.trees, link
+    for index in range(first_span, end_span):
+        span = spans[index]
+        first, end = _starting_at(segments, span.first), _starting_at(segments, span.last)
+        span.first, span.last = base + first, base + end - 1
+        frame.n_covers = min(frame.n_covers + end - first, 2**29)
+    block.first_segment, block.first_span = base, first_span
+    block.end_segment = frame.segments = base + n_segments
+    block.end_span = frame.spans = end_span
+
+
+@inline
+def _starting_at(segments: Records, option: int) -> int:
     place = 0
-    while edges[place].option < option:
+    while segments[place].first < option:
         place += 1
     return place

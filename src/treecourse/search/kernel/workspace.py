@@ -1,6 +1,7 @@
 """Everything that one thread's search writes. All of it is arrays, so a search can pause.
 
 README.md explains the words. A `first_x` and an `end_x` are a range that leaves out its end.
+Options, trees, leaves, links, segments and conditions are numbered from 0 in each frame.
 """
 
 from typing import NamedTuple
@@ -23,63 +24,66 @@ OPTION = record(
     alive=bool,  # it is still open
     gain_boundary=bool,  # a tree folded into `Stacks.gain` tells it from the option before
 )
-# A cut-down tree. It scores the best of its floor and its leaves whose conditions hold.
+# A cut-down tree. It scores the best of its leaves whose conditions hold.
 TREE = record(
     goal=int,  # the forest that it belongs to
     origin=int,  # the tree of `JoinedForests.trees` that it was cut from
-    first_leaf=int,  # in `Stacks.leaf_value` and `Stacks.leaf_net`
-    n_leaves=int,  # not counting the lowest
-    first_link=int,  # its links in `Stacks.links`
-    end_link=int,
-    floor=float,  # the value of its lowest leaf
-    best_net=float,  # its term in the bound: the best of the floor and its leaves' nets
 )
-# One variable's part in one tree.
-LINK = record(
-    variable=int,  # in `Variables.table`
-    tree=int,  # in `Stacks.trees`
-    next=int,  # the next link of the same variable and goal, or NONE
-    first_leaf=int,  # the tree's, copied to save a look-up
-    n_leaves=int,  # likewise
-    first_slot=int,  # in `Stacks.slots`, which has one entry for each leaf
-    n_conditions=int,  # the distinct conditions on the variable, in slots from 1 up
-    first_edge=int,  # in `Stacks.edges`, which has one more edge than segments
-    n_segments=int,  # ranges of options that the tree does not tell apart
-    first_span=int,  # its spans in `Stacks.spans`, those of one condition together
-    end_span=int,
+LEAF = record(
+    value=float,  # above the tree's floor, which is itself a leaf, with no needs
+    tree=int,
 )
-# The start of a segment.
-EDGE = record(
-    option=int,  # the segment's first option
-    toll=float,  # what the tree pays, and the variable collects, in the segment
-    best=float,  # the tree's best net score in the segment, before this toll
-)
-# Neighbouring segments in which a condition holds. A condition has one span or more.
-SPAN = record(
-    slot=int,  # the condition
-    first=int,  # its segments, counted from the link's first
+# What one leaf needs of one variable. Each link has an entry for every leaf of its tree.
+ENTRY = record(leaf=int, condition=int)
+SEGMENT = record(
+    first=int,  # its options
     end=int,
-    toll=float,  # what a leaf with the condition pays: the least toll in any of its spans
+    tree=int,
+    link=int,
+    toll=float,  # what the tree pays, and the variable collects, in the segment
+)
+# Neighbouring segments in which a condition holds. One condition's spans lie together.
+SPAN = record(condition=int, first=int, last=int)
+# Links of one goal and variable, side by side. At the root, each link is a block of its own.
+BLOCK = record(
+    next=int,  # at the root, the next block of the same goal and variable; else NONE
+    n_links=int,
+    first_segment=int,
+    end_segment=int,
+    first_span=int,
+    end_span=int,
+    first_entry=int,
+    end_entry=int,
+    first_condition=int,  # not at the root
+    end_condition=int,
+    first_cover=int,  # in `Scratch.covers`, for the node at hand only
+    end_cover=int,
 )
 # A node of the search. Its part of each stack starts where the previous frame's ends.
 FRAME = record(
     options=int,  # the end of its part of `Stacks.options` and `Stacks.gain`
-    trees=int,  # of `Stacks.trees`
-    links=int,  # of `Stacks.links`
-    leaves=int,  # of `Stacks.leaf_value` and `Stacks.leaf_net`
-    slots=int,  # of `Stacks.slots`
-    edges=int,  # of `Stacks.edges`
-    spans=int,  # of `Stacks.spans`
+    trees=int,  # of `Stacks.trees`, and so on
+    leaves=int,
+    blocks=int,
+    segments=int,
+    spans=int,
+    entries=int,
+    n_conditions=int,
+    n_covers=int,  # at the root, the most that any node can have
     runs_wanted=int,  # at the root, the size that `Scratch.runs` was last too small for
     variable=int,  # the variable that it splits; NONE at the root, which has one child
     position=int,  # the split comes before this option
     middle=float,  # unless this is a number: then it is inside that option, after this value
-    children=int,  # still to make: the two sides, and before them perhaps a copy to climb in
+    children=int,  # still to make
     upper_next=bool,  # the upper side comes next
 )
 # The terms of one goal's bound in one frame that belong to no tree and no variable.
 GOAL_TERMS = record(
-    settled=float,  # the bias, and the trees that score the same all over the node
+    settled=float,  # the bias, the floors, and the trees that score the same all over the node
+    tree_nets=float,  # the sum of the trees' best nets, which `Scratch.leaf_net` leaves out
+    gap=float,  # after the last sweep, or at the point of a climb
+    weight=float,  # of its trees' votes, and of its score in a climb
+    is_stalled=bool,  # more sweeps would not close the node soon
     effort_price=float,  # the multiplier on the limit to effort
     count_price=float,  # on the limit to the number of changes
 )
@@ -94,12 +98,12 @@ class Stacks(NamedTuple):
     options: Records  # OPTION
     gain: Floats  # [options, goals] the score from the trees that read this variable alone
     trees: Records  # TREE
-    links: Records  # LINK
-    leaf_value: Floats  # what the leaf adds to the score
-    leaf_net: Floats  # the value less the tolls of the leaf's conditions
-    slots: np.ndarray  # for each link and leaf, the leaf's condition, or 0 for none
-    edges: Records  # EDGE
+    leaves: Records  # LEAF
+    first_block: Ints  # [frames, goals, variables] in `blocks`, or NONE at the root
+    blocks: Records  # BLOCK
+    segments: Records  # SEGMENT
     spans: Records  # SPAN
+    entries: Records  # ENTRY
 
 
 # One column of the person's row. The last five fields are what the node at hand leaves possible.
@@ -123,8 +127,9 @@ DOMAIN = record(
     below=int,  # at the root, add this to a cell below the own value to get its option
     above=int,  # and this to a cell above
     branch=int,  # while a tree is walked, the last branch of the path on this variable
-    link=int,  # while a tree is stored, its link to this variable, or NONE
-    first_condition=int,  # and the first of the branches that are that link's conditions
+    block=int,  # while a tree is stored, the block of its link to this variable, or NONE
+    anywhere=int,  # that link's condition that always holds
+    first_branch=int,  # and the first of the branches that are its other conditions
     least_effort=float,  # among the open options of the node at hand
     least_count=float,  # likewise
     best_net=float,  # its term in the bound: the best gain with tolls, less prices
@@ -168,36 +173,58 @@ BRANCH = record(
     use=float,  # the least use among those options
     path_use=float,  # the least use of the whole path
     next_pending=int,  # the next branch still to be walked, or NONE
-    slot=int,  # its number as a condition of the stored tree, or 0
+    condition=int,  # its number as a condition of the stored tree, or NONE
     next_condition=int,  # the next branch that is a condition of the same link, or NONE
 )
 OPTION_NOTE = record(
     least_use_up_to=float,  # among its variable's options up to and with this one
     least_use_from=float,  # among those from this one on
     in_child=int,  # its number in the child; if it is closed, that of the next open option
-    edge=int,  # the edge that starts at it, in the link being narrowed
-    is_edge=bool,  # a span of that link starts or ends at it
     tree_boundary=bool,  # a tree of the frame tells it from the option before
-    gap=float,  # the node's gap if the variable takes this option; the least over the goals
+    gap=float,  # the least over the goals if the variable takes this option; -inf if it is closed
     best_gap_before=float,  # among its variable's open options before this one
     best_gap_from=float,  # among those from this one on
     votes=float,  # for a split just before it
-    merit=float,  # while climbing, its score less its price, summed over the goals
+)
+# A leaf that the walk reached.
+REACHED = record(
+    node=int,  # in the model
+    branch=int,  # the last branch on the path to it
+)
+# The notes say, for each thing in a parent, what becomes of it in the child.
+TREE_NOTE = record(
+    best=float,  # the highest value among the leaves kept
+    n_links=int,  # that are left
+    in_child=int,  # its number there, or NONE
 )
 LEAF_NOTE = record(
-    node=int,  # in the model, for a leaf that the walk reached
-    branch=int,  # the last branch on the path to it
-    in_parent=int,  # for a leaf of the child, its number in the parent's tree
     use=float,  # the least use of all its conditions together
-    votes=float,  # what it gives to each end of its conditions
+    value=float,  # negative if it is not kept
+    in_child=int,
 )
-SLOT_NOTE = record(
-    toll=float,  # the least in any of its spans
-    use=float,  # the least use among its options
-    votes=float,  # of the leaves with this condition
-    is_used=bool,  # some leaf of the child has it
-    in_child=int,  # its slot in the child
+SEGMENT_NOTE = record(
+    first=int,  # its options in the child
+    end=int,
+    first_in_child=int,  # the child's segments that start before it
+    end_in_child=int,  # and those that start before it or in it
+    is_edge=bool,  # a condition in use starts or ends just before it
+    starts=bool,  # a segment of the child starts in it
+    is_folded=bool,  # its tree reads no other variable any more
+    gain=float,  # if so, the best value so far in it
 )
+CONDITION_NOTE = record(
+    use=float,  # the least among its options
+    best=float,  # the highest value among the leaves kept; negative if it has none
+    in_child=int,
+)
+# A condition of the node at hand.
+CONDITION = record(
+    toll=float,  # what its leaves pay: the least in any of its segments
+    refund=float,  # its old toll less its new one
+    best=float,  # the best net among its leaves
+    votes=float,  # of its leaves, for a split at its ends
+)
+COVER = record(condition=int, segment=int)  # the condition holds in the segment
 # The scores that a part of a blend can have in a passing plan of the node at hand.
 PART_NOTE = record(least=float, most=float)
 
@@ -208,22 +235,32 @@ class Scratch(NamedTuple):
     root_options: Records  # OPTION; all within the level, as `list_options` gave them
     child_options: Records  # OPTION; the parent's, while the child closes some
     by_option: Records  # OPTION_NOTE
-    by_leaf: Records  # LEAF_NOTE, for one tree at a time
-    by_slot: Records  # SLOT_NOTE, for one link at a time
     by_part: Records  # PART_NOTE [goals]
     piece_tops: Floats  # [goals, pieces] a part's height at the end of each piece of its range
-    option_gap: Floats  # [goals, options] the goal's gap if the variable takes this option
-    slot_best: Floats  # [slots] the best net among the leaves with each condition
-    slot_refund: Floats  # [slots] each condition's old toll less its new one
+    option_gap: Floats  # [goals, options] with this option; while climbing, but for a constant
     gain_with_tolls: Floats  # [goals, options] the gain plus every toll that the option collects
     score_diff: Floats  # [options + 1] what one variable's trees can score
     toll_diff: Floats  # [options + 1] the tolls collected
     gain_diff: Floats  # [options + 1] the gain from trees newly folded in
     range_max: Floats  # [k, options] the largest gap among 2**k options from this one on
     log2: Ints  # [options + 1] rounded down
-    first_link: Ints  # [goals, variables] the head of each list of links, or NONE
-    branches: Records  # BRANCH, for one tree at a time
+    # For the walk of one tree.
+    branches: Records  # BRANCH
     runs: Ints  # [runs, 2] ranges of neighbouring options, as first and end
+    reached: Records  # REACHED
+    # For making a child.
+    by_tree: Records  # TREE_NOTE
+    by_leaf: Records  # LEAF_NOTE
+    by_segment: Records  # SEGMENT_NOTE
+    by_condition: Records  # CONDITION_NOTE
+    segments_left: Ints  # [links] in the child
+    # For the node at hand.
+    leaf_net: Floats  # [leaves] its value less its tolls, and less its tree's best net
+    leaf_votes: Floats  # [leaves]
+    tree_net: Floats  # [trees] while the best net among its leaves is sought
+    segment_best: Floats  # [segments] the tree's best net in the segment, before its own toll
+    conditions: Records  # CONDITION
+    covers: Records  # COVER
 
 
 STATE = record(
@@ -236,7 +273,7 @@ STATE = record(
     max_changes=float,  # the most variables that it may move
     work_limit=float,  # for each row
     least_weight=float,  # of any move
-    first_level=float,  # the budget of a row's first level
+    first_level=float,  # the least budget for a row's first level
     cost_unit=float,  # every cost is a multiple of this; 0 if there is no such unit
     has_referee=bool,  # a plan is kept only once the caller approves it
     is_approved=bool,  # the caller has approved `Person.point`
@@ -259,10 +296,12 @@ STATE = record(
     is_proved=bool,  # the best plan is optimal, or there is none
     seeking_any=bool,  # this is the feasibility level, which ends at the first plan
     sought_any=bool,  # the row has had its feasibility level
+    is_sampling=bool,  # only a few trees are walked, to choose the first level
     breaking_ties=bool,  # the cost is proved, and effort is now the percentile shift
     work=float,  # done since the batch began
     row_start=float,  # `work` when this row began
     level_start=float,  # when this level began
+    retreat_at=float,  # at which a first level that was chosen so gives way to a low one
     stop_at=float,  # at which this row is given up
     climbing_work=float,  # this row's work on hill climbing
     # What a plan must keep within to be of use in this level.
