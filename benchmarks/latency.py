@@ -6,6 +6,7 @@ Each source tree runs in a process of its own. They take turns, so that a busy m
 and their answers are compared. Times are CPU time, the best of a few turns.
 """
 
+import json
 import math
 import multiprocessing
 import os
@@ -79,7 +80,8 @@ def full_audit(folder: Path) -> tuple:
     seconds, found = timed(ex.audit, rows, ["SEX", "AGE"], **options)
     predict = min(timed(model.predict, rows)[0] for _ in range(3))
     parts = "summary", "groups", "curve", "effort", "features", "realism", "blockers"
-    record = found.to_dict()
+    found.save_json(path := folder / f"audit-{os.getpid()}.json")
+    record = json.loads(path.read_text())
     return seconds / predict, [record[part] for part in parts]
 
 
