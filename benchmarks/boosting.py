@@ -49,7 +49,6 @@ def estimator_for(method, data, options):
         )
     if method == OURS:
         own = {"recourse_weight": options.weight, "monotone": not options.no_monotone}
-        own["regularise"] = not options.no_regularise
         return tc.RecourseBoostingClassifier(booster_for(options), data.actions, 0, BUDGET, **own)
     return booster_for(options)
 
@@ -86,8 +85,7 @@ def one_split(data, seed, options):
         helped = found.rejected_with_recourse
         more = side_effects(model, X, X_test, y_test) if method == OURS else {}
         if data.name in options.lasting and method != CHANGEABLE:
-            rejected = X_test[~accepted]
-            more |= refits.lasting_recourse(model, data, X, y, rejected, BUDGET, options, cutoff)
+            more |= refits.lasting_recourse(model, data, X, y, X_test, BUDGET, options, cutoff)
         yield {
             "method": method,
             "accuracy": (accepted == (y_test == 0)).mean(),
@@ -141,9 +139,9 @@ def targets(name, means):
         yield ours.helped >= 0.85 and loss <= 0.005, f"{ours.helped:.1%} for {loss:.4f} of AUC"
         if "lasting" in means:
             text = (
-                f"{ours.lasting:.1%} have a steady plan that survives, against {plain.lasting:.1%}"
+                f"{ours.lasting:.1%} have a steady plan that survives, against {plain.generous:.1%}"
             )
-            yield ours.lasting >= 2 * plain.lasting and loss <= 0.005, text
+            yield ours.lasting >= 2 * plain.generous and loss <= 0.005, text
     # A baseline's undecided rows count in its favour.
     ahead = (means.auc > ours.auc) & (means.helped + means.undecided > ours.helped)
     yield not ahead.any(), f"beaten on both by {', '.join(means.index[ahead]) or 'no baseline'}"
@@ -159,13 +157,12 @@ def read_options():
     parser.add_argument("--depth", type=int, default=4, help="of the booster's 100 trees")
     parser.add_argument("--weight", type=float, default=0.1, help="our recourse weight")
     parser.add_argument("--no-monotone", action="store_true", help="leave ours unconstrained")
-    parser.add_argument("--no-regularise", action="store_true", help="add no settings to ours")
     parser.add_argument("--splits", type=int, default=5, help="75/25 splits")
     parser.add_argument("--forest-trees", type=int, default=200, help="0 leaves the forest out")
     parser.add_argument("--forest-rows", type=int, help="rejected rows to search; default: all")
     parser.add_argument("--time-limit", type=float, default=1.0, help="seconds of search a row")
     parser.add_argument("--lasting", nargs="*", default=["fico"], help="tables to refit models on")
-    refits.add_arguments(parser, people=100)
+    refits.add_arguments(parser, people=60)
     options = parser.parse_args()
     options.methods = [one for one in METHODS if one != FOREST or options.forest_trees]
     return options

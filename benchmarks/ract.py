@@ -180,17 +180,14 @@ def ranked(data, train, test, options):
 
 def lasting(options):
     """Each model at its own cutoff, on one 75/25 split."""
-    titles = "Model", "Data", "Method", "Accepted", *refits.TITLES.values()
+    titles = "Model", "Data", "Method", *refits.TITLES.values()
     print("\n| " + " | ".join(titles) + " |\n" + "|---" * len(titles) + "|")
     for kind, data in cases(options):
         X, X_test, y, _ = data.split()
         for method in ("Vanilla", "RACT"):
             model = estimator_for(kind, data, method, options).fit(X, y)
-            accepted = model.predict(X_test) == 0
-            found = refits.lasting_recourse(
-                model, data, X, y, X_test[~accepted], model.budget, options
-            )
-            cells = kind, data.name, method, f"{accepted.mean():.1%}", *refits.cells(found)
+            found = refits.lasting_recourse(model, data, X, y, X_test, model.budget, options)
+            cells = kind, data.name, method, *refits.cells(found)
             print("| " + " | ".join(cells) + " |", flush=True)
 
 

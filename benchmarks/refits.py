@@ -18,6 +18,8 @@ from treecourse.search.query import Aim, Status
 
 ASKED = 0.8
 TITLES = {
+    "accepted": "Accepted",
+    "refits_accept": "Accepted by refits",
     "any": "Any plan",
     "survival": "Cheapest plan survives",
     "steady": "Steady plan",
@@ -32,9 +34,10 @@ def add_arguments(parser, people):
     parser.add_argument("--refits", type=int, default=20, help="half choose plans, half judge")
 
 
-def lasting_recourse(model, data, X, y, rejected, budget, options, threshold=None):
-    """The figures of TITLES, for the first rows of `rejected`. All but one are shares of those.
+def lasting_recourse(model, data, X, y, X_test, budget, options, threshold=None):
+    """The figures of TITLES, which from "any" on are for the first rejected rows of `X_test`.
 
+    refits_accept: the refits keep the model's cutoff, and would flatter it if they accepted more.
     survival: the mean share of the refits that accept a person's cheapest plan.
     lasting: the steady plan that half of the refits like best is accepted by ASKED of the others.
     generous: a steady plan is not ruled out, and some plan, steady or not, passes that test. The
@@ -48,7 +51,9 @@ def lasting_recourse(model, data, X, y, rejected, budget, options, threshold=Non
         advisor = Advisor(space, decision, X)
         refits = tc.retrain(model, X, y, options.refits, progress=False)
         advisor.replicas = replicas = load_replicas(refits, decision, space, X, None, {})
-        rows = inputs.encode(space.schema, rejected[: options.people], "the rejected rows")
+        held_out = inputs.encode(space.schema, X_test, "the held-out rows")
+        accepted = decision.accepts(held_out)
+        rows = held_out[~accepted][: options.people]
         asked = SearchOptions("max-percentile", budget, None, options.time_limit)
         cheapest = solve(advisor, rows, None, asked)
         planned, plans = rows[cheapest.has_plan], cheapest.rows[cheapest.has_plan]
@@ -69,7 +74,11 @@ def lasting_recourse(model, data, X, y, rejected, budget, options, threshold=Non
         "generous": lasts.sum() + apart.sum(),
     }
     survival = replicas.survival(plans, helped=False).mean() if len(plans) else np.nan
-    return {name: count / len(rows) for name, count in counts.items()} | {"survival": survival}
+    return {name: count / len(rows) for name, count in counts.items()} | {
+        "accepted": accepted.mean(),
+        "refits_accept": replicas.survival(held_out, helped=True).mean(),
+        "survival": survival,
+    }
 
 
 def survives(advisor, rows, starts, asked):

@@ -221,39 +221,6 @@ def test_the_users_own_constraints_win(kind, settings):
     assert np.diff(scores_along(model, "debt", 0)).min() >= 0
 
 
-WIDE = X.assign(**{f"noise{k}": np.random.default_rng(k).normal(size=len(X)) for k in range(6)})
-ROWS, COLUMNS, LEAVES = "subsample", "colsample_bynode", "min_child_weight"
-
-
-@pytest.mark.parametrize(
-    ("kind", "settings", "added"),
-    [
-        (XGBClassifier, {}, {ROWS, COLUMNS, LEAVES}),
-        (XGBClassifier, {"subsample": 1, "tree_method": "exact"}, {LEAVES}),
-        (XGBClassifier, {"colsample_bytree": 0.9, "min_child_weight": 1}, {ROWS}),
-        (XGBClassifier, {"learning_rate": None}, {LEAVES}),
-        (LGBMClassifier, {}, {ROWS, "subsample_freq", COLUMNS, LEAVES}),
-        (LGBMClassifier, {"boosting_type": "goss", "min_child_samples": 5}, {COLUMNS}),
-        (LGBMClassifier, {"bagging_fraction": 0.9, "feature_fraction": 0.9}, {LEAVES}),
-    ],
-)
-def test_regularisers_fill_only_what_the_booster_leaves_open(kind, settings, added):
-    model = aware(kind, {"learning_rate": 0.1} | settings, refits=1).fit(
-        WIDE.drop(columns="home"), y
-    )
-    found = model.report_.regularisers
-    assert found.keys() == added and "Regularised with" in repr(model.report_)
-    assert model.estimator_.get_params().items() >= (settings | found).items()
-    assert not model.plain_estimator_.get_params().items() & found.items()
-
-
-@pytest.mark.parametrize("options", [{"regularise": False}, {"recourse_weight": 0}])
-def test_regularisers_can_be_waived_and_come_only_with_added_points(options):
-    model = aware(settings={"learning_rate": 0.1}, refits=1, **options).fit(X, y)
-    assert not model.report_.regularisers
-    assert model.estimator_.subsample is model.estimator_.min_child_weight is None
-
-
 def test_constraints_can_be_waived():
     one = aware(settings={"monotone_constraints": {"income": 0}}).fit(X, y)
     none = aware(monotone=False).fit(X, y)
@@ -432,7 +399,6 @@ def test_estimator_checks():
         ({"max_distance": "near"}, "max_distance"),
         ({"monotone": {"debt": 1}}, "monotone_constraints"),
         ({"validation_fraction": 0}, "validation_fraction"),
-        ({"regularise": "a bit"}, "regularise"),
         ({"refits": 0}, "refits"),
     ],
 )

@@ -73,7 +73,6 @@ class EstimatorFlags:
     )
     threshold: float | None = option("P", "Boosters: accept from this probability up.")
     no_monotone: bool = switch("--no-monotone", "Boosters: add no monotone constraints.")
-    no_regularise: bool = switch("--no-regularise", "Boosters: add no sampling or leaf size.")
     param: list[str] | None = option("NAME=VALUE", "Boosters: a setting of the library's own.")
     seed: int = option("N", "Fixes the random choices.", default=0, min=0, max=2**32 - 1)
     jobs: Jobs = -1
@@ -182,7 +181,6 @@ def _estimator(flags: EstimatorFlags) -> Any:
         ("--scores", "scores", flags.scores and flags.scores.value),
         ("--threshold", "threshold", flags.threshold),
         ("--no-monotone", "monotone", False if flags.no_monotone else None),
-        ("--no-regularise", "regularise", False if flags.no_regularise else None),
     ):
         if value is not None and not set_if_known(estimator, name, value):
             raise OptionError(f"{flag} does not go with --kind {flags.kind}.")

@@ -8,7 +8,7 @@ import numpy as np
 from treecourse.actions.unaffordable import warn_of_unaffordable
 from treecourse.arrays import Floats, floats
 from treecourse.binomial import check_confidence
-from treecourse.checks import checked_count, checked_flag, checked_number
+from treecourse.checks import checked_count, checked_number
 from treecourse.errors import OptionError
 from treecourse.files import FilePath
 from treecourse.learn import inputs
@@ -65,9 +65,6 @@ class RecourseBoostingClassifier(inputs.BinaryClassifier):
         How often to search and fit again.
     monotone : bool
         Constrain each changeable number that the booster does not constrain itself.
-    regularise : bool
-        Fit added points with samples of rows and columns and with larger leaves, so that plans
-        survive retraining more often. A setting that the booster has chosen is kept.
     max_distance : "auto", float or None
         Leave out a point that is further than this from every real row with the desired outcome,
         and further than its own row was. "auto" is how far 95% of such rows are from the others.
@@ -92,8 +89,6 @@ class RecourseBoostingClassifier(inputs.BinaryClassifier):
     feature_importances_, classes_, desired_, n_features_in_, feature_names_in_
     """
 
-    regularise = False  # for pickles from before there was a choice
-
     def __init__(
         self,
         booster: Any,
@@ -106,7 +101,6 @@ class RecourseBoostingClassifier(inputs.BinaryClassifier):
         threshold: float | None = None,
         refits: int = 2,
         monotone: bool = True,
-        regularise: bool = True,
         max_distance: float | str | None = "auto",
         validation_fraction: float = 0.1,
         confidence: float = 0.95,
@@ -123,7 +117,6 @@ class RecourseBoostingClassifier(inputs.BinaryClassifier):
         self.threshold = threshold
         self.refits = refits
         self.monotone = monotone
-        self.regularise = regularise
         self.max_distance = max_distance
         self.validation_fraction = validation_fraction
         self.confidence = confidence
@@ -172,7 +165,6 @@ class RecourseBoostingClassifier(inputs.BinaryClassifier):
             comparison=comparer.compare(plain, model, adapter.place, self.threshold, both),
             goal=goal,
             unaffordable=unaffordable,
-            regularisers=refitter.regularisers if fit.added else None,
         )
         training.describe(self)
         self.estimator_, self.plain_estimator_ = model, plain
@@ -234,7 +226,6 @@ class RecourseBoostingClassifier(inputs.BinaryClassifier):
         checked_number("recourse_weight", self.recourse_weight)
         checked_count("refits", self.refits, 1, MOST_REFITS)
         checked_number("validation_fraction", self.validation_fraction, 0.01, 0.4)
-        checked_flag("regularise", self.regularise)
         check_confidence(self.confidence)
         thread_count(self.n_jobs)
         if self.max_risk is not None:
@@ -271,8 +262,7 @@ class RecourseBoostingClassifier(inputs.BinaryClassifier):
         own = library.own_constraints(schema.names)
         parts = self._parts(training, schema, seed, *given)
         watched = adapter.examples(schema, parts.held_out) if library.stops_early else None
-        real = adapter.examples(schema, parts.fitted_on)
-        plain = library.fit(real, own, watched)
+        plain = library.fit(adapter.examples(schema, parts.fitted_on), own, watched)
         decision = adapter.decision(plain)
         space = inputs.action_space(self.actions, decision.columns, adapter.table, self.percentiles)
         # From here on rows are encoded as the model reads them, which can be stricter.
@@ -284,8 +274,7 @@ class RecourseBoostingClassifier(inputs.BinaryClassifier):
             constraints = choose_constraints(space, constraints, forest, rows, desired, rng)
         signs = {index: adapter.sign(one.sign) for index, one in constraints.items()}
         settings = self.budget, self.threshold, self.refits, self.max_distance, self.n_jobs, seed
-        added = library.regularisers(real) if self.regularise else {}
-        return Refitter(adapter, space, parts, signs, added, *settings), plain, constraints
+        return Refitter(adapter, space, parts, signs, *settings), plain, constraints
 
     def _chosen(
         self, refitter: Refitter, comparer: ModelComparer

@@ -1,15 +1,12 @@
 """What differs between XGBoost and LightGBM. Neither is imported until the user brings it."""
 
 import json
-import math
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from inspect import signature
-from numbers import Real
 from pathlib import Path
-from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,12 +18,6 @@ from treecourse.errors import DataError, ModelError, OptionError, suggestion
 from treecourse.files import FilePath, replacing
 from treecourse.learn.inputs import place_of_class
 from treecourse.models.live import library_errors
-
-# Chosen on fico, where they cut the spread of a plan's score between refits by a quarter.
-_ROW_SHARE, _COLUMN_SHARE, _LEAST_COLUMNS = 0.5, 0.3, 7
-_LEAF_ROWS = 0.5  # in square roots of the number of rows
-_FASTEST_RATE = 0.1  # with larger steps, the noise of sampling is not averaged away
-_RATE_KEYS, _XGBOOST_RATE = ("learning_rate", "eta", "shrinkage_rate"), 0.3
 
 
 class Examples(NamedTuple):
@@ -43,9 +34,6 @@ class Library(ABC):
     constraint_keys: tuple[str, ...]  # the first is the scikit-learn wrapper's own spelling
     round_keys: tuple[str, ...]
     stopping_keys: tuple[str, ...]
-    # For each of `regularisers`, a pattern for the user's "key=value" that overlaps or clashes.
-    overlaps: Mapping[str, str]
-    defaults: Mapping[str, Any]  # which count as not chosen, as None does
 
     def __init__(self, booster: Any, classes: np.ndarray) -> None:
         self._kind, self.settings = type(booster), deepcopy(booster.get_params(deep=False))
@@ -78,36 +66,9 @@ class Library(ABC):
             )
         return {place: _sign(sign) for place, sign in enumerate(signs) if _sign(sign)}
 
-    def regularisers(self, real: Examples) -> dict[str, Any]:
-        """Settings that make refits agree on made-up points, where the user has left them open."""
-        share, (count, width) = np.average(real.labels, weights=real.weight), real.frame.shape
-        leaf = _LEAF_ROWS * math.sqrt(count) * real.weight.mean() * share * (1 - share)
-        rates = [float(rate) for key in _RATE_KEYS if (rate := self.settings.get(key))]
-        wanted: dict[str, Any] = {}
-        if max(rates, default=_XGBOOST_RATE) <= _FASTEST_RATE:
-            wanted["subsample"] = _ROW_SHARE
-            if width > _LEAST_COLUMNS:
-                wanted["colsample_bynode"] = round(max(_COLUMN_SHARE, _LEAST_COLUMNS / width), 2)
-        if leaf > self.defaults.get("min_child_weight", 1):
-            wanted["min_child_weight"] = float(f"{leaf:.2g}")
-        chosen = " ".join(
-            f"{key}={value}"
-            for key, value in self.settings.items()
-            if isinstance(value, str | Real) and value != self.defaults.get(key)
-        )
-        return {
-            key: one for key, one in wanted.items() if not re.search(self.overlaps[key], chosen)
-        }
-
-    def fit(
-        self,
-        examples: Examples,
-        signs: Mapping[int, int],
-        watched: Examples | None,
-        added: Mapping[str, Any] | None = None,
-    ) -> Any:
+    def fit(self, examples: Examples, signs: Mapping[int, int], watched: Examples | None) -> Any:
         """A new model. With `watched` it stops early on those rows, and fixes later rounds."""
-        settings = _without(self.settings, self.constraint_keys) | dict(added or {})
+        settings = _without(self.settings, self.constraint_keys)
         if any(signs.values()):
             width = examples.frame.shape[1]
             settings[self.constraint_keys[0]] = tuple(signs.get(i, 0) for i in range(width))
@@ -149,14 +110,6 @@ class XGBoost(Library):
     constraint_keys = ("monotone_constraints",)
     round_keys = ("n_estimators",)
     stopping_keys = ("early_stopping_rounds",)
-    overlaps = MappingProxyType(
-        {
-            "subsample": "subsample",
-            "colsample_bynode": "colsample|tree_method=exact|updater",
-            "min_child_weight": "min_child_weight",
-        }
-    )
-    defaults = MappingProxyType({})
 
     @property
     def stops_early(self) -> bool:
@@ -212,22 +165,6 @@ class LightGBM(Library):
     stopping_keys = (
         *("early_stopping_round", "early_stopping_rounds", "early_stopping", "n_iter_no_change"),
     )
-    overlaps = MappingProxyType(
-        {
-            "subsample": "subsample(_freq)?=|sub_row|bagging(_fraction|_freq)?=|=goss",
-            "colsample_bynode": "colsample|feature_fraction(_bynode)?=|sub_feature",
-            "min_child_weight": "min_child|min_data(_in_leaf|_per_leaf)?=|min_samples_leaf|hessian",
-        }
-    )
-    defaults = MappingProxyType(
-        {
-            "subsample": 1,
-            "subsample_freq": 0,
-            "colsample_bytree": 1,
-            "min_child_weight": 1e-3,
-            "min_child_samples": 20,
-        }
-    )
 
     def __init__(self, booster: Any, classes: np.ndarray) -> None:
         super().__init__(booster, classes)
@@ -237,10 +174,6 @@ class LightGBM(Library):
             self.settings["class_weight"] = {
                 _place_of_weighted(label, classes): weight for label, weight in by_class.items()
             }
-
-    def regularisers(self, real: Examples) -> dict[str, Any]:
-        added = super().regularisers(real)
-        return added | {"subsample_freq": 1} if "subsample" in added else added
 
     def rescale(self, model: Any, slope: float, shift: float) -> None:
         text = model.booster_.model_to_string()

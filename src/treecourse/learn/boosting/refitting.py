@@ -69,7 +69,6 @@ class Refitter:
     space: ActionSpace
     parts: RowSplit
     signs: dict[int, int]  # the library's
-    regularisers: dict[str, Any]  # for the fits that have added points
     budget: float
     threshold: float | None
     refits: int
@@ -88,13 +87,13 @@ class Refitter:
             if real.any():
                 weighted = points._replace(weight=points.weight * recourse_weight)
                 sample = sample.plus(weighted.take(real))
-                fit = self._fit(sample, self.regularisers)
+                fit = self._fit(sample)
         added = len(sample.rows) - len(self.parts.fitted_on.rows)
         return (fit or self._first)._replace(added=added, dropped=dropped)
 
-    def _fit(self, sample: Sample, added: dict[str, Any] | None = None) -> UncalibratedFit:
+    def _fit(self, sample: Sample) -> UncalibratedFit:
         examples = self.adapter.examples(self.space.schema, sample)
-        return self.scored(self.adapter.library.fit(examples, self.signs, None, added))
+        return self.scored(self.adapter.library.fit(examples, self.signs, None))
 
     def scored(self, model: Any) -> UncalibratedFit:
         held_out = self.parts.held_out

@@ -34,7 +34,6 @@ class Report(Printed):
     comparison: Comparison
     goal: RiskTarget | None
     unaffordable: str | None = None  # a sentence on the actions that the budget rules out
-    regularisers: Mapping[str, float] | None = None  # the settings added to the booster's own
 
     def __repr__(self) -> str:
         return f"{self.training_text()}\n\n{self.comparison}"
@@ -64,9 +63,6 @@ class Report(Printed):
                 f" Left out {self.dropped_points:,} that were over {self.max_distance:.2f} from "
                 "any real person with the desired outcome."
             )
-        if self.regularisers:
-            settings = ", ".join(f"{key}={value:g}" for key, value in self.regularisers.items())
-            text += f" Regularised with {settings}."
         return text
 
 
