@@ -22,6 +22,7 @@ from typing import NamedTuple
 import pytest
 
 import treecourse as tc
+from treecourse.cli.demo import write_demo_settings
 from treecourse.demo.files import write_demo_files
 from treecourse.models.policy.file import read_policy
 
@@ -87,6 +88,7 @@ def agrees(shown, printed):
 def demo_files(tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo")
     write_demo_files(folder)
+    write_demo_settings(folder)
     return folder
 
 

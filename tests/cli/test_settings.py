@@ -13,13 +13,14 @@ FLAGS = ["--actions", "actions.toml", "--reference", "train.csv", "--desired", "
 
 @pytest.fixture
 def folder(demo_folder):
-    shutil.copy(SAMPLE, "treecourse.toml")
+    add("")
     pd.read_csv("applicants.csv").head(1).to_csv("one.csv", index=False)
     return demo_folder
 
 
 def add(line):
-    Path("treecourse.toml").write_text(f"{line}\n{SAMPLE.read_text().replace('version = 1', '')}")
+    text = SAMPLE.read_text().replace("version = 1", 'policy = "policy.toml"')
+    Path("treecourse.toml").write_text(f"{line}\n{text}")
 
 
 def test_the_file_completes_a_line_and_flags_win(folder, treecourse):
@@ -27,23 +28,25 @@ def test_the_file_completes_a_line_and_flags_win(folder, treecourse):
     assert typed.err.count("Note") == 0 and "points" in typed.out
     short = treecourse("explain", "one.csv")
     assert (short.status, short.out) == (0, typed.out)
-    assert "Using model, actions, reference, policy, desired from treecourse.toml" in short.err
+    assert "Using policy, model, actions, reference, desired from treecourse.toml" in short.err
     assert treecourse("explain", "model.json", "--", "one.csv").out == typed.out
     other = treecourse("explain", "--desired", "1", "one.csv")
     assert typed.out.count("Accepted") == other.out.count("Rejected") == 1
     assert "desired" not in other.err
 
 
-def test_a_complete_line_keeps_its_meaning(folder, treecourse):
+def test_a_complete_line_is_under_the_files_policy_unless_it_declines(folder, treecourse):
     line = "explain", "model.json", "one.csv", *FLAGS
-    beside = treecourse(*line)
-    assert "is not used. To take policy from it, give --settings" in beside.err
-    assert "points" in treecourse(*line, "--settings", "treecourse.toml").out
+    beside, bare = treecourse(*line), treecourse(*line, "--no-settings")
+    assert "points" in beside.out and "Using policy from treecourse.toml" in beside.err
+    assert "points" not in bare.out and "treecourse.toml" not in bare.err
+    assert "not both" in treecourse(*line, "--no-settings", "--settings", "treecourse.toml").err
     Path("treecourse.toml").write_text("not toml")
-    assert treecourse(*line).out == beside.out
+    assert treecourse(*line).status == 2
     assert treecourse("explain", "--help").status == 0
+    shutil.copy(SAMPLE, "treecourse.toml")  # whose policy is for `serve` alone
+    assert treecourse(*line).out == bare.out
     Path("treecourse.toml").unlink()
-    assert treecourse(*line).out == beside.out and "points" not in beside.out
     assert "Missing" in treecourse("explain", "one.csv").err
 
 
@@ -58,8 +61,13 @@ def test_paths_are_relative_to_the_file(folder, treecourse, monkeypatch):
 def test_what_describes_the_files_model_is_not_laid_on_another(folder, treecourse):
     add("rounds = 5")
     shutil.copy("model.json", "other.json")
-    assert "rounds" in treecourse("explain", "./model.json", "one.csv").err
-    assert "rounds" not in treecourse("explain", "other.json", "one.csv").err
+    Path("link.json").symlink_to("model.json")
+    assert "Using rounds, policy" in treecourse("explain", "link.json", "one.csv").err
+    other = treecourse("explain", "other.json", "one.csv")
+    assert "Not using rounds, policy from treecourse.toml, which is for another" in other.err
+    assert other.out == treecourse("explain", "other.json", "one.csv", *FLAGS, "--no-settings").out
+    named = treecourse("explain", "other.json", "one.csv", "--settings", "treecourse.toml")
+    assert "Not using rounds from" in named.err and "points" in named.out
 
 
 def test_verify_reads_it_only_when_asked(folder, treecourse):
@@ -67,7 +75,7 @@ def test_verify_reads_it_only_when_asked(folder, treecourse):
     assert treecourse("explain", "one.csv", "--save-cases", "cases").status == 0
     assert treecourse("verify", "cases").err == ""
     asked = treecourse("verify", "cases", "--settings", "treecourse.toml")
-    assert asked.status == 0 and "Using model, policy from" in asked.err
+    assert asked.status == 0 and "Using policy, model from" in asked.err
 
 
 @pytest.mark.parametrize(

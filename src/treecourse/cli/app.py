@@ -16,7 +16,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from treecourse.cli.options import ModelFlags, Reading, SettingsPath
+from treecourse.cli.options import ModelFlags, NoSettings, Reading, SettingsPath
 from treecourse.cli.settings import completed
 from treecourse.cli.terminal import ExitStatus, say
 from treecourse.errors import TreecourseError, TreecourseWarning
@@ -38,6 +38,13 @@ COMMANDS = (
 )
 
 _WRITE_SETTINGS = ("demo", "init")
+_SETTINGS_FLAGS = {
+    name: Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=kind)
+    for name, default, kind in (
+        ("settings", None, SettingsPath),
+        ("no_settings", False, NoSettings),
+    )
+}
 _SELDOM_NEEDED = {*Reading.__annotations__, *ModelFlags.__annotations__, "reference_sheet"}
 
 
@@ -119,7 +126,7 @@ def _for_typer(command: Callable[..., None], takes_settings: bool) -> Callable[.
 
     @wraps(command)
     def spread(**values: Any) -> None:
-        values.pop("settings", None)
+        values = {name: one for name, one in values.items() if name not in _SETTINGS_FLAGS}
         with _plain_messages():
             for name, fields in groups.items():
                 values[name] = own[name].annotation(**{key: values.pop(key) for key in fields})
@@ -130,8 +137,7 @@ def _for_typer(command: Callable[..., None], takes_settings: bool) -> Callable[.
         for name, parameter in own.items()
         for field in groups.get(name, {name: parameter}).values()
     ]
-    settings = Parameter("settings", Parameter.KEYWORD_ONLY, default=None, annotation=SettingsPath)
-    flat += [settings] * takes_settings
+    flat += _SETTINGS_FLAGS.values() if takes_settings else ()
     flat.sort(key=lambda field: field.name in _SELDOM_NEEDED)  # the order of --help
     spread.__signature__ = Signature(flat)  # type: ignore[attr-defined]
     spread.__annotations__ = {field.name: field.annotation for field in flat}

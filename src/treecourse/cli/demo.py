@@ -35,7 +35,7 @@ def command(
         )
     write_demo_files(folder)
     if force or not (folder / FILE_NAME).exists():
-        _write_settings(folder)
+        write_demo_settings(folder)
     say(f"Wrote a synthetic loan book to {folder}. No row describes a real person.")
     say("  train.csv       past loans, and which of them defaulted")
     say("  model.json      boosted trees trained on them, in XGBoost's format")
@@ -80,11 +80,12 @@ def command(
     say(f"\n{_next_steps(folder)}")
 
 
-def _write_settings(folder: Path) -> None:
+def write_demo_settings(folder: Path) -> None:
+    """Only the screen is under the policy, so that commands give the plans that the demo prints."""
     names = {"model": "model.json", "actions": "actions.toml", "reference": "train.csv"}
-    files = {key: folder / name for key, name in (names | {"policy": "policy.toml"}).items()}
-    screen = {"applicants": folder / "applicants.csv", "id": "id", "offer": "loan_amount"}
-    write_settings(folder, files | {"desired": 0}, screen)
+    files = {key: folder / name for key, name in names.items()}
+    screen = {"policy": folder / "policy.toml", "applicants": folder / "applicants.csv"}
+    write_settings(folder, files | {"desired": 0}, screen | {"id": "id", "offer": "loan_amount"})
 
 
 def _next_steps(folder: Path) -> str:
@@ -93,7 +94,7 @@ def _next_steps(folder: Path) -> str:
         f"  cd {shlex.quote(str(folder))}\n"
         "  treecourse explain applicants.csv --id id --out plans.csv\n"
         "  treecourse audit applicants.csv --group region\n"
-        "  treecourse notice applicants.csv --id id --out notices\n"
+        "  treecourse notice applicants.csv --policy policy.toml --id id --out notices\n"
         "For the loan officer's screen, run there: treecourse serve\n"
         "For your own data, start with: treecourse init TABLE"
     )

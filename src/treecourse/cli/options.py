@@ -49,13 +49,9 @@ PolicyPath = Annotated[
 ]
 SettingsPath = Annotated[
     Path | None,
-    Option(
-        "--settings",
-        metavar="FILE",
-        help="Take what is not typed from here. Default: treecourse.toml, if anything required, "
-        "such as MODEL, is left out.",
-    ),
+    Option("--settings", metavar="FILE", help="Has what is not typed. Default: treecourse.toml."),
 ]
+NoSettings = Annotated[bool, Option("--no-settings", help="Do not read treecourse.toml.")]
 IdColumn = Annotated[
     str | None,
     Option("--id", metavar="COLUMN", help="A column that names each applicant; kept as text."),

@@ -1,15 +1,10 @@
-"""`treecourse.toml`: the flags that would otherwise be typed each time.
-
-It completes a command line. One that is complete stands alone, unless it gives --settings, so no
-script changes its meaning when such a file appears beside it.
-"""
+"""`treecourse.toml`: the flags that would otherwise be typed each time."""
 
 import csv
 import io
 import json
 import os
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +36,9 @@ _KEYS = {
 _SERVE_KEYS = {
     **dict.fromkeys(("id", "offer", "offer_by"), "text"),
     **{"applicants": "path", "port": "whole", "time_limit": "number"},
+    **{"policy": "path", "replicas": "paths"},
 }
+_OF_LENDER = ("policy", "threshold")  # set for one model's scores, though another may share them
 # Elsewhere a command takes each key that it has a flag for. Here the other flags mean other things.
 _ONLY_FOR = {
     "train": {"actions", "desired", *_OF_TABLES},
@@ -72,31 +69,28 @@ def completed(
         name: one for name, one in given.items() if isinstance(one, str | list | tuple | bool)
     }
     lacks_model = places[0] == "model" and len(typed.keys() & places) == len(places) - 1
-    is_complete = all(one.name in typed for one in parameters if one.required)
-    path = Path(typed.get("settings", FILE_NAME))
-    if "settings" not in typed and not os.path.isfile(path):
+    path, is_named = Path(typed.get("settings", FILE_NAME)), "settings" in typed
+    if is_named and "no_settings" in typed:
+        raise OptionError("Give --settings or --no-settings, not both.")
+    # Without flags, `verify` is a check that needs no model.
+    if not is_named and ("no_settings" in typed or command == "verify" or not os.path.isfile(path)):
         return arguments
-
-    def additions() -> dict[str, list[str]]:
-        values = _read(path, command)
-        own = None if lacks_model else typed.get("model")
-        if own and "model" in values and not _is_same(own, values["model"]):
-            values = {key: one for key, one in values.items() if key not in _OF_MODEL}
-        if "reference" in typed and not _is_same(typed["reference"], values.get("reference", [])):
-            values.pop("reference_sheet", None)
-        wanted = flags.keys() - typed.keys() | ({"model"} if lacks_model else set())
-        wanted &= _ONLY_FOR.get(command, wanted)
-        return {key: one for key, one in values.items() if key in wanted}
-
-    if is_complete and "settings" not in typed:
-        with suppress(OptionError):
-            if command != "verify" and (unused := additions().keys() - _SERVE_KEYS.keys()):
-                remark(
-                    f"Note: The command line is complete, so {path} is not used. To take "
-                    f"{', '.join(sorted(unused))} from it, give --settings {path}."
-                )
-        return arguments
-    added, first = additions(), list[str]()
+    wanted = flags.keys() - typed.keys() | ({"model"} if lacks_model else set())
+    wanted &= _ONLY_FOR.get(command, wanted)
+    known = _read(path, command)
+    added, first = {key: one for key, one in known.items() if key in wanted}, list[str]()
+    if "reference" in typed and not _is_same(typed["reference"], known.get("reference", [])):
+        added.pop("reference_sheet", None)
+    own = None if lacks_model else typed.get("model")
+    if own and "model" in known and not _is_same(own, known["model"]):
+        aside = [key for key in added if key in _OF_MODEL or (key in _OF_LENDER and not is_named)]
+        added = {key: one for key, one in added.items() if key not in aside}
+        if aside:
+            hint = f" To apply its policy or threshold, give --settings {path}."
+            remark(
+                f"Note: Not using {', '.join(aside)} from {path}, which is for another model."
+                + hint * any(key in _OF_LENDER for key in aside)
+            )
     if added:
         remark(f"Note: Using {', '.join(added)} from {path}.")
     for key, values in added.items():
@@ -108,7 +102,7 @@ def completed(
 
 def _is_same(typed: str | Sequence[str], own: list[str]) -> bool:
     paths = [typed] if isinstance(typed, str) else typed
-    return [*map(os.path.abspath, paths)] == [*map(os.path.abspath, own)]
+    return [*map(os.path.realpath, paths)] == [*map(os.path.realpath, own)]
 
 
 def _read(path: Path, command: str) -> dict[str, list[str]]:
