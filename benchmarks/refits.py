@@ -17,6 +17,8 @@ from treecourse.notes import muted
 from treecourse.search.query import Aim, Status
 
 ASKED = 0.8
+# Searches stop on work, since a clock would hold a busy machine against the harder model.
+_WORK_A_SECOND, _PATIENCE = 1e9, 60
 TITLES = {
     "accepted": "Accepted",
     "refits_accept": "Accepted by refits",
@@ -54,7 +56,8 @@ def lasting_recourse(model, data, X, y, X_test, budget, options, threshold=None)
         held_out = inputs.encode(space.schema, X_test, "the held-out rows")
         accepted = decision.accepts(held_out)
         rows = held_out[~accepted][: options.people]
-        asked = SearchOptions("max-percentile", budget, None, options.time_limit)
+        seconds, work = _PATIENCE * options.time_limit, _WORK_A_SECOND * options.time_limit
+        asked = SearchOptions("max-percentile", budget, None, seconds, work_limit=work)
         cheapest = solve(advisor, rows, None, asked)
         planned, plans = rows[cheapest.has_plan], cheapest.rows[cheapest.has_plan]
         steady = solve(advisor, planned, None, replace(asked, steady=True, aim=Aim.ANY))

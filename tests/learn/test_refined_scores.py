@@ -146,6 +146,16 @@ def test_what_cannot_be_searched_exactly_is_refused_by_name(options):
         tc.Explainer(refined("forest"), ACTIONS, X, 0, **options)
 
 
+def test_an_acceptance_rate_keeps_the_vote_if_that_accepts_as_many():
+    model = refined("forest")
+    chances = model.predict_proba(GRID)[:, 0]
+    rows = GRID[(chances > 0.5) | (chances < 0.3)]  # the middle of their gap is below a half
+    own = tc.evaluate(model, rows, reference=X)
+    assert tc.evaluate(model, rows, reference=X, acceptance_rate=own.acceptance_rate) == own
+    with pytest.raises(tc.OptionError, match=r"acceptance_rate=0\.95 moves.*scores='refined'"):
+        tc.evaluate(model, rows, reference=X, acceptance_rate=0.95)
+
+
 def test_it_follows_a_pipeline_and_is_not_misread_inside_a_wrapper():
     forest = clone(KINDS["forest"]).set_params(scores="refined")
     gappy = X.assign(debt=X.debt.mask(X.index % 9 == 0))

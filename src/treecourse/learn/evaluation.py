@@ -165,8 +165,7 @@ def evaluate(
             if threshold is not None:
                 raise OptionError("Give threshold or acceptance_rate, not both.")
             rate = checked_number("acceptance_rate", acceptance_rate, 0, 1)
-            threshold = threshold_for(decision.probability(rows), rate)
-            decision = load_decision(models, reference, decision.desired, threshold)
+            decision = _accepting(rate, rows, decision, models, reference)
         outcomes = None if y is None else _outcomes(models, decision.desired, y, len(rows))
 
         given = RawRows.of(decision.columns, X)
@@ -174,6 +173,20 @@ def evaluate(
         advisor = Advisor(space, decision, reference)
         found, _ = measure(advisor, rows, given, outcomes, options, confidence, n_jobs)
     return replace(found, unaffordable=unaffordable, notes=tuple(notes))
+
+
+def _accepting(
+    rate: float, rows: Floats, decision: Decision, models: list[ImportedModel], reference: Any
+) -> Decision:
+    """The decision that accepts this share of the rows: the model's own, if that does."""
+    chances = decision.probability(rows)
+    threshold = threshold_for(chances, rate)
+    if ((chances >= threshold) == decision.accepts(rows)).all():
+        return decision
+    try:
+        return load_decision(models, reference, decision.desired, threshold)
+    except OptionError as error:
+        raise OptionError(f"acceptance_rate={rate:g} moves the cutoff. {error}") from None
 
 
 def threshold_for(chances: Floats, rate: float) -> float:
