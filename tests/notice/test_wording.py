@@ -1,11 +1,13 @@
 import datetime
 import html
+import itertools
 import json
 import re
 from pathlib import Path
 
 import pandas as pd
 import pytest
+from sklearn.tree import DecisionTreeClassifier
 
 import treecourse as tc
 from tests.notice.world import FIELDS, explainer, people
@@ -55,9 +57,21 @@ def test_the_text_the_page_and_the_data_agree(ex, booster, row, style):
 
 def test_without_a_plan_it_claims_only_what_was_proved(ex, row):
     fixed = dict.fromkeys(["income", "debt", "amount"], "fixed")
-    assert "Other changes might" in words(ex.notice(row, budget=1e-9).text())
     for narrow in ({"budget": 1e-9}, {"limits": fixed}):
-        assert "a limited range" in words(ex.notice(row, steady=False, **narrow).text())
+        assert "a limited range" in words(ex.notice(row, **narrow).text())
+
+
+def test_only_someone_with_an_unsteady_plan_hears_that_other_changes_might_work(tmp_path):
+    """Only a debt of exactly 2 is accepted, and only for those who are not barred."""
+    X = pd.DataFrame(itertools.product(range(4), range(2)), columns=["debt", "barred"])
+    model = DecisionTreeClassifier().fit(X, (X.debt == 2) & (X.barred == 0))
+    ex = tc.Explainer(model, {"default": "fixed", "features": {"debt": "decrease"}}, X, True)
+    for unsteady, stuck in ex.notices(X[6:]), (ex.notice(X.iloc[6]), ex.notice(X.iloc[7])):
+        assert "Other changes might" in words(unsteady.text())
+        assert "none of them, alone or together" in words(stuck.text())
+    stuck.save(tmp_path / "case.json")
+    assert "steady" not in json.loads((tmp_path / "case.json").read_text())["plan"]["options"]
+    assert tc.verify(tmp_path / "case.json", model).ok
 
 
 def test_a_counter_offer_is_accepted(ex, booster):

@@ -2,7 +2,7 @@
 
 import datetime
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +20,7 @@ from treecourse.errors import OptionError, suggestion
 from treecourse.ledger.grounds import Grounds, grounds_of
 from treecourse.ledger.reasons import Against, checked_against
 from treecourse.models.policy.standing import cutoffs_for
+from treecourse.notes import muted
 from treecourse.report.applicant_facts import advice_facts
 from treecourse.report.notice_facts import STYLES, ScoreFacts, notice_facts, notice_flags
 from treecourse.report.plan_text import cutoffs_of, measure_of
@@ -66,7 +67,9 @@ def notice_one(
     advisor: Advisor, row: Any, search: SearchOptions, asked: NoticeOptions, fields: Any
 ) -> Notice:
     given = checked_fields(fields)
-    return next(_notices(advisor, [plan_one(advisor, row, search)], asked, [given]))
+    plans = [plan_one(advisor, row, search)]
+    _prove_stuck(plans, search, lambda _, plain: [plan_one(advisor, row, plain)])
+    return next(_notices(advisor, plans, asked, [given]))
 
 
 def notice_many(
@@ -88,12 +91,31 @@ def notice_many(
         ):
             given |= {key: text} if (text := _field_text(cell)[:MAX_FIELD_LENGTH]) else {}
     plans = list(plan_many(advisor, table, search, n_jobs, progress))
+    _prove_stuck(
+        plans,
+        search,
+        lambda stuck, plain: plan_many(advisor, table.iloc[stuck], plain, n_jobs, False),
+    )
     readable = [place for place, plan in enumerate(plans) if plan.status != "error"]
     made = _notices(advisor, [plans[p] for p in readable], asked, [own[p] for p in readable])
     notices = (
         Notice("error", asked.style, p) if p.status == "error" else next(made) for p in plans
     )
     return Notices(tuple(notices), table.index)
+
+
+def _prove_stuck(
+    plans: list[Plan],
+    search: SearchOptions,
+    answer: Callable[[list[int], SearchOptions], Sequence[Plan]],
+) -> None:
+    """Someone with no plan at all must not be told that an unsteady one might work."""
+    stuck = [place for place, plan in enumerate(plans) if plan.status == "impossible"]
+    if search.steady and stuck:
+        with muted():  # the first search gave the notes
+            for place, plain in zip(stuck, answer(stuck, search.plain()), strict=True):
+                if plain.status == "impossible":
+                    plans[place] = plain
 
 
 def checked_fields(fields: Any, what: str = "fields") -> dict[str, str]:
@@ -146,11 +168,11 @@ def _notices(
         offers(advisor, rows[0], None, asked.offer, asked.offer_by)  # refuses a wrong name
     grounds = grounds_of(advisor.comparators, rows, asked.against, asked.reasons)
     scores = _scores(advisor, plans, rows, grounds, asked.score_range)
-    options = inputs_of(plans[0]).options.to_dict() | {"limits": advisor.limits}
     has_policy = advisor.decision.policy is not None
     unlabelled = {f.name for f in advisor.space.features if not f.spec.label}
     for plan, own, score, given in zip(plans, grounds, scores, fields, strict=True):
         reasons = stated_reasons(own)
+        options = inputs_of(plan).options.to_dict() | {"limits": advisor.limits}
         facts = notice_facts(given, reasons, score, plan.status, options, has_policy)
         facts |= {"plans": [], "offers": [], "alone": []}
         flags = [*_disputed(plan, facts["accepted"])]
