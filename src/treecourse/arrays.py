@@ -19,17 +19,22 @@ def builtin(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-# Read-only and strided arrays would each compile another version of a kernel.
 def floats(values: ArrayLike) -> Floats:
-    return np.require(np.asarray(values), np.float64, ["C", "W"])
+    return _plain(values, np.float64)
 
 
 def ints(values: ArrayLike) -> Ints:
-    return np.require(np.asarray(values), np.int32, ["C", "W"])
+    return _plain(values, np.int32)
 
 
 def bools(values: ArrayLike) -> Bools:
-    return np.require(np.asarray(values), np.bool_, ["C", "W"])
+    return _plain(values, np.bool_)
+
+
+def _plain(values: ArrayLike, dtype: type) -> np.ndarray:
+    """Read-only and strided arrays would each compile another version of a kernel."""
+    array: np.ndarray = np.asarray(np.asarray(values), dtype, order="C")
+    return array if array.flags.writeable else array.copy()
 
 
 def offsets(lengths: ArrayLike) -> Ints:

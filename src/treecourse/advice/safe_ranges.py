@@ -2,6 +2,8 @@
 
 import time
 from dataclasses import dataclass, replace
+from itertools import pairwise
+from operator import le
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +23,7 @@ from treecourse.search.query import Aim, Query, Status, Windows
 # A box that is not proved safe within this work counts as unsafe, so ranges are repeatable.
 _REFUTE = Query(Aim.ANY, time_limit=None, work_limit=2e8)
 _MOST_HALVINGS = 8  # of a box on whose ranges the rules cannot be judged at once
-_MOST_SCORED = 32  # stops of one end, which together take as long as two searches
+_CELLS_SCORED = 2, 16, 48  # along one end: the first so many, and more while all are accepted
 
 Box = dict[int, tuple[float, float]]  # by move, a range of values, or of months for waiting
 
@@ -41,10 +43,6 @@ class _End:
     stops: Floats  # those not yet known to be safe or unsafe, nearest first
     stride: int = 1
     unsafe: float = np.nan  # the nearest stop that failed
-    rejected: float = np.nan  # the nearest stop that is seen to fail with no other step moved
-
-    def is_hopeless(self, stop: float) -> bool:
-        return bool(stop >= self.rejected if self.side else stop <= self.rejected)
 
 
 def safe_ranges(
@@ -65,11 +63,16 @@ def safe_ranges(
 class _Widening:
     def __init__(self, advisor: Advisor, before: Floats, after: Floats) -> None:
         self.advisor, self.space, self.before, self.after = advisor, advisor.space, before, after
-        self.problem = advisor.engine().layout.problem("percentile")
+        engine = advisor.engine()
+        self.variables, self.cells = (
+            engine.layout.problem("percentile").variables,
+            engine.layout.cells,
+        )
+        self.in_rules = self.variables.table["in_rules"]
         self.derived = [one.feature.index for one in self.space.derived]
-        self.windows = advisor.engine().windows(before[None])
+        self.windows = engine.windows(before[None]) if self.derived else None
         self.nearest = self.space.limits.nearest(before[None])
-        self.rules, self.query = advisor.engine().layout.action_rules, _REFUTE
+        self.rules, self.query = engine.layout.action_rules, _REFUTE
         self.moves: dict[int, Quantity | Waiting] = {}
         self.plan: Box = {}
         for place in np.flatnonzero(self.space.moves_made(before[None], after[None])).tolist():
@@ -82,6 +85,8 @@ class _Widening:
                 continue
             self.moves[place], self.plan[place] = move, (value, value)
         self.box = dict(self.plan)
+        self.columns = [column for move in self.moves.values() for column in move.columns]
+        self.rejected: list[list[float]] = []  # in those columns; no safe box holds one of them
 
     def ranges(self, time_limit: float | None, only_beyond: bool) -> dict[int, SafeRange]:
         if not self.box:
@@ -113,7 +118,7 @@ class _Widening:
             last = np.nextafter(own, value)
             last = min(last, below) if is_lowered else max(last, above)
             low, high = (low, min(high, last)) if is_lowered else (max(low, last), high)
-        cells = self.advisor.engine().layout.cells[place]
+        cells = self.cells[place]
         marks = [cells["low"], cells["high"], grid.at_least([low]), grid.at_most([high])]
         stops = np.unique(np.concatenate(marks))
         stops = stops[(low <= stops) & (stops <= high) & move.feature.is_known(stops)]
@@ -121,8 +126,8 @@ class _Widening:
         return (down, up) if is_lowered else (up, down)
 
     def _widen(self, ends: list[_End]) -> None:
-        self._look_ahead(ends)
-        if ends and self._tried([(end, end.stops[-1]) for end in ends]):
+        hopeful = [(end, end.stops[:count]) for end in ends if (count := self._look_ahead(end))]
+        if not hopeful or self._tried([(end, stops[-1]) for end, stops in hopeful]):
             return
         while ends := [end for end in ends if len(end.stops) or self._halves_gap(end)]:
             if self.query.deadline is not None and time.monotonic() > self.query.deadline:
@@ -134,23 +139,28 @@ class _Widening:
                 else:
                     end.unsafe, end.stops, end.stride = end.stops[at], end.stops[:at], at // 2 or 1
 
-    def _look_ahead(self, ends: list[_End]) -> None:
-        """Score the plan with one step at a time further out, which spares half of the searches.
+    def _look_ahead(self, end: _End) -> int:
+        """How many stops come before one that is seen to be rejected with no other step moved.
 
-        Every box that reaches a rejected one of these rows is unsafe. Stops come two to a cell.
+        Scoring a row takes a twentieth of the time of a search.
         """
-        in_rules = self.problem.variables.table["in_rules"]
-        for end in ends:
-            if isinstance(move := self.moves[end.move], Quantity) and not in_rules[end.move]:
-                stops = end.stops[::2][:_MOST_SCORED]
-                rows = at_positions(move, self.before, self.after, stops)
-                rejected = stops[~self.advisor.decision.accepts(rows)]
-                end.rejected = rejected[0] if len(rejected) else np.nan
+        move = self.moves[end.move]
+        if not isinstance(move, Quantity) or self.in_rules[end.move]:
+            return len(end.stops)
+        cells = np.searchsorted(self.cells[end.move]["high"], end.stops)
+        entering = np.flatnonzero(np.append(True, cells[1:] != cells[:-1]))
+        for first, last in pairwise((0, *_CELLS_SCORED)):
+            if len(places := entering[first:last]):
+                rows = at_positions(move, self.before, self.after, end.stops[places])
+                if not (accepted := self.advisor.decision.accepts(rows)).all():
+                    self.rejected.append(rows[accepted.argmin(), self.columns].tolist())
+                    return int(places[accepted.argmin()])
+        return len(end.stops)
 
     def _halves_gap(self, end: _End) -> bool:
         """A rule or a derived feature can turn between two stops, so add one there if any fits."""
         move = self.moves[end.move]
-        if np.isnan(end.unsafe) or not self.problem.variables.table["in_rules"][end.move]:
+        if np.isnan(end.unsafe) or not self.in_rules[end.move]:
             return False
         low, high = sorted((self.box[end.move][end.side], end.unsafe))
         grid, middle = _grid_of(move), low / 2 + high / 2
@@ -162,8 +172,6 @@ class _Widening:
         """Move these ends to these stops, if the box is then still safe."""
         box = dict(self.box)
         for end, stop in stops:
-            if end.is_hopeless(stop):
-                return False
             low, high = box[end.move]
             box[end.move] = (low, float(stop)) if end.side else (float(stop), high)
         if not (self._keeps_to_rules(box) and self._is_accepted(box)):
@@ -201,13 +209,13 @@ class _Widening:
         low, high = self._corners(box)[:, None]
         may_stay = np.isnan(low) | ((low <= self.before) & (self.before <= high))
         windows = Windows(low, high, may_stay)
-        if self.derived:
+        if self.windows is not None:
             for narrow, wide in zip(windows, self.windows, strict=True):
                 narrow[:, self.derived] = wide[:, self.derived]
         return windows
 
     def _keeps_to_rules(self, box: Box, halvings: int = _MOST_HALVINGS) -> bool:
-        rules, variables = self.rules, self.problem.variables
+        rules, variables = self.rules, self.variables
         if not len(rules.table):
             return True
         low, high, _ = self._windows(box)
@@ -218,8 +226,7 @@ class _Widening:
         if rules_hold_in_box(rules, *ranges, fields, np.zeros(len(rules.table)), operands):
             return True
         # A rule that reads a value twice is judged more closely on narrower ranges.
-        is_read = variables.table["in_rules"]
-        open_moves = [place for place, (a, b) in box.items() if a < b and is_read[place]]
+        open_moves = [place for place, (a, b) in box.items() if a < b and self.in_rules[place]]
         if not (halvings and open_moves):
             return False
         place = open_moves[halvings % len(open_moves)]
@@ -231,14 +238,17 @@ class _Widening:
         return all(self._keeps_to_rules(box | {place: half}, halvings - 1) for half in halves)
 
     def _is_accepted(self, box: Box) -> bool:
+        least, most = self._corners(box)[:, self.columns].tolist()
+        if any(all(map(le, least, row)) and all(map(le, row, most)) for row in self.rejected):
+            return False
         low, high, may_stay = self._windows(box)
-        is_gap = np.isnan(low)
-        windows = Windows(np.where(is_gap, np.inf, low), np.where(is_gap, -np.inf, high), may_stay)
-        answers = (
-            refuter.solve(self.before[None], self.query, windows=windows)
-            for refuter in self.advisor.refuters
-        )
-        return all(int(answer.status[0]) == Status.IMPOSSIBLE for answer in answers)
+        windows = Windows(np.fmin(low, np.inf), np.fmax(high, -np.inf), may_stay)  # a gap stays
+        for refuter in self.advisor.refuters:
+            answer = refuter.solve(self.before[None], self.query, windows=windows)
+            if int(answer.status[0]) != Status.IMPOSSIBLE:
+                self.rejected += answer.rows[answer.has_plan][:, self.columns].tolist()
+                return False
+        return True
 
 
 def _grid_of(move: Quantity | Waiting) -> Grid:

@@ -144,9 +144,10 @@ def _search(
 ) -> Answers:
     engine = advisor.engine(options.margin)
     search = partial(solve_steady, engine, options.reach) if query.referee else engine.solve
-    if not options.margin and options.max_distance is None:
+    if len(rows) == 1 and not options.margin and options.max_distance is None:
         return search(rows, query, n_jobs=n_jobs, progress=progress)
-    # A margin or a distance is asked of plans, not of those who are accepted already.
+    # A margin or a distance is asked of plans, not of those who are accepted already. And rows are
+    # scored three times as fast together as the search scores them one by one.
     answers = Answers.accepted(rows)
     pending = np.flatnonzero((query.aim == Aim.HIGHEST) | ~advisor.decision.accepts(rows))
     if progress:
@@ -169,7 +170,8 @@ def _withdraw_rejected(
     claims = (answers.has_plan | (answers.status == Status.ACCEPTED.value)).nonzero()[0]
     if given is None or not len(claims):
         return claims[:0]
-    failed = claims[~accepts(advisor, rows[claims], answers.rows[claims], given.take(claims))]
+    own = given if len(claims) == len(rows) else given.take(claims)
+    failed = claims[~accepts(advisor, rows[claims], answers.rows[claims], own)]
     if len(failed):
         warn(
             f"The model's own predict turned down {len(failed)} row(s) that its trees accept, "

@@ -102,6 +102,8 @@ def _mark_helpful(pool: Comparators, rows: Floats, found: list[Grounds]) -> None
         score, group = pool.scores[index], compared[key]
         columns = sorted(set().union(*reason_groups(pool, score)[place].sources))
         for count in _ROWS_SWAPPED:
+            if not people:
+                break
             others = pool.space.reference[group[:: -(-len(group) // count)]]
             people = [*compress(people, _score_better(score, rows[people], others, columns))]
         for row in people:
@@ -114,17 +116,20 @@ def _score_better(score: Score, rows: Floats, others: Floats, columns: list[int]
     for first in range(0, len(rows), size):
         gained = _gains(score, rows[first : first + size], others, columns).mean(axis=1)
         places, gained = first + np.flatnonzero(gained <= 0), gained[gained <= 0]
-        lost = -_gains(score, others, rows[places], columns).mean(axis=0)
-        better[places] = (lost <= 0) & (gained + lost < 0)
+        if len(places):
+            lost = -_gains(score, others, rows[places], columns).mean(axis=0)
+            better[places] = (lost <= 0) & (gained + lost < 0)
     return better
 
 
 def _gains(score: Score, rows: Floats, others: Floats, columns: list[int]) -> Floats:
     """[rows, others] what each row's score gains from each other row's values in these columns."""
-    mixed = np.repeat(rows, len(others), axis=0)
-    mixed[:, columns] = np.tile(others[:, columns], (len(rows), 1))
-    scores = score.forest.score(mixed).reshape(len(rows), len(others))
-    return scores - score.forest.score(rows)[:, None]
+    places: dict[bytes, int] = {}  # many share their values, which are then scored once
+    which = [places.setdefault(one.tobytes(), len(places)) for one in others[:, columns]]
+    mixed = np.repeat(rows[:, None], len(places) + 1, axis=1)  # the last stays as it is
+    mixed[:, :-1, columns] = np.frombuffer(b"".join(places)).reshape(-1, len(columns))
+    scores = score.forest.score(mixed.reshape(-1, rows.shape[1])).reshape(len(rows), -1)
+    return scores[:, which] - scores[:, -1:]
 
 
 def _knock_outs(pool: Comparators, rows: Floats) -> list[tuple[KnockOutGround, ...]]:

@@ -64,7 +64,8 @@ class ModelDecision:
         if raw.narrow_types:
             with suppress(ModelError):  # it takes no such types, so it is never given them
                 return self._live_verdicts(live, raw, goals)
-        return self._live_verdicts(live, raw.widened(), goals)
+            raw = raw.widened()
+        return self._live_verdicts(live, raw, goals)
 
     def _live_verdicts(self, live: LiveModel, raw: RawRows, goals: Sequence[Goal]) -> Bools:
         verdicts, probability = np.ones((len(goals), len(raw)), bool), None

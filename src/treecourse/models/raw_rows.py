@@ -54,7 +54,9 @@ class RawRows:
         else:
             labels, values = [column.name for column in columns], row
         own = zip(columns, values[_places(columns, labels), None], strict=True)
-        return cls(columns, {column.name: _read(column, cell) for column, cell in own}, {})
+        is_read = values.dtype == np.float64  # as most rows of a frame of numbers are
+        cells = {c.name: cell if is_read and not c.is_text else _read(c, cell) for c, cell in own}
+        return cls(columns, cells, {})
 
     def __len__(self) -> int:
         return len(self.cells[self.columns[0].name])
@@ -69,7 +71,7 @@ class RawRows:
     @property
     def narrow_types(self) -> list[str]:
         """The types among the cells that a library may compute in float32."""
-        return sorted(map(str, {c.dtype for c in self.cells.values() if _is_narrow(c.dtype)}))
+        return sorted(map(str, filter(_is_narrow, {cells.dtype for cells in self.cells.values()})))
 
     def widened(self) -> "RawRows":
         wide = {name: floats(c) for name, c in self.cells.items() if _is_narrow(c.dtype)}
