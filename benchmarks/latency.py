@@ -79,9 +79,13 @@ def full_audit(folder: Path) -> tuple:
     ex.audit(rows[:200], **options)
     seconds, found = timed(ex.audit, rows, ["SEX", "AGE"], **options)
     predict = min(timed(model.predict, rows)[0] for _ in range(3))
-    parts = "summary", "groups", "curve", "effort", "features", "realism", "blockers"
     found.save_json(path := folder / f"audit-{os.getpid()}.json")
     record = json.loads(path.read_text())
+    # Left out: which of two equally good plans is counted, and limits that only one release lifts.
+    del record["effort"]["mean_changes"]
+    limits = record["blockers"]["limits"]
+    record["blockers"] = {one["text"]: (one["opens"], one["undecided"]) for one in limits}
+    parts = "summary", "groups", "curve", "effort", "realism", "blockers"
     return seconds / predict, [record[part] for part in parts]
 
 
@@ -93,7 +97,9 @@ def explain(folder: Path, numba_cache: Path | None = None) -> tuple:
         *("--out", "plans.csv"),
     ]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-    environment |= {"NUMBA_CACHE_DIR": str(numba_cache)} if numba_cache else {}
+    if numba_cache:
+        environment["NUMBA_CACHE_DIR"] = str(numba_cache)
+        environment.pop("NUMBA_CACHE_LOCATOR_CLASSES", None)  # which would overrule it
     start = sum(os.times()[2:4])
     subprocess.run(command, cwd=folder, env=environment, check=True, capture_output=True)
     return sum(os.times()[2:4]) - start, pd.read_csv(folder / "plans.csv")["cost"].tolist()
@@ -106,10 +112,10 @@ def first_explain(folder: Path) -> tuple:
 
 # name: (the work, its turns, the unit, how many of them make 1)
 WORK = {
-    "recourse": (one_by_one, 5, "ms a row", 1e3),
-    "from_file": (from_a_file, 5, "ms a row", 1e3),
+    "recourse": (one_by_one, 9, "ms a row", 1e3),
+    "from_file": (from_a_file, 9, "ms a row", 1e3),
     "recourse_many": (as_a_frame, 3, "ms a row", 1e3),
-    "letter": (letters, 3, "ms a row", 1e3),
+    "letter": (letters, 9, "ms a row", 1e3),
     "audit": (full_audit, 1, "times predict", 1),
     "start": (explain, 5, "s", 1),
     "compile": (first_explain, 1, "s", 1),

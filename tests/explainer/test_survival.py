@@ -2,6 +2,7 @@
 
 import os
 import pickle
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from tests.search.enumeration import COSTS, accepted, distance, every_plan, line
 from tests.search.support import GRID, tree_for
 from tests.search.test_against_enumeration import rejected_rows
 from tests.search.worlds import RULES, make_world
+from treecourse.search.engine import Engine
 
 pytestmark = pytest.mark.filterwarnings("ignore:With only", "ignore:.* replicas (are|differ)")
 
@@ -52,7 +54,9 @@ def test_only_the_cheapest_plan_of_all_is_optimal():
 def test_without_a_lasting_plan_the_most_durable_stands_apart(tmp_path):
     plan = explainer(most=5).recourse(ROW, survival=0.8)
     assert (plan.status, plan.row, plan.survival) == ("unknown", None, None)
-    best = plan.most_durable
+    with patch.object(Engine, "solve", side_effect=AssertionError("it searched again")):
+        best = plan.most_durable
+    assert explainer(most=5).alternatives(ROW, survival=0.8)[0].most_durable.row["a"] == 5
     assert (best.status, best.row["a"], best.survival) == ("feasible", 5, 0.5)
     assert "most durable" in plan.describe() and "most durable" in str(best)
     table = explainer(most=5).recourse_many(pd.DataFrame([ROW]), survival=0.8).to_frame()

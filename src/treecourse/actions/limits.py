@@ -56,9 +56,10 @@ class Limits:
 
     def reach(self, rows: Floats) -> Floats:
         """How far each value may move, either way."""
-        size = np.abs(rows)
-        with np.errstate(invalid="ignore"):  # no limit times a value of 0 is still no limit
-            reach = np.fmin(self.max_change, self.max_change_share * size)
+        size, reach = np.abs(rows), self.max_change
+        if min(self.max_change_share.tolist(), default=np.inf) < np.inf:
+            with np.errstate(invalid="ignore"):  # no limit times a value of 0 is still no limit
+                reach = np.fmin(reach, self.max_change_share * size)
         return reach + ROUNDING * (reach + size)  # so that 0.3 is within 0.2 of 0.1
 
     def nearest(self, rows: Floats) -> tuple[Floats, Floats]:

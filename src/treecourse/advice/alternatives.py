@@ -5,12 +5,18 @@ import numpy as np
 from treecourse.advice.advisor import Advisor
 from treecourse.advice.options import SearchOptions
 from treecourse.advice.solving import GivenRows, accepts, solve
+from treecourse.advice.survival import Nearest
 from treecourse.arrays import Floats
 from treecourse.search.query import Answers, Status
 
 
 def alternatives(
-    advisor: Advisor, row: Floats, given: GivenRows, options: SearchOptions, count: int
+    advisor: Advisor,
+    row: Floats,
+    given: GivenRows,
+    options: SearchOptions,
+    count: int,
+    nearest: Nearest,
 ) -> Answers:
     """Up to `count` plans by rising cost, none of whose sets of moves contains another's.
 
@@ -19,12 +25,12 @@ def alternatives(
     the list is known to be complete, the last answer says so.
     """
     deadline = advisor.deadline(options)
-    answers = _listed(advisor, row, None, options, count, deadline)
+    answers = _listed(advisor, row, None, options, count, deadline, nearest)
     # One call to the model's own predict takes as long for all the plans as for one.
     claims = answers.rows[answers.has_plan | (answers.status == Status.ACCEPTED)]
     copies = np.zeros(len(claims), np.int64)
     if len(claims) and not accepts(advisor, row[None][copies], claims, given.take(copies)).all():
-        answers = _listed(advisor, row, given, options, count, deadline)
+        answers = _listed(advisor, row, given, options, count, deadline, nearest)
     return answers.take(np.argsort(answers.cost, kind="stable"))
 
 
@@ -35,13 +41,16 @@ def _listed(
     options: SearchOptions,
     count: int,
     deadline: float,
+    nearest: Nearest,
 ) -> Answers:
     kept: list[Answers] = []
     listed: list[frozenset[int]] = []
     barred: tuple[frozenset[int], ...] = ()
     is_proved = True
     while len(kept) < count:
-        found = solve(advisor, row[None], given, options, barred=barred, deadline=deadline)
+        found = solve(
+            advisor, row[None], given, options, barred=barred, deadline=deadline, nearest=nearest
+        )
         if not found.has_plan[0]:
             if not kept or found.status[0] == Status.UNKNOWN:
                 kept.append(found)

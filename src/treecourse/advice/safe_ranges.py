@@ -13,7 +13,6 @@ from treecourse.actions.grid import Grid
 from treecourse.actions.moves import Quantity, Waiting
 from treecourse.actions.space import differs
 from treecourse.advice.advisor import Advisor
-from treecourse.advice.further import at_positions
 from treecourse.arrays import Floats, floats
 from treecourse.search.allocation import operands_for
 from treecourse.search.kernel.rules_in_box import rules_hold_in_box
@@ -23,7 +22,7 @@ from treecourse.search.query import Aim, Query, Status, Windows
 # A box that is not proved safe within this work counts as unsafe, so ranges are repeatable.
 _REFUTE = Query(Aim.ANY, time_limit=None, work_limit=2e8)
 _MOST_HALVINGS = 8  # of a box on whose ranges the rules cannot be judged at once
-_CELLS_SCORED = 2, 16, 48  # along one end: the first so many, and more while all are accepted
+_CELLS_SCORED = 1, 12, 48  # along one end: the first so many, and more while all are accepted
 
 Box = dict[int, tuple[float, float]]  # by move, a range of values, or of months for waiting
 
@@ -71,6 +70,7 @@ class _Widening:
         self.in_rules = self.variables.table["in_rules"]
         self.derived = [one.feature.index for one in self.space.derived]
         self.windows = engine.windows(before[None]) if self.derived else None
+        self.is_known = self.space.limits.is_known(before)
         self.nearest = self.space.limits.nearest(before[None])
         self.rules, self.query = engine.layout.action_rules, _REFUTE
         self.moves: dict[int, Quantity | Waiting] = {}
@@ -113,7 +113,7 @@ class _Widening:
         index, grid, limits = move.feature.index, move.grid, self.space.limits
         own, low, high = self.before[index], limits.low[index], limits.high[index]
         is_lowered = value < own
-        if move.feature.is_known(self.before[[index]])[0]:
+        if self.is_known[index]:
             below, above = (ends[0, index] for ends in self.nearest)
             last = np.nextafter(own, value)
             last = min(last, below) if is_lowered else max(last, above)
@@ -126,8 +126,9 @@ class _Widening:
         return (down, up) if is_lowered else (up, down)
 
     def _widen(self, ends: list[_End]) -> None:
-        hopeful = [(end, end.stops[:count]) for end in ends if (count := self._look_ahead(end))]
-        if not hopeful or self._tried([(end, stops[-1]) for end, stops in hopeful]):
+        counts = zip(ends, self._look_ahead(ends), strict=True)
+        hopeful = [(end, end.stops[count - 1]) for end, count in counts if count]
+        if not hopeful or self._tried(hopeful):
             return
         while ends := [end for end in ends if len(end.stops) or self._halves_gap(end)]:
             if self.query.deadline is not None and time.monotonic() > self.query.deadline:
@@ -139,23 +140,32 @@ class _Widening:
                 else:
                     end.unsafe, end.stops, end.stride = end.stops[at], end.stops[:at], at // 2 or 1
 
-    def _look_ahead(self, end: _End) -> int:
-        """How many stops come before one that is seen to be rejected with no other step moved.
+    def _look_ahead(self, ends: list[_End]) -> list[int]:
+        """For each end, how many stops come before one that is seen to be rejected on its own.
 
-        Scoring a row takes a twentieth of the time of a search.
+        To score a row takes a twentieth of the time of a search.
         """
-        move = self.moves[end.move]
-        if not isinstance(move, Quantity) or self.in_rules[end.move]:
-            return len(end.stops)
-        cells = np.searchsorted(self.cells[end.move]["high"], end.stops)
-        entering = np.flatnonzero(np.append(True, cells[1:] != cells[:-1]))
+        counts, entering = [len(end.stops) for end in ends], {}
+        for number, end in enumerate(ends):
+            if isinstance(self.moves[end.move], Quantity) and not self.in_rules[end.move]:
+                cells = self.cells[end.move]["high"].searchsorted(end.stops).tolist()
+                entering[number] = [
+                    0,
+                    *(at for at, (a, b) in enumerate(pairwise(cells), 1) if a != b),
+                ]
         for first, last in pairwise((0, *_CELLS_SCORED)):
-            if len(places := entering[first:last]):
-                rows = at_positions(move, self.before, self.after, end.stops[places])
-                if not (accepted := self.advisor.decision.accepts(rows)).all():
-                    self.rejected.append(rows[accepted.argmin(), self.columns].tolist())
-                    return int(places[accepted.argmin()])
-        return len(end.stops)
+            tried = [(number, at) for number, own in entering.items() for at in own[first:last]]
+            if not tried:
+                break
+            rows = np.repeat(self.after[None], len(tried), axis=0)
+            for row, (number, at) in zip(rows, tried, strict=True):
+                row[self.moves[ends[number].move].columns[0]] = ends[number].stops[at]
+            for place in (~self.advisor.decision.accepts(rows)).nonzero()[0].tolist():
+                number, at = tried[place]
+                if entering.pop(number, None):
+                    counts[number] = at
+                    self.rejected.append(rows[place, self.columns].tolist())
+        return counts
 
     def _halves_gap(self, end: _End) -> bool:
         """A rule or a derived feature can turn between two stops, so add one there if any fits."""
@@ -238,10 +248,10 @@ class _Widening:
         return all(self._keeps_to_rules(box | {place: half}, halvings - 1) for half in halves)
 
     def _is_accepted(self, box: Box) -> bool:
-        least, most = self._corners(box)[:, self.columns].tolist()
+        low, high, may_stay = self._windows(box)
+        least, most = low[0, self.columns].tolist(), high[0, self.columns].tolist()
         if any(all(map(le, least, row)) and all(map(le, row, most)) for row in self.rejected):
             return False
-        low, high, may_stay = self._windows(box)
         windows = Windows(np.fmin(low, np.inf), np.fmax(high, -np.inf), may_stay)  # a gap stays
         for refuter in self.advisor.refuters:
             answer = refuter.solve(self.before[None], self.query, windows=windows)

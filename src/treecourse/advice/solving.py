@@ -16,7 +16,7 @@ from treecourse.advice.coach.planner import copy_plans
 from treecourse.advice.options import COACH_METHODS, SearchOptions
 from treecourse.advice.realism import solve_near
 from treecourse.advice.steady_search import solve_steady
-from treecourse.advice.survival import SurvivalSearch, first_options
+from treecourse.advice.survival import Nearest, SurvivalSearch, first_options
 from treecourse.arrays import Bools, Floats
 from treecourse.models.raw_rows import RawRows
 from treecourse.notes import warn
@@ -39,12 +39,14 @@ def solve(
     deadline: float | None = None,
     n_jobs: int | None = 1,
     progress: Progress | None = None,
+    nearest: Nearest | None = None,
 ) -> Answers:
     """Answer each encoded row, by `deadline` or else within the options' time.
 
     `given` holds the same rows as the user gave them. It is None only where no plan is handed on,
     as when a limit is lifted, or where the caller asks `accepts` itself; the trees alone then
-    decide. No plan makes all the moves of one of the sets in `barred`.
+    decide. No plan makes all the moves of one of the sets in `barred`. Where no plan lasts as
+    `survival` asks, the most durable goes into `nearest`, not yet put to a model object.
     """
     if options.method in COACH_METHODS:
         answers = copy_plans(advisor, rows, options, progress)
@@ -56,7 +58,9 @@ def solve(
         answers = solve(
             advisor, rows, given, first, barred=barred, deadline=deadline, n_jobs=n_jobs
         )
-        search.make_lasting(rows, answers, n_jobs, progress)
+        missed = search.make_lasting(rows, answers, n_jobs, progress)
+        if nearest is not None and not barred:
+            nearest |= missed
         _withdraw_rejected(advisor, rows, given, answers)
         return answers
     # The highest score within reach is the same question with or without steadiness.
@@ -88,21 +92,6 @@ def solve(
         again.status[:], again.lower_bound[:] = Status.FEASIBLE, answers.lower_bound[failed]
         answers.put(failed[works], again.take(works))
     return answers
-
-
-def most_durable(
-    advisor: Advisor, row: Floats, given: GivenRows, options: SearchOptions
-) -> Answers | None:
-    """The best plan that a search for `options.survival` meets, if it finds none that lasts."""
-    answer = solve(advisor, row[None], given, first_options(options))
-    if not answer.has_plan[0]:
-        return None
-    after, lasts = _survival_search(advisor, options, (), None).durable(row, answer.rows[0])
-    if lasts or not accepts(advisor, row[None], after[None], given)[0]:
-        return None
-    answer.status[0], answer.rows[0] = Status.FEASIBLE, after
-    answer.cost[:] = advisor.space.cost(row[None], after[None], options.cost)
-    return answer._replace(lower_bound=np.minimum(answer.lower_bound, answer.cost))
 
 
 def _survival_search(

@@ -25,6 +25,8 @@ from treecourse.search.query import Aim, Answers, Status
 
 # The exact search for one row, under other options and by a deadline.
 Exact = Callable[[Floats, SearchOptions, float], Answers]
+# By the bytes of a row for which no plan lasts, the row after its most durable plan.
+Nearest = dict[bytes, Floats]
 
 _MARGINS = (1.0, 2.0, 3.0, 4.5)  # of further starts, in units of the replicas' noise
 _WORK_A_START = 1e8
@@ -78,9 +80,9 @@ class SurvivalSearch:
 
     def make_lasting(
         self, rows: Floats, answers: Answers, n_jobs: int | None, progress: Progress | None
-    ) -> None:
+    ) -> Nearest:
         """Replace each of the cheapest plans in `answers` that would not last."""
-        planned = np.flatnonzero(answers.has_plan)
+        planned, nearest = np.flatnonzero(answers.has_plan), Nearest()
         if progress:
             progress(len(rows) - len(planned))
         threads, pool = thread_count(n_jobs), ThreadPoolExecutor(thread_count(n_jobs))
@@ -89,6 +91,7 @@ class SurvivalSearch:
             found = each(self.durable, rows[planned], answers.rows[planned])
             for place, (after, lasts) in zip(planned, found, strict=True):
                 if not lasts:
+                    nearest[rows[place].tobytes()] = after.copy()
                     answers.status[place], answers.cost[place] = Status.UNKNOWN, np.nan
                     answers.rows[place] = rows[place]
                 elif not np.array_equal(after, answers.rows[place], equal_nan=True):
@@ -100,6 +103,7 @@ class SurvivalSearch:
                     progress(1)
         finally:
             pool.shutdown(cancel_futures=True)
+        return nearest
 
     def durable(self, row: Floats, cheapest: Floats) -> Durable:
         options = self.options

@@ -10,7 +10,7 @@ from treecourse.actions.features import Feature
 from treecourse.arrays import Bools, Floats
 from treecourse.ledger.comparators import Comparators
 from treecourse.ledger.reason_groups import ReasonGroup, reason_groups, summed_by_group
-from treecourse.ledger.reasons import Against, baseline_for, mean_ledgers
+from treecourse.ledger.reasons import Against, Baseline, baseline_for, mean_ledgers
 from treecourse.ledger.scores import Score
 from treecourse.models.policy.protection import with_sources
 from treecourse.models.policy.standing import Decline, declines_of
@@ -95,41 +95,52 @@ def _mark_helpful(pool: Comparators, rows: Floats, found: list[Grounds]) -> None
     for row, own in enumerate(found):
         if own.principal:
             baseline = baseline_for(pool, rows[row], own.score, own.against)
-            compared[id(baseline)] = baseline.group
+            compared[id(baseline)] = baseline
             for place in own.principal:
                 alike[own.score.index, id(baseline), place].append(row)
     for (index, key, place), people in alike.items():
-        score, group = pool.scores[index], compared[key]
+        score, baseline = pool.scores[index], compared[key]
         columns = sorted(set().union(*reason_groups(pool, score)[place].sources))
         for count in _ROWS_SWAPPED:
-            if not people:
-                break
-            others = pool.space.reference[group[:: -(-len(group) // count)]]
-            people = [*compress(people, _score_better(score, rows[people], others, columns))]
+            if people:
+                sample = _sample_of(pool, score, baseline, count)
+                people = [*compress(people, _score_better(score, rows[people], *sample, columns))]
         for row in people:
             found[row].helpful.append(place)
 
 
-def _score_better(score: Score, rows: Floats, others: Floats, columns: list[int]) -> Bools:
+def _sample_of(
+    pool: Comparators, score: Score, baseline: Baseline, count: int
+) -> tuple[Floats, Floats]:
+    if count not in baseline.samples:
+        others = pool.space.reference[baseline.group[:: -(-len(baseline.group) // count)]]
+        baseline.samples[count] = others, score.forest.score(others)
+    return baseline.samples[count]
+
+
+def _score_better(
+    score: Score, rows: Floats, others: Floats, theirs: Floats, columns: list[int]
+) -> Bools:
     """Whether each row's values beat the others', both in its own row and in theirs."""
     better, size = np.zeros(len(rows), bool), max(_CELLS_AT_A_TIME // others.size, 1)
     for first in range(0, len(rows), size):
-        gained = _gains(score, rows[first : first + size], others, columns).mean(axis=1)
+        own = rows[first : first + size]
+        swapped = _swapped(score, own, others, columns)
+        gained = (swapped - score.forest.score(own)[:, None]).mean(axis=1)
         places, gained = first + np.flatnonzero(gained <= 0), gained[gained <= 0]
         if len(places):
-            lost = -_gains(score, others, rows[places], columns).mean(axis=0)
+            lost = (theirs[:, None] - _swapped(score, others, rows[places], columns)).mean(axis=0)
             better[places] = (lost <= 0) & (gained + lost < 0)
     return better
 
 
-def _gains(score: Score, rows: Floats, others: Floats, columns: list[int]) -> Floats:
-    """[rows, others] what each row's score gains from each other row's values in these columns."""
+def _swapped(score: Score, rows: Floats, others: Floats, columns: list[int]) -> Floats:
+    """[rows, others] each row's score with each other row's values in these columns."""
     places: dict[bytes, int] = {}  # many share their values, which are then scored once
     which = [places.setdefault(one.tobytes(), len(places)) for one in others[:, columns]]
-    mixed = np.repeat(rows[:, None], len(places) + 1, axis=1)  # the last stays as it is
-    mixed[:, :-1, columns] = np.frombuffer(b"".join(places)).reshape(-1, len(columns))
-    scores = score.forest.score(mixed.reshape(-1, rows.shape[1])).reshape(len(rows), -1)
-    return scores[:, which] - scores[:, -1:]
+    mixed = np.repeat(rows[:, None], len(places), axis=1)
+    mixed[:, :, columns] = np.frombuffer(b"".join(places)).reshape(len(places), -1)
+    return score.forest.score(mixed.reshape(-1, rows.shape[1])).reshape(len(rows), -1)[:, which]
 
 
 def _knock_outs(pool: Comparators, rows: Floats) -> list[tuple[KnockOutGround, ...]]:

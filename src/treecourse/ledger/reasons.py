@@ -37,6 +37,7 @@ class Baseline(NamedTuple):
     tree_means: Floats  # [trees] the mean leaf value
     mean_offset: float
     mean_score: float
+    samples: dict[int, tuple[Floats, Floats]]  # by size, some of the rows and their scores
 
 
 def checked_against(against: object) -> None:
@@ -137,7 +138,7 @@ def _baseline(pool: Comparators, score: Score, group: Longs) -> Baseline:
     shares = np.zeros(len(forest.value))
     if score.rates is not None:
         mean = float(forest.score(reference[group]).mean())
-        return Baseline(group, shares, shares, shares[:0], 0.0, mean)
+        return Baseline(group, shares, shares, shares[:0], 0.0, mean, {})
     for first in range(0, len(group), ROWS_AT_A_TIME):
         leaves = score.leaves(reference[group[first : first + ROWS_AT_A_TIME]])
         shares += np.bincount(leaves.ravel(), minlength=len(shares))
@@ -149,4 +150,4 @@ def _baseline(pool: Comparators, score: Score, group: Longs) -> Baseline:
     for places, _, splits in () if score.shares_nodes else score.climbing(reached):
         for totals in (shares, sums):
             totals += np.bincount(splits, totals[reached[places]], len(totals))
-    return Baseline(group, shares, sums, tree_means, offset, mean)
+    return Baseline(group, shares, sums, tree_means, offset, mean, {})

@@ -96,7 +96,7 @@ def value_text(space: ActionSpace, feature: Feature, value: float, rounded: bool
     level = space.schema.decode_value(feature.index, value) if math.isfinite(value) else value
     if isinstance(level, str | bool):
         return str(level)
-    if value in feature.special:
+    if value in feature.special.tolist():
         return special_text(feature, value)
     return amount_text(value, feature.spec.unit or "", rounded)
 
@@ -111,7 +111,9 @@ def amount_text(value: float, unit: str, rounded: bool) -> str:
         return "missing"
     if math.isinf(value):
         return "infinity" if value > 0 else "minus infinity"
-    shown = round(value, max(3 - math.floor(math.log10(abs(value) or 1)), 0)) if rounded else value
+    shown = value
+    if rounded and value % 1:
+        shown = round(value, max(3 - math.floor(math.log10(abs(value))), 0))
     if shown == 1 and unit in ("days", "weeks", "months", "years"):
         unit = unit[:-1]
     text = number_text(shown) + (unit if unit in ("", "%") else f" {unit}")

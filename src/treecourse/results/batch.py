@@ -13,6 +13,7 @@ import pandas as pd
 from treecourse.advice.advisor import Advisor
 from treecourse.advice.blockers import obstacles
 from treecourse.advice.options import SearchOptions
+from treecourse.advice.survival import Nearest
 from treecourse.arrays import Floats
 from treecourse.models.policy.standing import stated_cutoffs
 from treecourse.pickles import renaming_fields
@@ -42,6 +43,7 @@ class Plans(Sequence[Plan]):
     _messages: np.ndarray
     _n_jobs: int | None
     notes: tuple[str, ...] = ()
+    _nearest: Nearest | None = None
 
     def __len__(self) -> int:
         return len(self._before)
@@ -61,8 +63,9 @@ class Plans(Sequence[Plan]):
                 _messages=self._messages[index],
             )
         row = range(len(self))[index]
-        rows = self._before[row], self._answers.rows[row]
-        case = PlanInputs(self._advisor, self._options, self._method, *rows, self._given, row)
+        rows = self._before[row], self._answers.rows[row], self._given, row
+        nearest = (self._nearest or {}).get(self._before[row].tobytes())
+        case = PlanInputs(self._advisor, self._options, self._method, *rows, nearest)
         said = self._messages[row], self.notes
         plan = make_plan(case, self._answers, row, self._probabilities[row], *said)
         return self._in_use.setdefault(row, plan)

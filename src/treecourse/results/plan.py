@@ -16,7 +16,7 @@ from treecourse.advice.blockers import Limit, obstacles
 from treecourse.advice.further import Furthest, furthest_steps
 from treecourse.advice.options import SearchOptions
 from treecourse.advice.safe_ranges import SafeRange, safe_ranges
-from treecourse.advice.solving import is_steady, most_durable
+from treecourse.advice.solving import accepts, is_steady
 from treecourse.arrays import Floats
 from treecourse.errors import OptionError
 from treecourse.files import FilePath
@@ -49,6 +49,7 @@ class PlanInputs(NamedTuple):
     after: Floats
     given: Any  # the row as the user gave it, or a frame of which it is row `position`
     position: int | None = None
+    nearest: Floats | None = None  # after the most durable plan, where none lasts
 
     def raw_row(self) -> RawRows:
         row = self.given if self.position is None else self.given.iloc[[self.position]]
@@ -201,18 +202,19 @@ class Plan:
     def most_durable(self) -> "Plan | None":
         """Where no plan with the asked `survival` was found, the one that came nearest."""
         case = self._case
-        if self.status != "unknown" or not case.options.survival:
+        if self.status != "unknown" or case.nearest is None:
             return None
-        found = most_durable(case.advisor, case.before, case.raw_row(), case.options)
-        if found is None:
+        advisor, before, after = case.advisor, case.before[None], case.nearest[None]
+        if not accepts(advisor, before, after, case.raw_row())[0]:
             return None
+        cost = float(advisor.space.cost(before, after, case.options.cost)[0])
         return replace(
             self,
             status="feasible",
-            cost=float(found.cost[0]),
-            lower_bound=float(found.lower_bound[0]),
-            probability=float(case.advisor.decision.probability(found.rows)[0]),
-            _case=case._replace(method="most-durable", after=found.rows[0]),
+            cost=cost,
+            lower_bound=min(self.lower_bound or 0.0, cost),
+            probability=float(advisor.decision.probability(after)[0]),
+            _case=case._replace(method="most-durable", after=case.nearest),
         )
 
     @cached_property

@@ -16,6 +16,7 @@ from treecourse.advice.advisor import Advisor
 from treecourse.advice.alternatives import alternatives
 from treecourse.advice.options import SearchOptions
 from treecourse.advice.solving import solve
+from treecourse.advice.survival import Nearest
 from treecourse.arrays import Floats
 from treecourse.checks import checked_count
 from treecourse.errors import OptionError
@@ -43,10 +44,11 @@ def checked_row(space: ActionSpace, row: Any, what: str = "the row") -> Floats:
 
 def plan_one(advisor: Advisor, row: Any, options: SearchOptions) -> Plan:
     row = advisor.space.schema.row(row)
-    before = checked_row(advisor.space, row)[None]
-    answers = solve(advisor, before, _raw_row(advisor, row), options)
+    before, nearest = checked_row(advisor.space, row)[None], Nearest()
+    answers = solve(advisor, before, _raw_row(advisor, row), options, nearest=nearest)
     given = dict(row) if isinstance(row, Mapping) else copy(row)
-    case = PlanInputs(advisor, options, options.method, before[0], answers.rows[0], given)
+    rows = before[0], answers.rows[0], given, None, nearest.get(before.tobytes())
+    case = PlanInputs(advisor, options, options.method, *rows)
     return make_plan(case, answers, 0, _probabilities(advisor, before, answers)[0])
 
 
@@ -63,30 +65,29 @@ def plan_many(
     readable = np.delete(np.arange(len(before)), list(errors))
     rows = before[readable]
     like = given.iloc[readable] if errors else given
-    with progress_bar(len(rows), progress) as advance:
-        found = solve(advisor, rows, like, options, n_jobs=n_jobs, progress=advance)
+    nearest = Nearest()
+    with progress_bar(len(rows), progress) as bar:
+        found = solve(advisor, rows, like, options, n_jobs=n_jobs, progress=bar, nearest=nearest)
 
     answers, probabilities = Answers.accepted(before), np.full((len(before), 2), np.nan)
     answers.status[:], answers.cost[:], answers.lower_bound[:] = Status.ERROR, np.nan, np.nan
     answers.put(readable, found)
     probabilities[readable] = _probabilities(advisor, rows, found)
-    return Plans(
-        advisor, options, options.method, given, before, answers, probabilities, messages, n_jobs
-    )
+    cells = given, before, answers, probabilities, messages
+    return Plans(advisor, options, options.method, *cells, n_jobs, _nearest=nearest)
 
 
 def plan_alternatives(advisor: Advisor, row: Any, options: SearchOptions, count: int) -> Plans:
     row = advisor.space.schema.row(row)
-    encoded = checked_row(advisor.space, row)
+    encoded, nearest = checked_row(advisor.space, row), Nearest()
     own = row if isinstance(row, pd.DataFrame) else _raw_row(advisor, row)
-    answers = alternatives(advisor, encoded, own, options, count)
+    answers = alternatives(advisor, encoded, own, options, count, nearest)
     size = len(answers.status)
     before = np.repeat(encoded[None], size, axis=0)
     given = copies_of(advisor.space.schema, row, pd.RangeIndex(1, size + 1))
     probabilities, messages = _probabilities(advisor, before, answers), np.full(size, None, object)
-    return Plans(
-        advisor, options, "alternatives", given, before, answers, probabilities, messages, 1
-    )
+    cells = given, before, answers, probabilities, messages
+    return Plans(advisor, options, "alternatives", *cells, 1, _nearest=nearest)
 
 
 def realism_tradeoff(

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -24,7 +25,7 @@ from treecourse.search.blend_checks import BlendChecks, as_goals
 from treecourse.search.exclusions import over_variables, whole_boxes
 from treecourse.search.kernel.driver import ASKING, FINISHED, NEW_ROW, OUT_OF_ROOM, advance
 from treecourse.search.kernel.problem import Problem, Records
-from treecourse.search.kernel.workspace import Batch, Workspace
+from treecourse.search.kernel.workspace import STATE, Batch, Workspace
 from treecourse.search.layout import Layout
 from treecourse.search.node_bounds import NodeBounds
 from treecourse.search.offset_goals import by_offset
@@ -76,7 +77,7 @@ class Engine:
         # Idle workspaces and how many options each holds, by the shape of problem that they fit.
         self._idle: dict[tuple[int, ...], list[tuple[int, Workspace]]] = like._idle if like else {}
         self._is_compiled: bool = like is not None and like._is_compiled
-        self._weights = [move.weight for move in space.moves] or [1.0]
+        self._weights = frozenset([move.weight for move in space.moves] or [1.0])
 
     def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"_idle": {}, "_is_compiled": False}
@@ -276,7 +277,7 @@ class Engine:
     def _workspace(
         self, problem: Problem, query: Query, idle: list[tuple[int, Workspace]]
     ) -> tuple[int, Workspace]:
-        needed = len(problem.variables.cells) + int(problem.variables.table["n_states"].sum())
+        needed = len(problem.variables.cells) + sum(problem.variables.table["n_states"].tolist())
         try:
             capacity, workspace = idle.pop()
         except IndexError:
@@ -286,29 +287,42 @@ class Engine:
         if query.excluded is not None or len(workspace.person.excluded):
             boxes = whole_boxes(0, 0) if query.excluded is None else query.excluded
             workspace = _excluding(workspace, over_variables(boxes, len(problem.variables.table)))
-        counts_changes, least_weight = query.cost == "changes", min(self._weights)
-        settings = {
-            "row": 0,
-            "stage": NEW_ROW,
-            "work": 0.0,
-            "aim": int(query.aim),
-            "has_referee": query.referee is not None,
-            "is_approved": False,
-            "is_proving": False,
-            "cost": COSTS.index(query.cost),
-            "is_max": query.cost == "max-percentile",
-            "asked_budget": np.inf if query.budget is None else query.budget,
-            "max_changes": np.inf if query.max_changes is None else query.max_changes,
-            "work_limit": np.inf if query.work_limit is None else query.work_limit,
-            "break_ties": query.break_ties and query.cost in ("max-percentile", "changes"),
-            "least_weight": least_weight,
-            "first_level": _FIRST_LEVELS[query.cost] * least_weight,
-            "cost_unit": float(counts_changes and all(w % 1 == 0 for w in self._weights)),
-        }
-        state = workspace.state[0]
-        for name, value in settings.items():
-            state[name] = value
+        asked = query.aim, query.cost, query.budget, query.max_changes, query.work_limit
+        first = _first_state(*asked, query.break_ties, query.referee is not None, self._weights)
+        workspace.state.view(np.uint8)[:] = first
         return capacity, workspace
+
+
+@lru_cache(maxsize=64)
+def _first_state(
+    aim: Aim,
+    cost: Cost,
+    budget: float | None,
+    max_changes: int | None,
+    work_limit: float | None,
+    break_ties: bool,
+    has_referee: bool,
+    weights: frozenset[float],
+) -> np.ndarray:
+    """The bytes of the kernel's state before a batch. They are quicker to copy than to set."""
+    settings = {
+        "stage": NEW_ROW,
+        "aim": int(aim),
+        "has_referee": has_referee,
+        "cost": COSTS.index(cost),
+        "is_max": cost == "max-percentile",
+        "asked_budget": np.inf if budget is None else budget,
+        "max_changes": np.inf if max_changes is None else max_changes,
+        "work_limit": np.inf if work_limit is None else work_limit,
+        "break_ties": break_ties and cost in ("max-percentile", "changes"),
+        "least_weight": min(weights),
+        "first_level": _FIRST_LEVELS[cost] * min(weights),
+        "cost_unit": float(cost == "changes" and all(weight % 1 == 0 for weight in weights)),
+    }
+    state = np.zeros(1, STATE)
+    for name, value in settings.items():
+        state[name] = value
+    return state.view(np.uint8)
 
 
 def _excluding(workspace: Workspace, boxes: Records) -> Workspace:
