@@ -1,9 +1,12 @@
 """Confirming a saved audit from its inputs: by their digests, and by running it again."""
 
+import csv
 import html
 import os
 import re
+import tempfile
 from collections.abc import Iterator
+from contextlib import ExitStack, suppress
 from dataclasses import fields, replace
 from functools import cached_property
 from pathlib import Path
@@ -25,12 +28,13 @@ from treecourse.models.policy.file import read_policy
 from treecourse.printing import release
 from treecourse.results.audit import record_of
 from treecourse.runs.applicant_file import open_applicants
+from treecourse.runs.audit_pack import PackOptions
 from treecourse.runs.file_audit import audit_file
 from treecourse.runs.issued_plans import count_honoured
 from treecourse.runs.options import RunOptions
 from treecourse.tables.json_values import strict
 from treecourse.verifier.audits.figures import require_same
-from treecourse.verifier.audits.folder import REPORT
+from treecourse.verifier.audits.folder import OUTCOMES, REPORT
 from treecourse.verifier.case_format import SavedColumn
 from treecourse.verifier.claims import Claim, Undecided, Wrong, require, tested
 
@@ -40,7 +44,7 @@ _NOT_RUN_AGAIN |= {"comparisons", "differences", "baseline", "change", "curve", 
 _NOT_RUN_AGAIN |= {"description", "desired", "confirmed_by_library", "message"}  # a file's differ
 
 
-class Confirmation:
+class Confirmation(ExitStack):
     """Each public method tests the claim of its name. One that lacks an input stays unchecked."""
 
     def __init__(
@@ -52,6 +56,7 @@ class Confirmation:
         policy: Any,
         **given: Any,
     ) -> None:
+        super().__init__()
         self._saved, self._folder = read_record(path), folder
         self._options, self._policy, self._given = options, policy, given
         self._explainer = model if isinstance(model, Explainer) else None
@@ -72,7 +77,7 @@ class Confirmation:
         has_rows, has_policy = self._given["applicants"] is not None, self._policy is not None
         can = {"model": self._is_whole or self.models, "policy": self._is_whole or has_policy}
         can |= dict.fromkeys(("actions", "reference"), self._is_whole)
-        can |= dict.fromkeys(("applicants", "search", "report"), has_rows)
+        can |= dict.fromkeys(("applicants", "search"), has_rows) | {"report": True}
         can["plans"] = self._given["plans"] is not None
         if can["policy"] and self._saved.model.policy is None:
             claims = [Claim("policy", "it was made without a policy", ("model.policy",)), *claims]
@@ -142,6 +147,8 @@ class Confirmation:
         try:
             for key in found:
                 require_same(strict(saved.get(key)), strict(found[key]), key)
+            if self._folder is not None:
+                _require_same_people(self._folder / OUTCOMES, Path(self._scratch, OUTCOMES))
         except Wrong as fault:
             both = self._saved.summary, self._again.summary
             # Neither run contradicts the other if the unknown could make up the difference.
@@ -165,9 +172,12 @@ class Confirmation:
             raise Undecided("another release wrote it")
         page = read_text(self._folder / REPORT) if (self._folder / REPORT).is_file() else ""
         title = html.unescape(page.partition("<title>")[2].partition("</title>")[0])
-        # Another Matplotlib draws the same plot in other words.
-        texts = [re.sub("(?s)<svg.*?</svg>", "", p) for p in (page, audit_page(self._saved, title))]
-        require(texts[0] == texts[1], "its text is not that of the JSON")
+        again = audit_page(self._saved, title)
+        require(_without_drawing(page) == _without_drawing(again), "its text is not the JSON's")
+        if page != again:
+            raise Undecided(
+                "its text does, but its plots were drawn otherwise, as with other fonts"
+            )
 
     @cached_property
     def _built(self) -> Explainer:
@@ -191,6 +201,11 @@ class Confirmation:
         return advisor_of(self._built)
 
     @cached_property
+    def _scratch(self) -> str:
+        """For the second run's folder."""
+        return self.enter_context(tempfile.TemporaryDirectory())
+
+    @cached_property
     def _again(self) -> Record:
         settings, table, groups = (
             self._saved.settings,
@@ -206,11 +221,41 @@ class Confirmation:
         )
         groups = list(settings.bands) if groups is None else groups
         how: dict[str, Any] = {"bands": settings.bands, "cross": settings.cross}
+        folder = self._folder and self._scratch
         if not isinstance(table, str | os.PathLike):
-            return record_of(self._built.audit(table, groups, **search, **scope, **how))
+            again = self._built.audit(table, groups, **search, **scope, **how, folder=folder)
+            return record_of(again)
+        how["asked"] = PackOptions(folder=folder)
         advisors, asked = (self._advisor,), Scope(SearchOptions(**search), **scope)
         with open_applicants(table, advisors, needed=groups) as rows:
             return record_of(audit_file(advisors, rows, asked, RunOptions({}), groups, **how))
+
+
+def _require_same_people(saved: Path, again: Path) -> None:
+    """The sums cannot tell that two people have swapped outcomes, or that a plan is another."""
+    require(saved.is_file(), f"{OUTCOMES} is missing")
+    how: dict[str, Any] = {"encoding": "utf-8", "errors": "replace", "newline": ""}
+    with open(saved, **how) as one, open(again, **how) as other:
+        for stated, found in zip(csv.DictReader(one), csv.DictReader(other), strict=False):
+            for name, cell in found.items():
+                if stated.get(name) != cell and name != "message":
+                    place = f"in {OUTCOMES}, row {found['row']}'s {name}"
+                    require_same(_number(stated.get(name)), _number(cell), place)
+
+
+def _number(cell: Any) -> Any:
+    with suppress(TypeError, ValueError):
+        return float(cell)
+    return cell
+
+
+def _without_drawing(page: str) -> str:
+    """Of each plot, only the words and figures are left."""
+
+    def labels(plot: re.Match[str]) -> str:
+        return "\n".join(re.findall("<text[^>]*>([^<]*)", plot[0]))
+
+    return re.sub("(?s)<svg.*?</svg>", labels, page)
 
 
 def _comparable(data: Any) -> Any:

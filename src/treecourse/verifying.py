@@ -61,8 +61,8 @@ def verify(
             from treecourse.confirming import Confirmation
 
             folder = Path(path) if is_folder else None
-            rerun = Confirmation(file, folder, model, model_options, policy, **more)
-            model, rest = rerun.models, [*rerun.claims(rest)]
+            with Confirmation(file, folder, model, model_options, policy, **more) as rerun:
+                model, rest = rerun.models, [*rerun.claims(rest)]
         if is_folder:
             check = partial(verify_case, model=model, **options)
             claims += claim_list.in_folder(FolderChecks(Path(path), audit, check))

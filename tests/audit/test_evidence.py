@@ -129,6 +129,7 @@ def test_every_edited_number_fails_even_with_a_new_digest(second, tmp_path, monk
         ("proofs/*", '"budget": 0.3', '"budget": 0.4', "cases"),
         ("proofs/*", '"gap": ', '"gap": 1e9, "x": ', "proofs"),
         ("report.html", "% have a way", "9% have a way", "report"),
+        ("report.html", "%</text>", "9%</text>", "report"),
     ],
 )
 def test_an_edited_file_fails_even_with_new_sums(first, tmp_path, name, old, new, claim):
@@ -137,8 +138,21 @@ def test_an_edited_file_fails_even_with_new_sums(first, tmp_path, name, old, new
     path.write_text(path.read_text().replace(old, new, 1))
     assert "files" in names(tc.verify(folder).failed)
     resummed(folder)
-    inputs = {"model": world.explainer(), "applicants": world.people()} if claim == "report" else {}
+    inputs = {"model": world.explainer()} if claim == "report" else {}
     assert claim in names(tc.verify(folder, **inputs).failed)
+
+
+def test_a_second_run_finds_an_edit_that_keeps_every_sum(first, tmp_path):
+    folder = shutil.copytree(first, tmp_path / "q1")
+    table = pd.read_csv(folder / "outcomes.csv", dtype=str)
+    row = table.new_pay.first_valid_index()
+    table.loc[row, "new_pay"] = "77"
+    table.to_csv(folder / "outcomes.csv", index=False)
+    with pytest.raises(tc.DataError, match=r"outcomes\.csv was edited"):
+        world.explainer().audit(world.people(), previous=folder)
+    resummed(folder)
+    [claim] = tc.verify(folder, world.explainer(), applicants=world.people()).failed
+    assert claim.detail.startswith(f"in outcomes.csv, row {row + 1}'s new_pay is given as 77")
 
 
 def test_a_proof_cannot_stand_in_for_another_or_go_missing(first, tmp_path):
@@ -210,7 +224,7 @@ def test_version_1_is_checked_as_far_as_it_can_be_and_compared(tmp_path):
     audit = world.explainer().audit(world.people()[:50], previous=SAMPLES / "audit-1.json")
     assert audit.previous.to_dict() == old | {"notes": []}
     assert audit.previous.by_group.impact_ratio.min() == pytest.approx((23 / 35) / (35 / 41))
-    assert (audit.changed["model"], audit.changed["reference"]) == (True, None)
+    assert audit.changed["model"] and audit.changed["applicants"]  # there are fewer of them
     audit.save_json(tmp_path / "b.json")
     assert tc.verify(tmp_path / "b.json").ok
 
@@ -228,6 +242,16 @@ def test_each_change_is_told_apart(first, given, changed):
     audit = other(**given).audit(world.people(), decide_only=True, previous=first / "audit.json")
     assert {name for name, has_changed in audit.changed.items() if has_changed} == changed
     assert audit.previous.to_dict() == tc.Audit.load(first / "audit.json").to_dict()
+
+
+def test_tables_are_not_said_to_change_because_other_columns_are_read(first, tmp_path):
+    people, policy = world.people(), {"declines": [{"when": "age > 60"}]}
+    today = tc.Explainer(world.model(), FEWER, people, 0, policy=policy)
+    audit = today.audit(people, decide_only=True, previous=first / "audit.json")
+    found = [audit.changed[name] for name in ("model", "reference", "applicants")]
+    assert found == [False, None, None]
+    audit.save_json(tmp_path / "a.json")
+    assert tc.verify(tmp_path / "a.json").ok
 
 
 def test_only_the_last_audit_is_kept(second, tmp_path):
@@ -252,6 +276,8 @@ def test_plans_are_counted_as_the_model_and_the_policy_decide(first, second, tmp
     assert 0 < expected["honoured"] < len(rows)
     table[::-1].to_csv(tmp_path / "by_id.csv")
     table.to_parquet(tmp_path / "in_order.parquet", index=False)
+    moved = table[::-1].reset_index().rename(columns=str.upper)
+    moved[[*moved.columns[1:], "ID"]].to_csv(tmp_path / "moved.csv", index=False)
     people.to_csv(tmp_path / "people.csv")
     today = other(0.8, policy=POLICY)
     for given, issued_to in (
@@ -261,6 +287,7 @@ def test_plans_are_counted_as_the_model_and_the_policy_decide(first, second, tmp
         (table.dropna(subset="plan"), tmp_path / "people.csv"),
         (tmp_path / "by_id.csv", people),
         (tmp_path / "by_id.csv", tmp_path / "people.csv"),
+        (tmp_path / "moved.csv", tmp_path / "people.csv"),
         (tmp_path / "in_order.parquet", people),
     ):
         found = today.audit(people[:5], decide_only=True, plans=given, issued_to=issued_to).honoured

@@ -89,6 +89,14 @@ def test_a_gap_and_a_knock_out():
     assert found.proved.all()
 
 
+def test_a_knock_out_is_not_hidden_in_a_wider_rule():
+    table, policy = book(), {"declines": [{"when": "late >= 9", "code": "K1"}]}
+    is_barred = (table.late >= 6) & ~((table.cards == 4) & (table.score == 2))
+    found = explainer(is_barred, policy=policy).audit(table, budget=None).segments
+    assert found.rule.tolist() == ["Late payments is at least 6", "Late payments is at least 9"]
+    assert found.proved.tolist() == found.is_knock_out.tolist() == [False, True]
+
+
 def test_a_rule_that_has_exceptions_is_only_a_count():
     table = book()
     audit = explainer((table.late >= 7) & ~((table.cards == 4) & (table.score == 2))).audit(

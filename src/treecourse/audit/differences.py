@@ -92,6 +92,7 @@ def _comparisons(record: Record) -> Iterator[dict[str, Any]]:
             pairs += [("previous", key, then[key]) for key in shares if key in then]
         for place, (against, key, other) in enumerate(pairs):
             if (part := shares[key]).total and other.total:
+                tail = min(chance_as_low(part, other), chance_as_low(other, part))
                 yield {
                     **dict(zip(("column", "group"), key, strict=True)),
                     **dict(zip(("count", "unknown", "out_of"), part, strict=True)),
@@ -99,11 +100,11 @@ def _comparisons(record: Record) -> Iterator[dict[str, Any]]:
                     "measure": measure,
                     "against": against,
                     "place": place,
-                    "p_value": min(2 * min(_as_low(part, other), _as_low(other, part)), 1.0),
+                    "p_value": min(2 * tail, 1.0),
                 }
 
 
-def _as_low(one: Fraction, other: Fraction) -> float:
+def chance_as_low(one: Fraction, other: Fraction) -> float:
     """The chance of a share this low beside the other, with the unknown placed to close the gap."""
     count, total = one.proved + one.open, one.total + other.total
     both = count + other.proved

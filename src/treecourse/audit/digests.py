@@ -72,6 +72,9 @@ def inputs_of(advisor: Advisor, tallied: Sequence[Tallied]) -> Inputs:
         reference=reference_digest(space),
         applicants=everyone.digest,
         groups=json_digest([[g.column, g.group, g.digest] for g in groups]) if groups else None,
+        layout=json_digest(
+            [[c.name, c.levels if c.is_text else None] for c in space.schema.columns]
+        ),
         columns=strict(columns_of(space, advisor.table))[: len(decision.columns)],
         desired_position=decision.members[0].goal.position,
     )

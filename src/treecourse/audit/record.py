@@ -278,6 +278,7 @@ class Inputs(Part):
     reference: str
     applicants: str
     groups: str | None
+    layout: str | None = None  # the columns and levels that those of the tables depend on
     previous: str | None = None
     columns: list[dict[str, Any]]  # with these two, the model can be read without the reference
     desired_position: int

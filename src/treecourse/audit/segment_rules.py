@@ -22,7 +22,7 @@ _LEAST_PART = 0.15  # of the largest part of a condition, that an "or" must be w
 _STARTS = 3
 _PRICE = 6.0  # of a wrong row, in right ones
 _SMALL = 0.15  # of the wanted rows that are left
-_LEAST_SHARE = 0.03  # of the wanted rows, that a rule or one more condition must be worth
+LEAST_SHARE = 0.03  # of the wanted rows, that a rule or one more condition must be worth
 
 
 def covered(features: Sequence[Feature], rule: Rule, rows: Floats) -> Bools:
@@ -38,7 +38,7 @@ class RuleFinder:
     ) -> None:
         """A condition reads one of `features`, and ends at one of its `cuts` if it can."""
         self._features, self._rows, self._wanted = {f.index: f for f in features}, rows, wanted
-        self._cuts, self._least = cuts, max(_LEAST_SHARE * wanted.sum(), 2.0)
+        self._cuts, self._least = cuts, max(LEAST_SHARE * wanted.sum(), 2.0)
         numbers, self._levels = list[Floats](), list[tuple[int, float]]()
         self._numbers: list[int] = []
         for feature in features:

@@ -1,6 +1,7 @@
 """Who is stuck: rules that are found on some of the rejected, and counted on others."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -10,19 +11,28 @@ from treecourse.actions.space import ActionSpace
 from treecourse.advice.advisor import Advisor
 from treecourse.advice.blockers import Limit
 from treecourse.arrays import Bools, Floats
-from treecourse.audit.counts import Outcome
+from treecourse.audit.counts import Fraction, Outcome
+from treecourse.audit.differences import chance_as_low
 from treecourse.audit.people import People, most_people
 from treecourse.audit.record import Criterion, Figures, Segments, StuckSegment
 from treecourse.audit.samples import Lifted
 from treecourse.audit.scope import Scope, work_for
 from treecourse.audit.segment_proofs import nobody_has_a_plan
-from treecourse.audit.segment_rules import LEAST_ROWS, MOST_RULES, Rule, RuleFinder, covered
+from treecourse.audit.segment_rules import (
+    LEAST_ROWS,
+    LEAST_SHARE,
+    MOST_RULES,
+    Rule,
+    RuleFinder,
+    covered,
+)
 from treecourse.binomial import interval
 from treecourse.models.policy.protection import with_sources
 from treecourse.search.query import Status
 
 _LEAST_STUCK = 0.8  # of the rejected in a segment; most will do if that is twice the rest's share
 _MOSTLY = 0.5
+_MOST_KNOCK_OUTS = 2  # of the rules
 
 
 def segments_of(
@@ -79,37 +89,47 @@ def segments_of(
 
 def _confirmed(advisor: Advisor, first: People, rest: People, scope: Scope) -> list[Rule]:
     """The rules for the stuck among `first` that hold up among `rest`, and add to the earlier."""
-    from scipy.special import gammaln
-
-    space, wanted = advisor.space, first.outcomes == Outcome.WITHOUT_RECOURSE
-    if wanted.sum() < LEAST_ROWS or wanted.all():
-        return []
-    read = with_sources(space, set().union(*(f.columns_read for f in advisor.decision.deciding)))
-    features = [one for one in space.features if one.index in read or space.requirements]
-    finder = RuleFinder(features, first.rows, wanted, advisor.decision.cuts)
     is_stuck, is_left = rest.outcomes == Outcome.WITHOUT_RECOURSE, np.ones(len(rest.keys), bool)
-
-    def ways(total: int, chosen: Floats | int) -> Floats:
-        return np.asarray(gammaln(total + 1) - gammaln(chosen + 1) - gammaln(total - chosen + 1))
-
-    def chance(inside: Bools) -> float:
-        """Of as many stuck in a random set of that size: Fisher's exact test."""
-        total, stuck, size = (int(one.sum()) for one in (is_left, is_left & is_stuck, inside))
-        counts = np.arange((inside & is_stuck).sum(), min(stuck, size) + 1.0)
-        terms = ways(stuck, counts) + ways(total - stuck, size - counts) - ways(total, size)
-        return float(np.exp(terms).sum())
-
     rules, is_rejected = [], rest.outcomes != Outcome.ACCEPTED
-    for rule in finder.rules():
-        inside = covered(space.features, rule, rest.rows) & is_left
-        count, stuck = (inside & is_rejected).sum(), is_stuck[inside].sum()
-        outside = is_left & is_rejected & ~inside
-        elsewhere = is_stuck[outside].sum() / max(outside.sum(), 1)
-        least = max(LEAST_ROWS, count * min(max(2 * elsewhere, _MOSTLY), _LEAST_STUCK))
-        if stuck >= least and chance(inside) * MOST_RULES <= 1 - scope.confidence:
+
+    def stuck_among(people: Bools) -> Fraction:
+        return Fraction(int((people & is_stuck).sum()), 0, int(people.sum()))
+
+    candidates = _candidates(advisor, first.rows, first.outcomes == Outcome.WITHOUT_RECOURSE)
+    for rule in islice(candidates, MOST_RULES):
+        inside = covered(advisor.space.features, rule, rest.rows) & is_left
+        outside = is_left & ~inside
+        own, others = stuck_among(inside & is_rejected), stuck_among(outside & is_rejected)
+        share = min(max(2 * others.proved / max(others.total, 1), _MOSTLY), _LEAST_STUCK)
+        chance = chance_as_low(stuck_among(outside), stuck_among(inside))
+        is_most = own.proved >= max(LEAST_ROWS, share * own.total)
+        if is_most and chance * MOST_RULES <= 1 - scope.confidence:
             rules.append(rule)
             is_left &= ~inside
     return rules
+
+
+def _candidates(advisor: Advisor, rows: Floats, is_stuck: Bools) -> Iterator[Rule]:
+    """Knock-outs that few can clear come first: a wider rule would hide a cause that is certain."""
+    space, decision = advisor.space, advisor.decision
+    read = with_sources(space, set().union(*(forest.columns_read for forest in decision.deciding)))
+    features = [one for one in space.features if one.index in read or space.requirements]
+
+    def rules_for(among: Bools, wanted: Bools) -> Iterator[Rule]:
+        if LEAST_ROWS <= wanted[among].sum() < among.sum():
+            yield from RuleFinder(features, rows[among], wanted[among], decision.cuts).rules()
+
+    everyone = is_left = np.ones(len(rows), bool)
+    declines = decision.policy.declined(rows).T if decision.policy else ()
+    barring = [one for one in declines if is_stuck[one].sum() >= _LEAST_STUCK * one.sum()]
+    for declined in sorted(barring, key=lambda one: -one.sum())[:_MOST_KNOCK_OUTS]:
+        is_many = (declined & is_left).sum() >= LEAST_SHARE * is_stuck.sum()
+        for rule in islice(rules_for(everyone, declined & is_many), 1):
+            inside = covered(space.features, rule, rows)
+            if inside[declined].mean() >= _LEAST_STUCK:
+                is_left = is_left & ~inside
+                yield rule
+    yield from rules_for(is_left, is_stuck)
 
 
 def _blocker(advisor: Advisor, rule: Rule, lifted: Lifted) -> dict[str, Any]:

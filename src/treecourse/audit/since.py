@@ -23,6 +23,13 @@ def with_previous(record: Record, previous: Record, decision: Decision) -> Recor
         model = _at_their_cutoff(decision, previous) != previous.model.fingerprint
     else:
         model = None
+
+    def has_changed(table: str, sizes: tuple[int, int]) -> bool | None:
+        """Digests are of the values read, so they tell nothing where other columns were."""
+        if then is not None and now.layout == then.layout:
+            return bool(getattr(now, table) != getattr(then, table))
+        return sizes[0] != sizes[1] or None
+
     changed = Changed(
         model=model,
         cutoff=record.model.threshold != previous.model.threshold,
@@ -32,8 +39,10 @@ def with_previous(record: Record, previous: Record, decision: Decision) -> Recor
             if then
             else record.actions.fingerprint != previous.actions.fingerprint
         ),
-        reference=now.reference != then.reference if then else None,
-        applicants=now.applicants != then.applicants if then else None,
+        reference=has_changed(
+            "reference", (record.model.reference_rows, previous.model.reference_rows)
+        ),
+        applicants=has_changed("applicants", (record.summary.rows, previous.summary.rows)),
         settings=tuple(
             name
             for name in _SETTINGS

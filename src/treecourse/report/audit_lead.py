@@ -34,7 +34,9 @@ def headlines(record: Record) -> list[str]:
     if record.groups and not lines:
         lines.append("No difference between groups is more than chance could explain.")
     if record.previous is not None:
-        lines += [changed_sentence(record), *_difference_lines(record, "previous")]
+        changes = _difference_lines(record, "previous")
+        chance = " No change in either is more than chance could explain." * (not changes)
+        lines += [changed_sentence(record) + chance, *changes]
     if record.honoured is not None:
         lines.append(honoured_sentence(record))
     return lines + audit_weak_spots.headlines(record)
@@ -48,7 +50,17 @@ def correction(record: Record) -> str:
         f"explain is stated, at the {level(record.settings)} level with Holm's correction for "
         f"{counted(record.comparisons, 'comparison')}. One that is "
         "not stated may still be real, and none says what causes it."
-    )
+    ) + _steady_caveat(record)
+
+
+def _steady_caveat(record: Record) -> str:
+    if not (record.groups and record.lasting):
+        return ""
+    examined = record.lasting[0].examined
+    return (
+        f" Lasting recourse was compared in a sample of only {examined:,}; "
+        "the option steady compares everyone."
+    ) * (examined < record.summary.with_recourse)
 
 
 def ratio_text(ratio: float | None) -> str:

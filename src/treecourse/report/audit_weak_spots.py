@@ -19,9 +19,11 @@ def headlines(record: Record) -> list[str]:
         lowering = [one for one in behaviour.directions if one.lowers_score]
         if lowering:
             moves = counted(len(behaviour.directions), "move")
-            lines.append(
-                f"Of {moves} with a declared direction, {len(lowering)} can lower the score."
-            )
+            text = f"Of {moves} with a declared direction, {len(lowering)} can lower the score."
+            if (worst := max(lowering, key=lambda one: one.turned)).turned:
+                text += f' "{move_name(worst)}" could cost {worst.turned:,} of the '
+                text += f"{behaviour.accepted:,} accepted people examined their acceptance."
+            lines.append(text)
         if names := [
             one.label for one in behaviour.protected if one.to_accepted or one.to_rejected
         ]:

@@ -1,5 +1,6 @@
 """The table of plans. Its columns and types depend on the actions and options, never the rows."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,6 +19,12 @@ from treecourse.results.plan import Plan
 from treecourse.search.query import Answers, Status
 
 FORMAT_VERSION = 1
+# Any other column of a saved table is the user's, as its ids are.
+OWN_COLUMN = re.compile(
+    r"(status|cost|plan|survival)(_\d+)?|(probability|points|cutoff)(_before)?|lower_bound|steady"
+    r"|declined_by|n_changes|wait_months|distance|message|case|format_version"
+    r"|(new|safe_from|safe_to|most_durable|best)_.*|(blocking|undecided)_limits"
+)
 
 Columns = dict[str, Any]
 

@@ -19,15 +19,16 @@ from treecourse.audit.digests import row_digests, sum_text
 from treecourse.audit.group_columns import named_columns
 from treecourse.audit.record import Honoured
 from treecourse.errors import DataError, OptionError
+from treecourse.files import file_digest, read_text
 from treecourse.notes import muted, warn
 from treecourse.results.batch import STATUS_NAMES, Plans
-from treecourse.results.plan_table import FORMAT_VERSION
+from treecourse.results.plan_table import FORMAT_VERSION, OWN_COLUMN
 from treecourse.runs.dask_tasks import is_dask
 from treecourse.tables.frames import as_frame
-from treecourse.tables.names import listing, match_name
+from treecourse.tables.names import listing, loose, match_name, tidy
 from treecourse.tables.reading.opening import open_table
 from treecourse.tables.reading.table import Table
-from treecourse.verifier.audits.folder import OUTCOMES
+from treecourse.verifier.audits.folder import OUTCOMES, SUMS
 
 _ROWS_AT_A_TIME = 100_000
 _NEW = "new_"
@@ -64,27 +65,28 @@ def _planned_rows(
         yield rows, len(rows)
         return
     if isinstance(plans, str | os.PathLike) and os.path.isdir(plans):
-        plans = Path(plans, OUTCOMES)
+        plans = _unedited_outcomes(Path(plans))
     schema = advisor.space.schema
     source = _opened(stack, plans.to_frame() if isinstance(plans, Plans) else plans, "the plans")
     if isinstance(source, pd.DataFrame) and source.index.name not in (None, *source.columns):
         source = source.reset_index()
     labels = list(map(str, source.labels if isinstance(source, Table) else source.columns))
-    new = {label: label.removeprefix(_NEW) for label in labels if label.startswith(_NEW)}
-    kind = next((name for name in ("status", "outcome") if name in labels), None)
-    if kind is None or not (new or "format_version" in labels):
+    new = {label: tidy(label)[len(_NEW) :] for label in labels if loose(label).startswith(_NEW)}
+    kind = match_name("status", labels) or match_name("outcome", labels)
+    version = match_name("format_version", labels)
+    if kind is None or not (new or version):
         raise DataError(
             "The plans have no columns status and new_...: give what recourse_many or treecourse "
             "explain --out wrote, or an audit's folder."
         )
-    label = labels[0] if labels[0] != kind else None
+    others = [one for one in labels if not OWN_COLUMN.fullmatch(loose(one))]
     if isinstance(source, Table):
         own = [one for one in schema.columns if match_name(_NEW + one.name, new)]
         known = [replace(one, name=_NEW + one.name) for one in own]
         with muted():
-            source = source.knowing(columns=known, text=[label] if label else [])
+            source = source.knowing(columns=known, text=others)
     lacking = [name for name in schema.names if match_name(name, new.values()) is None]
-    if lacking and issued_to is None and kind == "outcome":
+    if lacking and issued_to is None and loose(kind) == "outcome":
         raise DataError(
             f"Last time's plans lack {listing(lacking)}, which is read today. Give the applicants "
             "of then, with that added, as issued_to (--issued-to)."
@@ -98,9 +100,9 @@ def _planned_rows(
     if lacking:
         given = today if issued_to is None else issued_to
         people = _opened(stack, given, "the applicants", schema.names, columns=schema.columns)
-        key, people = _matching(source, label, people)
+        key, people = _matching(source, labels[0], others, people)
     for chunk in _chunks(source):
-        if "format_version" in chunk and (chunk["format_version"] > FORMAT_VERSION).any():
+        if version and (pd.to_numeric(chunk[version], errors="coerce") > FORMAT_VERSION).any():
             raise DataError("The table of plans is of a later version. Upgrade treecourse.")
         states = chunk[kind].astype("string").str.strip().str.lower()
         if len(odd := states[~states.isin([*STATUS_NAMES, *OUTCOME_NAMES])].dropna()):
@@ -112,6 +114,12 @@ def _planned_rows(
         elif len(values):
             values = values.set_axis(key(chunk, True))
             yield _laid_over(values, people, key), len(values)
+
+
+def _unedited_outcomes(folder: Path) -> Path:
+    if f"{file_digest(folder / OUTCOMES)}  {OUTCOMES}" not in read_text(folder / SUMS).splitlines():
+        raise DataError(f"{folder / OUTCOMES} was edited after it was saved.")
+    return folder / OUTCOMES
 
 
 def _opened(stack: ExitStack, given: Any, what: str, names: Any = None, **known: Any) -> Any:
@@ -135,22 +143,33 @@ def _chunks(source: Any) -> Iterator[pd.DataFrame]:
         first += len(frame)
 
 
-def _matching(plans: Any, label: str | None, people: Any) -> tuple[Callable[..., pd.Index], Any]:
+def _id_columns(first: str, others: list[str], people: Any) -> tuple[str | None, str | None]:
+    """The column that names people in the plans, and its match in their table if it has one.
+
+    It was written first, but may since have been moved. `others` are not treecourse's own.
+    """
+    names = people.labels if isinstance(people, Table) else [*people.columns, people.index.name]
+    for label in [*others, *[first] * (loose(first) not in ("status", "outcome"))]:
+        for name in (label, loose(label).removeprefix("applicant_")):
+            if found := match_name(name, filter(None, names)):
+                return label, found
+        if loose(label) == "row":
+            return label, None
+    if first in others:
+        raise DataError(f"The plans name people by {first!r}, which their table lacks.")
+    if others:
+        warn(f"The plans' {listing(others)} cannot serve as ids: the applicants lack them.")
+    return None, None
+
+
+def _matching(
+    plans: Any, first: str, others: list[str], people: Any
+) -> tuple[Callable[..., pd.Index], Any]:
     """How to name each row of the plans and of the people: by id, by index or by position."""
-    id_column = label
-    if label is not None:
-        are_framed = not isinstance(people, Table)
-        names = [*people.columns, people.index.name] if are_framed else people.labels
-        found = (
-            match_name(one, filter(None, names))
-            for one in (label, label.removeprefix("applicant_"))
-        )
-        id_column = next(filter(None, found), None)
-        if id_column is None and label != "row":
-            raise DataError(f"The plans name people by {label!r}, which their table lacks.")
-        if id_column is not None and not are_framed:
-            with muted():
-                people = people.knowing(text=[id_column])
+    label, id_column = _id_columns(first, others, people)
+    if id_column is not None and isinstance(people, Table):
+        with muted():
+            people = people.knowing(text=[id_column])
     has_labels = not isinstance(plans, Table) and not isinstance(people, Table)
     by_index = label is None and has_labels and not _is_in_order(plans, people)
     if label is None and not by_index and (sizes := _sizes(plans, people))[0] != sizes[1]:

@@ -119,7 +119,7 @@ def needing_inputs(audit: Json, has_folder: bool) -> Iterator[Claim]:
         text = "today's decision accepts that many of last time's plans"
         yield Claim("plans", text, ("honoured",), detail="needs those plans, and all the inputs")
     if has_folder:
-        yield Claim("report", "the report words these figures", (), detail="needs all the inputs")
+        yield Claim("report", "the report shows these figures", (), detail="needs the model")
     for part in filter(audit.get, ("baseline", "previous")):
         text = f"the {part} audit's own outcomes are true"
         yield Claim(f"{part}_search", text, (part,), detail="verify it with its own inputs")

@@ -259,9 +259,15 @@ class AuditChecks:
         settings |= then["settings"]
         found: Json = {"cutoff": self.audit["model"]["threshold"] != then["model"]["threshold"]}
         found["settings"] = [name for name in _SETTINGS if self.settings[name] != settings[name]]
-        for name in ("model", "policy", "actions", "reference", "applicants"):
-            if then.get("inputs"):
-                found[name] = self.audit["inputs"][name] != then["inputs"][name]
+        both, now, old = (self.audit, then), self.audit["inputs"], then.get("inputs")
+        if old:
+            names = "model", "policy", "actions", "reference", "applicants"
+            found |= {name: now[name] != old[name] for name in names}
+        else:
+            found["actions"] = len({one["actions"]["fingerprint"] for one in both}) > 1
+        if not old or now.get("layout") != old.get("layout"):
+            found["reference"] = len({one["model"]["reference_rows"] for one in both}) > 1 or None
+            found["applicants"] = len({one["summary"]["rows"] for one in both}) > 1 or None
         self._same("changed", found)
 
     def honoured(self) -> None:
