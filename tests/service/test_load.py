@@ -2,9 +2,11 @@
 
 import asyncio
 import json
+import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
@@ -12,12 +14,16 @@ import httpx
 import numpy as np
 import pandas as pd
 import pytest
+import uvicorn
+from fastapi import Response
+from uvicorn.server import ServerState
 from xgboost import XGBClassifier
 
 from tests.service.conftest import serving
 from treecourse.cancelling import check_cancelled
 from treecourse.service import refusals
 from treecourse.service.access import Access
+from treecourse.service.connections import Connection
 from treecourse.service.guard import Guard
 from treecourse.service.refusals import MOST_LONG, MOST_WAITING, RequestRefused
 from treecourse.service.workers import Workers
@@ -125,6 +131,27 @@ def test_a_full_queue_refuses_at_once():
         assert await asyncio.gather(*tasks[:-1]) == [True] * (MOST_WAITING + 2)
 
     asyncio.run(scene())
+
+
+@pytest.mark.parametrize("earlier", [b"", b"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n"])
+def test_stalled_headers_close_the_connection_and_a_slow_answer_does_not(earlier, monkeypatch):
+    monkeypatch.setattr(refusals, "HEADER_SECONDS", 0.2)
+
+    async def slow(scope, receive, send):
+        await asyncio.sleep(0.3)
+        await Response("done")(scope, receive, send)
+
+    async def scene(ours, theirs):
+        config = uvicorn.Config(slow, log_config=None, ws="none", timeout_keep_alive=600)
+        loop = asyncio.get_running_loop()
+        await loop.connect_accepted_socket(lambda: Connection(config, ServerState(), {}), theirs)
+        reader, writer = await asyncio.open_connection(sock=ours)
+        with closing(writer):
+            return await asyncio.wait_for(reader.read(), 30)
+
+    ours, theirs = socket.socketpair()
+    ours.sendall(earlier + b"GET / HTTP/1.1\r\nHo")
+    assert asyncio.run(scene(ours, theirs)).count(b"done") == bool(earlier)
 
 
 @pytest.mark.parametrize("status", [408, 500])

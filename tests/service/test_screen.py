@@ -17,7 +17,6 @@ pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="needs Chromium")
 TOKEN = "a-token-for-these-tests"
 MARKUP = "<img src=x><b id=b>&amp;"
 HELPED, KNOCKED_OUT, STUCK, MARKED, UNREADABLE = "P05086", "P05069", "P05125", MARKUP, "P05002"
-CLOCKS = ("months_since_late", "months_employed", "history_months")
 
 # While `holding`, the real server's answers wait in `held` for the test to hand them over, even
 # those whose request was aborted. `standIn` replaces the server.
@@ -203,11 +202,11 @@ def test_marks_become_limits_and_can_be_undone(tab, lender):
 
     tab.click("Limit: Waiting")
     tab.type("3")
-    expect({name: {"max_change": 3} for name in CLOCKS})
+    expect({"[time]": {"max_months": 3}})
     tab.click("Undo: Waiting")
     expect(None)
     tab.click("Can't do this: Waiting")
-    expect(held := {name: {"max_change": 0} for name in CLOCKS})
+    expect(held := {"[time]": {"max_months": 0}})
     assert "Wait" not in str(seen[-1])
     tab.click("Hard: Monthly debt")
     expect(held := held | {"debt_payments": {"weight": 3}})
@@ -217,7 +216,8 @@ def test_marks_become_limits_and_can_be_undone(tab, lender):
     tab.click("1000 to 5000")
     expect(held | {"savings": {"allowed": ["under 1000", "over 5000"]}})
     tab.type("lots", "Monthly debt payments: at least")
-    assert not shown_plans(tab) and "number" in error_at(tab, "Monthly debt payments: at least")
+    assert not shown_plans(tab)
+    assert error_at(tab, "Monthly debt payments: at least") == "The limit should be a valid number."
     pick(tab, STUCK)
     assert not tab.texts("#marks li")
 
@@ -288,7 +288,7 @@ def test_typing_an_applicant_in(tab, lender):
     tab.press("r")
     tab.click("Decide")
     settle(tab)
-    assert "'12x'" in error_at(tab, "Monthly income") and not tab.texts("h1")
+    assert "Monthly income is '12x'" in error_at(tab, "Monthly income") and not tab.texts("h1")
     tab.type("1800", "Monthly income")
     settle(tab)
     typed = {"income": 1800, "debt_payments": 900, "housing": value_of(tab, "Housing")}

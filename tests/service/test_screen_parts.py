@@ -1,5 +1,6 @@
 """What the screen is given: its sentences, and the limits behind each mark."""
 
+import json
 import math
 
 import numpy as np
@@ -61,20 +62,34 @@ def costs(ex, limits=None):
 def test_each_mark_touches_its_own_step_alone(ex):
     free = costs(ex)
     assert len(free) == 4
-    for move in move_data(advisor_of(ex).space):
-        own = move["label"] if move["hard"] else "Wait 14 months"
+    for move in move_data(advisor_of(ex).space, "percentile"):
+        own = move["label"].replace("Waiting", "Wait 14 months")
         assert costs(ex, move["cannot"]) == {key: free[key] for key in free.keys() - {own}}
-        if move["hard"]:
-            assert costs(ex, move["hard"]) == pytest.approx(free | {own: 3 * free[own]})
+        assert costs(ex, move["hard"]) == pytest.approx(free | {own: 3 * free[own]})
+
+
+def test_limits_on_time_are_checked_and_stand_in_a_case(ex, tmp_path):
+    held, path = dict.fromkeys(["pay", "owns", "rents", "grade"], "fixed"), tmp_path / "case.json"
+    assert ex.recourse(ROW, limits=held | {"[time]": {"max_months": 13}}).status == "impossible"
+    plan = ex.recourse(ROW, limits=held | {"[time]": {"max_months": 14, "cost_per_month": 0.5}})
+    assert (plan.wait_months, plan.cost) == (14, 7)
+    plan.save(path, proof=True)
+    assert tc.verify(path).ok
+    case = json.loads(path.read_text())
+    case["plan"]["limits"]["[time]"]["max_months"] = 15
+    path.write_text(json.dumps(case))
+    assert {claim.name: claim.state for claim in tc.verify(path).claims}["limits"] == "failed"
+    for entry in "fixed", {"per_year": {}}, {"max_months": -1}:
+        with pytest.raises(tc.TreecourseError, match=r"In the limits.*max_months"):
+            ex.recourse(ROW, limits={"[time]": entry})
 
 
 def test_bounds_and_levels_are_the_action_files(ex):
-    moves = {move["label"]: move for move in move_data(advisor_of(ex).space)}
-    ends = {one["key"]: one["targets"][0]["widest"] for one in moves["pay"]["bounds"]}
+    moves = {move["label"]: move for move in move_data(advisor_of(ex).space, "changes")}
+    ends = {one["key"]: one["widest"] for one in moves["pay"]["bounds"]}
     assert ends == {"min": 0, "max": 8} and moves["grade"]["levels"] == [2, 3]
-    [wait] = moves["Waiting"]["bounds"]
-    ticks = {one["feature"]: (one["rate"], one["period"]) for one in wait["targets"]}
-    assert ticks == {"days": (30, 1), "age": (1, 12)}
+    assert moves["Waiting"]["bounds"][0]["widest"] == 30
+    assert moves["Waiting"]["hard"] is None  # where changes are counted, a wait is one
     asked = lasting_options(advisor_of(ex), SearchOptions(steady=0.2))
     assert asked == {"steady": 0.2, "survival": None}
 

@@ -84,6 +84,10 @@ def read_entries(entries: Mapping[Any, Any], source: str) -> dict[str, FeatureSp
     return _validated({"features": dict(entries)}, source).features
 
 
+def read_time(section: Mapping[str, Any], source: str) -> TimeSpec | None:
+    return _validated({"time": section}, source).time
+
+
 def _validated(data: object, source: str) -> FileSpec:
     if not isinstance(data, Mapping):
         raise ActionsError(f"{source} must be a dictionary, not {type(data).__name__}.")

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from treecourse.actions.binding import rebind
-from treecourse.actions.file import Actions, read_entries
+from treecourse.actions.file import Actions, read_entries, read_time
 from treecourse.actions.space import ActionSpace
 from treecourse.advice.advisor import Advisor
 from treecourse.errors import ActionsError, OptionError, suggestion
@@ -18,6 +18,9 @@ from treecourse.notes import collected, muted, warn
 from treecourse.tables.names import match_name
 
 Entries = dict[str, dict[str, Any]]
+
+TIME = "[time]"  # among the limits, in place of a feature's name
+TIME_KEYS = ("max_months", "cost_per_month")
 
 # These say what a column's values mean, so costs, realism and the policy's conditions follow them.
 _MEANINGS = {"special", "levels"}
@@ -48,7 +51,8 @@ def _entries(advisor: Advisor, limits: Any) -> Entries:
             f"not {limits!r:.40}."
         )
     names, entries = advisor.space.schema.names, Entries()
-    for spelling, spec in read_entries(limits, "the limits").items():
+    features = {name: entry for name, entry in limits.items() if name != TIME}
+    for spelling, spec in read_entries(features, "the limits").items():
         if (name := match_name(spelling, names)) is None:
             if match_name(spelling, advisor.table.columns) is not None:
                 warn(f"The limits on {spelling!r} have no effect, since nothing reads it.")
@@ -58,7 +62,19 @@ def _entries(advisor: Advisor, limits: Any) -> Entries:
         if name in entries:
             raise ActionsError(f"In the limits, {name!r} is named twice.")
         entries[name] = spec.model_dump(mode="json", exclude_unset=True)
+    if TIME in limits:
+        entries[TIME] = _time_entry(advisor.space, limits[TIME])
     return {name: entry for name, entry in entries.items() if entry}
+
+
+def _time_entry(space: ActionSpace, entry: Any) -> dict[str, Any]:
+    if not isinstance(entry, Mapping) or entry.keys() - TIME_KEYS:
+        raise ActionsError(f"In the limits, {TIME} takes only {' and '.join(TIME_KEYS)}.")
+    if (own := space.actions.spec.time) is None:
+        warn(f"The limits on {TIME} have no effect, since no plan waits.")
+        return {}
+    whole = read_time(own.model_dump() | dict(entry), "the limits")
+    return {key: getattr(whole, key) for key in entry}
 
 
 def _under(advisor: Advisor, entries: Entries) -> Advisor:
@@ -92,16 +108,19 @@ def _under(advisor: Advisor, entries: Entries) -> Advisor:
 
 def _laid_over(space: ActionSpace, entries: Entries) -> Actions:
     actions, names = space.actions, space.schema.names
-    features = dict(actions.spec.features)
+    features, time = dict(actions.spec.features), actions.spec.time
     spellings = {match_name(key, names): key for key in features.keys() - names}
     merged = {}
     for name, entry in entries.items():
+        if name == TIME:
+            time = time and time.model_copy(update=entry)
+            continue
         key = spellings.get(name, name)
         own = features[key].model_dump(exclude_defaults=True) if key in features else {}
         merged[key] = own | entry
     source = f"{actions.source} with the limits"
     features |= read_entries(merged, source)
-    return Actions(actions.spec.model_copy(update={"features": features}), source)
+    return Actions(actions.spec.model_copy(update={"features": features, "time": time}), source)
 
 
 def _read_again(decision: Decision, space: ActionSpace, advisor: Advisor) -> Decision:
@@ -116,6 +135,6 @@ def _warn_of_loose_followers(space: ActionSpace, entries: Entries) -> None:
     followers = {derived.feature.index: "follows its formula" for derived in space.derived}
     followers |= dict.fromkeys(space.waiting.columns if space.waiting else (), "moves with time")
     for name, entry in entries.items():
-        how = followers.get(space.schema.index(name))
-        if how and entry.get("change") == "fixed" and entry.get("max_change") != 0:
+        is_loose = entry.get("change") == "fixed" and entry.get("max_change") != 0
+        if is_loose and (how := followers.get(space.schema.index(name))):
             warn(f'{name!r} {how}, also when it is "fixed". To hold it, give it max_change = 0.')

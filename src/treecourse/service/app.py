@@ -10,7 +10,6 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
-from treecourse.actions.spec import FeatureSpec
 from treecourse.errors import suggestion
 from treecourse.service import answers, questions
 from treecourse.service.access import Access
@@ -115,7 +114,11 @@ async def _invalid(request: Request, invalid: Any) -> Response:
     path = path[: path.index("steady") + 1] if path[:2] == ["options", "steady"] else path
     fault = error["msg"].removeprefix("Value error, ").replace("Input should", "should")
     if error["type"] == "extra_forbidden":
-        known: list[Any] = [FeatureSpec, questions.RecourseOptions, *map(question_of, ROUTES)]
+        known: list[Any] = [
+            questions.LimitEntry,
+            questions.RecourseOptions,
+            *map(question_of, ROUTES),
+        ]
         keys = {key for one in known for key in one.model_fields} - {path[-1]}
         fault = f"there is no such key here.{suggestion(path[-1], sorted(keys))}"
     field = ".".join(path)

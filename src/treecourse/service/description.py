@@ -6,6 +6,7 @@ from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
 
 from treecourse.actions.spec import Direction
+from treecourse.advice.limiting import TIME
 from treecourse.printing import release
 from treecourse.tables.json_values import Data
 
@@ -27,7 +28,7 @@ def describe(app: FastAPI, about: Data, example: Data, needs_token: bool) -> dic
                 own[name]["default"] = about["options"][name]
             if "time_limit" in own:
                 own["time_limit"]["maximum"] = about["options"]["time_limit"]
-    entry = {"anyOf": [{"enum": list(get_args(Direction))}, {"$ref": f"{_SCHEMAS}FeatureSpec"}]}
+    entry = {"anyOf": [{"enum": list(get_args(Direction))}, {"$ref": f"{_SCHEMAS}LimitEntry"}]}
     schemas["Applicant"] = {
         "type": "object",
         "description": "Derived features that are left out are worked out. Other keys are ignored.",
@@ -36,7 +37,7 @@ def describe(app: FastAPI, about: Data, example: Data, needs_token: bool) -> dic
         "examples": [example],
     }
     schemas["Changes"] = _only({one["name"]: _cell(one) for one in columns if not one["formula"]})
-    schemas["Limits"] = _only({one["name"]: entry for one in columns})
+    schemas["Limits"] = _only(dict.fromkeys([*(one["name"] for one in columns), TIME], entry))
     if needs_token:
         whole["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
         whole["security"], whole["paths"]["/health"]["get"]["security"] = [{"token": []}], []

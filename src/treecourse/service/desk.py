@@ -54,7 +54,7 @@ class Desk:
         self.about: Reply = explainer.to_dict() | {
             "offer": self._offer[0] and dict(zip(("amount", "by"), self._offer, strict=True)),
             "applicants": len(table),
-            "moves": strict(move_data(advisor_of(explainer).space)),
+            "moves": strict(move_data(advisor_of(explainer).space, options.cost)),
             "lasting": lasting_options(advisor_of(explainer), options),
             "options": {"steady": False, "survival": None} | options.to_dict(),
         }

@@ -3,9 +3,11 @@
 from typing import Any
 
 from treecourse.actions.changes import plain_value
+from treecourse.actions.costs import Cost
 from treecourse.actions.moves import Choice, Move, Quantity, Waiting
 from treecourse.actions.space import ActionSpace
 from treecourse.advice.advisor import Advisor
+from treecourse.advice.limiting import TIME
 from treecourse.advice.options import SearchOptions
 
 HARD = 3  # times the usual cost
@@ -17,17 +19,21 @@ def lasting_options(advisor: Advisor, defaults: SearchOptions) -> dict[str, Any]
     return {"steady": defaults.steady or True, "survival": survival}
 
 
-def move_data(space: ActionSpace) -> list[dict[str, Any]]:
-    return [_one_move(space, move) for move in space.moves]
+def move_data(space: ActionSpace, cost: Cost) -> list[dict[str, Any]]:
+    return [_one_move(space, move, cost) for move in space.moves]
 
 
-def _one_move(space: ActionSpace, move: Move) -> dict[str, Any]:
+def _one_move(space: ActionSpace, move: Move, cost: Cost) -> dict[str, Any]:
     features = [space.features[column] for column in move.columns]
     names = [feature.name for feature in features]
     data: dict[str, Any] = {"label": move.label, "features": names, "bounds": [], "levels": None}
-    if isinstance(move, Waiting):  # a clock moves also when "fixed", and its weight has no effect
-        held = {name: {"max_change": 0} for name in names}
-        return data | {"cannot": held, "hard": None, "bounds": [_longest_wait(move)]}
+    if isinstance(move, Waiting):
+        is_priced = move.cost_per_month > 0 and cost != "changes"
+        return data | {
+            "cannot": {TIME: {"max_months": 0}},
+            "hard": {TIME: {"cost_per_month": HARD * move.cost_per_month}} if is_priced else None,
+            "bounds": [_bound("at most", "months", TIME, "max_months", move.max_months)],
+        }
     if isinstance(move, Quantity):
         data["bounds"] = _number_bounds(space, move)
     elif len(names) == 1:
@@ -46,28 +52,14 @@ def _number_bounds(space: ActionSpace, move: Quantity) -> list[dict[str, Any]]:
         ("max", "at most", limits.high[feature.index], "decrease"),
     )
     return [
-        {
-            "text": text,
-            "unit": feature.spec.unit,
-            "key": key,
-            "targets": [{"feature": feature.name, "widest": widest}],
-        }
+        _bound(text, feature.spec.unit, feature.name, key, widest)
         for key, text, widest, other_way in sides
         if feature.change != other_way
     ]
 
 
-def _longest_wait(move: Waiting) -> dict[str, Any]:
-    targets = [
-        {
-            "feature": clock.feature.name,
-            "widest": clock.feature.spec.max_change,
-            "rate": abs(clock.rate),
-            "period": clock.period,
-        }
-        for clock in move.clocks
-    ]
-    return {"text": "at most", "unit": "months", "key": "max_change", "targets": targets}
+def _bound(text: str, unit: str | None, subject: str, key: str, widest: float) -> dict[str, Any]:
+    return {"text": text, "unit": unit, "subject": subject, "key": key, "widest": widest}
 
 
 def _levels(space: ActionSpace, move: Choice) -> list[Any] | None:

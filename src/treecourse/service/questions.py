@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from treecourse.actions.costs import Cost
-from treecourse.actions.spec import FeatureSpec
+from treecourse.actions.spec import MAX_MONTHS, FeatureSpec, NotNegative
 
 MOST_PLANS = 10
 
@@ -17,8 +17,15 @@ class Question(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
 
+class LimitEntry(FeatureSpec):
+    """As under [features]. The entry named "[time]" takes the last two keys alone."""
+
+    max_months: int | None = Field(default=None, strict=True, ge=0, le=MAX_MONTHS)
+    cost_per_month: NotNegative | None = None
+
+
 class OfferOptions(Question):
-    limits: dict[str, FeatureSpec] | None = Field(
+    limits: dict[str, LimitEntry] | None = Field(
         default=None, description="Entries as under [features], laid over the action file's."
     )
 

@@ -9,7 +9,7 @@ MOST_BODY_BYTES = 256 * 1024
 MOST_NESTING = 8
 MOST_ITEMS = 1000  # in one list
 MOST_TEXT = 10_000  # characters in one value
-BODY_SECONDS = 10
+HEADER_SECONDS = BODY_SECONDS = 10
 MOST_WAITING = 64  # requests that have no thread yet
 MOST_LONG = 8  # requests that run on after their turn
 MOST_CONNECTIONS = 512

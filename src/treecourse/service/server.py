@@ -18,6 +18,7 @@ from treecourse.errors import OptionError
 from treecourse.explainer import advisor_of
 from treecourse.service.access import Access
 from treecourse.service.app import ROUTES, build_app, question_of
+from treecourse.service.connections import Connection
 from treecourse.service.desk import Desk
 from treecourse.service.questions import Extra
 from treecourse.service.refusals import BODY_SECONDS, MOST_CONNECTIONS, RequestRefused
@@ -45,6 +46,7 @@ def serve(desk: Desk, access: Access, own: socket.socket, tell: Callable[[str], 
     workers = Workers(_SEARCHES_A_REQUEST * desk.time_limit + 5)
     config = uvicorn.Config(
         build_app(desk, access, workers),
+        http=Connection,
         ws="none",
         lifespan="off",
         log_level="error",

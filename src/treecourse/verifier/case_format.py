@@ -60,6 +60,14 @@ class SavedFeature:
 
 
 @dataclass(frozen=True)
+class SavedLimit(SavedFeature):
+    """A feature's keys, or under the name "[time]" these two."""
+
+    max_months: Annotated[int, NumberRange(0, 1200)] | None = None
+    cost_per_month: NotNegative | None = None
+
+
+@dataclass(frozen=True)
 class Rule:
     one_hot: list[str] | None = None
     optional: bool = False
@@ -256,7 +264,7 @@ class SavedPlan:
     points: float | Literal["inf", "-inf"] | None = None
     survival: Annotated[float, NumberRange(0, 1)] | None = None
     replicas: SavedReplicas | None = None
-    limits: dict[str, SavedFeature] | None = None  # of that call; `actions` holds them already
+    limits: dict[str, SavedLimit] | None = None  # of that call; `actions` holds them already
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from treecourse.verifier import ledger_checks as sums
-from treecourse.verifier.case_format import Case, SavedFeature, SavedOptions, SavedPlan
+from treecourse.verifier.case_format import Case, SavedLimit, SavedOptions, SavedPlan
 from treecourse.verifier.claims import Claim, require, tested
 from treecourse.verifier.facts import Columns
 from treecourse.verifier.plan_checks import PlanChecks
@@ -99,12 +99,12 @@ def _plan_claims(checks: PlanChecks) -> Iterator[Claim]:
         yield tested(claim, lambda: _check_limits(checks.case, limits))
 
 
-def _check_limits(case: Case, limits: dict[str, SavedFeature]) -> None:
-    unset = SavedFeature()
+def _check_limits(case: Case, limits: dict[str, SavedLimit]) -> None:
+    unset = SavedLimit()
     for name, entry in limits.items():
-        saved = case.actions.features.get(name, unset)
+        saved = case.actions.time if name == "[time]" else case.actions.features.get(name, unset)
         for key, value in vars(entry).items():
-            is_held = value in (getattr(unset, key), getattr(saved, key))
+            is_held = value in (getattr(unset, key), getattr(saved, key, None))
             require(is_held, f"the actions have another `{key}` for {name!r}")
 
 

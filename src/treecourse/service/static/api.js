@@ -4,6 +4,16 @@ import { byId } from "./dom.js";
 
 let token = null;
 let asking = null;
+let columns = [];
+
+/** From now on, errors speak of these columns by their labels, as the rest of the screen does. */
+export const useLabels = (own) => (columns = own);
+
+function labelled(message, field) {
+  if (field?.startsWith("options.limits.")) return message.replace(`${field}: `, "The limit ");
+  const column = columns.find(({ name }) => [`applicant.${name}`, `changes.${name}`].includes(field));
+  return column && message.startsWith(`${column.name} `) ? column.label + message.slice(column.name.length) : message;
+}
 
 export class Failure extends Error {
   /** `isPassing`: the same request may well succeed later. */
@@ -38,7 +48,7 @@ export async function callForText(route, body, signal) {
   // A proxy's own error page is not JSON.
   const error = response.headers.get("Content-Type")?.includes("json") && JSON.parse(text).error;
   const message = error?.message ?? `The server answered with status ${response.status}.`;
-  throw new Failure(message, { field: error?.field, isPassing: response.status >= 500 });
+  throw new Failure(labelled(message, error?.field), { field: error?.field, isPassing: response.status >= 500 });
 }
 
 async function askForToken() {

@@ -1,7 +1,7 @@
 // The officer's screen. Every input leads to `refresh`, which puts the questions anew.
 
 import { showAnswer } from "./answer.js";
-import { call } from "./api.js";
+import { call, useLabels } from "./api.js";
 import { Cases } from "./cases.js";
 import { drawDecision } from "./decision.js";
 import { byId, enable } from "./dom.js";
@@ -22,6 +22,7 @@ const model = await new Promise((resolve) => {
   new Question("model", show, (route) => call(route)).ask({});
 });
 
+useLabels(model.columns);
 const values = new Values(model.columns, refresh);
 const marks = new Marks(model.moves, refresh);
 const kept = new Kept(model.moves);

@@ -53,7 +53,7 @@ export class Marks {
 
   showFailures(failures) {
     for (const [move, mark] of this.#marks) {
-      const isOwn = ({ field }) => move.features.some((name) => `${field}.`.startsWith(`options.limits.${name}.`));
+      const isOwn = ({ field }) => Object.keys(move.cannot).some((name) => `${field}.`.startsWith(`options.limits.${name}.`));
       mark.error.say(failures.find(isOwn)?.message ?? "");
     }
   }
@@ -90,21 +90,20 @@ export class Marks {
 
 const activeBounds = (mark) => (mark.effort.value === "cannot" ? [] : mark.bounds.filter((bound) => bound.isSet()));
 
-function numberBound(move, { text, unit, key, targets }, oninput) {
+function numberBound(move, { text, unit, subject, key, widest }, oninput) {
   const input = h("input", { "aria-label": `${move.label}: ${text}`, oninput });
   const read = () => typedNumber(input.value);
   // A person's bound may narrow the lender's own, and never widens it.
-  function limit({ rate, period, widest }) {
+  function limit() {
     if (typeof read() !== "number") return read();
-    const value = period ? rate * Math.floor(read() / period) : read();
-    return (key === "min" ? Math.max : Math.min)(value, widest ?? value);
+    return (key === "min" ? Math.max : Math.min)(read(), widest ?? read());
   }
   return {
     input,
     element: h("label", {}, `${text} `, input, unit && ` ${unit}`),
     isSet: () => read() !== null,
     text: () => `${text} ${read()} ${unit ?? ""}`.trim(),
-    limits: () => Object.fromEntries(targets.map((target) => [target.feature, { [key]: limit(target) }])),
+    limits: () => ({ [subject]: { [key]: limit() } }),
   };
 }
 
