@@ -242,16 +242,19 @@ def test_a_no_says_what_stands_in_the_way(tab, lender):
     assert f"{why['best_points']:.1f} points" in tab.texts("#plans")[0]
 
 
-def test_a_search_that_ran_out_of_time_offers_an_easier_one(tab, lender):
+def test_a_search_without_a_lasting_plan_offers_the_nearest_and_an_easier_one(tab, lender):
     pick(tab, HELPED)
     tab.click("Only plans that last")
     settle(tab)
     answer = ask(lender, "alternatives", HELPED, options={"steady": True}, k=1)
-    plan = answer["plans"][0] | {"status": "unknown", "steps": []}
+    nearest = answer["plans"][0] | {"words": plan_words(answer["plans"][0])}
+    plan = nearest | {"status": "unknown", "steps": [], "most_durable": nearest}
     answer["plans"] = [plan | {"words": plan_words(plan)}]
     tab.run(f"standIn = () => Response.json({json.dumps(answer)})")
     tab.click("Only plans that last")
-    assert not shown_plans(tab) and "none is ruled out" in tab.texts(".finding")[0]
+    assert shown_plans(tab) == plans_for(lender, HELPED, k=1)
+    assert "none is ruled out" in tab.texts(".finding")[0]
+    assert tab.texts(".plan h3")[0].startswith("The most durable plan")
     tab.run("standIn = null")
     tab.click("Look for plans that may not last")
     assert shown_plans(tab) == plans_for(lender, HELPED, steady=False)
