@@ -31,6 +31,7 @@ _FLAT_MEGABYTES = 5
 @contextmanager
 def serving(*flags) -> Iterator[tuple[int, psutil.Process]]:
     command = [sys.executable, "-m", "treecourse", "serve", *map(str, flags), "--port", "0"]
+    command.append("--no-settings")
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             yield urlsplit(server.stdout.readline().split()[-1]).port, psutil.Process(server.pid)

@@ -68,6 +68,14 @@ def test_probabilities_show_their_side_of_the_cutoff(cut, threshold, tmp_path):
     assert own < cutoff < other
 
 
+def test_a_best_past_the_cutoff_says_that_it_need_not_be_steady():
+    X = pd.DataFrame({"pay": [0, 1, 2]})
+    model = DecisionTreeClassifier().fit(X, [0, 1, 0])
+    ex = tc.Explainer(model, {"features": {"pay": "increase"}}, X, 1)
+    text = ex.recourse({"pay": 0}, steady=True).describe()
+    assert "within reach is 1.000, by a plan that need not be steady." in text
+
+
 def test_the_best_within_reach_shows_its_side_of_the_margin():
     plan = near(0.2, 0.59996).recourse({"pay": 0}, margin=0.1)
     assert "within reach is 0.59996." in str(plan.why_not)

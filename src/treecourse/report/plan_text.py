@@ -78,6 +78,8 @@ def best_text(why_not: Data, plan: Data | None = None) -> str:
         measure, figure = why_not["measure"], probability_text(value, why_not["cutoffs"])
     keys = {limit["key"] for limit in why_not["blocking"]}
     aside = ", if the policy's conditions are left aside" * bool(keys & {"declines", "cutoffs"})
+    if "steady" in keys:  # or a score past the cutoff would seem to contradict the "no"
+        aside = f", by a plan that need not be steady{aside}"
     if own and own["declines"] and own["score_passes"]:
         aside = ", but no score outweighs a knock-out"
     return f"{best} {measure} within reach is {figure}{aside}."
