@@ -23,6 +23,7 @@ from treecourse.service.app import build_app
 from treecourse.service.desk import Desk
 from treecourse.service.server import warm_up
 from treecourse.service.workers import Workers
+from treecourse.tables.cells import Unreadable
 from treecourse.tables.json_values import strict
 
 LIMITS = {"debt_payments": "fixed", "loan_amount": {"min": 5000, "weight": 2}}
@@ -207,7 +208,8 @@ def test_a_live_pipeline_with_truths_gaps_and_new_labels():
     )
     model = make_pipeline(steps, DecisionTreeClassifier()).fit(X, X["debt"] > 10 + 20 * X["owns"])
     ex = tc.Explainer(model, {"default": "fixed", "features": {"debt": "decrease"}}, X, False)
-    desk = Desk(ex, SearchOptions())
+    table = X[:1].assign(job=[Unreadable("#REF!", "The cell holds an error.")])
+    desk = Desk(ex, SearchOptions(), applicants=table)
     warm_up(desk)
     transport = httpx.ASGITransport(build_app(desk, Access(), Workers(60)))
     client = httpx.AsyncClient(transport=transport, base_url="http://localhost")
@@ -222,3 +224,6 @@ def test_a_live_pipeline_with_truths_gaps_and_new_labels():
     assert not model.predict(pd.DataFrame([row | {"debt": plan()["changes"]["debt"]["after"]}]))[0]
     assert [plan(debt=None, owns=one)["status"] for one in (1, False)] == ["accepted", "impossible"]
     assert "has not seen. Did you mean 'clerk'?" in plan(job="clerc")["notes"][0]
+    [listed] = asyncio.run(client.post("/v1/applicants", json={})).json()["applicants"]
+    assert listed["accepted"] is None
+    assert "job is '#REF!' in the table" in plan(**listed["applicant"])["error"]["message"]

@@ -24,9 +24,12 @@ from treecourse.service.moves import lasting_options, move_data
 from treecourse.service.refusals import RequestRefused
 from treecourse.tables.cells import BadCell, CellCoder, Unreadable
 from treecourse.tables.json_values import records, result_dict, strict
-from treecourse.tables.names import find_columns, match_name
+from treecourse.tables.names import find_columns, match_name, quoted
 
 Reply = dict[str, Any]
+
+# Sent back unmarked, such a cell's text might pass for a number or a new category.
+_UNREADABLE = " (unreadable)"
 
 
 class Desk:
@@ -82,9 +85,8 @@ class Desk:
         if search := asked.search.strip():
             ids = ids[ids.str.contains(search, case=False, regex=False)]
         page = ids.iloc[asked.offset : asked.offset + asked.count]
-        # An unreadable cell's own text might pass for a number when it is sent back.
         rows = [
-            {name: one.reason if isinstance(one, Unreadable) else one for name, one in row.items()}
+            {name: _marked(one) for name, one in row.items()}
             for row in self._table.iloc[page.index].to_dict("records")
         ]
         entries = [
@@ -168,10 +170,10 @@ class Desk:
             raise RequestRefused(422, f"The plans are numbered 0 to {len(plans) - 1}.", "plan")
         return plans[asked.plan].to_case(proof=asked.proof)
 
-    def _accepts(self, row: Mapping[Any, Any]) -> bool | None:
+    def _accepts(self, row: dict[Any, Any]) -> bool | None:
         try:
-            return bool(self.explainer.accepts(row)[0])
-        except TreecourseError:
+            return bool(self.explainer.accepts(self._cells(row, "applicant")[0])[0])
+        except (TreecourseError, RequestRefused):
             return None
 
     def _offered(self, asked: asks.Question, *keys: str) -> list[Any]:
@@ -219,6 +221,9 @@ class Desk:
         coder = self._coders[name]
         if isinstance(cell, list | dict):
             return f"{name} must be one value, not a list or an object."
+        if isinstance(cell, str) and cell.endswith(_UNREADABLE):
+            own = quoted(cell.removesuffix(_UNREADABLE))
+            return f"{name} is {own} in the table, which could not be read."
         if isinstance(cell, bool) and name in self._amounts:
             return f"{name} must be a number, not true or false."
         try:
@@ -237,6 +242,10 @@ class Desk:
             raise RequestRefused(422, message, "options.time_limit")
         with _blaming("options.limits"):
             return with_limits(self.explainer, options.pop("limits", None) or None), options
+
+
+def _marked(cell: Any) -> Any:
+    return cell.text + _UNREADABLE if isinstance(cell, Unreadable) else cell
 
 
 def _checked(advisor: Advisor, row: Mapping[str, Any]) -> Any:
