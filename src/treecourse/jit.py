@@ -12,7 +12,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 
-from treecourse.linking import pipeline
+from treecourse.linking import pipeline, with_quick_cache
 from treecourse.notes import warn
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -55,7 +55,7 @@ def kernel(function: Function) -> Function:
     # digest in the name keeps it from serving code compiled before a callee changed.
     function.__qualname__ += "_" + _sources_digest(Path(function.__code__.co_filename).parent)
     try:
-        return _compiled(function, _nrt=False, cache=True)
+        return cast(Function, with_quick_cache(_compiled(function, _nrt=False, cache=True)))
     except RuntimeError:  # no writable cache folder
         _warn_once_of_no_cache()
         return _compiled(function, _nrt=False)

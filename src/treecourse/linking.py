@@ -16,9 +16,11 @@ from typing import Any
 import numba
 from llvmlite import binding as llvm
 from numba.core import ir, types
+from numba.core.caching import FunctionCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.compiler_machinery import LoweringPass, register_pass
+from numba.core.runtime import rtsys
 from numba.core.typed_passes import IRLegalization
 
 _VERSION = tuple(numba.version_info.short)
@@ -40,7 +42,7 @@ _IDLE_PASSES = {
 }
 
 
-class _Library(JITCodeLibrary):
+class _LinkedLibrary(JITCodeLibrary):
     is_plain = False
     is_apart = False  # never inlined: one huge function is slow to optimise, and short of registers
 
@@ -62,7 +64,7 @@ class _Library(JITCodeLibrary):
         passes.run(module, self._codegen._pass_builder())
 
 
-class _HelperLibrary(_Library):
+class _HelperLibrary(_LinkedLibrary):
     def finalize(self) -> None:
         self.callees, self._linking_libraries = self._linking_libraries, []
         super().finalize()
@@ -80,7 +82,7 @@ class _HelperLibrary(_Library):
             _relink(self._final_module, linkage, "available_externally")
 
 
-class _KernelLibrary(_Library):
+class _KernelLibrary(_LinkedLibrary):
     def _optimize_final_module(self) -> None:
         _relink(self._final_module, "linkonce_odr", "internal")  # drops their unused arguments
         if not self.is_plain:
@@ -158,6 +160,20 @@ class _KernelPipeline(_HelperPipeline):
         finally:
             if was_collecting:
                 gc.enable()
+
+
+class _QuickCache(FunctionCache):
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba would first import all that it can compile, which is a quarter of a short run."""
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
+def with_quick_cache(kernel: Any) -> Any:
+    if _VERSION == _NEWEST:
+        kernel._cache = _QuickCache(kernel.py_func)
+    return kernel
 
 
 def pipeline(is_kernel: bool) -> type:

@@ -62,7 +62,7 @@ class Answers(NamedTuple):
 
     @property
     def has_plan(self) -> Bools:
-        return (self.status == Status.OPTIMAL) | (self.status == Status.FEASIBLE)
+        return (self.status == Status.OPTIMAL.value) | (self.status == Status.FEASIBLE.value)
 
     @classmethod
     def accepted(cls, rows: Floats) -> "Answers":
