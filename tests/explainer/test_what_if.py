@@ -19,7 +19,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 import treecourse as tc
-from treecourse.explainer import advisor_of
+from treecourse.explainer import advisor_of, with_limits
 
 pytestmark = pytest.mark.filterwarnings("ignore::treecourse.TreecourseWarning")
 
@@ -247,6 +247,7 @@ def test_limits_reach_every_search(lenders):
     questions = [
         lambda ex, **more: [told(plan) for plan in ex.alternatives(row, **more)],
         lambda ex, **more: told(ex.recourse(row, survival=0.5, **more)),
+        lambda ex, **more: ex.recourse_many(X, method="coach", **more).to_frame().to_csv(),
         lambda ex, **more: told(ex.what_if(row, {"age": row.age + 1}, **more)),
         lambda ex, **more: ex.realism_tradeoff(row, [0.3], **more).to_csv(),
         lambda ex, **more: ex.notice(row, steady=False, **more).text(),
@@ -312,8 +313,44 @@ def test_bad_limits_are_refused(lenders, limits, message):
 def test_a_limit_without_effect_is_noted_each_time(lenders):
     lender = lenders["plain"]
     for _ in range(2):
-        plan = lender.ex.recourse(lender.people[0], limits={"burden": "fixed"})
-        assert any("give it max_change = 0" in note for note in plan.notes)
+        plan = lender.ex.recourse(lender.people[0], limits={"burden": {"weight": 2}})
+        assert any("`weight` has no effect" in note for note in plan.notes)
+
+
+@pytest.fixture(scope="module")
+def patient():
+    """Accepted, from the cheapest way to the dearest, by waiting, by less debt, or by saving."""
+    X = pd.DataFrame(itertools.product(range(4), repeat=3), columns=["months", "debt", "saved"])
+    X["load"] = 2 * X.debt
+    model = DecisionTreeClassifier().fit(X, (X.months > 0) | (X.load < 6) | (X.saved > 2))
+    actions = {
+        "default": "fixed",
+        "features": {"debt": "decrease", "saved": "increase", "load": {"min_change": 1}},
+        "rules": [{"derive": "load", "formula": "2 * debt"}],
+        "time": {"max_months": 3, "per_month": {"months": 1}},
+    }
+    return tc.Explainer(model, actions, X, True), dict(zip(X, [0, 3, 0, 6], strict=True))
+
+
+@pytest.mark.parametrize(
+    ("held", "changed"),
+    [([], {"months"}), (["months"], {"debt", "load"}), (["months", "load"], {"saved"})],
+)
+def test_fixed_holds_a_clock_and_a_derived_feature(patient, held, changed, tmp_path):
+    ex, row = patient
+    plan = ex.recourse(row, limits=dict.fromkeys(held, "fixed"))
+    assert plan.status == "optimal" and plan.changes.keys() == changed
+    plan.save(tmp_path / "case.json")
+    assert tc.verify(tmp_path / "case.json").ok
+
+
+def test_limits_over_limits_are_all_recorded(patient):
+    ex, row = patient
+    served = with_limits(ex, {"debt": "fixed", "saved": {"weight": 2}})
+    assert served.recourse(row, limits={"saved": {"max": 2}}).to_dict()["limits"] == {
+        "debt": {"change": "fixed"},
+        "saved": {"weight": 2, "max": 2},
+    }
 
 
 def test_what_if_answers_for_the_changed_row(lender):
@@ -325,6 +362,16 @@ def test_what_if_answers_for_the_changed_row(lender):
         )
         assert (lender.ex.what_if(row, changes).status == "accepted") == lender.accepts(edited)[0]
         assert row.equals(kept)
+
+
+def test_a_misspelt_category_is_said_aloud(lenders):
+    ex, row = lenders["computed"].ex, lenders["computed"].people[-1]
+    for home, is_said in ("rents", True), ("Rent", False):
+        changes = {"home": home, "amount": 9000, "income": 1000}
+        plan = ex.what_if(row, changes, max_changes=0)
+        assert any("not seen. Did you mean 'rent'" in note for note in plan.notes) == is_said
+        flags = ex.notice(completed(pd.DataFrame([dict(row) | changes])), max_changes=0).flags
+        assert [flag.features for flag in flags if flag.kind == "unseen"] == [("home",)] * is_said
 
 
 @pytest.mark.parametrize(

@@ -62,6 +62,8 @@ def _entries(advisor: Advisor, limits: Any) -> Entries:
         if name in entries:
             raise ActionsError(f"In the limits, {name!r} is named twice.")
         entries[name] = spec.model_dump(mode="json", exclude_unset=True)
+        if spec.change == "fixed" and _follows_others(advisor.space, name):
+            entries[name] = _held(advisor.space, name) | entries[name]
     if TIME in limits:
         entries[TIME] = _time_entry(advisor.space, limits[TIME])
     return {name: entry for name, entry in entries.items() if entry}
@@ -77,13 +79,23 @@ def _time_entry(space: ActionSpace, entry: Any) -> dict[str, Any]:
     return {key: getattr(whole, key) for key in entry}
 
 
+def _follows_others(space: ActionSpace, name: str) -> bool:
+    derived = [one.feature.index for one in space.derived]
+    return space.schema.index(name) in [*derived, *(space.waiting.columns if space.waiting else ())]
+
+
+def _held(space: ActionSpace, name: str) -> dict[str, Any]:
+    """In a file, clocks and derived features are "fixed" and still move. Here it must hold them."""
+    has_least = space.features[space.schema.index(name)].spec.min_change
+    return {"max_change": 0.0} | ({"min_change": None} if has_least else {})
+
+
 def _under(advisor: Advisor, entries: Entries) -> Advisor:
     policy, actions = advisor.decision.policy, _laid_over(advisor.space, entries)
     for name in policy.protected & entries.keys() if policy else ():
         if entries[name].get("change", "fixed") != "fixed":
             raise ActionsError(f"The limits cannot free {name!r}, which the policy protects.")
     space = rebind(advisor.space, actions, advisor.table)
-    _warn_of_loose_followers(space, entries)
     if policy is not None:
         check_unmoved(policy.file, space, map(space.schema.index, policy.protected))
     if (base := advisor.exact_on(plan_runs(space))) is not advisor:
@@ -100,7 +112,10 @@ def _under(advisor: Advisor, entries: Entries) -> Advisor:
             replicas = replace(replicas, every=tuple(every))
     else:
         other = base.with_space(space)
-    other.replicas, other.limits = replicas, entries
+    other.replicas = replicas
+    other.limits = advisor.limits | {  # a server's own, and then a request's
+        name: advisor.limits.get(name, {}) | entry for name, entry in entries.items()
+    }
     if (rebuilt := base.rebuilt) is not None:
         other.rebuilt = lambda more: _under(rebuilt(more), entries)
     return other
@@ -128,13 +143,3 @@ def _read_again(decision: Decision, space: ActionSpace, advisor: Advisor) -> Dec
         return decision
     bare, policy = replace(decision, policy=None), decision.policy.file
     return bind_with_policy(space.actions, bare, advisor.table, policy)[1]
-
-
-def _warn_of_loose_followers(space: ActionSpace, entries: Entries) -> None:
-    """In a file, "fixed" is the ordinary state of a clock. Here it is surely meant to hold it."""
-    followers = {derived.feature.index: "follows its formula" for derived in space.derived}
-    followers |= dict.fromkeys(space.waiting.columns if space.waiting else (), "moves with time")
-    for name, entry in entries.items():
-        is_loose = entry.get("change") == "fixed" and entry.get("max_change") != 0
-        if is_loose and (how := followers.get(space.schema.index(name))):
-            warn(f'{name!r} {how}, also when it is "fixed". To hold it, give it max_change = 0.')

@@ -17,8 +17,9 @@ from treecourse.advice.offers import Offer, offers
 from treecourse.advice.refitting import with_exact_tables
 from treecourse.arrays import Floats, floats
 from treecourse.columns import UNSEEN, Column
-from treecourse.errors import DataError, OptionError
+from treecourse.errors import DataError, OptionError, suggestion
 from treecourse.models.raw_rows import RawRows
+from treecourse.notes import warn
 from treecourse.report.what_if_text import alone_sentence, offer_sentence
 from treecourse.results.edited_rows import edited_row
 from treecourse.runs.advice_runs import checked_row
@@ -63,9 +64,13 @@ def _encoded_edit(column: Column, cell: Any) -> float:
     if column.probes and column.is_text and not is_missing(coder.new_label(cell)):
         return UNSEEN
     try:
-        return coder.encode(cell)
+        code = coder.encode(cell)
     except BadCell as error:
         raise DataError(f"In the changes: {error}") from None
+    if column.is_text and code == UNSEEN:
+        hint = suggestion(cell, column.levels or ())
+        warn(f"{column.name} is {cell!r:.60}, a category that the model has not seen.{hint}")
+    return code
 
 
 def _settle_groups(space: ActionSpace, row: Floats, edited: list[int]) -> None:
