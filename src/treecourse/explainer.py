@@ -250,9 +250,10 @@ class Explainer:
 
         Any feature may be changed. The plan starts from the changed row, as do its limits.
         """
-        return self.recourse(
-            what_if_runs.changed_row(self._advisor, row, changes), *args, **options
-        )
+        with collected() as notes:
+            changed = what_if_runs.changed_row(self._advisor, row, changes)
+        plan = self.recourse(changed, *args, **options)
+        return replace(plan, notes=tuple(dict.fromkeys([*plan.notes, *notes]))) if notes else plan
 
     def offers(
         self, row: Any, amount: str, by: str | None = None, *, limits: Entries | None = None
@@ -434,6 +435,7 @@ class Explainer:
         score_range: tuple[float, float] | None = None,
         offer: str | None = None,
         offer_by: str | None = None,
+        skip_doubtful: bool = False,
         limits: Entries | None = None,
         **search: Any,
     ) -> "Notice":
@@ -441,10 +443,13 @@ class Explainer:
 
         `offer` and `offer_by` name the amount and the term of a counter-offer. `search` holds the
         options of `recourse` for the advice, which is steady unless `steady=False`.
+        `skip_doubtful` leaves out a reason that may be untrue, which otherwise holds the notice.
         """
         from treecourse.runs import notice_runs as runs
 
-        asked = runs.NoticeOptions(style, against, reasons, score_range, offer, offer_by)
+        asked = runs.NoticeOptions(
+            style, against, reasons, score_range, offer, offer_by, skip_doubtful
+        )
         ex, advice = with_limits(self, limits), runs.advice_options(search)
         return ex._noted(runs.notice_one, ex._advisor, row, advice, asked, fields)
 
@@ -460,6 +465,7 @@ class Explainer:
         score_range: tuple[float, float] | None = None,
         offer: str | None = None,
         offer_by: str | None = None,
+        skip_doubtful: bool = False,
         limits: Entries | None = None,
         n_jobs: int | None = -1,
         progress: bool = True,
@@ -472,7 +478,9 @@ class Explainer:
             raise OptionError(
                 "Notices are made in memory. Compute the Dask frame, or a part of it."
             )
-        asked = runs.NoticeOptions(style, against, reasons, score_range, offer, offer_by)
+        asked = runs.NoticeOptions(
+            style, against, reasons, score_range, offer, offer_by, skip_doubtful
+        )
         ex, advice = with_limits(self, limits), runs.advice_options(search)
         rest = fields, field_columns, n_jobs, progress
         return ex._noted(runs.notice_many, ex._advisor, X, advice, asked, *rest)

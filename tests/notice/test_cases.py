@@ -51,6 +51,12 @@ def test_the_sample_verifies():
         (lambda r: r["stated"][1].update(text="Bad luck"), "ranking"),
         (lambda r: r["stated"][1].update(code="R99"), "ranking"),
         (lambda r: r["stated"][1].update(group=99), "ranking"),
+        (lambda r: r.update(skipped=[r["stated"][1]["group"]]), "ranking"),
+        (lambda r: r.update(skipped=[99]), "ranking"),
+        (
+            lambda r: r.update(skipped=[*range(len(r["gap"]["by_group"]))], stated=r["stated"][:1]),
+            "ranking",
+        ),
     ],
 )
 def test_a_forged_reason_fails(tmp_path, forge, claim):

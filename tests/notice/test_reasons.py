@@ -14,6 +14,8 @@ from tests.ledger.support import names
 from tests.notice.world import FIELDS, POLICY, explainer, mean_gaps, people
 from tests.policy import lender
 from tests.policy.lender import BOOK, FEATURES
+from treecourse.demo.book import loan_book
+from treecourse.demo.files import write_demo_files
 from treecourse.report.reason_text import NO_WORDING
 
 pytestmark = pytest.mark.filterwarnings("ignore::treecourse.TreecourseWarning")
@@ -257,7 +259,7 @@ def test_a_reason_that_rests_on_a_missing_value_says_so(tmp_path):
         assert notices[0].reasons[0].text == "Debts are high"
 
 
-def test_a_clean_record_that_ranks_as_a_reason_holds_the_notice():
+def test_a_clean_record_that_ranks_as_a_reason_holds_the_notice_or_is_skipped(tmp_path):
     """The tree parts the applicant from the late payers at `late`, though debt makes the gap."""
     cells = [(0, 9, 3.0), (0, 1, 10.0), (1, 9, 0.0), (1, 1, 4.0)]
     book = pd.DataFrame(cells, columns=["late", "debt", "worth"])
@@ -271,6 +273,30 @@ def test_a_clean_record_that_ranks_as_a_reason_holds_the_notice():
         ("doubtful", ("late",))
     ]
     assert (clean.status, late.status) == ("held", "ready")
+    assert "--skip-doubtful" in clean.flags[0].text
+    skipping, same = ex.notices(book.iloc[[0, 2]], FIELDS, skip_doubtful=True)
+    assert skipping.reasons == clean.reasons[:1] and same.to_dict() == late.to_dict()
+    assert skipping.status == "ready" and skipping.flags[0].kind == "skipped"
+    assert_verifies(skipping, tmp_path)
+    assert "skipped" in names(tc.verify(tmp_path / "case.json").unchecked)
+
+
+def test_the_next_reason_takes_the_place_of_a_skipped_one(tmp_path):
+    write_demo_files(tmp_path)
+    files = (tmp_path / name for name in ("model.json", "actions.toml", "train.csv"))
+    ex, rows = tc.Explainer(*files, 0, policy=tmp_path / "policy.toml"), loan_book(300, 1)
+    asked, refilled = {"steady": False, "max_changes": 0}, []
+    every, skipping = (
+        ex.notices(rows, reasons=99, **asked),
+        ex.notices(rows, skip_doubtful=True, **asked),
+    )
+    for whole, notice in zip(every, skipping, strict=True):
+        doubtful = [flag.features for flag in whole.flags if flag.kind == "doubtful"]
+        sound = [one for one in whole.reasons if one.is_knock_out or one.features not in doubtful]
+        assert list(notice.reasons) == sound[:4] and notice.status != "held"
+        assert (("skipped", False) in kinds(notice)) == (notice.reasons != whole.reasons[:4])
+        refilled += [notice] * (len(sound) > 3 and notice.reasons != whole.reasons[:4])
+    assert_verifies(refilled[0], tmp_path)
 
 
 def test_the_letter_and_the_page_give_the_notices_reasons(ex, booster):

@@ -23,7 +23,7 @@ def reason_part(
         "most": grounds.most,
         "stated": [{"code": code, "text": text} | source for (code, text), source in pairs],
         "gap": None if grounds.score_passes else _gap(pool, row, grounds),
-    }
+    } | ({"skipped": grounds.skipped} if grounds.skipped else {})
 
 
 def _gap(pool: Comparators, row: Floats, grounds: Grounds) -> Data:

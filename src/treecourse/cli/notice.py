@@ -61,6 +61,9 @@ class Contents:
         "Compare with those just accepted, with every applicant, or with all accepted ones.",
         default=AgainstName.CUTOFF,
     )
+    skip_doubtful: bool = switch(
+        "--skip-doubtful", "Leave out a reason that may be untrue, instead of holding the notice."
+    )
     score_range: str | None = option("LOW,HIGH", "Of your scale. Default: the reference's.")
     offer: str | None = option("FEATURE", "Offer the largest accepted value of this amount.")
     offer_by: str | None = option("FEATURE", "Make an offer for each value of this term.")
@@ -110,7 +113,8 @@ def command(
     fields = checked_fields(_pairs("--field", "NAME=TEXT", contents.field))
     columns = _pairs("--field-column", "NAME=COLUMN", contents.field_column)
     kinds: tuple[str, Any, int] = contents.style.value, contents.against.value, contents.reasons
-    asked = NoticeOptions(*kinds, _range(contents.score_range), contents.offer, contents.offer_by)
+    offer = contents.offer, contents.offer_by
+    asked = NoticeOptions(*kinds, _range(contents.score_range), *offer, contents.skip_doubtful)
     template = notice_template(contents.template, asked.style)
     template.compiled()
     formats = [one.value for one in format or ()] or ["text"] * (not template.is_html) + ["html"]

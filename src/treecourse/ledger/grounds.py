@@ -41,9 +41,12 @@ class Grounds(NamedTuple):
     # By principal group, the inputs without a value behind its largest part.
     lacking: dict[int, tuple[Feature, ...]]
     helpful: list[int]  # principal groups whose values, taken together, count for the applicant
+    skipped: tuple[int, ...] = ()  # such groups that gave up their place, if that was asked
 
 
-def grounds_of(pool: Comparators, rows: Floats, against: Against, most: int) -> list[Grounds]:
+def grounds_of(
+    pool: Comparators, rows: Floats, against: Against, most: int, skip_doubtful: bool = False
+) -> list[Grounds]:
     """Every knock-out is named. The score's reasons fill up to `most`, and are at least one."""
     passes, knock_outs = pool.decision.scores_pass(rows), _knock_outs(pool, rows)
     leads = np.zeros((1, len(rows)))
@@ -69,14 +72,28 @@ def grounds_of(pool: Comparators, rows: Floats, against: Against, most: int) -> 
             for place in sorted(range(len(sizes)), key=sizes.__getitem__, reverse=True)
             if sizes[place] > 0 and not ((spec := groups[place].spec) and spec.code in codes)
         ]
-        principal = tuple(ranked[: max(most - len(own), 1)])
+        principal = tuple(ranked if skip_doubtful else ranked[: _room(most, own)])
         about = not sizes, score, n_short[row], baseline
         lacking = {
             place: _lacking(pool, groups[place], parts, is_known[row]) for place in principal
         }
         found.append(Grounds(own, *about, groups, sizes, principal, most, lacking, []))
     _mark_helpful(pool, rows, found)
-    return found
+    return [*map(_without_helpful, found)] if skip_doubtful else found
+
+
+def _room(most: int, knock_outs: tuple[KnockOutGround, ...]) -> int:
+    return max(most - len(knock_outs), 1)
+
+
+def _without_helpful(grounds: Grounds) -> Grounds:
+    """From all the ranked groups. If every one is helpful they stay, since a reason is due."""
+    ranked, room = grounds.principal, _room(grounds.most, grounds.knock_outs)
+    sound = tuple(place for place in ranked if place not in grounds.helpful)[:room]
+    if not sound:
+        return grounds._replace(principal=ranked[:room])
+    passed = ranked[: ranked.index(sound[-1])] if len(sound) == room else ranked
+    return grounds._replace(principal=sound, skipped=tuple(p for p in passed if p not in sound))
 
 
 def _lacking(

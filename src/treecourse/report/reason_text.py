@@ -12,6 +12,7 @@ from treecourse.tables.names import listing
 
 # A column's name or a formula means nothing to an applicant, so it is never printed.
 NO_WORDING = "[The lender's wording for this reason is missing]"
+_SCORES_BETTER = "these values score better than those compared with."
 
 
 @dataclass(frozen=True)
@@ -64,17 +65,20 @@ def reason_flags(grounds: Grounds, asked: Against) -> Iterator[LenderFlag]:
         return
     principal = [grounds.groups[place] for place in grounds.principal]
     for place, group in zip(grounds.principal, principal, strict=True):
-        what = (
-            f"A principal reason, {listing([group.spec.code] if group.spec else group.features)},"
-        )
+        what = f"A principal reason, {_name(group)},"
         if group.spec is None:
             text = f"{what} has no code. List it under [[reasons]] in the policy."
             yield LenderFlag("uncoded", text, group.features, True)
         if group.protected:
             yield _protected(what, group.protected)
         if place in grounds.helpful:
-            text = f"{what} may be untrue: these values score better than those compared with."
+            text = f"{what} may be untrue: {_SCORES_BETTER}"
+            if not set(grounds.principal) <= set(grounds.helpful):
+                text += " A notice with skip_doubtful (--skip-doubtful) leaves it out."
             yield LenderFlag("doubtful", text, group.features, True)
+    for group in (grounds.groups[place] for place in grounds.skipped):
+        text = f"The reason {_name(group)} is left out: {_SCORES_BETTER}"
+        yield LenderFlag("skipped", text, group.features)
     others = (g for g in grounds.groups if g.spec is None and g.is_scored and g not in principal)
     if names := tuple(name for group in others for name in group.features):
         text = f"The model scores {listing(names)}, which no reason of the policy lists."
@@ -96,6 +100,10 @@ def _remark(lacking: tuple[Feature, ...]) -> str:
     labels = [f'"{one.spec.label}"' for one in lacking if one.spec.label]
     what = " and ".join(labels) if len(labels) == len(lacking) else "one of the details behind it"
     return f"We give this reason mainly because we have no value for {what}."
+
+
+def _name(group: ReasonGroup) -> str:
+    return listing([group.spec.code] if group.spec else group.features)
 
 
 def _words(group: ReasonGroup) -> str:

@@ -16,6 +16,7 @@ from treecourse.advice.options import SearchOptions
 from treecourse.arrays import Floats
 from treecourse.audit.group_columns import named_columns
 from treecourse.checks import checked_count, checked_number
+from treecourse.columns import UNSEEN
 from treecourse.errors import OptionError, suggestion
 from treecourse.ledger.grounds import Grounds, grounds_of
 from treecourse.ledger.reasons import Against, checked_against
@@ -43,6 +44,7 @@ class NoticeOptions:
     score_range: tuple[float, float] | None = None
     offer: str | None = None  # the feature that holds the amount
     offer_by: str | None = None
+    skip_doubtful: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.style, str) or self.style not in STYLES:
@@ -166,7 +168,9 @@ def _notices(
     rows = np.array([inputs_of(plan).before for plan in plans])
     if asked.offer is not None and all(plan.status == "accepted" for plan in plans):
         offers(advisor, rows[0], None, asked.offer, asked.offer_by)  # refuses a wrong name
-    grounds = grounds_of(advisor.comparators, rows, asked.against, asked.reasons)
+    grounds = grounds_of(
+        advisor.comparators, rows, asked.against, asked.reasons, asked.skip_doubtful
+    )
     scores = _scores(advisor, plans, rows, grounds, asked.score_range)
     has_policy = advisor.decision.policy is not None
     unlabelled = {f.name for f in advisor.space.features if not f.spec.label}
@@ -181,6 +185,7 @@ def _notices(
             printed += [name for one in own.knock_outs for name in one.decline.lacking]
             raw = [name for name in dict.fromkeys(printed) if name in unlabelled]
             flags += reason_flags(own, asked.against)
+            flags += _unseen(advisor, inputs_of(plan).before)
             flags += _alone_flags(advisor, facts["alone"])
             flags += notice_flags(given, asked.style, score, raw)
         status = "accepted" if facts["accepted"] else "ready"
@@ -228,6 +233,13 @@ def _disputed(plan: Plan, is_accepted: bool) -> Iterator[LenderFlag]:
     if is_accepted != (plan.status == "accepted"):
         text = "The model's own predict and its trees disagree on this row, at the very cutoff."
         yield LenderFlag("disputed", text, (), True)
+
+
+def _unseen(advisor: Advisor, row: Floats) -> Iterator[LenderFlag]:
+    features = advisor.space.features
+    if names := tuple(f.name for f in features if f.column.is_text and row[f.index] == UNSEEN):
+        text = f"The model has not seen this row's {listing(names)}. Check the spelling."
+        yield LenderFlag("unseen", text, names)
 
 
 def _alone_flags(advisor: Advisor, entries: Sequence[Any]) -> Iterator[LenderFlag]:

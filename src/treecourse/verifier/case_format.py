@@ -325,6 +325,7 @@ class SavedReasons:
     most: Annotated[int, NumberRange(1)]
     stated: list[SavedStatement]
     gap: SavedGap | None  # if the score falls short
+    skipped: list[Count] | None = None  # places in `by_group`, left out as doubtful
 
 
 @dataclass(frozen=True)

@@ -241,6 +241,10 @@ def beyond_any_file(case: Case) -> Iterator[Claim]:
         text = "each tree's parts are those against the rows compared with"
         fields = _within("reasons.gap", "against n_compared by_tree")
         yield _claim("baseline", text, fields, "needs the reference table")
+        groups, skipped = enumerate(case.reasons.gap.by_group), case.reasons.skipped or ()
+        if left := [one.code or "+".join(one.features) for at, one in groups if at in skipped]:
+            text = f"the reasons left out of the ranking count for the applicant: {', '.join(left)}"
+            yield _claim("skipped", text, "reasons.skipped", "needs the reference table")
     if case.other.values is None:
         text = "the other row reaches its leaves, with these effects of single features"
         yield _claim("hidden", text, _EFFECTS + " other", "its values were left out")

@@ -61,9 +61,13 @@ class ReasonChecks:
         stated, count = self.reasons.stated, self._check_knock_outs()
         groups = self.reasons.gap.by_group if self.reasons.gap else []
         taken = {one.code for one in stated[:count]} - {None}
-        due = [g.contribution for g in groups if g.contribution > 0 and g.code not in taken]
+        places, skipped = [one.group for one in stated[count:]], set(self.reasons.skipped or ())
+        is_apart = skipped <= set(range(len(groups))) - set(places)
+        require(is_apart, "a skipped reason is stated, or is no group")
+        require(bool(places) or not skipped, "every reason for the score is skipped")
+        ranked = (group for place, group in enumerate(groups) if place not in skipped)
+        due = [g.contribution for g in ranked if g.contribution > 0 and g.code not in taken]
         due = sorted(due, reverse=True)[: max(self.reasons.most - count, 1)]
-        places = [one.group for one in stated[count:]]
         require(len(set(places)) == len(places), "a reason is given twice")
         texts, amounts = {one.code: one.text for one in self.file.reasons}, []
         for one in stated[count:]:
