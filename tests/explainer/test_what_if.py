@@ -476,6 +476,7 @@ def test_what_if_takes_a_new_date(dated):
     ex, _, people = dated
     plan = ex.what_if(people.iloc[1], {"born": "1961-07-07"})
     assert plan.status == "accepted" and plan.row.born == "1961-07-07"
+    assert "not seen" not in str(plan.notes) + repr(ex.notice(people.iloc[1]))
     with pytest.raises(tc.DataError, match="soon"):
         ex.what_if(people.iloc[3], {"born": "soon"})
 

@@ -61,16 +61,14 @@ def _changed_row(advisor: Advisor, row: Any, edits: Mapping[Any, Any]) -> pd.Ser
 def _encoded_edit(column: Column, cell: Any) -> float:
     """Probed steps may take a new label, such as a date. They are asked when the row is read."""
     coder = CellCoder(column)
-    if column.probes and column.is_text and not is_missing(coder.new_label(cell)):
-        return UNSEEN
-    try:
-        code = coder.encode(cell)
-    except BadCell as error:
-        raise DataError(f"In the changes: {error}") from None
-    if column.is_text and code == UNSEEN:
+    is_new = column.is_text and not is_missing(coder.new_label(cell))
+    if is_new and column.allows_unseen:
         hint = suggestion(cell, column.levels or ())
         warn(f"{column.name} is {cell!r:.60}, a category that the model has not seen.{hint}")
-    return code
+    try:
+        return UNSEEN if is_new and column.probes else coder.encode(cell)
+    except BadCell as error:
+        raise DataError(f"In the changes: {error}") from None
 
 
 def _settle_groups(space: ActionSpace, row: Floats, edited: list[int]) -> None:
