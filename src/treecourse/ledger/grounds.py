@@ -45,9 +45,17 @@ class Grounds(NamedTuple):
 
 
 def grounds_of(
-    pool: Comparators, rows: Floats, against: Against, most: int, skip_doubtful: bool = False
+    pool: Comparators,
+    rows: Floats,
+    against: Against,
+    most: int,
+    skip_doubtful: bool = False,
+    known: Floats | None = None,
 ) -> list[Grounds]:
-    """Every knock-out is named. The score's reasons fill up to `most`, and are at least one."""
+    """Every knock-out is named. The score's reasons fill up to `most`, and are at least one.
+
+    `known` holds each row's mean ledger on its worst score, if the caller has them.
+    """
     passes, knock_outs = pool.decision.scores_pass(rows), _knock_outs(pool, rows)
     leads = np.zeros((1, len(rows)))
     if len(pool.scores) > 1:
@@ -57,7 +65,10 @@ def grounds_of(
     for score in pool.scores:
         groups, short = reason_groups(pool, score), np.flatnonzero(~passes & (worst == score.index))
         for baseline in dict.fromkeys([against, "cutoff"]):
-            ledgers = mean_ledgers(pool, rows[short], score, baseline)
+            if known is not None and baseline == against and len(short):
+                ledgers = known[short]
+            else:
+                ledgers = mean_ledgers(pool, rows[short], score, baseline)
             sums = summed_by_group(groups, ledgers)
             for row, sizes, parts in zip(short.tolist(), sums.tolist(), ledgers, strict=True):
                 amounts[row] = baseline, sizes, parts

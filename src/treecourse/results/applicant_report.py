@@ -13,7 +13,7 @@ from treecourse.report.applicant_facts import letter_facts, page_facts
 from treecourse.report.reason_text import reason_flags, stated_reasons
 from treecourse.results.batch import Plans
 from treecourse.results.plan import inputs_of
-from treecourse.results.reasons import Reasons
+from treecourse.results.reasons import Reasons, amounts_of
 from treecourse.tables.json_values import result_dict
 
 if TYPE_CHECKING:
@@ -94,7 +94,8 @@ class ApplicantReport:
     def _grounds(self) -> Grounds:
         inputs = inputs_of(self.plans[0])
         asked = self.reasons.against, self.reasons.most
-        return grounds_of(inputs.advisor.comparators, inputs.before[None], *asked)[0]
+        known = amounts_of(self.reasons)[None]
+        return grounds_of(inputs.advisor.comparators, inputs.before[None], *asked, known=known)[0]
 
     @cached_property
     def _data(self) -> dict[str, Any]:

@@ -124,3 +124,8 @@ class Reasons(Sequence[Reason]):
         amounts, computed = self._ledger.by_column, self._ledger.computed
         entries = feature_entries(self._space, self._row, amounts, computed, self._protected)
         return sorted(entries, key=lambda entry: -entry["contribution"])
+
+
+def amounts_of(reasons: Reasons) -> Floats:
+    """For the package's own use: the mean ledger, by column."""
+    return reasons._ledger.by_column
