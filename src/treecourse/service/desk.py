@@ -153,7 +153,9 @@ class Desk:
         offer, by = self._offered(asked, "offer", "offer_by")
         with _blaming("fields"):
             fields = checked_fields(asked.fields)
-        contents = asked.model_dump(include={"style", "against", "reasons", "score_range"})
+        contents = asked.model_dump(
+            include={"style", "against", "reasons", "skip_doubtful", "score_range"}
+        )
         with _blaming("score_range"):
             NoticeOptions(**contents)
         with _blaming("offer" if asked.offer or asked.offer_by else "options"):

@@ -83,6 +83,7 @@ class NoticeQuestion(RowQuestion):
     fields: dict[str, str] = Field({}, description="Such as name, date, lender and address.")
     reasons: int = Field(4, ge=1, le=1000)
     against: Literal["cutoff", "everyone", "all"] = "cutoff"
+    skip_doubtful: bool = Field(False, description="Leave out a reason that may be untrue.")
     score_range: Annotated[list[float], Field(min_length=2, max_length=2)] | None = None
     offer: str | None = Field(default=None, description="A feature. Default: the server's --offer.")
     offer_by: str | None = None
