@@ -284,6 +284,7 @@ def test_plans_are_counted_as_the_model_and_the_policy_decide(first, second, tmp
         (plans, None),
         (first, None),
         (table[::-1], people),
+        (table.set_axis(table.index.astype(float)), people),
         (table.dropna(subset="plan"), tmp_path / "people.csv"),
         (tmp_path / "by_id.csv", people),
         (tmp_path / "by_id.csv", tmp_path / "people.csv"),

@@ -188,7 +188,8 @@ def _matching(
     def key(rows: pd.DataFrame, are_plans: bool) -> pd.Index:
         name = (label if are_plans else id_column) or _POSITION
         cells = rows.index.to_series() if by_index else named_columns(rows, [name]).iloc[:, 0]
-        return pd.Index(_unescaped(cells.astype("string")).str.strip())
+        texts = _unescaped(cells.astype("string")).str.strip()
+        return pd.Index(texts.str.replace(r"^(\d+)\.0$", r"\1", regex=True))  # once saved as floats
 
     return key, people
 
