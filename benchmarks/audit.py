@@ -1,6 +1,6 @@
 """Auditing a large portfolio: time against XGBoost's own predict, and growth of time and memory.
 
-python -m benchmarks.audit --data FOLDER [--rows 1000000]
+python -m benchmarks.audit --data FOLDER [--rows 1000000] [--only deciding full csv parquet]
 
 The portfolio is taiwan.csv, resampled with jitter to distinct rows. Everything runs on one thread.
 """
@@ -24,6 +24,7 @@ from treecourse.audit import assembling, findings, tally
 
 OPTIONS = {"cost": "max-percentile", "budget": 0.2, "n_jobs": 1, "progress": False}
 GROUPS = ["SEX", "AGE"]
+PARTS = ("deciding", "full", "csv", "parquet")
 # What a validator's pack adds to the plain figures.
 PACK = {
     assembling: (
@@ -40,7 +41,7 @@ PACK = {
 
 
 def in_memory(model: XGBClassifier, explainer: tc.Explainer, rows: pd.DataFrame) -> tuple:
-    """Seconds for predict and for deciding, and whether the targets are met."""
+    """Seconds for deciding, and whether the targets are met."""
     predict, labels = timed(model.predict, rows)
     decide, audit = timed(explainer.audit, rows, GROUPS, decide_only=True, **OPTIONS)
     found = audit.summary
@@ -51,7 +52,7 @@ def in_memory(model: XGBClassifier, explainer: tc.Explainer, rows: pd.DataFrame)
         f"recourse: predict {predict:.2f} s, deciding {decide:.2f} s\n"
         f"  {verdict(is_met)}: x{decide / predict:.1f} (30), {found['unknown']} unknown (0.1%)"
     )
-    return predict, decide, is_met
+    return decide, is_met
 
 
 def in_full(explainer: tc.Explainer, rows: pd.DataFrame) -> tuple:
@@ -114,6 +115,7 @@ def growth(folder: Path, sizes: list[pd.DataFrame], actions: Path, suffix: str, 
 def main() -> int:
     parser = datasets.argument_parser(__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     arguments = parser.parse_args()
     data = datasets.load(arguments.data, "taiwan")
     train, _, labels, _ = data.split()
@@ -123,19 +125,21 @@ def main() -> int:
     many = datasets.portfolio(data.X, arguments.rows)
     sizes = [many[: len(many) // 10], many]
 
-    (predict, few_s, few_met), (_, many_s, many_met) = (
-        in_memory(model, explainer, rows) for rows in sizes
-    )
-    met = [few_met, many_met, many_s <= 12 * few_s]
-    print(f"  {verdict(met[-1])}: ten times the rows take x{many_s / few_s:.1f} (12)")
-    full, is_met = in_full(explainer, sizes[0])
-    met.append(is_met)
-    print(f"  x{full / predict:.0f} predict")
+    met = []
+    if "deciding" in arguments.only:
+        (few_s, few_met), (many_s, many_met) = (in_memory(model, explainer, rows) for rows in sizes)
+        met += [few_met, many_met, many_s <= 12 * few_s]
+        print(f"  {verdict(met[-1])}: ten times the rows take x{many_s / few_s:.1f} (12)")
+    if "full" in arguments.only:
+        full, is_met = in_full(explainer, sizes[0])
+        met.append(is_met)
+        print(f"  x{full / min(timed(model.predict, sizes[0])[0] for _ in range(3)):.0f} predict")
     with tempfile.TemporaryDirectory() as name:
         model.save_model((folder := Path(name)) / "model.json")
         train.to_csv(folder / "train.csv", index=False)
-        met.append(growth(folder, sizes, data.actions_path, "csv", "--decide-only"))
-        met.append(growth(folder, sizes, data.actions_path, "parquet"))
+        for suffix, *more in (("csv", "--decide-only"), ("parquet",)):
+            if suffix in arguments.only:
+                met.append(growth(folder, sizes, data.actions_path, suffix, *more))
     return 0 if all(met) else 1
 
 
