@@ -48,7 +48,8 @@ def solve_steady(
         return answers
 
     each = (time.monotonic() - began) / -(-len(rows) // thread_count(n_jobs))
-    exact = replace(query, time_limit=limit and max(limit - each, (1 - _FIRST_SHARE) * limit))
+    left = limit and max(limit - each, (1 - _FIRST_SHARE) * limit)
+    exact = replace(query, referee=referee.unchanged, time_limit=left)
     first = answers.take(~is_settled)
     second = engine.solve(rows[~is_settled], exact, n_jobs=n_jobs, progress=progress)
     is_open = np.isin(second.status, (Status.FEASIBLE, Status.UNKNOWN))
@@ -67,12 +68,19 @@ class _ToTheLimits:
     def __init__(self, engine: Engine, referee: Referee) -> None:
         self.narrowed: set[bytes] = set()  # the rows for which it has
         self._space, self._referee = engine.space, referee
+        self._refusals: dict[bytes, Ruling] = {}
         self._in_rules = engine.layout.problem("percentile").variables.table["in_rules"]
+
+    def unchanged(self, before: Floats, after: Floats, deadline: float, work: float) -> Ruling:
+        """The plain ruling, for the second pass, which starts with the same plan as the first."""
+        known = self._refusals.get(before.tobytes() + after.tobytes())
+        return known or self._referee(before, after, deadline, work)
 
     def __call__(self, before: Floats, after: Floats, deadline: float, work: float) -> Ruling:
         ruling = self._referee(before, after, deadline, work)
         if not len(ruling.boxes):
             return ruling
+        self._refusals[before.tobytes() + after.tobytes()] = ruling
         steps = [one for one in longest_steps(self._space, before) if not self._in_rules[one.place]]
         boxes = whole_boxes(len(steps), len(self._space.moves))
         stops_short = False
