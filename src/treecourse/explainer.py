@@ -63,6 +63,12 @@ class Explainer:
     probability of that class reaches it; without one, when the model predicts that class.
     `policy` is the lender's policy file, or its structure as a dictionary.
     `replicas` are refits of the model, as objects or files, such as `retrain` gives.
+
+    A table is a frame of pandas, Polars (also lazy) or Arrow, a structured array, a mapping of
+    columns or a list of rows. A row is a table of one, a Series, a mapping, a named tuple, a
+    dataclass, a pydantic model or a record of NumPy, Arrow or sqlite3. Extra columns are carried
+    along. A plain array or list is matched by position; if the model has no names either, they are
+    0, 1 and so on.
     """
 
     _notes: tuple[str, ...] = ()  # of building it

@@ -1,4 +1,8 @@
-"""What a case file keeps of the reference so that probed steps can be probed again without it."""
+"""What a case file keeps of the reference so that probed steps can be probed again without it.
+
+That is each column's levels, or 21 of its values. Where others in a batch brought new labels, such
+as dates, the pipeline is probed again for each case, so that no file holds another person's.
+"""
 
 import math
 import re

@@ -1,4 +1,13 @@
-"""The accepted reference rows, indexed once and ranked for each applicant."""
+"""The accepted reference rows, indexed once and ranked for each applicant.
+
+The COACH paper prefers shared leaves, closeness and a concentrated gap. The formula is ours, and
+adds three terms, each from 0 to 1:
+
+- The share of trees in which both rows reach the same leaf.
+- 1 / (1 + the mean gap in standard deviations of each column's bulk). A gap counts up to 3.
+  Different categories, or a missing or special value beside another value, count 1.
+- The share of the absolute tree gaps that lies in the largest tenth of the trees.
+"""
 
 from collections.abc import Hashable
 from copy import copy

@@ -1,4 +1,8 @@
-"""A linear model as a sum of step functions, one for each raw column that it reads."""
+"""A linear model as a sum of step functions, one for each raw column that it reads.
+
+A column that reaches it as a plain or scaled number is a dummy if it holds only 0 and 1. Otherwise
+it is a category of its listed values, or of the reference's and any few whole numbers between them.
+"""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence

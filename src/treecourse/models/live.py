@@ -1,4 +1,8 @@
-"""Asking the user's own model object, as a second opinion on our forest."""
+"""Asking the user's own model object, as a second opinion on our forest.
+
+Text becomes a pandas category where the object needs one. For speed, a single row goes to XGBoost
+as codes, which were checked against its labels.
+"""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager

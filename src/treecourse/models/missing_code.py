@@ -1,4 +1,9 @@
-"""A number that stands for a missing value, for a booster that does not know it itself."""
+"""A number that stands for a missing value, for a booster that does not know it itself.
+
+It serves every XGBoost, LightGBM, CatBoost and HistGradientBoosting model given. An object gets NaN
+for the code in each numeric column, before any pipeline step, unless it is XGBoost with that
+`missing=` itself.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -64,7 +64,26 @@ class ApplicantReport:
         write_text(path, self._page())
 
     def letter(self, template: FilePath | None = None) -> str:
-        """The answer as a letter. `template` is a Jinja file to use in place of ours."""
+        """The answer as a letter. `template` is a Jinja file to use in place of ours.
+
+        A template can use these values:
+
+        - name: as given, or none.
+        - status, accepted, probability: the first plan's status, and the decision as it stands.
+        - limited: whether `budget`, `max_changes`, `max_distance` or `margin` narrowed the search,
+          so that "impossible" leaves other plans open.
+        - steady, survival: what was asked for a plan that lasts.
+        - reasons: each has feature, label, value (text, with its unit), changeable and
+          passes_with_time. A clock such as age has both, so test passes_with_time first.
+        - has_policy, points, cutoff, score_passes, declines: each knock-out has code and text.
+        - coded_reasons: the score's reasons as in a notice, if the policy has [[reasons]]. A flag
+          that would hold a notice is a warning here.
+        - judge: "lending policy" or "scoring model".
+        - closing: what the plans rest on, or why there are none.
+        - plans: each has opening, steps, remarks, steady, steady_text, survival, survival_text,
+          consequences, wait_months, cost, points, probability and proved. Each step has text and
+          safe_range (text, or none).
+        """
         from treecourse.report.user_templates import load_template
 
         for flag in self._data["flags"]:

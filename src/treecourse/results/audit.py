@@ -145,7 +145,11 @@ class Audit:
 
     @property
     def declines(self) -> pd.DataFrame:
-        """How many people each knock-out of the policy declines, and how many have a way out."""
+        """How many people each knock-out of the policy declines, and how many have a way out.
+
+        For each knock-out and for "any", it gives the `people`, and how many of them have
+        `score_passes`, `with_recourse` and `without_recourse`.
+        """
         table = self._declines()
         return table[table["column"].isna()].drop(columns=["column", "group"])
 

@@ -100,7 +100,16 @@ class Plans(Sequence[Plan]):
         distance: bool = False,
         steady: bool = False,
     ) -> pd.DataFrame:
-        """One row per applicant, under the table's own index. Each option adds its columns."""
+        """One row per applicant, under the table's own index. Each option adds its columns.
+
+        - safe_ranges: `safe_from_<feature>` and `safe_to_<feature>`.
+        - why_not: `best_probability`, `best_is_proved`, `blocking_limits` and `undecided_limits`.
+        - distance, steady: a column of that name. A search for steady plans adds `steady` too.
+
+        Waiting adds `wait_months`, and replicas add `survival`. A search for `survival` adds
+        `most_durable_plan`, `_cost` and `_survival`. A policy adds `points_before`, `points`,
+        `cutoff_before`, `cutoff` and `declined_by`, where it has such things.
+        """
         advisor, answers, planned = self._advisor, self._answers, self._answers.has_plan
         needs_plans = safe_ranges or steady or self._options.steady
         plans = [self[row] for row in np.flatnonzero(planned).tolist()] if needs_plans else []

@@ -89,7 +89,16 @@ class Ledger:
 
     @property
     def by_tree(self) -> pd.DataFrame:
-        """One row per tree: both leaves, their values, and the split at which the paths part."""
+        """One row per tree: both leaves, their values, and the split at which the paths part.
+
+        The index is the tree's place in the model, from 0; an average's trees are numbered member
+        after member. `leaf` and `other_leaf` are in treecourse's own numbering within the tree.
+        `leaf_value` and `other_leaf_value` have the learning rate or the averaging applied, and
+        `contribution` is the second less the first. `feature` and `split` are in raw columns, and
+        `split_holds_for` is "row" or "other". A cut is the last float64 that goes left, so a
+        float32 model's 2.5 shows as 2.49999988. An offset is one more tree, which shows a hidden
+        comparator's offset.
+        """
         return tree_table(self._advisor.space, self._contrast)
 
     @property
@@ -98,6 +107,11 @@ class Ledger:
 
         `contribution` is accounting. `effect_if_changed_alone` is what the score would gain from
         the other row's value of that one feature, and those do not add up to the gap.
+
+        `changeable` says that this person has another value within reach: directly, by waiting or
+        through a formula, without regard to rules that join features. `passes_with_time` says that
+        only waiting moves it. `trees` counts the trees booked to it. `label` and `value` are the
+        row's own, and `other_value` is there only when revealed.
         """
         space, decision = self._advisor.space, self._advisor.decision
         shown = (

@@ -63,6 +63,10 @@ class WhyNot:
     `best_probability` belongs to a legal row. `is_best_proved` says that no legal row does better.
     Lifting any one of `blocking` opens a way; for those in `undecided`, time ran out.
     The best leaves a policy's knock-outs and segments aside; `best_points` needs its scale.
+
+    Each feature's keys, every `require` rule, the longest wait and the options are lifted, one at a
+    time. A `step` is refined, not removed. With several models or classes, or an average of
+    probabilities, the best is never proved.
     """
 
     best_probability: float
@@ -169,6 +173,9 @@ class Plan:
 
         It is proved that the model accepts any values from these ranges, taken together, and that
         they keep to the rules.
+
+        Derived features follow. A step says "exactly" where the next value on either side is
+        rejected or breaks a rule.
         """
         moves = self._case.advisor.space.moves
         return {moves[place].name: (one.low, one.high) for place, one in self._ranges.items()}
@@ -250,7 +257,11 @@ class Plan:
         distance: bool = False,
         steady: bool = False,
     ) -> dict[str, Any]:
-        """As strict JSON. Each option takes more searches, and adds its own key."""
+        """As strict JSON. Each option takes more searches, and adds its own key.
+
+        It always holds `status`, `cost`, `lower_bound`, the probabilities, `message`, `changes`,
+        `steps`, `method` and `options`. A policy's cutoff and knock-outs are under `policy`.
+        """
         case, changes = self._case, self.changes
         space, decision = case.advisor.space, case.advisor.decision
         costs = space.cost_terms(case.before[None], case.after[None], case.options.cost)[0]

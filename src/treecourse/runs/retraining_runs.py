@@ -42,6 +42,10 @@ def retrain(
     They are what `Explainer(replicas=)` takes. `params` are laid over the model's settings, and
     other keywords go to its `fit`; those with a value for each row, such as `sample_weight`, are
     drawn with the rows. Without an `eval_set`, a booster that stopped early keeps its rounds.
+
+    A grid search keeps the settings that it chose. The categories, the code for a gap and the steps
+    in `model_options` are applied to `X`, and those steps are not refitted. For a list of models,
+    each replica is a list; on the command line, give one folder for each model, in order.
     """
     count, seed = checked_count("n", n, 1, MOST_REPLICAS), checked_count("seed", seed, 0)
     share = checked_number("share", share, 0.01, 1)

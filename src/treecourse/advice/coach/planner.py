@@ -1,4 +1,15 @@
-"""Plans copied from real accepted applicants. They are checked, but prove nothing about cost."""
+"""Plans copied from real accepted applicants. They are checked, but prove nothing about cost.
+
+1. Each comparator's values are clipped to this person's limits and budget, and snapped to `step`.
+   A wait lasts until the clocks catch up with theirs, or as long as allowed.
+2. These candidates are scored by what their moves gain one at a time. The 16 that gain most, the 16
+   cheapest that gain enough and the 8 best ranked are tried, then eight times as many if none work.
+3. The moves with a positive share of the ledger are copied, until the model accepts. A broken rule
+   is mended by copying more or less of what it reads.
+4. Needless steps are dropped, the most costly first, and the cheapest plan wins.
+
+"coach-once" and "coach-arbitrary" copy only once. A batch runs on one thread.
+"""
 
 import time
 import zlib

@@ -1,4 +1,8 @@
-"""CatBoost's categories, which it knows only by the hashes of their labels."""
+"""CatBoost's categories, which it knows only by the hashes of their labels.
+
+The labels come from the reference. If the model knows others too, a label outside the reference is
+an error for that row. If it knows just the codes of the given labels, it was fitted on those.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -3,6 +3,8 @@
 A model lists the labels of each pandas category in column order, without saying which columns
 those were. Not every categorical feature was one, and an ordered category is split as a number.
 But it records the values of each feature in training, and those of a category were its codes.
+
+A tie between columns is refused, or only warned of if each label is its own code.
 """
 
 import math

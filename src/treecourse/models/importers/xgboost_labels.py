@@ -1,4 +1,8 @@
-"""The labels of an XGBoost model's categories, which it stores from version 3.1 on."""
+"""The labels of an XGBoost model's categories, which it stores from version 3.1 on.
+
+Version 3.2 cuts labels outside ASCII short, so those are taken from the reference. Labels that are
+cut alike score alike, as in XGBoost, with a warning.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -1,4 +1,7 @@
-"""The type in which a pipeline is handed a column, where its steps can tell the difference."""
+"""The type in which a pipeline is handed a column, where its steps can tell the difference.
+
+With float32 or small integers, even known steps are probed, so that plans hold in those types.
+"""
 
 import math
 from dataclasses import dataclass

@@ -1,4 +1,8 @@
-"""A scaler or an encoder that was saved apart from its model."""
+"""A scaler or an encoder that was saved apart from its model.
+
+A step fitted on some named columns acts on those alone. One fitted on an array acts on all the
+model's columns, or else on those of the step before it.
+"""
 
 import os
 from collections.abc import Mapping, Sequence

@@ -18,6 +18,9 @@ def read_table(path: FilePath, **known: Any) -> pd.DataFrame:
 
     `known` takes the fields of `ReadingHints`; give the model's `columns` where there is one. A
     cell that cannot be read becomes an `Unreadable`, which a `Schema` reports as its row's error.
+
+    The hints are `sheet`, `delimiter`, `decimal`, `percent`, `encoding`, `text` for columns to keep
+    as written, and `columns=explainer.schema.columns`.
     """
     with open_table(path, **known) as table:
         return table.whole()

@@ -1,4 +1,9 @@
-"""Columns whose file declares their type, as text or as values."""
+"""Columns whose file declares their type, as text or as values.
+
+Whole numbers above 2^53 that the model does not read stay text, where a float would lose their last
+digits. Bytes are UTF-8 text, with any other byte escaped, and a UUID is its usual text. Dates,
+lists, maps and structs are carried along; where the model needs a number, the row is an error.
+"""
 
 from collections.abc import Callable, Iterable
 from decimal import Decimal

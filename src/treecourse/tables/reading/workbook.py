@@ -1,4 +1,10 @@
-"""Reading an Excel workbook."""
+"""Reading an Excel workbook.
+
+A formula without a saved result makes its row an error. In a workbook marked for recalculation, a
+column whose formulas all hold 0, as XlsxWriter leaves them, has no results; other results are used,
+with a note. #N/A is missing, and any other error value makes the row an error, in a category too. A
+date, time or duration, counted from 1900 or 1904, becomes text and never its serial number.
+"""
 
 import re
 import warnings
