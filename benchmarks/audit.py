@@ -1,11 +1,12 @@
 """Auditing a large portfolio: time against XGBoost's own predict, and growth of time and memory.
 
-python -m benchmarks.audit --data FOLDER [--rows 1000000] [--only deciding full csv parquet]
+python -m benchmarks.audit --data FOLDER [--rows 1000000] [--only deciding full csv parquet folder]
 
 The portfolio is taiwan.csv, resampled with jitter to distinct rows. Everything runs on one thread.
 """
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -24,7 +25,7 @@ from treecourse.audit import assembling, findings, tally
 
 OPTIONS = {"cost": "max-percentile", "budget": 0.2, "n_jobs": 1, "progress": False}
 GROUPS = ["SEX", "AGE"]
-PARTS = ("deciding", "full", "csv", "parquet")
+PARTS = ("deciding", "full", "csv", "parquet", "folder")
 # What a validator's pack adds to the plain figures.
 PACK = {
     assembling: (
@@ -101,6 +102,7 @@ def growth(folder: Path, sizes: list[pd.DataFrame], actions: Path, suffix: str, 
     table, figures = folder / f"portfolio.{suffix}", []
     for rows in sizes:
         getattr(rows, f"to_{suffix}")(table, index=False)
+        shutil.rmtree(folder / "evidence", ignore_errors=True)
         figures.append(from_the_command_line(folder, table, actions, *more))
     (few_s, few_mb), (many_s, many_mb) = figures
     is_met = many_s <= 12 * few_s and many_mb <= 1.5 * few_mb
@@ -137,8 +139,13 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as name:
         model.save_model((folder := Path(name)) / "model.json")
         train.to_csv(folder / "train.csv", index=False)
-        for suffix, *more in (("csv", "--decide-only"), ("parquet",)):
-            if suffix in arguments.only:
+        runs = {
+            "csv": ("csv", "--decide-only"),
+            "parquet": ("parquet",),
+            "folder": ("parquet", "--decide-only", "--folder", f"{name}/evidence"),
+        }
+        for part, (suffix, *more) in runs.items():
+            if part in arguments.only:
                 met.append(growth(folder, sizes, data.actions_path, suffix, *more))
     return 0 if all(met) else 1
 
