@@ -231,8 +231,10 @@ class Engine:
         while not cancelled.is_set():
             check_cancelled()
             began = time.monotonic()
-            if began > last_moment and state["stage"] == NEW_ROW:
-                break
+            if began > last_moment:
+                if state["stage"] == NEW_ROW:
+                    break
+                batch = Batch(*(part[: reported + 1] for part in batch))  # start no further row
             outcome = advance(problem, workspace, batch, work)
             row = int(state["row"])
             report(row - reported)
