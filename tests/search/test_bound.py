@@ -14,7 +14,7 @@ from tests.search.support import tree_for
 from treecourse.forest import Forest, Tally
 from treecourse.search import engine
 from treecourse.search.engine import Engine
-from treecourse.search.kernel import bound, nodes
+from treecourse.search.kernel import bound, nodes, voting
 from treecourse.search.query import Aim, Query, Status
 from treecourse.trees import LEAF, make_trees
 
@@ -157,6 +157,6 @@ def test_the_guide_gives_the_kernels_own_numbers(monkeypatch):
 
 
 def test_the_guides_higher_cutoffs_need_no_split(monkeypatch):
-    monkeypatch.setattr(nodes, "split_for_trees", lambda *_: pytest.fail("the node was split"))
+    monkeypatch.setattr(voting, "set_split", lambda *_: pytest.fail("the node was split"))
     assert solve_example(2.5).rows.tolist() == [[1, 1]]
     assert solve_example(4).status[0] == Status.IMPOSSIBLE
