@@ -111,6 +111,27 @@ def test_a_stopped_search_claims_no_proof_and_brackets_the_optimum(forest, table
     assert seen == {Status.UNKNOWN, Status.FEASIBLE}
 
 
+@pytest.mark.parametrize(
+    "query",
+    [
+        Query(cost="mad", work_limit=2e5),
+        Query(cost="max-percentile", work_limit=2e5),
+        Query(cost="max-percentile", break_ties=False),
+    ],
+    ids=["stopped", "stopped with ties", "ties left"],
+)
+def test_a_plan_with_no_least_sum_still_has_no_needless_step(booster, table, query):
+    ex, rows = explain(booster, table, threshold=0.8)
+    before = rows.to_numpy()[:60]
+    found = ex._advisor.engine().solve(before, query)
+    assert (found.status == Status.FEASIBLE).any() == query.break_ties
+    planned, column = np.nonzero(found.rows != before)
+    undone = found.rows[planned]
+    undone[np.arange(len(planned)), column] = before[planned, column]
+    assert len(undone) > 20
+    assert not ex.accepts(undone).any()
+
+
 def test_the_time_limit_stops_a_hard_row_and_the_batch_goes_on(forest, table):
     ex, rows = explain(forest, table, threshold=0.97)
     plans = ex.recourse_many(rows[:3], "mad", time_limit=1e-4)

@@ -72,8 +72,7 @@ def climb(
         if is_done or not (moved or (lowers_effort and limit < most)):
             break
         price_scale *= _PRICE_FALL
-    is_sum = state.breaking_ties or not state.is_max
-    may_save = is_done and lowers_effort and is_sum and not len(person.excluded)
+    may_save = is_done and lowers_effort and not len(person.excluded)
     while may_save:
         may_save = _save_effort(problem, state, domains, stacks, scratch, depth)
     return may_pass
@@ -98,6 +97,7 @@ def _save_effort(
     """Make the change that saves the most effort for the gap that it loses, if any passes."""
     options, first_option = stacks.options[stacks.frames[depth - 1].options :], stacks.first_option
     terms, scores = stacks.terms[depth], scratch.option_gap
+    is_max = state.is_max and not state.breaking_ties
     best, mover, target = 0.0, wide(NONE), wide(NONE)
     for variable in range(len(domains)):
         held = wide(domains[variable].chosen)
@@ -110,6 +110,8 @@ def _save_effort(
             for goal in range(len(terms)):
                 lost = max(lost, (scores[goal, held] - scores[goal, index]) / terms[goal].gap)
             worth = (options[held].effort - options[index].effort) / max(1e-3, lost + 0.1)
+            if is_max:  # go by squares, so that the largest step shrinks first
+                worth *= options[held].effort + options[index].effort
             if lost < 0.999 and worth > best:
                 best, mover, target = worth, variable, index
     if mover != NONE:

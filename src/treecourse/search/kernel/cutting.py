@@ -41,6 +41,7 @@ def cut_trees(
         domains[index].branch, domains[index].block = index, NONE
         for goal in range(len(model.goals)):
             stacks.first_block[1, goal, index] = NONE
+    _note_extents(variables, person, stacks.options, first_option)
     all_visits, n_trees = 0, len(person.leaves)
     stride = max(n_trees // _SAMPLE, 1) if state.is_sampling else 1
     for goal in range(len(model.goals)):
@@ -73,6 +74,31 @@ def is_large(root: Record, n_trees: int) -> bool:
 
 
 @inline
+def _note_extents(
+    variables: Variables, person: Person, options: Records, first_option: Ints
+) -> None:
+    for column in range(len(person.fields)):
+        field, variable = person.fields[column], variables.columns[column].variable
+        field.lowest = field.highest = field.own if variable == FIXED else np.nan
+        if variable != FIXED and person.domains[variable].is_sorted:
+            field.lowest = options[first_option[variable]].value
+            field.highest = options[first_option[variable + 1] - 1].value
+
+
+@inline
+def _next_fork(trees: Trees, fields: Records, node: int) -> tuple[int, int]:
+    """Pass the splits that send all the root's options one way, as most do, and count them."""
+    passed = 0
+    while trees.column[node] != LEAF:
+        field, threshold = fields[trees.column[node]], trees.threshold[node]
+        # One test, which the processor can foresee, for both ways. NaN on either side fails it.
+        if not max(threshold - field.highest, field.lowest - threshold) > 0:
+            break
+        node, passed = wide(child_of(trees, node, field.lowest)), passed + 1
+    return node, passed
+
+
+@inline
 def _walk(
     model: JoinedForests,
     variables: Variables,
@@ -93,7 +119,8 @@ def _walk(
     n_leaves = visits = 0
     node, path, pending, path_use = wide(trees.start[tree]), wide(NONE), wide(NONE), 0.0
     while True:
-        visits += 1
+        node, passed = _next_fork(trees, fields, node)
+        visits += passed + 1
         column = wide(trees.column[node])
         if column == LEAF:
             scratch.reached[n_leaves].node, scratch.reached[n_leaves].branch = node, path
@@ -205,6 +232,8 @@ def _drop_lowest(model: JoinedForests, leaves: Records, count: int) -> tuple[flo
     """
     if count == 0:
         return -np.inf, 0
+    if count == 1:
+        return model.value[leaves[0].node], 0
     lowest, kept = leaves[0].node, 0
     for leaf in range(1, count):
         if model.value[leaves[leaf].node] < model.value[lowest]:
@@ -212,5 +241,5 @@ def _drop_lowest(model: JoinedForests, leaves: Records, count: int) -> tuple[flo
     for leaf in range(count):
         node = leaves[leaf].node
         leaves[kept].node, leaves[kept].branch = node, leaves[leaf].branch
-        kept += model.own[node] != model.own[lowest] or model.rival[node] != model.rival[lowest]
+        kept += (model.own[node] != model.own[lowest]) | (model.rival[node] != model.rival[lowest])
     return model.value[lowest], kept

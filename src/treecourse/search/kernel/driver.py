@@ -19,7 +19,7 @@ from treecourse.search.kernel.intervals import allowance_of, pin
 from treecourse.search.kernel.narrowing import has_room_for_child
 from treecourse.search.kernel.nodes import is_answered, open_child
 from treecourse.search.kernel.options import is_known, list_options, share_of
-from treecourse.search.kernel.points import cheaper_than, keep_point, score_row, set_limits
+from treecourse.search.kernel.points import cheaper_than, keep_point, score_row, set_limits, shorten
 from treecourse.search.kernel.problem import DERIVED, FIXED, NONE, Problem, Record
 from treecourse.search.kernel.tightening import tighten
 from treecourse.search.kernel.workspace import Batch, Person, Scratch, Stacks, Workspace
@@ -60,6 +60,8 @@ def advance(problem: Problem, workspace: Workspace, batch: Batch, work: float) -
         if state.stage == NEW_ROW:
             _start_row(problem, state, person, batch)
         elif state.stage == _ROW_DONE or state.stop or state.work > state.stop_at:
+            if state.is_rough:
+                _shorten_best(problem, state, person, stacks, scratch)
             _finish_row(state, person, batch)
         elif state.stage == _NEW_LEVEL:
             if not _start_level(problem, state, person, stacks, scratch):
@@ -92,7 +94,7 @@ def _start_row(problem: Problem, state: Record, person: Person, batch: Batch) ->
         may_stay &= field.may_stay
         pin(field, field.own)
     state.has_plan = state.is_proved = state.breaking_ties = state.stop = False
-    state.seeking_any = state.sought_any = False
+    state.seeking_any = state.sought_any = state.is_rough = False
     state.lower_bound = state.climbing_work = 0.0
     may_stay &= state.aim != _HIGHEST and not state.is_proving
     state.is_accepted = may_stay and score_row(problem.model, state, person)[0]
@@ -116,6 +118,9 @@ def _start_row(problem: Problem, state: Record, person: Person, batch: Batch) ->
     state.count_sum, state.tie_cost_sum, state.tie_cost_each = state.max_changes, np.inf, np.inf
     state.level, state.retreat_at = state.budget, np.inf
     state.is_sampling = state.aim == _CHEAPEST and not state.has_referee
+    # A climb trims its plans on the cut-down trees, but cannot with boxes or the curves of a blend.
+    is_trimmed = not (state.has_referee or len(person.excluded) or len(problem.model.knots))
+    state.defers_savings = state.aim == _CHEAPEST and is_trimmed
     if state.aim == _CHEAPEST and state.has_referee:  # who is slow, so ask about cheap plans first
         state.level = min(state.first_level, state.budget)
     state.stage = _NEW_LEVEL
@@ -169,6 +174,7 @@ def _weigh_sample(state: Record, was_large: bool, n_trees: int) -> None:
 def _finish_level(problem: Problem, state: Record, person: Person) -> None:
     """Settle the row, or choose the next level."""
     state.stage, state.retreat_at = _ROW_DONE, np.inf
+    state.is_rough &= not state.breaking_ties  # a plan with the least sum has no needless step
     if state.breaking_ties or (state.aim == _ANY and state.has_plan):
         return
     if not (state.seeking_any and state.has_plan):
@@ -177,6 +183,7 @@ def _finish_level(problem: Problem, state: Record, person: Person) -> None:
         enough = cheaper_than(best) if best < np.inf else np.inf
         state.is_proved = state.level >= min(state.budget, enough)
     if state.is_proved:
+        state.is_rough &= state.is_max
         if state.has_plan and state.aim == _CHEAPEST and state.break_ties:
             _start_tie_break(state, person)
         return
@@ -209,6 +216,20 @@ def _start_tie_break(state: Record, person: Person) -> None:
         state.incumbent += person.best[index].tie_cost
     state.breaking_ties, state.level, state.stage = True, np.inf, _NEW_LEVEL
     state.stop_at = state.work + _TIE_BREAK_WORK
+
+
+@inline
+def _shorten_best(
+    problem: Problem, state: Record, person: Person, stacks: Stacks, scratch: Scratch
+) -> None:
+    """Make the savings that were left to a search which then stopped, or never minimised a sum."""
+    state.effort_each = state.tie_cost_each = np.inf
+    state.defers_savings, options = False, scratch.root_options
+    list_options(problem.variables, state, person, options, stacks.first_option[1])
+    for index in range(len(person.best)):
+        person.point[index] = person.best[index]
+    shorten(problem, state, person, options, stacks.first_option[1])
+    keep_point(state, person)
 
 
 @inline

@@ -162,7 +162,7 @@ def try_point(
     if not passes:
         return LEGAL, False
     if state.aim == _CHEAPEST or not _is_allowed(state, person.point):
-        _shorten(problem, state, person, options, first_option)
+        shorten(problem, state, person, options, first_option)
     effort, _, _ = use_of(state, person.point)
     if _is_allowed(state, person.point) and (not state.has_plan or effort < state.incumbent):
         if state.has_referee:
@@ -175,6 +175,7 @@ def try_point(
 @helper
 def keep_point(state: Record, person: Person) -> None:
     _keep(state, person, use_of(state, person.point)[0])
+    state.is_rough = state.defers_savings
     set_limits(state)
 
 
@@ -196,10 +197,13 @@ def _keep(state: Record, person: Person, objective: float) -> None:
 
 
 @helper
-def _shorten(
+def shorten(
     problem: Problem, state: Record, person: Person, options: Records, first_option: Ints
 ) -> None:
-    """Drop and shorten steps while the point still passes. Every step left is needed."""
+    """Drop and shorten steps while the point still passes. Every step left is needed.
+
+    With `defers_savings` it tries only what saves no effort, which the search would not look for.
+    """
     point, table = person.point, problem.variables.table
     improved = True
     while improved:
@@ -236,6 +240,11 @@ def _shorten(
 @helper
 def _swap_in(problem: Problem, state: Record, person: Person, index: int, option: Records) -> bool:
     """Give one variable another option, if the point then still passes."""
+    if state.defers_savings and not problem.variables.table[index].in_rules:
+        effort = use_of(state, person.point)[0]
+        saved = person.point[index].effort - option[0].effort
+        if effort - saved <= cheaper_than(effort):
+            return False
     person.spare[0] = person.point[index]
     person.point[index] = option[0]
     is_legal = option[0].alive and write_point(problem.variables, problem.rules, person) == LEGAL

@@ -95,8 +95,13 @@ def _apply_rules(
         if rule.target != FIXED:
             index = wide(variables.columns[rule.target].variable)
             own = options[first_option[index] : first_option[index + 1]]
-            changed |= _follow_formula(rules, rule, person, own)
+            least, most, may_keep, gap = formula_range(rules, rule, fields, person.operands)
+            changed |= _follow_formula(own, least, most, may_keep)
             _set_ranges(variables, variables.table[index], fields, own)
+            target = fields[rule.target]
+            is_free = target.least <= least <= most <= target.most and not gap
+            if is_free and (target.may_keep or not may_keep):
+                continue  # the column can take whatever its inputs give
         elif breach_range(rules, rule, fields, person.operands)[1] <= person.allowance[number]:
             continue
         for read in range(rule.first_read, rule.end_read):
@@ -128,9 +133,8 @@ def _set_ranges(variables: Variables, variable: Record, fields: Records, options
 
 
 @inline
-def _follow_formula(rules: Rules, rule: Record, person: Person, options: Records) -> bool:
+def _follow_formula(options: Records, least: float, most: float, may_keep: bool) -> bool:
     """Keep a derived column's options to its formula's range. True if any was closed."""
-    least, most, may_keep, _ = formula_range(rules, rule, person.fields, person.operands)
     changed = False
     for index in range(len(options)):
         option = options[index]

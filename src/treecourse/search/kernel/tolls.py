@@ -35,10 +35,10 @@ def score_options(
         best[cover.segment] = max(condition.best + condition.toll, best[cover.segment])
     for index in range(first, end):
         scratch.score_diff[index] = 0.0
-    previous = 0.0
     for index in range(block.first_segment, block.end_segment):
-        scratch.score_diff[segments[index].first] += best[index] - previous
-        previous = best[index] * (segments[index].end != end)
+        segment, score = segments[index], best[index]
+        scratch.score_diff[segment.first] += score
+        scratch.score_diff[segment.end] -= score
     state.work += block.end_entry - block.first_entry + 2 * (block.end_cover - block.first_cover)
     state.work += 10 * (end - first) + 100
 
@@ -60,11 +60,11 @@ def charge_tolls(stacks: Stacks, scratch: Scratch, depth: int, goal: int, variab
     charge_leaves(stacks, scratch, depth, block)
     for index in range(first, end):
         toll_diff[index] = 0.0
-    previous = collected = 0.0
     for index in range(block.first_segment, block.end_segment):
         segment = segments[index]
-        toll_diff[segment.first] += segment.toll - previous
-        previous = segment.toll * (segment.end != end)
+        toll_diff[segment.first] += segment.toll
+        toll_diff[segment.end] -= segment.toll
+    collected = 0.0
     for index in range(first, end):
         collected += toll_diff[index]
         scratch.gain_with_tolls[goal, index] = collected + stacks.gain[start.options + index, goal]
