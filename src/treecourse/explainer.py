@@ -268,6 +268,9 @@ class Explainer:
 
         Nothing else about the person changes, and the action file's limits and rules hold.
         `smaller_accepted` says whether every smaller allowed amount is accepted too.
+
+        Every allowed amount from `accepted_from` up to the offer is accepted. `probability`,
+        `points` and `text` describe the offer. Without `by`, the frame has one line.
         """
         ex = with_limits(self, limits)
         return ex._exactly(lambda own: what_if_runs.offer_table(own, row, amount, by))
@@ -276,6 +279,18 @@ class Explainer:
         """For each feature, the nearest value at which it alone would have changed the decision.
 
         This explains and does not advise: fixed features count, and the actions set no limits.
+
+        Each line has `label`, `value`, a sentence in `text`, and `nearest`, which is None where
+        there is none. From a missing value it is the nearest to the median, and of unordered
+        categories the most common. `below` and `above` are the nearest on each side; of dates,
+        among the reference's. `levels` lists every category or special code that changes the
+        decision.
+
+        Numbers are tried from `tried_from` to `tried_to`: the reference's range, widened to the
+        file's `min` and `max` and the person's value. No nearer multiple of `step` changes the
+        decision. That is the unit of the reference's values, or else the default step, and at least
+        1 or a tenth of the default step, whichever is less. Where a formula reads the feature, it
+        grows tenfold beyond each 50,000 steps from the person's value.
         """
         return self._exactly(lambda own: what_if_runs.each_alone_table(own, row))
 

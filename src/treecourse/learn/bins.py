@@ -1,6 +1,9 @@
 """Each column's values as ordered bins, between which a tree may cut.
 
 Bins count from 1. Bin 0 holds missing values, and categories that training did not know.
+
+Categories are cut in the order of their `levels`, or else of their share of the desired class, with
+rare ones pooled. Bin 0 takes the better side of a cut, or the larger if training met none.
 """
 
 from dataclasses import dataclass

@@ -1,4 +1,9 @@
-"""The RACT paper's guarantee: a bound on the true recourse risk from the training rows alone."""
+"""The RACT paper's guarantee: a bound on the true recourse risk from the training rows alone.
+
+With probability 1 - alpha, the risk is at most the training risk + sqrt((ln|H| - ln alpha) / 2N),
+with cuts and percentiles taken as fixed. A split has twice as many tests as there are bins. With
+weights, N is sum(w)^2 / sum(w^2). Past about N / 5 splits the bound says nothing.
+"""
 
 import math
 from dataclasses import dataclass

@@ -25,6 +25,17 @@ class Notice:
     """One applicant's notice: the knock-outs, then the score's principal reasons, and advice.
 
     `status` is "accepted", "ready", "held" (see `flags`), or in a batch "error" (see `message`).
+
+    Each flag has a `kind`. Those that hold the notice are "protected", "doubtful", "range",
+    "no_reason", "disputed", and "uncoded" for a stated reason, which keeps its place under the
+    action file's label or a placeholder. These only inform:
+
+    - skipped: `skip_doubtful` left a reason out.
+    - baseline: no group is below everyone's mean, so the cutoff is used.
+    - unseen: the row has a category that the model has not seen, perhaps a misspelt one.
+    - several_scores: another score falls short too.
+    - fields: the style wants a field that was not given.
+    - unlabelled: a name without a `label`, or a code without `special_labels`, is printed.
     """
 
     status: str

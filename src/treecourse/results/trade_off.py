@@ -90,6 +90,8 @@ def trade_off(
 
     `cv` is the share of rows to hold out, a number of folds or a scikit-learn splitter. `plot` is
     a file for the plot. `options` go to `evaluate`.
+
+    Boosters are compared at the acceptance rate of the lightest weight, ignoring `max_risk`.
     """
     if plot is not None:
         check_figure_path(plot)

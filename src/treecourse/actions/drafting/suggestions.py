@@ -2,6 +2,9 @@
 
 The suggestions fit together: no column is in two groups, derived twice, or derived from itself.
 Where an equation could be solved for several of its columns, each solution is offered.
+
+They are groups of dummies; sums, products and ratios, up to the columns' own rounding; and columns
+that are in order on every row. Each holds on every row that has the values.
 """
 
 import re

@@ -133,7 +133,12 @@ class RecourseBoostingClassifier(inputs.BinaryClassifier):
         eval_set: Any = None,
         eval_sample_weight: Any = None,
     ) -> Self:
-        """`eval_set` is a pair (X, y) of real rows to use in place of holding some out."""
+        """`eval_set` is a pair (X, y) of real rows to use in place of holding some out.
+
+        `sample_weight` weighs the fit and the calibration; other figures count people. With
+        `early_stopping_rounds`, the plain fit stops on the held-out rows, and every refit grows
+        that many trees.
+        """
         self._check_options()
         training = inputs.read_training(X, y, sample_weight, self.desired)
         library = library_of(self.booster, training.classes)
@@ -194,6 +199,9 @@ class RecourseBoostingClassifier(inputs.BinaryClassifier):
         """This model against the plain one on other rows. `reference` is the training table.
 
         `steady` is as in `evaluate`.
+
+        The plain model's cutoff is moved to accept as many people. A plan's cost and distance are
+        medians over up to 100 plans.
         """
         inputs.check_fitted(self)
         table = inputs.as_table(reference)
@@ -205,7 +213,10 @@ class RecourseBoostingClassifier(inputs.BinaryClassifier):
         return comparer.compare(*models, self._place, self._threshold, sample)
 
     def save(self, path: FilePath) -> None:
-        """Write `estimator_` as its library's own file, which does not hold `threshold`."""
+        """Write `estimator_` as its library's own file, which does not hold `threshold`.
+
+        XGBoost's `missing=` is noted there, which treecourse reads but XGBoost 2 and later do not.
+        """
         inputs.check_fitted(self)
         save_model(self.estimator_, path)
 

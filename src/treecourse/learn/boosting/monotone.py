@@ -1,4 +1,8 @@
-"""Which way each changeable number may push the score."""
+"""Which way each changeable number may push the score.
+
+That is as the booster says, else the direction of its action or clock, else its trend in the plain
+model.
+"""
 
 from collections.abc import Mapping
 from typing import NamedTuple

@@ -1,4 +1,8 @@
-"""Refitting, with the best reachable point of each row without recourse as an accepted example."""
+"""Refitting, with the best reachable point of each row without recourse as an accepted example.
+
+The search runs at the recalibrated cutoff, so that accepting more people earns nothing. Each refit
+starts from scratch.
+"""
 
 from copy import deepcopy
 from dataclasses import dataclass
