@@ -3,6 +3,8 @@
 Every row that anybody in it could reach lies in one box, which is worked out column by column. If
 the search finds no accepted row in that box, nobody has a plan. The box leaves out the rules, the
 formulas and the sharing of the budget, so a failure here proves nothing.
+
+A score with an offset, or with a probed or untraced step, gives no proof.
 """
 
 import math

@@ -50,7 +50,12 @@ class Audit:
 
     @property
     def by_group(self) -> pd.DataFrame:
-        """The figures of `summary`, `small` and `impact_ratio`, indexed by column and group."""
+        """The figures of `summary`, `small` and `impact_ratio`, indexed by column and group.
+
+        A group of fewer than `small_group` people cannot be the best, unless fewer than two others
+        remain. `impact_ratio_ci_low` and `_ci_high` are square-and-add on the logarithms of exact
+        limits, and allow for another group being the true best.
+        """
         return _frame(self._shown.groups, parts.Group).set_index(["column", "group"])
 
     @property
@@ -60,7 +65,11 @@ class Audit:
 
     @property
     def lasting(self) -> pd.DataFrame:
-        """Who has a steady plan in a seeded sample of the rejected: everyone, then each group."""
+        """Who has a steady plan in a seeded sample of the rejected: everyone, then each group.
+
+        The sample has one person for 40 rejected, and at least 30. `share` is of those with
+        recourse.
+        """
         return _frame(self._record.lasting, parts.Lasting)
 
     @property
@@ -85,7 +94,13 @@ class Audit:
 
     @property
     def gaps(self) -> pd.DataFrame:
-        """The widest difference between two groups, indexed by column and measure."""
+        """The widest difference between two groups, indexed by column and measure.
+
+        Small groups are left out, unless fewer than two others remain. `gap_min` and `gap_max`
+        cover every way in which the unknown rows could fall. The interval is Newcombe's
+        square-and-add on exact limits, with a Bonferroni correction over all pairs. It is for the
+        widest true gap, which may lie between other groups than the two named.
+        """
         return _frame(self._record.gaps, parts.Gap).set_index(["column", "measure"])
 
     @property
@@ -96,7 +111,11 @@ class Audit:
 
     @property
     def effort(self) -> Mapping[str, Any] | None:
-        """The costs of the cheapest plans; None without any."""
+        """The costs of the cheapest plans; None without any.
+
+        It gives the median, the 90th percentile and a histogram, of costs rounded up to three
+        digits.
+        """
         return _mapping(self._record.effort)
 
     @property
@@ -121,6 +140,12 @@ class Audit:
         """Short rules for the people without recourse, largest first.
 
         The counts are among the `examined` rejected people, who had no part in finding the rules.
+
+        The rules are sought in one seeded sample of the rejected (half, and at most 2,500) and
+        counted in another (the rest, and at most 7,500; fewer with over 50 columns). The two
+        largest knock-outs that few can clear are tried first. `ci_low` and `ci_high` bound the
+        share without recourse. `limit` is a knock-out that declines nearly all of them, or else the
+        limit whose lifting helps most: it `opens` a way for so many of those `tried`.
         """
         found = self._record.segments
         table = _frame(rules := found.rules if found else (), parts.StuckSegment)
@@ -130,7 +155,18 @@ class Audit:
     @property
     def directions(self) -> pd.DataFrame:
         """Whether each declared direction can lower the score, and how many of the `examined`
-        accepted people it can turn to rejected."""
+        accepted people it can turn to rejected.
+
+        `lowers_score` is False where that is proved for anybody with values like the reference's:
+        in its ranges and precision, and true to the formulas. It is None, with `why_undecided`,
+        where it is open. `real` is the largest drop found for an applicant, and `made_up` a larger
+        one for a person whom the search made up; `is_worst` says that none is larger. Of the
+        `turned`, `by_policy` meet a knock-out or another cutoff.
+
+        Like `protected`, it examines `sample` people, or one for every 50 rows if that is more (up
+        to 10,000), and counts the `undecided` apart. A model object confirms each example and each
+        turn.
+        """
         found = self._record.behaviour
         table = _frame(found.directions if found else (), parts.Direction).set_index("feature")
         return table.assign(examined=found.accepted if found else 0)

@@ -25,7 +25,19 @@ class Judgement:
 
     @property
     def summary(self) -> Mapping[str, Any]:
-        """Validity, constrained validity, the share retained, effort and realism."""
+        """Validity, constrained validity, the share retained, effort and realism.
+
+        - validity: the model accepts the edited row.
+        - constrained_validity: it also keeps to the actions. `retained` is this over validity.
+        - constrained_validity_off_step: the same, but values may fall between steps.
+        - validity_after_undoing: accepted and allowed once its forbidden changes are taken back.
+        - steady: if asked, how many got advice that works, is allowed and is steady.
+        - best_possible: the share who have any plan.
+        - median_cost, median_optimal_cost, median_cost_ratio, optimal: effort against the proved
+          optimum, where the advice works and is allowed.
+        - median_distance, median_optimal_distance, median_real_distance: the realism of advice
+          that works, of the cheapest plans, and of real accepted applicants.
+        """
         return MappingProxyType(self._verdict.summary.model_dump())
 
     @property

@@ -1,4 +1,7 @@
-"""Last time's plans as whole rows, and how many of them today's decision still accepts."""
+"""Last time's plans as whole rows, and how many of them today's decision still accepts.
+
+A table of plans is matched to its applicants by id, row number or index, and else by position.
+"""
 
 import os
 import re
