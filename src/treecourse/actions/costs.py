@@ -58,14 +58,13 @@ def total(terms: Floats, cost: Cost) -> Floats:
     return terms.max(axis=1, initial=0.0) if cost == "max-percentile" else terms.sum(axis=1)
 
 
-def percentile_among(knots: Floats, share_below: Floats, values: Any) -> Any:
-    """The share of the reference below each value, plus half the share equal to it.
+def percentile_among(share_below: Floats, below: Any, up_to: Any) -> Any:
+    """The share of the reference below a value, plus half the share equal to it.
 
-    For an array or one number: the search compiles this same function.
+    `below` and `up_to` count the knots that are less, and those that are no greater. For arrays or
+    single numbers: the search compiles this same function.
     """
-    below = np.searchsorted(knots, values)
-    is_knot = (below < len(knots)) & (knots[np.minimum(below, len(knots) - 1)] == values)
-    return (share_below[below] + share_below[below + is_knot]) / 2
+    return (share_below[below] + share_below[up_to]) / 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +87,8 @@ class Scale:
         return cls(knots, np.append(0, np.cumsum(counts)) / len(values), median, deviation)
 
     def percentile(self, values: ArrayLike) -> Floats:
-        return percentile_among(self.knots, self.share_below, np.asarray(values, float))
+        place, values = self.knots.searchsorted, np.asarray(values, float)
+        return percentile_among(self.share_below, place(values), place(values, "right"))
 
     def shift(self, before: Floats, after: Floats, cost: Cost) -> Floats:
         """The unweighted cost of moving between two quantities."""

@@ -9,11 +9,12 @@ from treecourse.arrays import Floats, Ints
 from treecourse.jit import helper, inline, wide
 from treecourse.search.kernel.problem import CHOICE, DERIVED, WAIT, Record, Records, Variables
 from treecourse.search.kernel.workspace import Person
+from treecourse.trees import count_below
 
 _MAD, _CHANGES = COSTS.index("mad"), COSTS.index("changes")
 
 _multiple_at_least = inline(multiple_at_least)
-_percentile_among = helper(percentile_among)
+_percentile_among = inline(percentile_among)
 
 
 @helper
@@ -50,7 +51,10 @@ def is_known(special: Floats, column: int, value: float) -> bool:
 @inline
 def share_of(variables: Variables, variable: Record, value: float) -> float:
     knots = variables.knots[variable.first_knot : variable.end_knot]
-    return _percentile_among(knots, variables.share_below[variable.first_knot :], value)
+    # Numba's own `searchsorted` would load SciPy's linear algebra at every start.
+    below = count_below(knots, wide(0), len(knots), value)
+    up_to = below + (below < len(knots) and knots[below] == value)
+    return _percentile_among(variables.share_below[variable.first_knot :], below, up_to)
 
 
 @inline
