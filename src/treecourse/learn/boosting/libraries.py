@@ -135,6 +135,8 @@ class XGBoost(Library):
     def _fit(self, settings: dict[str, Any], examples: Examples, watched: Examples | None) -> Any:
         for name, cells in examples.frame.select_dtypes("category").items():
             settings["enable_categorical"] = True
+            # XGBoost 1's own choice of method cannot split categories.
+            settings["tree_method"] = settings.get("tree_method") or "hist"
             if cells.cat.categories.inferred_type not in ("string", "integer"):
                 raise DataError(f"the categories of {name!r} must be all text, or all integers.")
         options: dict[str, Any] = {"sample_weight": examples.weight, "verbose": False}
