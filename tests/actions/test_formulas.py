@@ -237,9 +237,9 @@ def test_a_feature_that_carries_on_from_its_own_value_cannot_be_left_out():
     rule = {"derive": "age", "formula": "before(age) + tenure - before(tenure)"}
     actions = {"default": "fixed", "features": {"tenure": "increase"}, "rules": [rule]}
     model = tree_for(JOBS, JOBS.tenure >= 5)
-    with pytest.raises(tc.TreecourseError, match="age"):
+    with pytest.raises(tc.TreecourseError, match="no column 'age'"):
         tc.Explainer(model, actions, JOBS, True).recourse({"job": 0, "tenure": 2})
-    with pytest.raises(tc.TreecourseError, match="age"):
+    with pytest.raises(tc.TreecourseError, match="no column 'age'"):
         tc.Explainer(model, actions, JOBS.drop(columns="age"), True)
 
 

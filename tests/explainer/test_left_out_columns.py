@@ -64,7 +64,8 @@ def test_rows_give_what_whole_ones_do(both, form, tmp_path):
     place = np.flatnonzero(MODEL.predict(FULL))[:1]
     row, full = form(SHORT.iloc[place]), whole.iloc[place]
     plan = short.recourse(row)
-    assert plan.changes == given.recourse(full).changes and list(plan.row.index) != list(SHORT)
+    assert plan.changes == given.recourse(full).changes
+    assert set(plan.row.index) == set(whole)
     assert MODEL.predict(pd.DataFrame([plan.row]).drop(columns="percent").astype(float))[0] == 0
     assert list(short.reasons(row)) == list(given.reasons(full))
     assert short.contrast(row).gap == given.contrast(full).gap
@@ -79,6 +80,7 @@ def test_advice_is_judged_without_them(both):
     edited = pd.DataFrame([plan.row for plan in short.recourse_many(people) if plan.has_plan])
     with_them = short.judge(people, edited).to_frame()
     without = short.judge(people[SHORT.columns], edited[SHORT.columns]).to_frame()
+    assert with_them.cost.notna().any()
     pd.testing.assert_frame_equal(without, with_them)
 
 
