@@ -12,6 +12,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from treecourse.actions.toml_files import fingerprint_of
 from treecourse.advice.advisor import Advisor
 from treecourse.advice.options import SearchOptions
 from treecourse.audit.digests import model_digest, reference_digest
@@ -117,7 +118,7 @@ class Confirmation(ExitStack):
     def actions(self) -> None:
         space, saved = self._advisor.space, self._saved
         if saved.inputs is None:
-            found = space.actions.fingerprint
+            found = fingerprint_of(space.actions.to_dict())
             require(found == saved.actions.fingerprint, "it was made with others")
         else:
             found = json_digest(strict(actions_of(space)))

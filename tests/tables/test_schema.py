@@ -9,7 +9,8 @@ import pytest
 from treecourse.columns import UNSEEN, Column
 from treecourse.errors import DataError
 from treecourse.tables.cells import Unreadable
-from treecourse.tables.schema import Schema, describe_column, match_name
+from treecourse.tables.names import match_name
+from treecourse.tables.schema import Schema, describe_column
 
 NAN = np.nan
 SCHEMA = Schema([Column("income"), Column("home", ("own", "rent", "None")), Column("cards")])

@@ -25,7 +25,8 @@ from treecourse.columns import INFINITIES, Column
 from treecourse.errors import ActionsError, DataError, suggestion
 from treecourse.notes import warn
 from treecourse.printing import percent
-from treecourse.tables.schema import Schema, describe_column, match_name
+from treecourse.tables.names import match_name
+from treecourse.tables.schema import Schema, describe_column
 
 _MOST_LABELS_SHOWN = 12
 _NO_KEYS = FeatureSpec()

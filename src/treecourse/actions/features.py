@@ -66,6 +66,10 @@ class Feature:
         """The encoded levels from low to high, where the action file orders them."""
         return None if self.spec.levels is None else [self.code(one) for one in self.spec.levels]
 
+    @property
+    def is_category(self) -> bool:
+        return self.column.levels is not None or self.order is not None
+
     @cached_property
     def known(self) -> Floats:
         """The reference's values, without missing, infinite and special ones."""

@@ -1,7 +1,5 @@
 """Reading an action file, with errors that name the key."""
 
-import hashlib
-import json
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -48,10 +46,6 @@ class Actions:
     def to_dict(self) -> dict[str, Any]:
         """The structure that `from_dict` takes, in types that JSON can hold."""
         return self.spec.model_dump(mode="json", exclude_defaults=True)
-
-    @property
-    def fingerprint(self) -> str:
-        return hashlib.sha256(json.dumps(self.to_dict(), sort_keys=True).encode()).hexdigest()
 
     def __hash__(self) -> int:
         return hash(tuple(sorted(self.spec.features)))

@@ -1,5 +1,7 @@
 """Reading the TOML files that people write by hand, with errors that name the line or the key."""
 
+import hashlib
+import json
 import os
 import re
 import tomllib
@@ -52,6 +54,11 @@ def fault_of(error: Mapping[str, Any], known_keys: Iterable[str]) -> tuple[list[
         return path, f"{error['ctx']['error']}."
     message = next((v for k, v in _PLAINER.items() if error["msg"].startswith(k)), error["msg"])
     return path, f"{message.removeprefix('Input ')}, not {error['input']!r:.60}."
+
+
+def fingerprint_of(contents: Mapping[str, Any]) -> str:
+    """The same however the file orders and spaces its keys."""
+    return hashlib.sha256(json.dumps(contents, sort_keys=True).encode()).hexdigest()
 
 
 def _hint(text: str, error: ValueError) -> str:

@@ -55,14 +55,10 @@ class Stepped(Quantity):
         return False
 
 
-def is_category(feature: Feature) -> bool:
-    return feature.column.levels is not None or feature.order is not None
-
-
 def as_in_reference(feature: Feature) -> Values:
     """Its levels, or its range in the unit that it is recorded in, with its gaps and codes."""
     cells, known = feature.reference, feature.known
-    if is_category(feature) or not len(known):
+    if feature.is_category or not len(known):
         return Values(others=tuple(np.unique(cells[~np.isinf(cells)]).tolist()))
     others = np.unique(cells[~feature.is_known(cells) & ~np.isinf(cells)])
     low, high, unit = float(known.min()), float(known.max()), feature.recording_unit

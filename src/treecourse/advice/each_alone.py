@@ -59,7 +59,7 @@ class _Candidates(NamedTuple):
 
 def each_alone(advisor: Advisor, row: Floats, given: GivenRows | None) -> list[Alone]:
     """In the order of the columns, without derived features and those that nothing reads."""
-    grids = {f.index: _grid(f, row) for f in advisor.space.features if _is_number(f)}
+    grids = {f.index: _grid(f, row) for f in advisor.space.features if not f.is_category}
     advisor = advisor.exact_on([run for run in grids.values() if run])
     space, axes = (
         advisor.space,
@@ -137,7 +137,7 @@ def _candidates(
             )
     for feature in (space.features[index] for index in read):
         own, steps = row[[feature.index]], None
-        if _is_number(feature):
+        if not feature.is_category:
             values, steps = _numbers(advisor, feature, row, grids[feature.index])
             position = np.where(feature.is_known(own), own, np.nan)
             positions = np.append(values, np.full(len(feature.special), np.nan))
@@ -172,10 +172,6 @@ def _ranks(feature: Feature, codes: Floats) -> Floats:
         return feature.rank(codes)
     dates = pd.to_datetime([*map(str, labels)], format="ISO8601", errors="coerce", utc=True)
     return floats((dates - dates.min()).total_seconds())[codes.astype(np.int64)]
-
-
-def _is_number(feature: Feature) -> bool:
-    return feature.column.levels is None and feature.order is None
 
 
 def _can_score(feature: Feature, values: Floats) -> Bools:

@@ -148,7 +148,7 @@ class Neighbours:
         cells = np.array(rows[:, : len(self._features)], float, order="C")
         is_share = np.zeros(cells.shape, bool)
         for feature in self._features if len(rows) else ():
-            if feature.column.levels is None and feature.order is None:
+            if not feature.is_category:
                 values = cells[:, feature.index]
                 known = is_share[:, feature.index] = feature.is_known(values)
                 values[known] = feature.scale.percentile(values[known])

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from treecourse.actions.features import Feature
 from treecourse.actions.moves import Move, Waiting
 from treecourse.actions.space import ActionSpace
+from treecourse.actions.toml_files import fingerprint_of
 from treecourse.actions.unaffordable import unaffordable
 from treecourse.advice.advisor import Advisor
 from treecourse.advice.options import SearchOptions
@@ -43,7 +44,7 @@ def declared_actions(space: ActionSpace, options: SearchOptions) -> Declared:
         ),
         rules=tuple(rules),
         unaffordable=unaffordable(space, options.cost, options.budget),
-        fingerprint=space.actions.fingerprint,
+        fingerprint=fingerprint_of(space.actions.to_dict()),
     )
 
 

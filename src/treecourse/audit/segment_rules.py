@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from treecourse.actions.features import Feature
-from treecourse.advice.anybody import Values, is_category
+from treecourse.advice.anybody import Values
 from treecourse.arrays import Bools, Floats, floats
 
 Rule = dict[int, Values]  # by column
@@ -159,7 +159,7 @@ class RuleFinder:
 def _is_amount(feature: Feature) -> bool:
     """False for a category, and for a column of yes and no."""
     known = feature.known
-    return not (is_category(feature) or (len(known) and ((known == 0) | (known == 1)).all()))
+    return not (feature.is_category or (len(known) and ((known == 0) | (known == 1)).all()))
 
 
 def _edge(inside: float, outside: float, cuts: Floats) -> float:

@@ -15,7 +15,6 @@ from treecourse.advice.anybody import (
     dummy_groups,
     free_choice,
     free_number,
-    is_category,
     with_only,
     with_work,
 )
@@ -131,7 +130,7 @@ def _protected_moves(advisor: Advisor) -> Iterator[tuple[str, str, Move, dict[in
 
 def _values(feature: Feature, is_probed: bool) -> Values:
     known = np.unique(feature.known)
-    if is_category(feature) or is_probed or len(known) <= _MOST_LISTED:
+    if feature.is_category or is_probed or len(known) <= _MOST_LISTED:
         return Values(others=tuple(known.tolist()))
     own = as_in_reference(feature)
     return own._replace(step=own.step or feature.default_step)

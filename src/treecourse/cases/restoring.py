@@ -25,7 +25,7 @@ from treecourse.models.options import ModelOptions
 from treecourse.models.policy.binding import bound_policy
 from treecourse.models.policy.file import Policy, read_policy
 from treecourse.notes import muted
-from treecourse.tables.schema import match_name
+from treecourse.tables.names import match_name
 from treecourse.verifier import case_format as layout
 from treecourse.verifier.claims import require
 from treecourse.verifier.validation import without_defaults

@@ -13,6 +13,7 @@ import pandas as pd
 
 from treecourse.arrays import Bools, Floats, Longs, floats
 from treecourse.columns import UNSEEN, Column
+from treecourse.models.pipelines.held_types import is_narrow
 from treecourse.models.pipelines.steps import Cells
 from treecourse.notes import warn
 from treecourse.tables.cells import CellCoder, is_missing
@@ -71,10 +72,10 @@ class RawRows:
     @property
     def narrow_types(self) -> list[str]:
         """The types among the cells that a library may compute in float32."""
-        return sorted(map(str, filter(_is_narrow, {cells.dtype for cells in self.cells.values()})))
+        return sorted(map(str, filter(is_narrow, {cells.dtype for cells in self.cells.values()})))
 
     def widened(self) -> "RawRows":
-        wide = {name: floats(c) for name, c in self.cells.items() if _is_narrow(c.dtype)}
+        wide = {name: floats(c) for name, c in self.cells.items() if is_narrow(c.dtype)}
         return replace(self, cells=self.cells | wide)
 
     def edited(self, before: Floats, after: Floats) -> "RawRows":
@@ -97,14 +98,10 @@ def _places(columns: Sequence[Column], labels: list[Hashable]) -> list[int]:
     return locate_columns(names, labels, "the applicants")
 
 
-def _is_narrow(dtype: np.dtype) -> bool:
-    return dtype.itemsize <= (4 if dtype.kind == "f" else 2) and dtype.kind in "iuf"
-
-
 def _read(column: Column, cells: Cells) -> Cells:
     if column.is_text:
         return _labels(column, cells.tolist())
-    if _is_narrow(cells.dtype):
+    if is_narrow(cells.dtype):
         return cells
     try:
         return cells.astype(np.float64, copy=False)
@@ -135,7 +132,7 @@ def _with_values(column: Column, cells: Cells, rows: Bools, values: Floats) -> C
     if column.is_text:
         labels = np.array([*(column.levels or ()), math.nan, UNSEEN_LABEL], object)  # UNSEEN is -1
         values = labels[np.where(np.isnan(values), -2, values).astype(np.int64)]
-    elif _is_narrow(cells.dtype):
+    elif is_narrow(cells.dtype):
         with np.errstate(all="ignore"):
             if (values.astype(cells.dtype) != values).any():
                 cells = floats(cells)

@@ -13,7 +13,7 @@ from treecourse.report.applicant_facts import letter_facts, page_facts
 from treecourse.report.reason_text import reason_flags, stated_reasons
 from treecourse.results.batch import Plans
 from treecourse.results.plan import inputs_of
-from treecourse.results.reasons import Reasons, amounts_of
+from treecourse.results.reasons import Reasons, basis_of
 from treecourse.tables.json_values import result_dict
 
 if TYPE_CHECKING:
@@ -112,9 +112,9 @@ class ApplicantReport:
     @cached_property
     def _grounds(self) -> Grounds:
         inputs = inputs_of(self.plans[0])
-        asked = self.reasons.against, self.reasons.most
-        known = amounts_of(self.reasons)[None]
-        return grounds_of(inputs.advisor.comparators, inputs.before[None], *asked, known=known)[0]
+        most, amounts = basis_of(self.reasons)
+        asked = inputs.advisor.comparators, inputs.before[None], self.reasons.against, most
+        return grounds_of(*asked, known=amounts[None])[0]
 
     @cached_property
     def _data(self) -> dict[str, Any]:

@@ -53,11 +53,6 @@ class Reasons(Sequence[Reason]):
     _protected: frozenset[str] = frozenset()
 
     @property
-    def most(self) -> int:
-        """The `k` that was asked for."""
-        return self._most
-
-    @property
     def score(self) -> float:
         return self._ledger.score
 
@@ -126,6 +121,6 @@ class Reasons(Sequence[Reason]):
         return sorted(entries, key=lambda entry: -entry["contribution"])
 
 
-def amounts_of(reasons: Reasons) -> Floats:
-    """For the package's own use: the mean ledger, by column."""
-    return reasons._ledger.by_column
+def basis_of(reasons: Reasons) -> tuple[int, Floats]:
+    """For the package's own use: the `k` that was asked for, and the mean ledger by column."""
+    return reasons._most, reasons._ledger.by_column

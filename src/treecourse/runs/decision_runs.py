@@ -5,6 +5,7 @@ from typing import Any
 from treecourse.actions.changes import plain_value
 from treecourse.actions.features import Feature
 from treecourse.actions.moves import Quantity, Waiting
+from treecourse.actions.toml_files import fingerprint_of
 from treecourse.advice.advisor import Advisor
 from treecourse.ledger.grounds import grounds_of
 from treecourse.models.policy.standing import points_of, standing, stated_cutoffs
@@ -18,7 +19,7 @@ def fingerprints(advisor: Advisor) -> dict[str, str | None]:
     decision = advisor.decision
     return {
         "model": decision.fingerprint,
-        "actions": advisor.space.actions.fingerprint,
+        "actions": fingerprint_of(advisor.space.actions.to_dict()),
         "policy": decision.policy.file.fingerprint if decision.policy else None,
     }
 

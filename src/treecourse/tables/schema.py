@@ -14,8 +14,6 @@ from treecourse.tables.cells import BadCell, CellCoder, Unreadable, is_missing
 from treecourse.tables.frames import Row, as_frame, as_row
 from treecourse.tables.names import locate_columns, match_name
 
-__all__ = ["UNSEEN_LABEL", "Encoded", "Schema", "describe_column", "match_name"]
-
 UNSEEN_LABEL = "(a category that the model has not seen)"
 
 _NUMERIC_KINDS = "biuf"

@@ -35,11 +35,6 @@ from treecourse.models.pipelines.steps import (
 )
 from treecourse.notes import silenced, warn
 
-INSTEAD = (
-    "Compute its outputs as columns of the table before the pipeline, and tie them to their "
-    "sources with `derive` rules in the action file."
-)
-
 # Monotone functions, with the lowest number for which each is defined.
 _FUNCTIONS: dict[Any, float] = {
     np.log1p: -1.0,

@@ -1,7 +1,5 @@
 """The policy file as it is written, before it meets a model or a table."""
 
-import hashlib
-import json
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -20,7 +18,7 @@ from pydantic import (
 
 from treecourse.actions.grammar import ExpressionError, Node, parse
 from treecourse.actions.spec import Number
-from treecourse.actions.toml_files import fault_of, read_toml
+from treecourse.actions.toml_files import fault_of, fingerprint_of, read_toml
 from treecourse.columns import Column
 from treecourse.errors import OptionError, PolicyError
 from treecourse.models.policy.scale import PointsScale
@@ -112,7 +110,7 @@ class Policy:
     @property
     def fingerprint(self) -> str:
         """A digest of every key, the wording too."""
-        return hashlib.sha256(json.dumps(self.to_dict(), sort_keys=True).encode()).hexdigest()
+        return fingerprint_of(self.to_dict())
 
     @contextmanager
     def at(self, place: str) -> Iterator[None]:
