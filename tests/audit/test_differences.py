@@ -55,6 +55,16 @@ def test_the_impact_ratio_is_the_rate_over_the_best_groups(audit):
     assert set(audit.differences.column) == {"side"}  # age says nothing of the features
 
 
+def test_a_ratio_above_one_is_explained(audit, tmp_path):
+    people = world.people()
+    names = people.side.astype(str).rename("kind")
+    names.iloc[np.flatnonzero(world.accepts(people))[:2]] = "few"
+    with_few = world.explainer().audit(people, names, decide_only=True)
+    with_few.save_html(tmp_path / "report.html")
+    assert with_few.by_group.impact_ratio.max() > 1 and "can pass 1" not in str(audit)
+    assert "can pass 1" in str(with_few) and "can pass 1" in (tmp_path / "report.html").read_text()
+
+
 def test_a_handful_of_people_is_no_yardstick():
     groups = [group(n, [a, r, 0, 0, 0]) for n, (a, r) in enumerate([(40, 60), (80, 20), (2, 0)])]
     assert [one.impact_ratio for one in with_impact(groups, 0.95, 30)] == [0.5, 1, 1.25]

@@ -67,6 +67,14 @@ def ratio_text(ratio: float | None) -> str:
     return DASH if ratio is None else beside(round(ratio, 12), [_FOUR_FIFTHS], 2)
 
 
+def above_one_note(record: Record) -> str:
+    """Why an impact ratio is above 1, if any is."""
+    if not any((group.impact_ratio or 0) > 1 for group in record.groups):
+        return ""
+    fewest = record.settings.small_group
+    return f"A group of fewer than {fewest} people is not taken as best, so its ratio can pass 1."
+
+
 def ratio_interval(group: Group) -> str:
     ends = group.impact_ratio_ci_low, group.impact_ratio_ci_high
     return DASH if None in ends else " to ".join(dict.fromkeys(map(ratio_text, ends)))

@@ -101,6 +101,8 @@ def _table(record: Record) -> list[str]:
             notes.append(f"Only {_MOST_GROUPS} of the {len(groups)} groups of {column} are shown.")
     if any(group.small for group in record.groups):
         notes.append(f"* A small group: fewer than {record.settings.small_group} are rejected.")
+    if above_one := lead.above_one_note(record):
+        notes.append(above_one)
     columns = zip(*rows, strict=True)
     shown = (one for one in columns if one[0] != "Unknown" or set(one[1:]) - {"", "0"})
     return table_lines(list(zip(*filter(any, shown), strict=True))) + notes
