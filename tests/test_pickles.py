@@ -104,6 +104,18 @@ def test_results_still_answer_further_questions(archive, tmp_path):
         assert judgement.summary["errors"] == 0 and str(judgement)
 
 
+def test_a_policy_with_replicas_and_what_came_of_it():
+    archive = Archive("pickles-2.zip")
+    rows, expected = archive.table[["income", "debt", "months"]], archive.expected["policy"]
+    for ex, notices, audit in archive.load("policy"):
+        plans = ex.recourse_many(rows, steady=True).to_frame().query("status == 'optimal'")
+        for name in ("cutoff_before", "cost", "survival"):
+            assert plans[name].tolist() == pytest.approx(expected[name])
+        assert notices.to_frame().reasons.dropna().tolist() == expected["reasons"]
+        assert any("The debt is too large (K1)" in notice.text() for notice in notices)
+        assert audit.declines["people"].tolist() == expected["declined"]
+
+
 def test_a_fresh_process_finds_the_moved_modules(archive):
     program = "import pickle, sys; print(pickle.load(sys.stdin.buffer))"
     source = os.pathsep.join([str(Path(tc.__file__).parents[1]), os.getenv("PYTHONPATH", "")])

@@ -68,6 +68,43 @@ def test_a_plan_keeps_its_layout(ex, row):
     )
 
 
+def other_results(ex, row, book):
+    """One result of each format that has no sample of its own."""
+    (X, y), results = book, results_of(ex, row, book[0].head(2))
+    tree = tc.RecourseTreeClassifier(ex.actions, desired="yes", max_depth=2)
+    return [
+        *(results[name] for name in ("why not", "plans", "ledger", "reasons", "report")),
+        ex,
+        ex.notice(row, {"date": "2026-03-01"}, style="eu", offer="income"),
+        tc.verify(SAMPLES / "case-v2-notice.json"),
+        tc.trade_off(tree, X, y, [0]),
+    ]
+
+
+def key_paths(value, path=""):
+    yield path
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from key_paths(item, f"{path}.{key}")
+    elif isinstance(value, list):
+        for item in value:
+            yield from key_paths(item, f"{path}[]")
+
+
+def test_other_results_keep_their_keys(ex, row, book):
+    samples = json.loads((SAMPLES / "results-1.json").read_text())
+    for sample, result in zip(samples, other_results(ex, row, book), strict=True):
+        data = result.to_dict()
+        assert (data["format"], data["version"]) == (sample["format"], sample["version"])
+        assert set(key_paths(sample)) <= set(key_paths(data))
+
+
+def test_a_ledgers_table_keeps_its_layout(ex, row, tmp_path):
+    ex.recourse(row).ledger.save(tmp_path / "ledger.csv")
+    saved, sample = map(pd.read_csv, (tmp_path / "ledger.csv", SAMPLES / "ledger-1.csv"))
+    pd.testing.assert_frame_equal(saved, sample)
+
+
 def test_further_searches_run_only_when_asked_for(ex, row, monkeypatch):
     plan, stuck = ex.recourse(row), ex.recourse(row | {"cards": 5})
     with monkeypatch.context() as patch:
