@@ -122,7 +122,7 @@ class _PlainSteps(LoweringPass):
 
 
 def _unsigned(index: Any) -> Any:
-    if isinstance(index, types.BaseTuple):
+    if isinstance(index, types.Tuple | types.UniTuple):
         return types.BaseTuple.from_types([_unsigned(part) for part in index])
     return types.uintp if isinstance(index, types.Integer) else index
 

@@ -111,7 +111,8 @@ def grown(workspace: Workspace) -> Workspace | None:
         return None
     tables |= {name: _resized(tables[name], size) for name, size in sizes.items()}
     return workspace._replace(
-        stacks=Stacks(*map(tables.get, stacks)), scratch=Scratch(*map(tables.get, scratch))
+        stacks=Stacks._make(map(tables.get, stacks)),
+        scratch=Scratch._make(map(tables.get, scratch)),
     )
 
 

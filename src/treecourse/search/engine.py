@@ -234,7 +234,7 @@ class Engine:
             if began > last_moment:
                 if state["stage"] == NEW_ROW:
                     break
-                batch = Batch(*(part[: reported + 1] for part in batch))  # start no further row
+                batch = Batch._make(part[: reported + 1] for part in batch)  # start no further row
             outcome = advance(problem, workspace, batch, work)
             row = int(state["row"])
             report(row - reported)
