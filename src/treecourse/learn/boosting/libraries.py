@@ -129,6 +129,7 @@ class XGBoost(Library):
         new = float(expit(slope * logit(float(old)) + shift))
         settings["base_score"] = settings["base_score"].replace(old, f"{new:.9E}")
         booster.load_model(bytearray(json.dumps(document, ensure_ascii=False).encode()))
+        booster.set_param("base_score", new)  # XGBoost 1 prefers its settings to the loaded model
         if model.base_score is not None:  # or a later set_params would put the old one back
             model.base_score = new
 
