@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -6,7 +7,9 @@ from hypothesis import HealthCheck, settings
 
 # The libraries' thread pools only fight each other on small tables.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("LOKY_MAX_CPU_COUNT", "1")  # which LightGBM's estimators ask instead
 os.environ.setdefault("MPLBACKEND", "Agg")
+gc.set_threshold(100_000)  # with every model library loaded, each collection is slow
 
 settings.register_profile(
     "seeded",
