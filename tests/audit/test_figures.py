@@ -100,7 +100,7 @@ def test_blocking_limits_are_those_of_lifting_each_by_hand(audit):
 
 
 def test_chunks_and_threads_change_nothing_and_a_sample_is_declared(monkeypatch):
-    options = {"groups": ["side", "age"], "cross": True, "sample": 20}
+    options = {"groups": ["side", "age"], "cross": True, "sample": 20, "date": "2026-03-31"}
     whole = explainer().audit(people(), n_jobs=1, **options)
     monkeypatch.setattr(auditing, "_ROWS_AT_A_TIME", 77)
     assert explainer().audit(people(), n_jobs=2, **options)._record == whole._record

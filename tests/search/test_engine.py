@@ -187,6 +187,46 @@ def test_running_out_of_room_changes_no_answer(forest, table, monkeypatch):
     assert explain(forest, table)[0].recourse(rows.iloc[0]).status == "unknown"
 
 
+def test_memory_that_runs_out_midway_proves_nothing(booster, table, monkeypatch):
+    ex, rows = explain(booster, table, threshold=0.8)
+    search, before, query = ex._advisor.engine(), rows.to_numpy()[:20], Query(cost="mad")
+    best, seen = search.solve(before, query), set()
+    monkeypatch.setattr(engine, "make_workspace", cramped)
+    for limit in np.geomspace(1e4, 3e6, 8):
+        monkeypatch.setattr(allocation, "MAX_STACK_BYTES", limit)
+        search._idle.clear()
+        found = search.solve(before, query)
+        is_proved = found.status == Status.OPTIMAL
+        assert found.cost[is_proved] == pytest.approx(best.cost[is_proved])
+        assert (found.lower_bound <= best.cost + 1e-9).all()
+        seen.update(found.status.tolist())
+    assert seen == {Status.UNKNOWN, Status.FEASIBLE, Status.OPTIMAL}
+
+
+def littered(problem):
+    """With noise wherever an earlier search may have written."""
+    used, rng = allocation.make_workspace(problem), np.random.default_rng(0)
+    tables = used.person._asdict() | used.stacks._asdict() | used.scratch._asdict()
+    tables |= {name: tables[name][2:] for name in ("frames", "terms")}
+    del tables["log2"]
+    for table in tables.values():
+        for cells in [table[name] for name in table.dtype.names or ()] or [table]:
+            noise = [-np.inf, -5, 0, 3, np.inf] if cells.dtype == float else [0, 1, 2]
+            cells[:] = rng.choice(noise, cells.shape)
+    return used
+
+
+@pytest.mark.parametrize("cost", ["mad", "max-percentile"])
+def test_what_a_workspace_held_before_changes_no_answer(booster, table, cost, monkeypatch):
+    ex, rows = explain(booster, table)
+    before, query = rows.to_numpy()[:20], Query(cost=cost)
+    expected = ex._advisor.engine().solve(before, query)
+    monkeypatch.setattr(engine, "make_workspace", littered)
+    found = explain(booster, table)[0]._advisor.engine().solve(before[::-1], query)
+    assert expected.has_plan.all()
+    np.testing.assert_equal(tuple(found.take(slice(None, None, -1))), tuple(expected))
+
+
 def test_the_kernel_is_compiled_for_one_set_of_types(booster, table):
     ex, rows = explain(booster, table)
     frozen = np.asfortranarray(rows[:3].to_numpy(np.float32))
