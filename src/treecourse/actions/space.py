@@ -52,7 +52,7 @@ class ActionSpace:
 
     def moves_made(self, before: Floats, after: Floats) -> Bools:
         """[rows, moves]"""
-        return differs(before, after) @ self._columns_by_move
+        return differs(before, after) @ self.columns_by_move
 
     def cost_terms(self, before: Floats, after: Floats, cost: Cost) -> Floats:
         """[rows, moves] the weighted cost of each move made."""
@@ -95,7 +95,8 @@ class ActionSpace:
         return np.where(applies, programs.run(program, rows, before, self.limits.special), 0.0)
 
     @cached_property
-    def _columns_by_move(self) -> Bools:
+    def columns_by_move(self) -> Bools:
+        """[columns, moves]"""
         table = np.zeros((len(self.features), len(self.moves)), bool)
         for column, place in self.move_of_column.items():
             table[column, place] = True

@@ -18,7 +18,7 @@ excluded, and the first search's bounds and proofs hold for steady plans.
 """
 
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -35,7 +35,7 @@ from treecourse.advice.further import (
     reached,
     stretches,
 )
-from treecourse.arrays import Bools, Floats, floats
+from treecourse.arrays import Bools, Floats, bools, floats
 from treecourse.search.computed_variables import unscorable_forests
 from treecourse.search.engine import Engine
 from treecourse.search.exclusions import Referee, Ruling, whole_boxes
@@ -44,7 +44,10 @@ from treecourse.search.query import Aim, Query, Status, Windows
 
 _WORK_A_RULING = 1e6  # for what happens outside the kernel
 _STOPS_AT_ONCE = 12
+_PEOPLE_AT_ONCE = 256  # one for each thread
 _MOST_OPTIONAL = 6  # each doubles the rows to score
+# [mixes, steps] every subset of the optional steps. The first 2**k mix only the first k.
+_MIXES = (np.arange(2**_MOST_OPTIONAL)[:, None] >> np.arange(_MOST_OPTIONAL)) % 2 == 1
 
 
 class Refutation(NamedTuple):
@@ -74,9 +77,33 @@ class Steadiness:
             self._refuters = [refuter_for([forest]) for forest in failing]
         for refuter in self._refuters:
             refuter.compile("percentile")
+        self._in_rules: dict[Engine, list[bool]] = {  # by move
+            one: one.layout.problem("percentile").variables.table["in_rules"].tolist()
+            for one in self._refuters
+        }
+        self._is_movable = self._space.columns_by_move.any(axis=1)  # by column
+        is_choice = bools([isinstance(move, Choice) for move in self._space.moves])
+        self._is_ranged = self._space.columns_by_move @ ~is_choice  # numbers and clocks
 
     def referee(self, reach: float) -> Referee:
-        return partial(self._rule, reach)
+        @lru_cache(_PEOPLE_AT_ONCE)
+        def longest_for(person: bytes) -> list[Stretch]:
+            return list(longest_steps(self._space, np.frombuffer(person)))
+
+        def rule(before: Floats, after: Floats, deadline: float, work: float) -> Ruling:
+            steps = stretches(self._space, before, after, reach)
+            is_steady, refuter, row, spent = self._refute(before, after, steps, deadline, work)
+            if refuter is None or row is None:
+                boxes = whole_boxes(0, len(self._space.moves))
+            else:
+                for step in steps:
+                    row = self._pushed(refuter, before, row, step)
+                longest = longest_for(before.tobytes())
+                optional = self._optional(refuter, before, row, steps, longest)
+                boxes = self._box(refuter, before, row, steps, optional, reach)
+            return Ruling(bool(is_steady), boxes, spent + _WORK_A_RULING)
+
+        return rule
 
     def is_steady(
         self, before: Floats, after: Floats, reach: float, deadline: float
@@ -84,18 +111,6 @@ class Steadiness:
         """For a legal, accepted plan. None if time ran out."""
         steps = stretches(self._space, before, after, reach)
         return self._refute(before, after, steps, deadline, np.inf).is_steady
-
-    def _rule(
-        self, reach: float, before: Floats, after: Floats, deadline: float, work: float
-    ) -> Ruling:
-        steps = stretches(self._space, before, after, reach)
-        is_steady, refuter, row, spent = self._refute(before, after, steps, deadline, work)
-        boxes = whole_boxes(0, len(self._space.moves))
-        if refuter is not None and row is not None:
-            for step in steps:
-                row = self._pushed(refuter, before, row, step)
-            boxes = self._box(refuter, before, row, steps, reach)
-        return Ruling(bool(is_steady), boxes, spent + _WORK_A_RULING)
 
     def _refute(
         self, before: Floats, after: Floats, steps: list[Stretch], deadline: float, work: float
@@ -132,26 +147,29 @@ class Steadiness:
         self, before: Floats, after: Floats, corner: Floats, steps: list[Stretch]
     ) -> tuple[Windows, Records | None]:
         """What keeps a search to the rows beyond a plan, up to the furthest corner."""
-        low, high, may_stay = windows = self._refuters[0].windows(before[None])
-        columns = list(self._space.move_of_column)
-        is_state = np.zeros(len(before), bool)
         outside = []
         for step in steps:
-            move = self._space.moves[step.place]
-            if isinstance(move, Choice):  # its columns need not rise with its states
-                is_state[move.columns] = True
+            if isinstance(self._space.moves[step.place], Choice):
                 first, last = sorted((step.start, step.end))
                 boxes = whole_boxes(2, len(self._space.moves))
                 boxes["high"][0, step.place], boxes["low"][1, step.place] = first - 1, last + 1
                 outside.append(boxes)
-        may_stay[0, columns] = ~differs(before, after)[columns]
-        ranged = [column for column in columns if not is_state[column]]
-        low[0, ranged] = np.fmax(low[0], np.minimum(after, corner))[ranged]
-        high[0, ranged] = np.fmin(high[0], np.maximum(after, corner))[ranged]
-        moved = {column for step in steps for column in self._space.moves[step.place].columns}
-        still = [column for column in columns if column not in moved]
-        low[0, still], high[0, still] = np.inf, -np.inf
+        ends = np.minimum(after, corner), np.maximum(after, corner)
+        windows = self._windows(before[None], after[None], *ends)
         return windows, np.concatenate(outside, dtype=outside[0].dtype) if outside else None
+
+    def _windows(self, before: Floats, after: Floats, least: Floats, most: Floats) -> Windows:
+        """For rows that make the same moves as each plan, to values from `least` to `most`.
+
+        A choice may go to any state, since its columns need not rise with its states.
+        """
+        space = self._space
+        low, high, _ = self._refuters[0].windows(before)
+        low = np.where(self._is_ranged, np.fmax(low, least), low)
+        high = np.where(self._is_ranged, np.fmin(high, most), high)
+        is_still = ~space.moves_made(before, after) @ space.columns_by_move.T
+        low[is_still], high[is_still] = np.inf, -np.inf
+        return Windows(low, high, ~(self._is_movable & differs(before, after)))
 
     def _are_rejected(self, refuter: Engine, before: Floats, rows: Floats, check: bool) -> Bools:
         """Which rows the refuter's forest rejects and, with `check`, are legal too."""
@@ -163,7 +181,7 @@ class Steadiness:
 
     def _pushed(self, refuter: Engine, before: Floats, row: Floats, step: Stretch) -> Floats:
         """The rejected row with one step as far out as it is seen to stay legal and rejected."""
-        move, in_rules = self._space.moves[step.place], _in_rules(refuter, step.place)
+        move, in_rules = self._space.moves[step.place], self._in_rules[refuter][step.place]
         position, end = position_of(move, before, row), step.end
         while len(stops := self._stops(refuter, step, position, end)):
             rows = at_positions(move, before, row, stops)
@@ -186,7 +204,7 @@ class Steadiness:
         if not isinstance(move, Quantity):
             assert step.states is not None
             stops = step.states
-        elif _in_rules(refuter, step.place):
+        elif self._in_rules[refuter][step.place]:
             spread = np.linspace(position, end, _STOPS_AT_ONCE)
             stops = move.grid.at_most(spread) if way > 0 else move.grid.at_least(spread)
             stops = np.unique(stops[move.feature.is_known(stops)])[::way]
@@ -196,7 +214,13 @@ class Steadiness:
         return stops[:: -1 - len(stops) // _STOPS_AT_ONCE][::-1]
 
     def _box(
-        self, refuter: Engine, before: Floats, row: Floats, steps: list[Stretch], reach: float
+        self,
+        refuter: Engine,
+        before: Floats,
+        row: Floats,
+        steps: list[Stretch],
+        optional: list[Stretch],
+        reach: float,
     ) -> Records:
         """The plans that the rejected row lies beyond, or one of its variants does."""
         [box] = boxes = whole_boxes(1, len(self._space.moves))
@@ -204,39 +228,50 @@ class Steadiness:
         for step in steps:
             position = position_of(self._space.moves[step.place], before, row)
             box[step.place] = *self._short_of(refuter, step, position, reach), False
-        for step in self._optional(refuter, before, row, steps):
+        for step in optional:
             if box["stays"][step.place]:  # the plan does not take this step
                 box[step.place] = *self._short_of(refuter, step, step.end, reach), True
             box["stays"][step.place] = True
         return boxes
 
     def _optional(
-        self, refuter: Engine, before: Floats, row: Floats, steps: list[Stretch]
+        self,
+        refuter: Engine,
+        before: Floats,
+        row: Floats,
+        steps: list[Stretch],
+        longest: list[Stretch],
     ) -> list[Stretch]:
         """Steps to drop or to add in full, such that the row stays rejected under every mix."""
-        space, made = self._space, {step.place for step in steps}
-        options = [*steps, *(one for one in longest_steps(space, before) if one.place not in made)]
-        edits = np.repeat(row[None], len(options), axis=0)
-        for edit, step in zip(edits, options, strict=True):
-            columns = space.moves[step.place].columns
-            edit[columns] = before[columns] if step.place in made else step.end
-        scores = refuter.forests[0].score(self._followed(before, edits))
-        rows, chosen = row[None], dict[int, Stretch]()
-        for at in np.argsort(-scores, kind="stable").tolist():
-            step = options[at]
-            if scores[at] < refuter.forests[0].cutoff or len(chosen) == _MOST_OPTIONAL:
+        forest, made = refuter.forests[0], {step.place for step in steps}
+        options = [*steps, *(one for one in longest if one.place not in made)]
+        alters = self._space.columns_by_move.T[[one.place for one in options]]
+        edits = np.where(alters, floats([one.end for one in options])[:, None], row)
+        edits[: len(steps)] = np.where(alters[: len(steps)], before, row)
+        scores = forest.score(self._followed(before, edits))
+        order = np.argsort(-scores, kind="stable")
+        ranked = order[scores[order] >= forest.cutoff].tolist()
+        # The best few nearly always hold together, so all their mixes are scored at once.
+        n_known = 1  # of the mixes, those seen to be rejected
+        while n_known < 2 ** len(chosen := _best_few(options, ranked)):
+            with_all = row.copy()
+            for at in chosen:
+                np.copyto(with_all, edits[at], where=alters[at])
+            mixes = _MIXES[n_known : 2 ** len(chosen), : len(chosen)]
+            rows = self._followed(before, np.where(mixes @ alters[chosen], with_all, row))
+            in_rules = any(self._in_rules[refuter][options[at].place] for at in chosen)
+            is_rejected = self._are_rejected(refuter, before, rows, in_rules)
+            if is_rejected.all():
                 break
-            if step.place in chosen:
-                continue
-            more, columns = rows.copy(), space.moves[step.place].columns
-            more[:, columns] = edits[at, columns]
-            in_rules = _in_rules(refuter, step.place)
-            if self._are_rejected(refuter, before, self._followed(before, more), in_rules).all():
-                rows, chosen[step.place] = np.vstack([rows, more]), step
-        return list(chosen.values())
+            spoiler = np.flatnonzero(mixes[is_rejected.argmin()])[-1]
+            ranked.remove(chosen[spoiler])
+            n_known = 2**spoiler
+        return [options[at] for at in chosen]
 
     def _followed(self, before: Floats, rows: Floats) -> Floats:
         """With their derived columns."""
+        if not self._space.derived:
+            return rows
         return self._space.with_derived(np.repeat(before[None], len(rows), axis=0), rows)
 
     def _short_of(
@@ -244,7 +279,7 @@ class Steadiness:
     ) -> tuple[float, float]:
         """The positions from which going further can end at this one, or in the same cell."""
         move, way, low, high = self._space.moves[step.place], step.direction, position, position
-        if isinstance(move, Quantity) and not _in_rules(refuter, step.place):
+        if isinstance(move, Quantity) and not self._in_rules[refuter][step.place]:
             cells = refuter.layout.cells[step.place]
             cell = cells[np.searchsorted(cells["high"], position)]
             low, high = cell["low"], cell["high"]
@@ -259,5 +294,9 @@ class Steadiness:
         return low, high
 
 
-def _in_rules(engine: Engine, place: int) -> bool:
-    return bool(engine.layout.problem("percentile").variables.table["in_rules"][place])
+def _best_few(options: list[Stretch], ranked: list[int]) -> list[int]:
+    """The first of the ranked options, with one for each move at most."""
+    best_of_move: dict[int, int] = {}
+    for at in ranked:
+        best_of_move.setdefault(options[at].place, at)
+    return list(best_of_move.values())[:_MOST_OPTIONAL]
