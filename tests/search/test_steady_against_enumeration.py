@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 
@@ -19,7 +20,7 @@ from tests.search.worlds import RULES
 from treecourse.advice.options import SearchOptions
 from treecourse.advice.solving import solve
 from treecourse.explainer import advisor_of
-from treecourse.search.query import Aim, Status
+from treecourse.search.query import Aim, Query, Status
 
 one_each = settings(few, max_examples=max(EXAMPLES // 4, 1))
 
@@ -85,6 +86,23 @@ def test_alternatives_distances_and_margins(seed, kind, rules):
         world.threshold = 0.5625
         stricter = Listing(world, row).steady()
         assert_cheapest(ex.recourse(row, steady=True, margin=0.0625), plans, stricter, "percentile")
+
+
+@pytest.mark.parametrize("seed", [4, 8, 21, 26])  # with plans that fail upwards and downwards
+def test_plans_that_are_checked_together_pass_only_if_steady(seed):
+    world = noisy_world(seed, "xgboost", ["derived", "time"])
+    ex = explainer_for(world)
+    advisor = advisor_of(ex)
+    [row] = awkward_rows(ex, world, 1)
+    listing, schema = Listing(world, row), advisor.space.schema
+    plans = listing.plans[listing.plans.accepted]
+    after = schema.encode(pd.DataFrame(list(plans.row))).values
+    before = np.tile(schema.encode_row(row), (len(after), 1))
+    passed = advisor.steadiness().are_surely_steady(before, after, Query(), 1)
+    steady = listing.steady()[plans.index]
+    assert passed.any()
+    assert not steady.all()
+    assert steady[passed].all()
 
 
 @few

@@ -4,6 +4,7 @@ Every plan has passed the action checker, and a model object's own `predict` on 
 """
 
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import TypeAlias
@@ -132,7 +133,9 @@ def _search(
     progress: Progress | None,
 ) -> Answers:
     engine = advisor.engine(options.margin)
-    search = partial(solve_steady, engine, options.reach) if query.referee else engine.solve
+    search: Callable[..., Answers] = engine.solve
+    if query.referee:
+        search = partial(solve_steady, engine, advisor.steadiness(options.margin), options.reach)
     if len(rows) == 1 and not options.margin and options.max_distance is None:
         return search(rows, query, n_jobs=n_jobs, progress=progress)
     # A margin or a distance is asked of plans, not of those who are accepted already. And rows are

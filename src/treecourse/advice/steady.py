@@ -112,6 +112,28 @@ class Steadiness:
         steps = stretches(self._space, before, after, reach)
         return self._refute(before, after, steps, deadline, np.inf).is_steady
 
+    def are_surely_steady(
+        self, before: Floats, after: Floats, query: Query, n_jobs: int | None
+    ) -> Bools:
+        """For many plans at once, within the query's limits on time and work. False proves nothing.
+
+        It searches more than lies beyond each plan: it ignores the reach, and frees each choice.
+        """
+        least = np.where(after > before, after, -np.inf)
+        most = np.where(after < before, after, np.inf)
+        windows, is_steady = self._windows(before, after, least, most), np.ones(len(before), bool)
+        query = Query(
+            Aim.ANY,
+            time_limit=query.time_limit,
+            deadline=query.deadline,
+            work_limit=query.work_limit,
+        )
+        for refuter in self._refuters:
+            own = windows.take(is_steady)
+            found = refuter.solve(before[is_steady], query, n_jobs=n_jobs, windows=own)
+            is_steady[is_steady] = found.status == Status.IMPOSSIBLE.value
+        return is_steady
+
     def _refute(
         self, before: Floats, after: Floats, steps: list[Stretch], deadline: float, work: float
     ) -> Refutation:

@@ -1,4 +1,8 @@
-"""A steady search in two passes: first a quick one for any steady plan, then the exact one.
+"""The order in which a batch is searched for steady plans.
+
+A referee takes one plan at a time, which is slow. So a short plain search goes first, and its plans
+are checked together. If the cheapest plan of all is steady, or there is none, that is the answer.
+The other rows get two passes: first a quick one for any steady plan, then the exact one.
 
 Take a steady plan, and lengthen to its limit each step that no rule reads. The new plan is legal,
 and whatever lies beyond it lay beyond the old one, so it is steady too. Hence the first pass looks
@@ -12,16 +16,19 @@ from dataclasses import replace
 import numpy as np
 
 from treecourse.advice.further import longest_steps
+from treecourse.advice.steady import Steadiness
 from treecourse.arrays import Floats
 from treecourse.search.engine import Engine, Progress, thread_count
 from treecourse.search.exclusions import Referee, Ruling, whole_boxes
 from treecourse.search.query import Aim, Answers, Query, Status
 
+_PLAIN_WORK = 5e6  # a row, at most: about 5 ms
 _FIRST_SHARE = 0.75  # of the time, at most
 
 
 def solve_steady(
     engine: Engine,
+    steadiness: Steadiness,
     reach: float,
     rows: Floats,
     query: Query,
@@ -30,7 +37,28 @@ def solve_steady(
     progress: Progress | None,
 ) -> Answers:
     """What `engine.solve` would answer to a query whose referee asks for steady plans."""
-    engine.compile(query.cost)
+    plain = replace(query, referee=None, work_limit=min(query.work_limit or np.inf, _PLAIN_WORK))
+    answers = engine.solve(rows, plain, n_jobs=n_jobs)
+    is_open = (answers.status == Status.UNKNOWN.value) | answers.has_plan
+    finished = Status.FEASIBLE if query.aim == Aim.ANY else Status.OPTIMAL
+    if len(found := np.flatnonzero(answers.status == finished.value)):
+        plans = rows[found], answers.rows[found]
+        is_open[found] = ~steadiness.are_surely_steady(*plans, plain, n_jobs)
+    if progress:
+        progress(int((~is_open).sum()))
+    if is_open.any():
+        answers.put(is_open, _in_two_passes(engine, reach, rows[is_open], query, n_jobs, progress))
+    return answers
+
+
+def _in_two_passes(
+    engine: Engine,
+    reach: float,
+    rows: Floats,
+    query: Query,
+    n_jobs: int | None,
+    progress: Progress | None,
+) -> Answers:
     began, limit = time.monotonic(), query.time_limit
     referee = _ToTheLimits(engine, query.referee)
     quick = replace(query, referee=referee, time_limit=limit and _FIRST_SHARE * limit)
