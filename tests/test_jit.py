@@ -5,6 +5,7 @@ import sys
 from functools import cache
 from pathlib import Path
 
+import numba
 import pytest
 
 from treecourse import jit
@@ -27,6 +28,15 @@ def test_having_no_writable_cache_is_said_once(folder, count, tmp_path):
         check=True,
     )
     assert result.stderr.count("Set NUMBA_CACHE_DIR") == count
+
+
+@pytest.mark.skipif(numba.config.DISABLE_JIT, reason="nothing is compiled")
+def test_a_helper_is_not_forced_inline_by_its_caller():
+    double = jit.helper(lambda value: 2 * value)
+    caller = jit.inline(lambda value: double(value) + 1)
+    caller.compile(signature := (numba.float64,))
+    assert "alwaysinline" in caller.inspect_llvm(signature)
+    assert "alwaysinline" not in double.inspect_llvm(signature)
 
 
 def names_in(node):

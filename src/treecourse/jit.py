@@ -63,7 +63,8 @@ def kernel(function: Function) -> Function:
 
 def helper(function: Function) -> Function:
     """Compile a function that only other compiled functions call."""
-    return _compiled(function, _nrt=False, no_cpython_wrapper=True)
+    # Left unset, `forceinline` is inherited from the first caller, down the whole chain of calls.
+    return _compiled(function, _nrt=False, no_cpython_wrapper=True, forceinline=False)
 
 
 def inline(function: Function) -> Function:

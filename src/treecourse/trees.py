@@ -83,7 +83,7 @@ def sum_leaves(
     return totals
 
 
-@helper
+@inline
 def count_below(ascending: Floats, first: int, end: int, value: float) -> int:
     """How many of ascending[first:end] are less than `value`."""
     low, high = wide(first), wide(end)

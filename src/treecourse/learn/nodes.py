@@ -127,7 +127,7 @@ def ends(problem: BinnedRows, region: Region, column: int, row: int) -> tuple[in
     return low, high, own == MISSING and region.has_missing[column]
 
 
-@helper
+@inline
 def _group_ends(
     problem: BinnedRows, region: Region, column: int, row: int
 ) -> tuple[int, int, bool]:

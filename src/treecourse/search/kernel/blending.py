@@ -24,7 +24,7 @@ _HALVINGS = 12
 _LEAST_TILT, _MOST_TILT = 2.0**-6, 2.0**10  # of score for each unit of the curves
 
 
-@helper
+@inline
 def height_at(model: JoinedForests, part: Record, score: float) -> float:
     first, last = wide(part.first_knot), wide(part.end_knot - 1)
     return model.heights[first + count_below(model.knots, first, last, score)]

@@ -17,7 +17,7 @@ _multiple_at_least = inline(multiple_at_least)
 _percentile_among = inline(percentile_among)
 
 
-@helper
+@inline
 def at_least(variable: Record, value: float) -> float:
     """The first value on the variable's grid from `value` up."""
     if variable.numerator == 0:

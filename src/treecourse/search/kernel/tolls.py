@@ -7,7 +7,7 @@ from treecourse.search.kernel.problem import Record
 from treecourse.search.kernel.workspace import Scratch, Stacks
 
 
-@helper
+@inline
 def score_options(
     state: Record, stacks: Stacks, scratch: Scratch, depth: int, goal: int, variable: int
 ) -> None:
