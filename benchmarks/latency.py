@@ -29,7 +29,7 @@ from benchmarks.timing import booster, rejected, timed, verdict
 
 ROOT = Path(__file__).parents[1]
 TUNED_ON = 200  # the first rejected rows, which are left out
-TIMES_FASTER = {"recourse": 3, "recourse_many": 3, "letter": 3, "start": 1}
+TIMES_FASTER = {"recourse": 3, "recourse_many": 3, "letter": 3, "start": 1, "compile": 1}
 TIMES_PREDICT = 15  # for the full audit
 
 
