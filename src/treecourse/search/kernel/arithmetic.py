@@ -12,7 +12,8 @@ import numpy as np
 
 from treecourse.actions.programs import LARGEST_EXPONENT, Op
 from treecourse.arrays import Floats
-from treecourse.jit import helper, inline
+from treecourse.jit import helper, inline, wide
+from treecourse.trees import count_below
 
 Range = tuple[float, float, bool]
 
@@ -164,16 +165,9 @@ def chosen_range(condition: Floats, then: Floats, otherwise: Floats) -> Range:
 
 
 @helper
-def count_below(ascending: Floats, value: float) -> float:
-    """NaN for NaN."""
-    low, high = 0, len(ascending)
-    while low < high:
-        middle = (low + high) >> 1
-        if ascending[middle] < value:
-            low = middle + 1
-        else:
-            high = middle
-    return value if np.isnan(value) else float(low)
+def band_of(edges: Floats, value: float) -> float:
+    """How many of the ascending edges are below the value. NaN for NaN."""
+    return value if np.isnan(value) else float(count_below(edges, wide(0), len(edges), value))
 
 
 @helper
@@ -203,7 +197,7 @@ def lookup_range(table: Floats, operands: Floats, default: float) -> Range:
         for digit in range(n_digits - 2, -1, -1):
             key += scale * (operands[digit, 0] + rest % int(operands[digit, 1]))
             scale, rest = scale * table[digit], rest // int(operands[digit, 1])
-        first = at = int(count_below(keys, key))
+        first = at = count_below(keys, wide(0), len(keys), key)
         while at < n_entries and keys[at] < key + width:
             least, most = np.fmin(least, values[at]), np.fmax(most, values[at])
             gap |= np.isnan(values[at])

@@ -7,9 +7,9 @@ from treecourse.arrays import Floats
 from treecourse.jit import helper, inline, wide
 from treecourse.search.kernel.arithmetic import (
     Range,
+    band_of,
     chosen_range,
     combined_range,
-    count_below,
     function_range,
     lookup_range,
     pair_range,
@@ -151,7 +151,7 @@ def run_program(program: Records, tables: Floats, fields: Records, operands: Flo
             low, high, gap = combined_range(op, left[0], left[1], right[0], right[1], gap)
         elif op == _BAND:
             last, edges = operands[top], tables[instruction.first_entry : instruction.end_entry]
-            low, high, gap = count_below(edges, last[0]), count_below(edges, last[1]), last[2] > 0
+            low, high, gap = band_of(edges, last[0]), band_of(edges, last[1]), last[2] > 0
         elif op < _POWER:
             last = operands[top]
             low, high, gap = function_range(op, last[0], last[1], last[2] > 0)
